@@ -55,41 +55,43 @@ pub mod regrid;
 
 pub mod analysis;
 
-pub mod experiment;
-
-mod plan;
-
 #[cfg(feature = "netcdf")]
 pub mod cf;
 
+pub mod experiment;
+
 mod shm;
 
+mod plan;
+
+mod checkpoint;
+
+mod run;
+
+mod port;
+
 mod broker;
+
+pub mod observe;
+
+pub mod launch;
 
 pub mod pool;
 
 #[cfg(feature = "netcdf")]
 pub mod components;
 
-pub use broker::{
-    Budget, Component, Consumer, Offer, Producer, Setup, Slot, Status, View, observe,
-};
+pub use broker::{Component, Consumer, Offer, Producer, Setup, Slot, View};
 pub use element::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use experiment::{Consume, Produce};
 pub use grid::{Grid, GridKind, Tile};
+pub use port::Status;
 pub use regrid::{
     Conserve, Fill, Method, Normalize, RegridOptions, Regridder, Vertical, WeightTable,
 };
+pub use run::budget::Budget;
 pub use time::{Calendar, Date, Filter, Lag, Origin, Period};
-
-/// What a launcher needs, such as `couplet run` is.
-pub mod launch {
-    pub use crate::{
-        broker::{Host, Link, ModelTask, Purpose, Relay, Supervisor, Traffic, clean, model_task},
-        plan::{ComponentSummary, Flow, Summary},
-    };
-}
 
 /// The manual's samples in Rust.
 #[cfg(doctest)]

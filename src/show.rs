@@ -1,4 +1,4 @@
-//! Numbers and lists as messages show them.
+//! Numbers and lists as messages show them, and notices on stderr.
 
 /// A number without the noise of its last bits: 0.3, not 0.30000000000000004.
 pub(crate) fn number(value: f64) -> f64 {
@@ -34,4 +34,10 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl std::fmt::Display>) -> S
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// Tells the user something on stderr, which may well be closed.
+pub(crate) fn notice(message: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("couplet: {message}\n").as_bytes());
 }

@@ -4,7 +4,7 @@ use crate::grid::sphere::Point;
 
 /// x, y, x², xy and y².
 const TERMS: usize = 5;
-type Terms = [f64; TERMS];
+type Monomials = [f64; TERMS];
 
 /// The cells do not settle a term of which less than this share is independent of the others.
 const INDEPENDENT: f64 = 0.01;
@@ -14,10 +14,10 @@ pub(super) struct Fit {
     /// A point's products with these are its x and y, in which the cell is round and of unit size.
     axes: [Point; 2],
     /// What each other cell's excess over this one adds to the factors of the terms.
-    others: Vec<(usize, Terms)>,
+    others: Vec<(usize, Monomials)>,
 }
 
-fn terms(axes: [Point; 2], point: Point) -> Terms {
+fn terms(axes: [Point; 2], point: Point) -> Monomials {
     let [x, y] = axes.map(|axis| axis.dot(point));
     [x, y, x * x, x * y, y * y]
 }
@@ -55,14 +55,14 @@ impl Fit {
     /// The weight of each cell in the mean of the fit along an arc, by Simpson's rule.
     pub fn along(&self, from: Point, to: Point) -> impl Iterator<Item = (usize, f64)> {
         let [a, m, b] = [from, (from + to).unit(), to].map(|point| terms(self.axes, point));
-        let mean: Terms = std::array::from_fn(|i| (a[i] + 4.0 * m[i] + b[i]) / 6.0);
+        let mean: Monomials = std::array::from_fn(|i| (a[i] + 4.0 * m[i] + b[i]) / 6.0);
         let others = (self.others.iter()).map(move |(other, terms)| (*other, dot(terms, &mean)));
         let own = 1.0 - others.clone().map(|(_, weight)| weight).sum::<f64>();
         others.chain([(self.cell, own)])
     }
 }
 
-fn dot(a: &Terms, b: &Terms) -> f64 {
+fn dot(a: &Monomials, b: &Monomials) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4]
 }
 
@@ -80,8 +80,8 @@ fn axes(centre: Point, ring: &[Point]) -> [Point; 2] {
 }
 
 /// The inverse of the first rows and columns of a positive definite matrix, by Gauss and Jordan.
-fn invert(mut matrix: [Terms; TERMS], used: usize) -> Option<[Terms; TERMS]> {
-    // Terms of one degree are measured together, as one that is all rounding must not count.
+fn invert(mut matrix: [Monomials; TERMS], used: usize) -> Option<[Monomials; TERMS]> {
+    // Monomials of one degree are measured together, as one that is all rounding must not count.
     let [x, y, xx, xy, yy] = std::array::from_fn(|i| matrix[i][i]);
     let mut inverse = [[0.0; TERMS]; TERMS];
     (0..used).for_each(|i| inverse[i][i] = 1.0);

@@ -9,10 +9,8 @@ use std::{
 use shm_layout::stage;
 
 use super::{
-    Budget, Consumer, Offer, Producer, Setup, budget,
+    Consumer, Offer, Producer, Setup,
     discovery::Discovery,
-    meter,
-    port::{Label, Patience, Port},
     registration,
     task::{Phase, Task},
 };
@@ -21,7 +19,9 @@ use crate::{
     error::{Result, refuse},
     experiment::{ComponentSection, Consume, Produce},
     grid::{Grid, Tile},
-    plan::{Consumption, Cpus, Declarations, Grids, MAX_FIELDS, Production},
+    plan::{Consumption, Declarations, Grids, MAX_FIELDS, Production},
+    port::{Label, Patience, Port},
+    run::{budget::Budget, own_cpus, stages, stopwatch},
     time::{Format, Lag, Origin, Period},
 };
 
@@ -260,13 +260,13 @@ impl Component {
             &self.declarations,
             std::mem::take(&mut self.grids),
         )?;
-        meter::start(self.task.own_seat(), self.start_time());
+        stopwatch::start(self.task.own_seat(), self.start_time());
         self.task.phase.set(Phase::Running);
         tracing::info!("{} started", self.task.name);
         Ok(())
     }
 
-    /// Waits until one of the `try_` calls that have returned [`WouldBlock`](super::Status::WouldBlock)
+    /// Waits until one of the `try_` calls that have returned [`WouldBlock`](crate::Status::WouldBlock)
     /// since the last wait is worth trying again. With none, it returns at once.
     pub fn wait(&mut self) -> Result<()> {
         let task = &self.task;
@@ -389,10 +389,10 @@ impl Component {
             .into_iter()
             .for_each(|mut inlet| inlet.close());
         outlets.into_iter().for_each(|mut outlet| outlet.close());
-        budget::hand_in(task)?;
+        post_accounts(task)?;
 
-        meter::end(task.own_seat());
-        let budgets = registration::count_finished(run, task.seat)?;
+        stopwatch::end(task.own_seat());
+        let budgets = stages::count_finished(run, task.seat)?;
         task.phase.set(Phase::Over);
         tracing::info!("{} finished", task.name);
         Ok(budgets)
@@ -416,7 +416,7 @@ impl Drop for Component {
         }
         task.phase.set(Phase::Over);
         if task.run.stage(task.seat) != stage::FINISHED {
-            meter::end(task.own_seat());
+            stopwatch::end(task.own_seat());
             let fate = match task.last_error.take() {
                 _ if std::thread::panicking() => "panicked".to_owned(),
                 Some(error) => format!("left without finishing; its last error was: {error}"),
@@ -428,16 +428,26 @@ impl Drop for Component {
     }
 }
 
-pub(super) fn own_cpus() -> Cpus {
-    use rustix::thread::{CpuSet, sched_getaffinity};
-    let usable = std::thread::available_parallelism().map_or(1, usize::from);
-    let allowed: Vec<u16> = match sched_getaffinity(None) {
-        Ok(set) => (0..CpuSet::MAX_CPU)
-            .filter(|&cpu| set.is_set(cpu))
-            .map(|cpu| cpu as u16)
-            .collect(),
-        Err(_) => (0..usable as u16).collect(),
-    };
-    let quota = (usable < allowed.len()).then_some(usable);
-    Cpus { allowed, quota }
+/// Posts the task's accounts, once it has closed its fields.
+fn post_accounts(task: &Task) -> Result<()> {
+    let mut accounts = Vec::new();
+    for outlet in task.outlets.borrow().iter().filter_map(Port::lease) {
+        accounts.extend(
+            outlet
+                .ledgers
+                .iter()
+                .map(|ledger| (ledger.budget, ledger.account.clone())),
+        );
+    }
+    for inlet in task.inlets.borrow().iter().filter_map(Port::lease) {
+        if let Some((budget, mut account)) = inlet.account.clone() {
+            account.position = Some(inlet.lowest());
+            accounts.push((budget, account));
+        }
+    }
+    let segment = &task.run.segment;
+    match accounts.is_empty() {
+        true => Ok(()),
+        false => segment.post(&segment.seats[task.seat].accounts, &accounts),
+    }
 }

@@ -3,15 +3,13 @@
 use std::{marker::PhantomData, ops::Deref, rc::Rc, time::Instant};
 
 use super::{
-    inlet::{InSlot, Inlet},
-    port::{Lease, Patience, Port, Status},
     producer::check_len,
     task::{Phase, Task},
-    wait::Stall,
 };
 use crate::{
     element::{CellsMut, DType, Element},
     error::{Error, ErrorKind, Result, refuse},
+    port::{InSlot, Inlet, Lease, Patience, Port, Stall, Status},
     shm::Forks,
     time::Need,
 };
@@ -166,7 +164,7 @@ impl Consumer {
                     Some(place) => {
                         values.bytes[done..].copy_from_slice(&inlet.bytes(place)[done..])
                     }
-                    None => inlet.deliver(need, values, coverage, &self.task)?,
+                    None => self.deliver(&mut inlet, need, values, coverage)?,
                 }
                 inlet.timeline.advance();
                 inlet.release();
@@ -196,7 +194,7 @@ impl Consumer {
                     scratch.resize(len, 0);
                     let values =
                         CellsMut::new::<T>(&mut bytemuck::cast_slice_mut(&mut scratch)[..len]);
-                    let delivered = inlet.deliver(need, values, None, &self.task);
+                    let delivered = self.deliver(&mut inlet, need, values, None);
                     inlet.scratch = scratch;
                     delivered?;
                 }
@@ -266,6 +264,18 @@ impl Consumer {
         }
     }
 
+    #[inline]
+    fn deliver(
+        &self,
+        inlet: &mut Inlet,
+        need: Need,
+        values: CellsMut<'_>,
+        coverage: Option<&mut [f64]>,
+    ) -> Result<()> {
+        let (threads, stopwatch) = (&self.task.wired().threads, &self.task.own_seat().regridding);
+        inlet.deliver(need, values, coverage, threads, stopwatch)
+    }
+
     #[cold]
     fn ended(&self, seat: usize) -> Error {
         if let Some(failure) = self.task.run.failure() {
@@ -296,6 +306,7 @@ impl<T: Element> View<'_, T> {
     /// The same view, no longer borrowing its consumer, whose calls fail until the view is gone.
     ///
     /// This is for bindings. The memory stays allocated for as long as the consumer lives.
+    #[doc(hidden)]
     pub fn detach(self) -> View<'static, T> {
         View {
             loan: self.loan,

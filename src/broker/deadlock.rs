@@ -14,10 +14,11 @@ use std::{
 use indexmap::IndexMap;
 use shm_layout::{Awaited, MAX_TASKS};
 
-use super::{task::Task, wait::Stall};
+use super::task::Task;
 use crate::{
     error::{Error, ErrorKind, Result},
     plan::Declarations,
+    port::Stall,
     show,
 };
 

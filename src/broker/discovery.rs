@@ -8,15 +8,13 @@ use std::{
 
 use shm_layout::stage;
 
-use super::{
-    registration::{Vigil, arrive},
-    task::Task,
-};
+use super::{registration::BarrierWait, task::Task};
 use crate::{
     element::DType,
     error::Result,
     grid::Grid,
     plan::{Declarations, Production},
+    run::stages::arrive,
     time::Period,
 };
 
@@ -61,7 +59,7 @@ impl Discovery {
         let own = &segment.seats[task.seat].searched;
         own.store(0, SeqCst);
         arrive(run, task.seat, stage::ASKING);
-        let mut vigil = Vigil::new(task, stage::ASKING);
+        let mut wait = BarrierWait::new(task, stage::ASKING);
         loop {
             let arrived = segment.progress.arrived.load(Acquire) as usize;
             if run.tasks() == Some(arrived) {
@@ -87,7 +85,7 @@ impl Discovery {
                     }
                 }
             }
-            vigil.look()?;
+            wait.look()?;
             std::thread::sleep(POLL);
         }
     }

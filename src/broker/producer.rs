@@ -6,15 +6,11 @@ use std::{
     rc::Rc,
 };
 
-use super::{
-    outlet::{Outlet, split},
-    port::{Lease, Patience, Port, Status},
-    task::Task,
-    wait::Stall,
-};
+use super::task::Task;
 use crate::{
     element::{DType, Element},
     error::{Result, refuse},
+    port::{Lease, Outlet, Patience, Port, Stall, Status, split},
     time::Format,
 };
 
@@ -247,6 +243,7 @@ impl<T: Element> Slot<'_, T> {
     /// The same slot, no longer borrowing its producer, whose calls fail until the slot is gone.
     ///
     /// This is for bindings. The memory stays allocated for as long as the producer lives.
+    #[doc(hidden)]
     pub fn detach(self) -> Slot<'static, T> {
         let Self {
             outlet, task, time, ..

@@ -1,8 +1,7 @@
 //! How a task finds its run and takes its seat.
 
 use std::{
-    io::Read,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::atomic::Ordering::{Relaxed, Release},
 };
 
@@ -10,15 +9,16 @@ use shm_layout::{MAX_COMPONENTS, MAX_TASKS, stage};
 
 use super::{
     Component,
-    checkpoint::Manifest,
-    launchers::{self, number, text},
-    run::{Charter, Run, name_in_use},
     task::{Interrupt, Settings, Task},
 };
 use crate::{
     error::{Error, ErrorKind, Result, refuse},
     experiment::{Experiment, RunSection},
-    plan::Terms,
+    run::{
+        Charter, Run,
+        launchers::{self, number, text},
+        name_in_use, terms,
+    },
     shm::Directory,
     show,
     time::Period,
@@ -243,34 +243,6 @@ impl Setup {
     }
 }
 
-/// The terms of a run with these options, and the time at which it starts.
-pub(super) fn terms(run: &RunSection) -> Result<(Terms, f64)> {
-    let absolute = |path: &Option<PathBuf>| {
-        let resolve = |path: &PathBuf| {
-            std::path::absolute(path)
-                .map_err(|cause| Error::io(format_args!("find {path:?}"), cause))
-        };
-        path.as_ref().map(resolve).transpose()
-    };
-    let terms = Terms {
-        title: run.name.clone().unwrap_or_default(),
-        origin: run.origin()?,
-        end: run.end_time()?,
-        checkpoint_every: run.checkpoint_every,
-        checkpoint_dir: absolute(&run.checkpoint_dir)?,
-        restart: absolute(&run.restart)?,
-    };
-    let manifest = terms.restart.as_deref().map(Manifest::read).transpose()?;
-    let start = manifest.map_or(0.0, |manifest| manifest.time);
-    if let Some(end) = terms.end.filter(|end| *end < start) {
-        let [start, end] = [start, end].map(show::seconds);
-        refuse!(
-            "the checkpoint is at t = {start}, after the end at {end}: `duration` counts from time 0"
-        );
-    }
-    Ok((terms, start))
-}
-
 /// Where a task belongs.
 struct Place {
     run: String,
@@ -384,37 +356,5 @@ impl Place {
             ));
         }
         Ok(seat)
-    }
-}
-
-impl Experiment {
-    /// Reads and checks an experiment file.
-    pub fn read(path: &Path) -> Result<Self> {
-        const LARGEST: u64 = 16 << 20;
-        let failed = |cause| Error::io(format_args!("read {}", path.display()), cause);
-        let mut bytes = Vec::new();
-        let file = std::fs::File::open(path).map_err(failed)?;
-        file.take(LARGEST + 1)
-            .read_to_end(&mut bytes)
-            .map_err(failed)?;
-        if bytes.len() as u64 > LARGEST {
-            refuse!(
-                "{} is no experiment file: it is larger than {}",
-                path.display(),
-                show::bytes(LARGEST)
-            );
-        }
-        match std::str::from_utf8(&bytes) {
-            Ok(text) => Self::parse(text, path),
-            Err(error) => {
-                let line = bytes[..error.valid_up_to()]
-                    .split(|&byte| byte == b'\n')
-                    .count();
-                refuse!(
-                    "{}, line {line}: this is not UTF-8 text; save the file as UTF-8",
-                    path.display()
-                )
-            }
-        }
     }
 }

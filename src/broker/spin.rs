@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::meter::{WORTH_TIMING, now};
+use crate::run::stopwatch::{WORTH_TIMING, now};
 
 /// After this many nanoseconds, waking from a sleep adds little to the wait.
 const LONGEST: u64 = 500_000;

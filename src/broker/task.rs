@@ -9,23 +9,16 @@ use std::{
 
 use shm_layout::Seat;
 
-use super::{
-    checkpoint::Checkpoints,
-    inlet::Inlet,
-    meter::Meter,
-    outlet::Outlet,
-    port::{Label, Lease, Patience, Port},
-    registration::Index,
-    run::Run,
-    spin::Spinner,
-};
+use super::{checkpoints::Checkpoints, spin::Spinner};
 use crate::{
     error::{Error, ErrorKind, Result, refuse},
     plan::Terms,
+    port::{Inlet, Label, Lease, Outlet, Patience, Port, Timed},
     regrid::Threads,
+    run::{Index, Run, stopwatch::Meter},
     shm::{Arena, Forks},
     show,
-    time::{Schedule, Timeline},
+    time::Schedule,
 };
 
 pub(super) type Interrupt = Box<dyn Fn() -> bool>;
@@ -54,12 +47,6 @@ pub(super) struct Wired {
     pub arena: Arena,
     pub threads: Threads,
     pub meter: Meter,
-}
-
-/// A port's state, as far as [`Task::enter`] cares.
-pub(super) trait Timed {
-    /// `None` once the field is closed.
-    fn timeline(&mut self) -> Option<&mut Timeline>;
 }
 
 pub(super) struct Task {

@@ -1,56 +1,21 @@
 //! Waiting for another task: spin, then sleep, and between sleeps look for reasons to stop.
 
-use std::{
-    rc::Rc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use super::{
     deadlock::{self, Blocked},
-    port::{Label, Patience, Port},
-    run::Failure,
     task::{Task, Wired},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    shm::{Blocker, Peer, sleep_on_any},
+    port::{Patience, Port, Stall},
+    run::Failure,
+    shm::sleep_on_any,
     show,
 };
 
 /// The longest sleep.
 pub(super) const POLL: Duration = Duration::from_millis(100);
-
-/// A call that cannot go on until a peer's counter reaches `needed`.
-pub(super) struct Stall {
-    pub peer: Peer,
-    pub needed: u64,
-    pub label: Rc<Label>,
-    pub time: f64,
-}
-
-impl Stall {
-    pub fn new(blocker: Blocker<'_>, label: &Rc<Label>, time: f64) -> Self {
-        Self {
-            peer: blocker.peer.clone(),
-            needed: blocker.needed,
-            label: label.clone(),
-            time,
-        }
-    }
-
-    #[inline]
-    fn is_over(&self) -> bool {
-        self.peer.signal().get() >= self.needed
-    }
-
-    fn role(&self) -> &'static str {
-        if self.label.produces {
-            "consumer"
-        } else {
-            "producer"
-        }
-    }
-}
 
 /// Why a wait ended badly, and the stall that the message should be about.
 pub(super) type Halt<'a> = (Error, &'a Stall);
@@ -108,12 +73,12 @@ impl Task {
                 }
                 over
             });
-            meter.spun(earliest, spun);
+            meter.spun(earliest.peer.seat, spun);
             if ended {
                 return Ok(());
             }
         }
-        let _asleep = meter.sleep(self.own_seat(), earliest);
+        let _asleep = meter.sleep(self.own_seat(), earliest.peer.seat, earliest.label.port());
         let began = *began.get_or_insert_with(Instant::now);
         let timeouts = stalls
             .iter()

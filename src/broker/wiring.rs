@@ -10,19 +10,16 @@ use std::{
 };
 
 use super::{
-    checkpoint::{self, Checkpoints},
-    inlet::{Inlet, Source},
-    ledger::Ledger,
-    meter::Meter,
-    outlet::{Lane, Outlet},
-    registration::{self, Index},
+    checkpoints::Checkpoints,
     task::{Task, Wired},
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::Result,
     grid::Grid,
     plan::{BudgetPlan, Consumption, Declarations, Field, Grids, InletPlan, ReaderAt, TaskPlan},
+    port::{Inlet, Ledger, Outlet, StreamWriter, TileReader, restore},
     regrid::{Part, Threads, Transfer},
+    run::{Index, item, read_grid, stopwatch::Meter},
     shm::{Reader, Ref, Writer},
     time::Timeline,
 };
@@ -69,9 +66,9 @@ pub(super) fn wire(task: &Task, declarations: &Declarations, grids: Grids) -> Re
         let field = wiring.field(field)?;
         let outlet = wiring.outlet(&field, part)?;
         sent += outlet
-            .lanes
+            .streams
             .iter()
-            .map(|lane| lane.writer.slot_bytes())
+            .map(|output| output.writer.slot_bytes())
             .sum::<usize>();
         port.install(outlet);
         unfinished.push((field, part));
@@ -92,7 +89,7 @@ pub(super) fn wire(task: &Task, declarations: &Declarations, grids: Grids) -> Re
         }
     }
     if let Some(restart) = &task.settings.terms.restart {
-        checkpoint::restore(task, &declarations.component, restart)?;
+        restore(&task.outlets.borrow(), &declarations.component, restart)?;
     }
     *task.checkpoints.borrow_mut() = Checkpoints::new(task, declarations);
     Ok(Unfinished(unfinished))
@@ -110,7 +107,7 @@ impl Wiring<'_> {
     }
 
     fn grid(&mut self, key: u64) -> Result<Grid> {
-        registration::grid(&self.task.run, &mut self.grids, key)
+        read_grid(&self.task.run, &mut self.grids, key)
     }
 
     fn outlet(&mut self, field: &Field, part: usize) -> Result<Outlet> {
@@ -121,16 +118,19 @@ impl Wiring<'_> {
         let mut outlet = Outlet::new(timeline, &grid, tile, field.format, keeps);
         for stream in &field.streams {
             let writer = Writer::new(&wired.arena, *item(&stream.rings, part)?, task.seat)?;
-            outlet
-                .lanes
-                .push(Lane::new(stream, writer, field.format, outlet.cells));
+            outlet.streams.push(StreamWriter::new(
+                stream,
+                writer,
+                field.format,
+                outlet.cells,
+            ));
         }
-        for (budget, tap) in &field.budgets {
+        for (budget, id) in &field.budgets {
             let plan: BudgetPlan = task
                 .run
                 .segment
                 .read(*item(&wired.index.budgets, *budget)?)?;
-            let reader = item(&item(&field.streams, tap.stream)?.readers, tap.reader)?;
+            let reader = item(&item(&field.streams, id.stream)?.readers, id.reader)?;
             let cursor = wired.arena.peer(reader.cursor, reader.seat)?;
             let target = self.grid(plan.grid)?;
             outlet
@@ -144,12 +144,12 @@ impl Wiring<'_> {
 
     fn inlet(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Inlet> {
         let (task, arena) = (self.task, &self.task.wired().arena);
-        let fields = planned.taps.iter().map(|tap| self.field(tap.field));
+        let fields = planned.readers.iter().map(|id| self.field(id.field));
         let fields: Vec<_> = fields.collect::<Result<_>>()?;
         let (source, target) = (self.grid(item(&fields, 0)?.grid)?, self.grid(wanted.grid)?);
         let mut parts = Vec::new();
-        for (field, tap) in fields.iter().zip(&planned.taps) {
-            let missing = item(&field.streams, tap.stream)?.format.missing;
+        for (field, id) in fields.iter().zip(&planned.readers) {
+            let missing = item(&field.streams, id.stream)?.format.missing;
             parts.extend(field.parts.iter().map(|(_, tile)| Part {
                 tile: tile.clone(),
                 missing,
@@ -179,9 +179,9 @@ impl Wiring<'_> {
         // A task that needs no cell still follows one ring, to keep pace and to see the stream end.
         let idle = !(0..parts.len()).any(|part| transfer.reads(part));
         let (mut readers, mut sources) = (Vec::new(), Vec::new());
-        for (field, tap) in fields.iter().zip(&planned.taps) {
-            let stream = item(&field.streams, tap.stream)?;
-            let at = item(&stream.readers, tap.reader)?;
+        for (field, id) in fields.iter().zip(&planned.readers) {
+            let stream = item(&field.streams, id.stream)?;
+            let at = item(&stream.readers, id.reader)?;
             let bits = read_bits(task, field, at)?;
             let mut reader = Reader::new(arena, arena.peer(at.cursor, task.seat)?);
             for (part, (seat, tile)) in field.parts.iter().enumerate() {
@@ -190,7 +190,7 @@ impl Wiring<'_> {
                     continue;
                 }
                 bits[part / 64].fetch_or(1 << (part % 64), Relaxed);
-                sources.push(Some(Box::new(Source {
+                sources.push(Some(Box::new(TileReader {
                     reader: readers.len(),
                     ring: reader.add_ring(arena, *item(&stream.rings, part)?, *seat)?,
                     format: stream.format,
@@ -210,17 +210,18 @@ impl Unfinished {
         let arena = &task.wired().arena;
         for (port, (field, part)) in task.outlets.borrow().iter().zip(self.0) {
             let mut outlet = port.lease().expect("nothing is lent before the start");
-            for (lane, stream) in outlet.lanes.iter_mut().zip(&field.streams) {
+            for (output, stream) in outlet.streams.iter_mut().zip(&field.streams) {
                 for reader in &stream.readers {
                     if read_bits(task, &field, reader)?[part / 64].load(Relaxed) >> (part % 64) & 1
                         == 1
                     {
-                        lane.writer
+                        output
+                            .writer
                             .add_reader(arena.peer(reader.cursor, reader.seat)?);
                     }
                 }
             }
-            outlet.drop_unread_lanes();
+            outlet.drop_unread_streams();
         }
         Ok(())
     }
@@ -230,10 +231,4 @@ fn read_bits(task: &Task, field: &Field, reader: &ReaderAt) -> Result<Ref<[Atomi
     task.wired()
         .arena
         .slice(reader.reads, field.parts.len().div_ceil(64))
-}
-
-/// Indices come from shared memory, so they are not trusted.
-pub(super) fn item<T>(items: &[T], index: usize) -> Result<&T> {
-    let damaged = || Error::new(ErrorKind::Memory, "the run's plan is damaged");
-    items.get(index).ok_or_else(damaged)
 }

@@ -9,10 +9,9 @@ use super::{
     store::failure,
 };
 use crate::{
-    Grid, GridKind, Method, WeightTable,
     error::{Error, Result, refuse},
-    grid::EARTH_RADIUS,
-    regrid::End,
+    grid::{EARTH_RADIUS, Grid, GridKind},
+    regrid::{End, Method, WeightTable},
 };
 
 /// The names of a convention's variables; where there are two, for the source and the target.

@@ -1,6 +1,9 @@
 //! The times of a period, which the components must know before the run starts.
 
-use crate::{Origin, Period, Result, error::refuse};
+use crate::{
+    error::{Result, refuse},
+    time::{Origin, Period},
+};
 
 /// Times that differ by this share of a period are the same.
 pub const SNAP: f64 = 1e-6;

@@ -8,7 +8,8 @@ mod data;
 use std::path::Path;
 
 use crate::{
-    Component, Error, Result, Setup,
+    broker::{Component, Setup},
+    error::{Error, Result},
     experiment::{Experiment, Kind},
 };
 

@@ -2,14 +2,14 @@
 
 use shm_layout::{MAX_COMPONENTS, MAX_TASKS};
 
-use super::{ComponentSection, Experiment, Kind, RunSection, syntax::Source};
+use super::{ComponentSection, Experiment, Kind, RunSection, syntax::Document};
 use crate::{
     error::{Result, refuse},
     time::Period,
     words::{check_name, unknown},
 };
 
-pub(super) fn experiment(experiment: &Experiment, source: &Source<'_>) -> Result<()> {
+pub(super) fn experiment(experiment: &Experiment, source: &Document<'_>) -> Result<()> {
     run(&experiment.run, source)?;
     let components = &experiment.components;
     if components.is_empty() {
@@ -27,7 +27,7 @@ pub(super) fn experiment(experiment: &Experiment, source: &Source<'_>) -> Result
     (components.iter()).try_for_each(|section| component(section, experiment, source))
 }
 
-fn run(run: &RunSection, source: &Source<'_>) -> Result<()> {
+fn run(run: &RunSection, source: &Document<'_>) -> Result<()> {
     let calendar = || match (run.calendar, run.start) {
         (Some(_), None) => refuse!("a `calendar` needs a `start`"),
         _ => Ok(()),
@@ -52,7 +52,7 @@ fn run(run: &RunSection, source: &Source<'_>) -> Result<()> {
 fn component(
     section: &ComponentSection,
     experiment: &Experiment,
-    source: &Source<'_>,
+    source: &Document<'_>,
 ) -> Result<()> {
     use Kind::{Analysis, Archive, Data, Model};
     let (name, kind) = (section.name.as_str(), section.kind);

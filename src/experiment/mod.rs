@@ -18,10 +18,12 @@
 mod analysis;
 mod check;
 mod options;
+mod read;
 mod sections;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod weights;
 
 pub use options::{Consume, Produce, Records};
 pub use sections::{ComponentSection, Experiment, Kind, RunSection};

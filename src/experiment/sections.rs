@@ -131,7 +131,7 @@ struct File {
 impl Experiment {
     /// Parses and checks the text of the file at `path`. An error gives the line.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        let source = syntax::Source::new(text, path);
+        let source = syntax::Document::new(text, path);
         let File { mut run, component } = source.parse()?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         run.name.get_or_insert(stem.into_owned());

@@ -18,12 +18,12 @@ use crate::{
 };
 
 /// The text of an experiment file.
-pub(super) struct Source<'a> {
+pub(super) struct Document<'a> {
     text: &'a str,
     path: &'a Path,
 }
 
-impl<'a> Source<'a> {
+impl<'a> Document<'a> {
     pub fn new(text: &'a str, path: &'a Path) -> Self {
         Self { text, path }
     }

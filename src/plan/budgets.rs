@@ -36,8 +36,8 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
             check(&members, &input.grids[&grid]),
         );
         let (budget, first) = (plan.budgets.len(), &members[0].2);
-        for tap in &first.taps {
-            plan.fields[tap.field].budgets.push((budget, *tap));
+        for id in &first.readers {
+            plan.fields[id.field].budgets.push((budget, *id));
         }
         for ((seat, index), ..) in &members {
             if let Some(inlet) = &mut plan.tasks[*seat].inlets[*index] {
@@ -47,7 +47,7 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
         plan.budgets.push(BudgetPlan {
             name: name.clone(),
             consumer: consumer.clone(),
-            units: plan.fields[first.taps[0].field].units.clone(),
+            units: plan.fields[first.readers[0].field].units.clone(),
             demand: first.demand,
             grid,
             tiles: members

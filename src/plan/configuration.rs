@@ -37,7 +37,7 @@ impl Configuration {
             {
                 let (demand, regrid, usual) =
                     (inlet.demand, &inlet.regrid, RegridOptions::default());
-                for field in inlet.taps.iter().map(|tap| &plan.fields[tap.field]) {
+                for field in inlet.readers.iter().map(|id| &plan.fields[id.field]) {
                     // How a component passes data among its own tasks is part of its tiling.
                     if field.component == task.component
                         && (demand.filter, demand.lag) == (Filter::Instant, 0)

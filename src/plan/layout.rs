@@ -5,21 +5,21 @@
 
 use shm_layout::{Awaited, Counter, LINE, Stopwatch};
 
-use super::{Grids, Plan, RingAt, depth, faults::Faults};
+use super::{Grids, Plan, depth, faults::Faults};
+use crate::shm::{HUGE_PAGE, RingAt};
 
 const MAX_DEPTH: usize = 1 << 20;
 const PAGE: u64 = 4096;
-pub(crate) const HUGE_PAGE: u64 = 2 << 20;
 /// From this size on, a sample may be read while it is being copied in.
 const PIECEWISE: usize = 32 * 1024;
 /// More than any host has, and little enough that no sum of offsets overflows.
 const MAX_BYTES: u64 = 1 << 60;
 
-/// Hands out whole lines.
+/// Allocates offsets in the arena, each on a cache line of its own.
 #[derive(Clone, Default)]
-struct Shelf(u64);
+struct BumpAllocator(u64);
 
-impl Shelf {
+impl BumpAllocator {
     fn take(&mut self, count: usize, each: usize) -> u64 {
         let bytes = (count as u64).saturating_mul(each as u64).min(MAX_BYTES);
         let end = (self.0 + bytes)
@@ -31,8 +31,8 @@ impl Shelf {
 
 pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &mut Faults) {
     let horizon = depth::horizon(&plan.fields);
-    let mut control = Shelf::default();
-    let mut slots = vec![Shelf::default(); plan.tasks.len()];
+    let mut control = BumpAllocator::default();
+    let mut slots = vec![BumpAllocator::default(); plan.tasks.len()];
     for task in &mut plan.tasks {
         let ports = task.outlets.len() + task.inlets.len();
         task.awaited = control.take(ports.max(1), size_of::<Awaited>());
@@ -71,15 +71,15 @@ pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &
     }
     plan.control_bytes = control.0.next_multiple_of(PAGE);
     plan.arena_bytes = plan.control_bytes;
-    for (task, shelf) in plan.tasks.iter_mut().zip(slots) {
+    for (task, allocated) in plan.tasks.iter_mut().zip(slots) {
         // A huge page lies on one NUMA node, so no two tasks with large rings share one.
-        let page = if shelf.0 >= 4 * HUGE_PAGE {
+        let page = if allocated.0 >= 4 * HUGE_PAGE {
             HUGE_PAGE
         } else {
             PAGE
         };
         let start = plan.arena_bytes.next_multiple_of(page);
-        let end = (start + shelf.0).next_multiple_of(page).min(MAX_BYTES);
+        let end = (start + allocated.0).next_multiple_of(page).min(MAX_BYTES);
         task.slots = start..end;
         plan.arena_bytes = end;
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Consumption, Declarations, Field, Grids, InletPlan, Input, Plan, ReaderAt, Stream, Tap,
+    Consumption, Declarations, Field, Grids, InletPlan, Input, Plan, ReaderAt, ReaderId, Stream,
     faults::Faults,
     fields::{Offered, differ, grid_difference, overlaps},
 };
@@ -111,12 +111,12 @@ impl<'a> Matcher<'a, '_> {
             && demand.filter != Filter::Linear
             && (regrid.scale, regrid.offset, regrid.vertical) == (None, None, Vertical::None);
         let dtype = if copied { dtype } else { DType::F64 };
-        let tap = |field| self.tap(field, seat, demand, wanted.slack);
+        let reader = |field| self.add_reader(field, seat, demand, wanted.slack);
         Some(InletPlan {
             demand,
             regrid,
             dtype,
-            taps: fields.into_iter().map(tap).collect(),
+            readers: fields.into_iter().map(reader).collect(),
             vector,
             budget: None,
         })
@@ -211,7 +211,7 @@ impl<'a> Matcher<'a, '_> {
     }
 
     /// Adds a reader to the stream of `field` that serves `demand`.
-    fn tap(&mut self, field: usize, seat: usize, demand: Demand, slack: usize) -> Tap {
+    fn add_reader(&mut self, field: usize, seat: usize, demand: Demand, slack: usize) -> ReaderId {
         let Field {
             streams, format, ..
         } = &mut self.plan.fields[field];
@@ -239,7 +239,7 @@ impl<'a> Matcher<'a, '_> {
             cursor: 0,
             reads: 0,
         });
-        Tap {
+        ReaderId {
             field,
             stream: index,
             reader: stream.readers.len() - 1,

@@ -17,7 +17,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use configuration::Configuration;
 pub(crate) use declarations::{Consumption, Cpus, Declarations, Production, Terms};
 use faults::Faults;
-pub(crate) use layout::HUGE_PAGE;
 pub use summary::{ComponentSummary, Flow, Summary};
 
 use crate::{
@@ -25,6 +24,7 @@ use crate::{
     error::Result,
     grid::{Grid, Tile},
     regrid::{Direction, RegridOptions},
+    shm::RingAt,
     time::{Demand, Format, Schedule},
 };
 
@@ -57,7 +57,7 @@ pub(crate) struct Field {
     pub parts: Vec<(usize, Tile)>,
     pub streams: Vec<Stream>,
     /// The budgets that this field enters, each with a reader that shows how far it was consumed.
-    pub budgets: Vec<(usize, Tap)>,
+    pub budgets: Vec<(usize, ReaderId)>,
 }
 
 /// A field after one time filter.
@@ -77,20 +77,6 @@ impl Stream {
     pub fn reduction(&self) -> Option<&Demand> {
         (self.demands.first()).filter(|demand| demand.filter.is_reduction())
     }
-}
-
-/// Where a ring lies in the arena.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct RingAt {
-    /// The head, followed by a tag for each slot.
-    pub control: u64,
-    /// The count of filled pieces, if samples are large enough to be published in pieces.
-    pub filled: Option<u64>,
-    /// A stamp for each slot, for observers. They lie apart from all that readers watch.
-    pub stamps: u64,
-    pub slots: u64,
-    pub slot_bytes: usize,
-    pub depth: usize,
 }
 
 /// Where a reader's words lie in the arena.
@@ -123,15 +109,15 @@ pub(crate) struct InletPlan {
     pub regrid: RegridOptions,
     /// The element type that loses nothing.
     pub dtype: DType,
-    pub taps: Vec<Tap>,
-    /// For one of a vector pair: which, and how many of the taps are eastward.
+    pub readers: Vec<ReaderId>,
+    /// For one of a vector pair: which, and how many of the readers are eastward.
     pub vector: Option<(Direction, usize)>,
     pub budget: Option<usize>,
 }
 
 /// One reader of one stream.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Tap {
+pub(crate) struct ReaderId {
     pub field: usize,
     pub stream: usize,
     pub reader: usize,

@@ -91,12 +91,12 @@ impl Summary {
                     absent.insert(wanted.name.clone());
                     continue;
                 };
-                let (demand, tap) = (inlet.demand, inlet.taps[0]);
+                let (demand, id) = (inlet.demand, inlet.readers[0]);
                 let timing = (demand.filter, demand.lag, demand.gets.tick(1));
                 let key = (
                     &wanted.name,
                     wanted.grid,
-                    tap.field,
+                    id.field,
                     timing,
                     inlet.regrid.method,
                 );
@@ -130,9 +130,9 @@ fn flow(
 ) -> Result<Flow> {
     let (wanted, inlet) = members[0];
     let fields = inlet
-        .taps
+        .readers
         .iter()
-        .map(|tap| (&plan.fields[tap.field], tap.stream));
+        .map(|id| (&plan.fields[id.field], id.stream));
     let fields: Vec<_> = fields
         .filter(|(field, _)| field.name == wanted.name)
         .collect();

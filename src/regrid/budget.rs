@@ -2,12 +2,12 @@
 
 use super::{
     Conserve, Method, Normalize, Output, Part, Piece, RegridOptions, Regridder, Threads, Transfer,
-    Vertical, weights::Weights,
+    Vertical, weights::axis::Weights,
 };
 use crate::{
-    Grid, GridKind, Tile,
     element::{Cells, CellsMut},
     error::Result,
+    grid::{Grid, GridKind, Tile},
 };
 
 /// For each cell of the grid, whether it is unmasked and in one of the tiles.

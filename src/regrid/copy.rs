@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::{
-    convert::{self, NO_INTEGER},
-    finish::Rule,
     layout::Held,
+    stages::{
+        convert::{self, NO_INTEGER},
+        finish::Rule,
+    },
     transfer::{Pieces, Route, Sample},
 };
 use crate::{

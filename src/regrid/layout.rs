@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{Part, Piece};
 use crate::{
-    Grid, Tile,
     error::{Result, refuse},
+    grid::{Grid, Tile},
 };
 
 /// The source's columns that a line holds, in rising order.

@@ -13,44 +13,28 @@
 //!
 //! Results are the same bits for any tiling, thread count and instruction set.
 
-mod across;
-mod ahead;
 mod budget;
-mod convert;
 mod copy;
-mod down;
-mod fill;
-mod finish;
-mod job;
-mod kernel;
-mod lanes;
-mod last;
 mod layout;
-mod line;
-mod links;
-mod listed;
 mod options;
 mod regridder;
 mod separable;
-mod source;
+mod simd;
 mod sparse;
-mod stencil;
-mod stretch;
+mod stages;
 mod sum;
-mod table;
 #[cfg(test)]
 mod tests;
 mod threads;
 mod transfer;
 mod weights;
-mod writer;
 
 pub(crate) use budget::{reach, uncovered};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;
 pub(crate) use sum::ExactSum;
-#[cfg(feature = "netcdf")]
-pub(crate) use table::End;
-pub use table::WeightTable;
 pub(crate) use threads::Threads;
 pub(crate) use transfer::{Direction, Output, Part, Piece, Sample, Transfer};
+#[cfg(feature = "netcdf")]
+pub(crate) use weights::table::End;
+pub use weights::table::WeightTable;

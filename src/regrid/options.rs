@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{WeightTable, convert, weights::Weights};
+use super::{WeightTable, stages::convert, weights::axis::Weights};
 use crate::{
-    DType, Grid, GridKind,
+    element::DType,
     error::{Result, refuse},
-    grid::{Axis, COINCIDE},
+    grid::{Axis, COINCIDE, Grid, GridKind},
     with_dtype,
     words::words,
 };

@@ -4,9 +4,9 @@ use std::fmt;
 
 use super::{Direction, Output, Part, Piece, RegridOptions, Threads, Transfer};
 use crate::{
-    Element, Grid, Tile,
-    element::{Cells, CellsMut},
+    element::{Cells, CellsMut, Element},
     error::Result,
+    grid::{Grid, Tile},
 };
 
 /// Regrids whole fields from one grid to another, with the kernel that a `get` uses.

@@ -5,13 +5,18 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ExactSum, Method, RegridOptions, Threads, copy::Copies, layout::Held, listed::Listed,
-    separable::Separable, sparse::Sparse, weights::Weights, writer::Destination,
+    ExactSum, Method, RegridOptions, Threads,
+    copy::Copies,
+    layout::Held,
+    separable::Separable,
+    sparse::Sparse,
+    stages::{listed::Listed, writer::Destination},
+    weights::axis::Weights,
 };
 use crate::{
-    Grid, Tile,
     element::{Cells, CellsMut},
     error::{Result, refuse},
+    grid::{Grid, Tile},
 };
 
 /// One producer's tile. Its data is packed, without the halo. Parts must not overlap.

@@ -12,11 +12,12 @@ use std::{
 use shm_layout::{Counter, Registration, Shared};
 
 use super::{
+    RingAt,
     mapping::{Mapping, Ref, damaged},
     ring::{CLOSED, PIECES, Ring, Slots, Stamp},
     signal::Signal,
 };
-use crate::{error::Result, plan::RingAt};
+use crate::error::Result;
 
 /// From this size on, reusing a slot that is still in cache repays reading the cursors.
 const LARGE_SLOT: usize = 32 * 1024;

@@ -8,8 +8,7 @@ use std::{fs::File, io, ops::Range};
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 
-use super::mapping::Mapping;
-use crate::plan::HUGE_PAGE;
+use super::{HUGE_PAGE, mapping::Mapping};
 
 const HUGE: usize = HUGE_PAGE as usize;
 /// `libc` has this only for glibc.

@@ -17,6 +17,7 @@ mod mapping;
 #[cfg(test)]
 mod models;
 mod pipe;
+mod place;
 mod ring;
 mod segment;
 mod signal;
@@ -28,5 +29,6 @@ pub(crate) use fork::{Child, Forked, fork, live};
 pub(crate) use lock::Forks;
 pub(crate) use mapping::{Ref, nameless};
 pub(crate) use pipe::{Receiver, Sender, pipe};
+pub(crate) use place::{HUGE_PAGE, RingAt};
 pub(crate) use segment::Segment;
 pub(crate) use signal::{Signal, sleep_on_any};

@@ -23,6 +23,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use shm_layout::{GridEntry, MAX_GRIDS, RecordAt};
 
 use super::{
+    HUGE_PAGE,
     ends::Arena,
     huge,
     mapping::{Mapping, damaged},
@@ -30,7 +31,6 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result, refuse},
-    plan::HUGE_PAGE,
     show::bytes,
 };
 

@@ -67,8 +67,8 @@ impl Clock {
     pub fn schedule(self, period: Period, origin: Option<Origin>) -> Result<Schedule> {
         period.check("every")?;
         let step = match (period, origin) {
-            (Period::Seconds(seconds), _) => Step::Ticks(self.ticks(seconds)),
-            (Period::Months(months), Some(origin)) => Step::Months {
+            (Period::Seconds(seconds), _) => Spacing::Ticks(self.ticks(seconds)),
+            (Period::Months(months), Some(origin)) => Spacing::Months {
                 months: months.into(),
                 origin,
                 second: self.ticks(1.0),
@@ -107,11 +107,11 @@ fn gcd(a: Tick, b: Tick) -> Tick {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Schedule {
     pub clock: Clock,
-    step: Step,
+    step: Spacing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Step {
+enum Spacing {
     Ticks(Tick),
     Months {
         months: i64,
@@ -129,9 +129,9 @@ impl Schedule {
     #[inline]
     pub fn tick(&self, sample: i64) -> Tick {
         match self.step {
-            Step::Ticks(step) => Tick::from(sample) * step,
-            Step::Months { .. } if sample == 0 => 0,
-            Step::Months {
+            Spacing::Ticks(step) => Tick::from(sample) * step,
+            Spacing::Months { .. } if sample == 0 => 0,
+            Spacing::Months {
                 months,
                 origin,
                 second,
@@ -148,12 +148,12 @@ impl Schedule {
     #[inline]
     pub fn floor(&self, tick: Tick) -> i64 {
         match self.step {
-            Step::Ticks(1) => narrow(tick),
-            Step::Ticks(step) => match i64::try_from(tick) {
+            Spacing::Ticks(1) => narrow(tick),
+            Spacing::Ticks(step) => match i64::try_from(tick) {
                 Ok(tick) => tick.div_euclid(step as i64),
                 Err(_) => narrow(tick.div_euclid(step)),
             },
-            Step::Months {
+            Spacing::Months {
                 months,
                 origin,
                 second,
@@ -192,8 +192,8 @@ impl Schedule {
     /// The period, unless it is in months.
     pub fn fixed(&self) -> Option<Tick> {
         match self.step {
-            Step::Ticks(step) => Some(step),
-            Step::Months { .. } => None,
+            Spacing::Ticks(step) => Some(step),
+            Spacing::Months { .. } => None,
         }
     }
 
@@ -210,8 +210,8 @@ impl Schedule {
 
     fn span(&self, days_per_month: Tick) -> Tick {
         match self.step {
-            Step::Ticks(step) => step,
-            Step::Months { months, second, .. } => {
+            Spacing::Ticks(step) => step,
+            Spacing::Months { months, second, .. } => {
                 Tick::from(months) * days_per_month * DAY * second
             }
         }
@@ -220,21 +220,21 @@ impl Schedule {
     /// Whether each of these samples falls on one of `other`'s.
     pub fn lies_on(&self, other: &Self) -> bool {
         match (self.step, other.step) {
-            (Step::Ticks(step), Step::Ticks(other)) => step % other == 0,
-            (Step::Months { second, .. }, Step::Ticks(other)) => {
+            (Spacing::Ticks(step), Spacing::Ticks(other)) => step % other == 0,
+            (Spacing::Months { second, .. }, Spacing::Ticks(other)) => {
                 DAY * second % other == 0 && self.tick(1) % other == 0
             }
-            (Step::Months { months, .. }, Step::Months { months: other, .. }) => {
+            (Spacing::Months { months, .. }, Spacing::Months { months: other, .. }) => {
                 months % other == 0
             }
-            (Step::Ticks(_), Step::Months { .. }) => false,
+            (Spacing::Ticks(_), Spacing::Months { .. }) => false,
         }
     }
 
     pub fn period(&self) -> Period {
         match self.step {
-            Step::Ticks(step) => Period::Seconds(self.clock.seconds(step)),
-            Step::Months { months, .. } => Period::Months(months as u32),
+            Spacing::Ticks(step) => Period::Seconds(self.clock.seconds(step)),
+            Spacing::Months { months, .. } => Period::Months(months as u32),
         }
     }
 }

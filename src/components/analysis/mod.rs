@@ -6,15 +6,17 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::{LEVEL_PREFIX, Turn, cadence::Cadence, noted, serve};
 use crate::{
-    Component, Consume, DType, Grid, GridKind, Offer, Produce, Result,
     analysis::{Analysis, Operation},
+    broker::{Component, Offer},
     cf,
-    error::refuse,
-    experiment::ComponentSection,
+    element::DType,
+    error::{Result, refuse},
+    experiment::{ComponentSection, Consume, Produce},
+    grid::{Grid, GridKind},
 };
 use stage::Stage;
 
-type Step = Box<dyn FnMut() -> Result<Turn>>;
+type TakeTurn = Box<dyn FnMut() -> Result<Turn>>;
 
 pub fn run(component: &mut Component, section: &ComponentSection, dir: &Path) -> Result<()> {
     let target = section.grid.as_ref().map(|grid| cf::grid(grid, dir));
@@ -93,7 +95,7 @@ fn declare(
     inputs: &[Input],
     target: Option<&Grid>,
     section: &ComponentSection,
-) -> Result<Step> {
+) -> Result<TakeTurn> {
     let (operation, first) = (options.operation.unwrap_or_default(), &inputs[0]);
     let names = options.var.as_deref().unwrap_or_default();
     let mut periods = (inputs.iter().map(|it| it.wishes.every))

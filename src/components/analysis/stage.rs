@@ -1,10 +1,12 @@
 //! Getting the fields of one time, and sending what comes of them.
 
-use super::Step;
+use super::TakeTurn;
 use crate::{
-    Consumer, ErrorKind, Producer, Result, Status,
     analysis::{Analysis, Real},
+    broker::{Consumer, Producer},
     components::Turn,
+    error::{ErrorKind, Result},
+    port::Status,
 };
 
 /// It takes whichever field is ready and holds no slot while it waits, so it causes no deadlock.
@@ -28,7 +30,7 @@ impl<T: Real> Stage<T> {
         result: Producer,
         places: Vec<Producer>,
         end: f64,
-    ) -> Step {
+    ) -> TakeTurn {
         let mut stage = Self {
             analysis,
             inputs: inputs.into_iter().map(|it| (it, Vec::new())).collect(),

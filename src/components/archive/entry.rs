@@ -2,10 +2,14 @@
 
 use super::timing::Timing;
 use crate::{
-    Consume, DType, Element, Filter, Lag, Offer, Origin, Period, Result, Vertical,
+    broker::Offer,
     cf::{Attributes, Variable},
     components::{LEVEL_NAME, LEVEL_PREFIX, cadence::Cadence},
-    error::refuse,
+    element::{DType, Element},
+    error::{Result, refuse},
+    experiment::Consume,
+    regrid::Vertical,
+    time::{Filter, Lag, Origin, Period},
     with_dtype,
 };
 

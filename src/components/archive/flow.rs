@@ -4,11 +4,14 @@ use std::{cell::RefCell, collections::VecDeque, rc::Rc};
 
 use super::{entry::Entry, output::Output, timing::Timing};
 use crate::{
-    Component, Consume, Consumer, Element, ErrorKind, Produce, Producer, Result, Slot, Status,
-    Tile,
+    broker::{Component, Consumer, Producer, Slot},
     cf::{Stamp, Variable},
     components::Turn,
-    error::refuse,
+    element::Element,
+    error::{ErrorKind, Result, refuse},
+    experiment::{Consume, Produce},
+    grid::Tile,
+    port::Status,
     with_dtype,
 };
 

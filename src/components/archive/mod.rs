@@ -9,8 +9,11 @@ use std::path::Path;
 
 use super::{cadence::Cadence, noted, serve};
 use crate::{
-    Component, Consume, Error, Grid, Result, cf,
-    experiment::{ComponentSection, Experiment, Kind},
+    broker::Component,
+    cf,
+    error::{Error, Result},
+    experiment::{ComponentSection, Consume, Experiment, Kind},
+    grid::Grid,
 };
 use entry::Entry;
 use output::Draft;

@@ -7,10 +7,12 @@ use std::{
 
 use super::{entry::Entry, timing::Timing};
 use crate::{
-    Component, DType, Element, Error, ErrorKind, Origin, Result,
+    broker::Component,
     cf::{Attributes, File, Stamp, TimeAxis, Value, Variable, Writer, partial_path},
     components::cadence::{Cadence, show},
-    error::refuse,
+    element::{DType, Element},
+    error::{Error, ErrorKind, Result, refuse},
+    time::Origin,
 };
 
 /// The global attribute of a file that ends before its run would have.

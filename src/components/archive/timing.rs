@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Lag, cf::Stamp, components::cadence::Cadence};
+use crate::{cf::Stamp, components::cadence::Cadence, time::Lag};
 
 #[derive(Clone, Copy)]
 pub struct Timing {

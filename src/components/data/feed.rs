@@ -4,7 +4,13 @@ use super::{
     series::{Files, Series},
     track::{Pick, Track},
 };
-use crate::{Element, Producer, Result, Tile, components::Turn, error::refuse};
+use crate::{
+    broker::Producer,
+    components::Turn,
+    element::Element,
+    error::{Result, refuse},
+    grid::Tile,
+};
 
 /// A variable on this task's tile.
 pub struct Source {

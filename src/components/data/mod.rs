@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 
 use super::{LEVEL_NAME, LEVEL_PREFIX, cadence::Cadence, noted, serve};
 use crate::{
-    Component, Produce, Result, Tile,
+    broker::Component,
     cf::{Attributes, Variable},
-    error::refuse,
-    experiment::{ComponentSection, Records},
+    error::{Result, refuse},
+    experiment::{ComponentSection, Produce, Records},
+    grid::Tile,
     units, with_dtype,
 };
 use feed::{Feed, Source, Supply};

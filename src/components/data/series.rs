@@ -6,10 +6,12 @@ use std::{
 };
 
 use crate::{
-    Element, Error, Origin, Period, Result, Tile,
     cf::{File, Reader, Stamp, Variable},
     components::cadence::{DAY, SNAP, show},
-    error::refuse,
+    element::Element,
+    error::{Error, Result, refuse},
+    grid::Tile,
+    time::{Origin, Period},
     units::{self, Affine},
 };
 

@@ -2,9 +2,9 @@
 
 use super::series::{Series, Times};
 use crate::{
-    Origin, Result,
     components::cadence::{Cadence, DAY, SNAP, show},
-    error::refuse,
+    error::{Result, refuse},
+    time::Origin,
 };
 
 #[derive(Clone, Copy, PartialEq)]

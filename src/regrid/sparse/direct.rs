@@ -10,10 +10,10 @@ use super::{
     matrix::{ABREAST, Chunk},
 };
 use crate::{
-    DType,
+    element::DType,
     regrid::{
-        kernel,
-        line::{Channel, Line},
+        simd,
+        stages::line::{Channel, Line},
         transfer::Route,
     },
 };
@@ -66,7 +66,7 @@ impl Direct {
             DType::F32 => chunk.multiply_at::<f32>(&self.offsets, &cells.typed()[start..], out),
             _ => return false,
         }
-        line.full = kernel::is_tame(out);
+        line.full = simd::is_tame(out);
         line.full
     }
 

@@ -5,18 +5,22 @@ use std::ops::Range;
 use fearless_simd::{Simd, dispatch};
 
 use crate::{
-    Grid,
     element::Cells,
-    grid::sphere::Point,
+    grid::{Grid, sphere::Point},
     regrid::{
-        Direction, ahead,
-        convert::Spot,
-        kernel, lanes,
+        Direction,
         layout::Held,
-        line::{Channel, Line},
-        source::{self, Desk},
+        separable::{
+            blocks, prefetch,
+            rows::{self, RowScratch},
+        },
+        simd,
+        stages::{
+            convert::Spot,
+            line::{Channel, Line},
+        },
         transfer::Pieces,
-        weights::Tap,
+        weights::axis::Tap,
     },
 };
 
@@ -63,15 +67,15 @@ impl Segment {
     /// Asks for its memory. A list's runs are too short for the processor to foresee them.
     #[inline(always)]
     fn prefetch(&self, simd: impl Simd, cells: Cells, start: usize) {
-        let (base, size) = (ahead::span(cells.bytes).start, cells.dtype.size());
+        let (base, size) = (prefetch::span(cells.bytes).start, cells.dtype.size());
         let at = |offset: usize| base + (start + offset) * size;
         match &self.offsets {
             Offsets::From(first) => {
-                ahead::prefetch(simd, at(*first)..at(first + self.places.len()))
+                prefetch::prefetch(simd, at(*first)..at(first + self.places.len()))
             }
             Offsets::Listed(offsets) => {
                 for &offset in offsets.iter().step_by(8) {
-                    ahead::prefetch(simd, at(offset as usize)..at(offset as usize) + 1);
+                    prefetch::prefetch(simd, at(offset as usize)..at(offset as usize) + 1);
                 }
             }
         }
@@ -140,7 +144,7 @@ impl Layout {
             values.fill(f64::NAN);
         }
         if call.grid.len() >= LARGE {
-            dispatch!(lanes::level(), simd => for (segment, start) in present() {
+            dispatch!(blocks::level(), simd => for (segment, start) in present() {
                 let piece = (call.pieces)(self.held[segment.held].number);
                 segment.prefetch(simd, piece.sample.values, start);
             });
@@ -163,7 +167,7 @@ impl Layout {
             };
             let (values, weights) = (&mut values[places.clone()], &mut weights[places.clone()]);
             match &mut later {
-                Some(later) => source::read(piece, spot, held.missing, [values, weights], later),
+                Some(later) => rows::read(piece, spot, held.missing, [values, weights], later),
                 None => spot.widen(piece.sample.values, held.missing, values),
             }
         }
@@ -288,28 +292,35 @@ impl Gather {
     }
 
     /// Makes `line` the channels of a list's cells, mixed from these levels, and one place of 0.
-    pub fn read(&self, call: &Call, list: usize, levels: &[Tap], line: &mut Line, desk: &mut Desk) {
+    pub fn read(
+        &self,
+        call: &Call,
+        list: usize,
+        levels: &[Tap],
+        line: &mut Line,
+        scratch_rows: &mut RowScratch,
+    ) {
         line.resize(call.cells.len() + 1);
         if let ([level], true) = (levels, call.bare) {
             self.own.read(call, list, level.index, line, None);
-            line.full = kernel::is_tame(line.get(Channel::Value));
+            line.full = simd::is_tame(line.get(Channel::Value));
             if !line.full {
                 let [values, weights, ..] = line.strips();
-                kernel::part_gaps(values, weights);
+                simd::part_gaps(values, weights);
             }
             return;
         }
-        desk.resize(call.cells.len() + 1);
+        scratch_rows.resize(call.cells.len() + 1);
         line.clear(call.channels);
-        let Desk {
+        let RowScratch {
             row,
             partner: other,
             later,
             ..
-        } = desk;
+        } = scratch_rows;
         for level in levels {
             self.own.read(call, list, level.index, row, Some(later));
-            source::mark_gaps(row);
+            rows::mark_gaps(row);
             if let Some(Partner {
                 layout,
                 wanted,
@@ -317,8 +328,8 @@ impl Gather {
             }) = &self.partner
             {
                 layout.read(call, list, level.index, other, Some(later));
-                source::mark_gaps(other);
-                source::to_cartesian(*wanted, row, other, |i, east, north| {
+                rows::mark_gaps(other);
+                rows::to_cartesian(*wanted, row, other, |i, east, north| {
                     let frame = frames[list].get(i);
                     frame.map_or([0.0; 3], |&[x, y]| (x * east + y * north).0)
                 });

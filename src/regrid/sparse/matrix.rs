@@ -9,14 +9,17 @@ use parking_lot::Mutex;
 
 use super::gather::Owners;
 use crate::{
-    Element, Grid, Method, Tile,
+    element::Element,
     error::Result,
+    grid::{Grid, Tile},
     regrid::{
-        Threads, WeightTable,
-        kernel::kernel,
-        links::{self, Links},
+        Method, Threads, WeightTable,
+        simd::kernel,
         transfer::Route,
-        weights::Weights,
+        weights::{
+            axis::Weights,
+            links::{self, Links},
+        },
     },
 };
 

@@ -14,17 +14,22 @@ use parking_lot::Mutex;
 
 use super::{
     Conserve, Direction, ExactSum, Threads,
-    finish::{Finish, Sheet, Tally},
-    job::{self, Passes},
-    kernel::{ROWS, interleave},
     layout::Held,
-    line::{self, Buffer, Channel, Line},
-    links::{self, Centres},
-    source::{self, Desk},
+    separable::rows::{self, RowScratch},
+    simd::{ROWS, interleave},
+    stages::{
+        finish::{Finish, Sheet, Tally},
+        line::{self, Buffer, Channel, Line},
+        passes::{self, Passes},
+        writer::{Destination, Writer},
+    },
     transfer::{Pieces, Route},
-    writer::{Destination, Writer},
+    weights::links::{self, Centres},
 };
-use crate::{Tile, error::Result, grid::sphere::Point};
+use crate::{
+    error::Result,
+    grid::{Tile, sphere::Point},
+};
 use direct::Direct;
 use gather::{Call, Gather, Owners};
 use matrix::{Chunk, Matrix};
@@ -52,7 +57,7 @@ type Valid = (Vec<bool>, Arc<Centres>);
 /// The memory in which one thread works.
 #[derive(Default)]
 struct Scratch {
-    desk: Desk,
+    scratch_rows: RowScratch,
     sources: [Line; ROWS],
     results: [Line; ROWS],
     lanes: [Buffer; 2],
@@ -181,7 +186,7 @@ impl Sparse {
         threads: &Threads,
     ) -> Result<()> {
         let (found, vector) = (
-            source::inspect(self.parts(), pieces)?,
+            rows::inspect(self.parts(), pieces)?,
             self.directions.is_some(),
         );
         let call = Call {
@@ -197,7 +202,7 @@ impl Sparse {
             call,
             threads,
         };
-        job::run(
+        passes::run(
             &job,
             finish,
             self.whole.as_ref(),
@@ -240,7 +245,7 @@ impl Passes<Targets> for Job<'_, '_> {
         let mut integral = ExactSum::default();
         Scratch::with(
             |Scratch {
-                 desk,
+                 scratch_rows,
                  sources: [line, ..],
                  ..
              }| {
@@ -250,7 +255,7 @@ impl Passes<Targets> for Job<'_, '_> {
                         list,
                         route.vertical.of(k),
                         line,
-                        desk,
+                        scratch_rows,
                     );
                     if line.full {
                         line.get_mut(Channel::Weight).fill(1.0);
@@ -410,7 +415,7 @@ impl Job<'_, '_> {
                 list,
                 finish.route.vertical.of(k),
                 line,
-                &mut scratch.desk,
+                &mut scratch.scratch_rows,
             );
             direct.inspect(|direct| direct.note(line));
             scratch.results[at].resize(chunk.targets.len());

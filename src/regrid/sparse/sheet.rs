@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use super::{gather::frame, matrix::Matrix};
 use crate::{
-    Tile,
-    grid::sphere::Point,
+    grid::{Tile, sphere::Point},
     regrid::{
         Direction,
-        finish::Sheet,
-        links::{Centres, centre},
+        stages::finish::Sheet,
         transfer::Route,
+        weights::links::{Centres, centre},
     },
 };
 

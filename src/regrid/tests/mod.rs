@@ -7,7 +7,7 @@ mod scene;
 mod transfers;
 
 use super::*;
-use crate::Grid;
+use crate::grid::Grid;
 
 const NAN: f64 = f64::NAN;
 

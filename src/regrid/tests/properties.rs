@@ -7,7 +7,7 @@ use super::{
     scene::{Field, Received, Scene, grid, pick, tiling},
     *,
 };
-use crate::Tile;
+use crate::grid::Tile;
 
 /// Runs a check with each seed, and says with which one it failed.
 fn with_seeds(count: u64, check: impl Fn(&mut Rng)) {
@@ -152,9 +152,9 @@ fn the_instruction_set_changes_no_bit() {
         #[cfg(target_arch = "x86_64")]
         levels.extend(Level::new().as_avx2().map(Level::Avx2));
         for level in levels {
-            kernel::NARROW.set(Some(level));
+            simd::NARROW.set(Some(level));
             let narrow = scene.whole(random);
-            kernel::NARROW.set(None);
+            simd::NARROW.set(None);
             assert_same_result(&widest, &narrow);
         }
     });

@@ -6,8 +6,8 @@ use fastrand::Rng;
 
 use super::{reference::Datum, *};
 use crate::{
-    DType, Tile,
-    element::{Cells, CellsMut},
+    element::{Cells, CellsMut, DType},
+    grid::Tile,
 };
 
 pub fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {

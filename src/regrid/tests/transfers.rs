@@ -1,7 +1,7 @@
 //! Equal grids, element types, and what a transfer tells its caller.
 
 use super::*;
-use crate::{Element, Result, Tile};
+use crate::{element::Element, error::Result, grid::Tile};
 
 /// Takes three cells to the same grid.
 fn copied<S: Element, D: Element>(

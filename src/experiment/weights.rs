@@ -1,0 +1,31 @@
+//! Regridding options, with the weight file that they name read in.
+
+use super::Consume;
+#[cfg(feature = "netcdf")]
+use crate::cf::read_weights;
+use crate::{error::Result, regrid::RegridOptions};
+
+#[cfg(not(feature = "netcdf"))]
+fn read_weights(path: &std::path::Path) -> Result<crate::regrid::WeightTable> {
+    crate::error::refuse!(
+        "cannot read {}: the feature `netcdf` is off",
+        path.display()
+    )
+}
+
+impl Consume {
+    pub(crate) fn regrid_with_weights(&self) -> Result<RegridOptions> {
+        let weights = self.weights.as_deref().map(read_weights).transpose()?;
+        Ok(RegridOptions {
+            weights,
+            ..self.regrid()
+        })
+    }
+}
+
+impl RegridOptions {
+    /// The defaults with these options set from text, as by [`Consume::set`].
+    pub fn parse<'a>(options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        Consume::for_regridding(options)?.regrid_with_weights()
+    }
+}

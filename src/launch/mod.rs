@@ -1,0 +1,12 @@
+//! What a launcher needs, such as `couplet run` is.
+
+mod bridge;
+mod supervisor;
+
+#[doc(hidden)]
+pub use bridge::{Host, Link, Relay, Traffic};
+pub use supervisor::{Purpose, Supervisor, clean};
+
+pub use crate::plan::{ComponentSummary, Flow, Summary};
+#[doc(hidden)]
+pub use crate::run::launchers::{ModelTask, model_task};

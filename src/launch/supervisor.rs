@@ -1,0 +1,261 @@
+//! A launcher's hold on the run that it starts.
+
+use std::{
+    cell::Cell,
+    ffi::OsString,
+    fmt::Display,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use shm_layout::stage;
+
+use crate::{
+    error::{Error, ErrorKind, Result},
+    experiment::{ComponentSection, Experiment, Kind},
+    plan::Summary,
+    run::{
+        Charter, Run, SUPERVISOR, Supervision, budget::Budget, launchers, make_plan, name_in_use,
+        terms,
+    },
+    shm::{Directory, Signal},
+};
+
+/// What a run is started for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Purpose {
+    /// To run.
+    Run,
+    /// To see its plan: each task's `start` fails with [`ErrorKind::Stopped`].
+    Check,
+}
+
+/// Creates a run for the tasks that a launcher starts, and watches it. The tasks fail if it goes.
+pub struct Supervisor {
+    run: Run,
+    experiment: Experiment,
+    file: PathBuf,
+    start_time: f64,
+    /// A task has been found dead.
+    suspects: Cell<bool>,
+}
+
+impl Supervisor {
+    /// Creates the run that `experiment`, read from `file`, describes. Its tasks' logs are in `logs`.
+    pub fn new(
+        experiment: &Experiment,
+        file: &Path,
+        logs: &Path,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        launchers::start_tracing()?;
+        let file = std::path::absolute(file)
+            .map_err(|cause| Error::io("find the experiment file", cause))?;
+        let (_, start_time) = terms(&experiment.run)?;
+        let pid = std::process::id();
+        let name = match purpose {
+            Purpose::Run => experiment.run.name.clone().unwrap_or_default(),
+            // The experiment itself may be running.
+            Purpose::Check => format!("check-{pid}"),
+        };
+        let logs = experiment.components.iter().flat_map(|section| {
+            let process = |rank| if section.mpi { 0 } else { rank };
+            (0..section.tasks)
+                .map(move |rank| logs.join(format!("{}.{}.log", section.name, process(rank))))
+        });
+        let charter = Charter {
+            components: experiment
+                .components
+                .iter()
+                .map(|section| section.name.clone())
+                .collect(),
+            supervision: Some(Supervision {
+                token: format!(
+                    "{pid}-{}",
+                    std::time::UNIX_EPOCH
+                        .elapsed()
+                        .unwrap_or_default()
+                        .as_nanos()
+                ),
+                only_check: purpose == Purpose::Check,
+                logs: logs.collect(),
+            }),
+        };
+        let directory = Directory::lock()?;
+        if directory.is_live(&name)? {
+            return Err(name_in_use(&name, "it has live processes"));
+        }
+        let run = Run::create(&directory, &name, charter)?;
+        run.segment.sit(&directory, SUPERVISOR)?;
+        for (index, section) in experiment.components.iter().enumerate() {
+            run.allot(&directory, index, section.tasks);
+        }
+        let experiment = experiment.clone();
+        Ok(Self {
+            run,
+            experiment,
+            file,
+            start_time,
+            suspects: Cell::new(false),
+        })
+    }
+
+    /// The seats of the tasks that one process stands for: that of its rank, or with `None` all.
+    fn seats(&self, section: &ComponentSection, rank: Option<usize>) -> Range<usize> {
+        let block = self.run.blocks().find(|(name, _)| *name == section.name);
+        let seats = block.map(|(_, seats)| seats).unwrap_or_default();
+        rank.map_or(seats.clone(), |rank| {
+            seats.start + rank..seats.end.min(seats.start + rank + 1)
+        })
+    }
+
+    /// The environment variables of a process: that of one rank, or with `None` one that starts all
+    /// ranks itself. A variable without a value is to be removed.
+    pub fn environment(
+        &self,
+        section: &ComponentSection,
+        rank: Option<usize>,
+    ) -> Vec<(&'static str, Option<OsString>)> {
+        let models = || {
+            self.experiment
+                .components
+                .iter()
+                .filter(|other| other.kind == Kind::Model)
+        };
+        let before = models().take_while(|other| other.name != section.name);
+        let token = self
+            .run
+            .charter
+            .supervision
+            .as_ref()
+            .map(|supervision| supervision.token.clone());
+        let texts = [
+            (launchers::RUN, Some(self.run.segment.run.clone())),
+            (
+                launchers::COMPONENTS,
+                Some(self.run.charter.components.join(",")),
+            ),
+            (launchers::COMPONENT, Some(section.name.clone())),
+            (launchers::RANK, rank.map(|rank| rank.to_string())),
+            (launchers::TASKS, Some(section.tasks.to_string())),
+            (launchers::TOKEN, token),
+            (
+                launchers::FIRST_TASK,
+                Some(before.map(|other| other.tasks).sum::<usize>().to_string()),
+            ),
+            (
+                launchers::MODEL_TASKS,
+                Some(models().map(|other| other.tasks).sum::<usize>().to_string()),
+            ),
+        ];
+        let texts = texts
+            .into_iter()
+            .map(|(name, value)| (name, value.map(OsString::from)));
+        texts
+            .chain([(launchers::EXPERIMENT, Some(self.file.clone().into()))])
+            .collect()
+    }
+
+    /// The log of a process.
+    pub fn log(&self, section: &ComponentSection, rank: Option<usize>) -> Option<&Path> {
+        self.run
+            .log(self.seats(section, rank).start)
+            .map(PathBuf::as_path)
+    }
+
+    /// Takes note that a process is gone. `mishap` says how, unless it exited with status 0.
+    pub fn exited(&self, section: &ComponentSection, rank: Option<usize>, mishap: Option<&str>) {
+        let seats = self.seats(section, rank);
+        let unfinished = seats
+            .clone()
+            .find(|&seat| self.run.stage(seat) != stage::FINISHED);
+        let when = match unfinished.map(|seat| self.run.stage(seat)) {
+            None if mishap.is_none() => return,
+            None => " after it had finished",
+            Some(stage::EMPTY) => " before it joined the run",
+            Some(_) if mishap.is_none() => " without finishing",
+            Some(_) => "",
+        };
+        let fate = format!("{}{when}", mishap.unwrap_or("exited"));
+        self.run.blame(unfinished.unwrap_or(seats.start), fate);
+    }
+
+    /// Makes every task's next wait fail with this error, unless the run has failed already.
+    pub fn stop(&self, kind: ErrorKind, reason: impl Display) {
+        self.run.fail(Error::new(kind, reason.to_string()), None);
+    }
+
+    /// The run's first failure, and the log of the task that caused it.
+    pub fn failure(&self) -> Option<(Error, Option<&Path>)> {
+        // Until the next look the launcher may reap the task, and so learn its signal or status.
+        let failure = self.run.watch_and_ask(|| self.suspects.replace(true))?;
+        let log = failure.culprit.and_then(|seat| self.run.log(seat));
+        Some((failure.error, log.map(PathBuf::as_path)))
+    }
+
+    /// Whether the process of any task that joined is still there.
+    pub fn has_tasks(&self) -> bool {
+        (0..self.run.seats()).any(|seat| self.run.segment.is_alive(seat))
+    }
+
+    /// The tasks that have not registered yet, in words; `None` once the run has started.
+    pub fn awaited(&self) -> Option<String> {
+        let stages = [stage::ASKING, stage::POSTED, stage::READY];
+        let mut behind = stages.into_iter().map(|stage| self.run.behind(stage));
+        let started = Signal::from(&self.run.segment.progress.barriers).get() >= 2;
+        behind.find(|names| !started && !names.is_empty())
+    }
+
+    /// The model time at which the run starts.
+    pub fn start_time(&self) -> f64 {
+        self.start_time
+    }
+
+    /// The model time that the run has come to: that of the component that is furthest behind, leaving
+    /// out archives, which may write seldom.
+    pub fn time(&self) -> f64 {
+        let sections = self
+            .experiment
+            .components
+            .iter()
+            .filter(|section| !matches!(section.kind, Kind::Archive | Kind::Analysis));
+        let seats = sections.flat_map(|section| self.seats(section, None));
+        let (finished, working): (Vec<_>, _) =
+            seats.partition(|&seat| self.run.stage(seat) == stage::FINISHED);
+        let times = |seats: Vec<usize>| seats.into_iter().filter_map(|seat| self.run.time(seat));
+        let time = times(working)
+            .reduce(f64::min)
+            .or_else(|| times(finished).reduce(f64::max));
+        time.unwrap_or(self.start_time)
+    }
+
+    /// The plan, if every task has registered and there is no fault.
+    pub fn summary(&self) -> Result<Option<Summary>> {
+        if !self.run.behind(stage::POSTED).is_empty() {
+            return Ok(None);
+        }
+        let summary = |(plan, tasks, grids): (_, Vec<_>, _)| Summary::new(&plan, &tasks, &grids);
+        make_plan(&self.run).ok().map(summary).transpose()
+    }
+
+    /// The budgets, once every task has finished.
+    pub fn budgets(&self) -> Result<Vec<Budget>> {
+        Ok(self
+            .run
+            .segment
+            .fetch(&self.run.segment.progress.budgets)?
+            .unwrap_or_default())
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        self.run.segment.leave();
+    }
+}
+
+/// Removes the shared memory of this user's runs that have no process left, and returns their names.
+pub fn clean() -> Result<Vec<String>> {
+    Directory::lock()?.reclaim()
+}

@@ -1,0 +1,101 @@
+//! Looking at a live run from outside it.
+//!
+//! An [`Observer`] stores nothing in the run, takes no lock and has no cursor, so no task ever waits
+//! for one, and the run ends and is removed as if it were not there.
+//!
+//! ```no_run
+//! use couplet::observe::Observer;
+//!
+//! let observer = Observer::open("observed")?;
+//! for component in observer.snapshot()?.components {
+//!     println!("{} is at t = {:?}", component.name, component.time());
+//! }
+//! let sst = observer.peek("sst", None, std::time::Duration::from_secs(5))?;
+//! println!("{} cells at t = {}", sst.values.len(), sst.time);
+//! # Ok::<(), couplet::Error>(())
+//! ```
+
+mod peek;
+mod snapshot;
+mod streams;
+
+use std::{cell::OnceCell, sync::atomic::Ordering::Acquire};
+
+pub use peek::Sample;
+pub use snapshot::{Blocked, ComponentState, Snapshot, Stage, TaskState, Usage};
+pub use streams::StreamState;
+
+use crate::{
+    error::{Error, Result},
+    plan::{Declarations, Field},
+    run::{Index, Run},
+    shm::{Arena, Segment, Signal},
+    words::{check_name, unknown},
+};
+
+/// The names of this user's live runs.
+pub fn runs() -> Result<Vec<String>> {
+    Segment::live()
+}
+
+/// A view of one run. Drop it when done: until then the memory of a run that has ended is not freed.
+pub struct Observer {
+    run: Run,
+    planned: OnceCell<Planned>,
+}
+
+/// What is fixed once a run has started.
+struct Planned {
+    index: Index,
+    arena: Arena,
+    fields: Vec<Field>,
+    /// By seat.
+    tasks: Vec<Declarations>,
+}
+
+impl Planned {
+    /// Whether a bridge stands in for the task in this seat.
+    fn is_elsewhere(&self, seat: usize) -> bool {
+        self.tasks.get(seat).is_some_and(|task| task.elsewhere)
+    }
+}
+
+impl Observer {
+    /// Opens one of this user's live runs.
+    pub fn open(run: &str) -> Result<Self> {
+        Self::find(run)?.ok_or_else(|| {
+            let live = runs().unwrap_or_default();
+            match Vec::from_iter(live.iter().map(String::as_str)).as_slice() {
+                [] => Error::invalid(format!("there is no run {run:?}: none of yours is live")),
+                live => unknown("run", run, live),
+            }
+        })
+    }
+
+    /// Like [`Self::open`], with `None` if no live run has the name.
+    pub fn find(run: &str) -> Result<Option<Self>> {
+        check_name("run", run)?;
+        let run = Segment::observe(run)?.map(Run::of).transpose()?;
+        let planned = OnceCell::new();
+        Ok(run.map(|run| Self { run, planned }))
+    }
+
+    /// `None` until the run has started, before which parts of the arena have no pages.
+    fn planned(&self) -> Result<Option<&Planned>> {
+        let segment = &self.run.segment;
+        if self.planned.get().is_some() || Signal::from(&segment.progress.barriers).get() < 2 {
+            return Ok(self.planned.get());
+        }
+        let index: Index = segment.read(segment.progress.plan.load(Acquire))?;
+        let fields = index.fields.iter().map(|&record| segment.read(record));
+        let seats = segment.seats[..self.run.seats()].iter();
+        let tasks = seats.map(|seat| segment.read(seat.declarations.load(Acquire)));
+        let planned = Planned {
+            arena: segment.arena(index.arena.clone())?,
+            fields: fields.collect::<Result<_>>()?,
+            tasks: tasks.collect::<Result<_>>()?,
+            index,
+        };
+        Ok(Some(self.planned.get_or_init(|| planned)))
+    }
+}

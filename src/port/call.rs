@@ -1,0 +1,112 @@
+//! One `send` or `get`: which field it concerns, what it waits for, and how it ended.
+
+use std::{rc::Rc, time::Duration};
+
+use crate::shm::{Blocker, Peer};
+
+/// What a `send` or a `get` did. Only [`Status::Done`] touches the caller's array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status<T = ()> {
+    /// The field was sent or got; the in-place forms lend their memory here.
+    Done(T),
+    /// Nothing is due at this time.
+    NotDue,
+    /// The get would need a sample from before time 0, or its optional field has no producer.
+    NoData,
+    /// Only from the `try_` forms: the call would have had to wait, and is still due.
+    WouldBlock,
+}
+
+impl<T> Status<T> {
+    /// Whether the field was sent or got.
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Done(_))
+    }
+
+    /// What was lent, if anything was.
+    pub fn done(self) -> Option<T> {
+        match self {
+            Self::Done(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The same status, with `change` applied to what was lent.
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Status<U> {
+        let Ok(status) =
+            self.and_then(|lent| Ok::<_, std::convert::Infallible>(Status::Done(change(lent))));
+        status
+    }
+
+    #[inline]
+    pub(crate) fn and_then<U, E>(
+        self,
+        then: impl FnOnce(T) -> Result<Status<U>, E>,
+    ) -> Result<Status<U>, E> {
+        match self {
+            Self::Done(value) => then(value),
+            Self::NotDue => Ok(Status::NotDue),
+            Self::NoData => Ok(Status::NoData),
+            Self::WouldBlock => Ok(Status::WouldBlock),
+        }
+    }
+}
+
+/// Whether a call may wait.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Patience {
+    Wait,
+    Try,
+}
+
+/// Which declaration of a task a call concerns.
+pub(crate) struct Label {
+    pub field: String,
+    pub produces: bool,
+    /// Among the task's productions, or among its consumptions.
+    pub index: usize,
+    pub timeout: Option<Duration>,
+}
+
+impl Label {
+    /// As in [`shm_layout::Awaited::port`].
+    pub fn port(&self) -> u32 {
+        2 * self.index as u32 + u32::from(self.produces)
+    }
+
+    pub fn verb(&self) -> &'static str {
+        if self.produces { "send" } else { "get" }
+    }
+}
+
+/// A call that cannot go on until a peer's counter reaches `needed`.
+pub(crate) struct Stall {
+    pub peer: Peer,
+    pub needed: u64,
+    pub label: Rc<Label>,
+    pub time: f64,
+}
+
+impl Stall {
+    pub fn new(blocker: Blocker<'_>, label: &Rc<Label>, time: f64) -> Self {
+        Self {
+            peer: blocker.peer.clone(),
+            needed: blocker.needed,
+            label: label.clone(),
+            time,
+        }
+    }
+
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        self.peer.signal().get() >= self.needed
+    }
+
+    pub fn role(&self) -> &'static str {
+        if self.label.produces {
+            "consumer"
+        } else {
+            "producer"
+        }
+    }
+}

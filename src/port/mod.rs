@@ -1,0 +1,20 @@
+//! One field in one task: an outlet on the sending side, an inlet on the receiving side.
+//!
+//! Nothing here waits. A call that cannot go on says what it would wait for, and `broker` does so.
+
+mod call;
+mod inlet;
+mod lease;
+mod ledger;
+mod outlet;
+mod restore;
+mod save;
+
+pub use call::Status;
+pub(crate) use call::{Label, Patience, Stall};
+pub(crate) use inlet::{InSlot, Inlet, TileReader};
+pub(crate) use lease::{Lease, Port, Timed};
+pub(crate) use ledger::Ledger;
+pub(crate) use outlet::{Outlet, StreamWriter, split};
+pub(crate) use restore::restore;
+pub(crate) use save::PartWriter;

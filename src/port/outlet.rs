@@ -1,0 +1,373 @@
+//! The sending side of one tile of one field: its rings, open windows and ledgers.
+
+use super::{Ledger, Timed};
+use crate::{
+    element::{CellsMut, Element, is_missing},
+    error::{Result, refuse},
+    grid::{Grid, Run, Tile},
+    plan::Stream,
+    shm::{Blocker, Writer},
+    time::{Demand, Format, Timeline, Window},
+};
+
+/// A model's own arithmetic may leave a fraction this far outside 0 to 1.
+const FRACTION_SLACK: f64 = 1e-6;
+
+/// One stream of the tile.
+pub(crate) struct StreamWriter {
+    pub demands: Vec<Demand>,
+    pub format: Format,
+    pub writer: Writer,
+    /// For a reduction.
+    pub window: Option<Window>,
+    /// The sample of the stream that the due send goes into, if a get needs it.
+    destination: Option<u64>,
+    /// Whether the due send completes that sample.
+    completes: bool,
+}
+
+impl StreamWriter {
+    pub fn new(stream: &Stream, writer: Writer, source: Format, cells: usize) -> Self {
+        Self {
+            demands: stream.demands.clone(),
+            format: stream.format,
+            writer,
+            window: stream
+                .reduction()
+                .map(|demand| Window::new(demand.filter, source, cells)),
+            destination: None,
+            completes: false,
+        }
+    }
+
+    /// Whether the due send goes into a slot as it is.
+    #[inline]
+    fn takes_whole(&self) -> bool {
+        self.completes && self.window.is_none()
+    }
+}
+
+pub(crate) struct Outlet {
+    pub timeline: Timeline,
+    pub grid: Grid,
+    pub tile: Tile,
+    pub format: Format,
+    pub cells: usize,
+    pub streams: Vec<StreamWriter>,
+    pub ledgers: Vec<Ledger>,
+    /// Whether this is the field's first tile.
+    pub leads: bool,
+    pub closed: bool,
+    /// Whether readers have cores on which to copy a sample out while it is copied in.
+    pub in_pieces: bool,
+    /// Whether a checkpoint may come, which needs samples that all readers are done with.
+    keeps: bool,
+    /// The stretches between the halos; none if there is no halo.
+    rows: Vec<Run>,
+    /// Lent in place of a slot for a sample that needs none.
+    scratch: Vec<u64>,
+}
+
+impl Timed for Outlet {
+    #[inline]
+    fn timeline(&mut self) -> Option<&mut Timeline> {
+        (!self.closed).then_some(&mut self.timeline)
+    }
+}
+
+/// A sample's values and fractions, and the stretches of them that make up the tile.
+pub(crate) struct Sent<'a, T> {
+    pub values: &'a [T],
+    pub fractions: Option<&'a [f64]>,
+    rows: &'a [Run],
+}
+
+impl<'a, T: Element> Sent<'a, T> {
+    #[inline]
+    fn copy_to(&self, (slot_values, slot_fractions): (&mut [u8], &mut [f64])) {
+        let slot_values: &mut [T] = bytemuck::cast_slice_mut(slot_values);
+        self.for_each(|at, values, fractions| {
+            slot_values[at..at + values.len()].copy_from_slice(values);
+            if let Some(fractions) = fractions {
+                slot_fractions[at..at + fractions.len()].copy_from_slice(fractions);
+            }
+        });
+    }
+
+    /// Calls `each` with every stretch's offset among the tile's cells, its values and its fractions.
+    #[inline]
+    pub fn for_each(&self, mut each: impl FnMut(usize, &'a [T], Option<&'a [f64]>)) {
+        if self.rows.is_empty() {
+            return each(0, self.values, self.fractions);
+        }
+        for row in self.rows {
+            let span = row.array..row.array + row.len;
+            each(
+                row.packed,
+                &self.values[span.clone()],
+                self.fractions.map(|all| &all[span]),
+            );
+        }
+    }
+}
+
+/// The values and the fractions in a slot.
+#[inline]
+pub(crate) fn split(slot: &mut [u8], format: Format, cells: usize) -> (&mut [u8], &mut [f64]) {
+    let [values, fractions] = format.spans(cells);
+    let (before, after) = slot[..fractions.end].split_at_mut(fractions.start);
+    let fractions = if format.fraction {
+        bytemuck::cast_slice_mut(after)
+    } else {
+        &mut []
+    };
+    (&mut before[values], fractions)
+}
+
+impl Outlet {
+    pub fn new(timeline: Timeline, grid: &Grid, tile: &Tile, format: Format, keeps: bool) -> Self {
+        let cells = tile.cells(grid);
+        let rows = match (tile.array_len(grid) == cells, cells) {
+            (true, _) => Vec::new(),
+            // An array that is all halo.
+            (false, 0) => vec![Run {
+                array: 0,
+                packed: 0,
+                global: 0,
+                len: 0,
+            }],
+            (false, _) => tile.runs(grid).collect(),
+        };
+        Self {
+            timeline,
+            grid: grid.clone(),
+            tile: tile.clone(),
+            format,
+            cells,
+            streams: Vec::new(),
+            ledgers: Vec::new(),
+            leads: false,
+            closed: false,
+            in_pieces: false,
+            keeps,
+            rows,
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Stops feeding rings that nobody reads, now or after a restart.
+    pub fn drop_unread_streams(&mut self) {
+        self.streams
+            .retain(|output| self.keeps || output.writer.has_readers());
+    }
+
+    /// Secures every slot that the due send needs. Nothing else changes, so it can be tried again.
+    #[inline]
+    pub fn secure(&mut self) -> Result<(), Blocker<'_>> {
+        let sample = self.timeline.next();
+        for output in &mut self.streams {
+            let mut demands = output.demands.iter();
+            output.destination = demands.find_map(|demand| demand.destination(sample));
+            output.completes = output.destination.is_some_and(|get| {
+                output.window.is_none() || *output.demands[0].window(get as i64).end() == sample
+            });
+            if output.completes {
+                output
+                    .writer
+                    .claim(kept(self.keeps, &output.demands, sample))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes a secured send from the caller's arrays.
+    #[inline]
+    pub fn send<T: Element>(&mut self, values: &[T], fractions: Option<&[f64]>) -> Result<()> {
+        let sent = Sent {
+            values,
+            fractions,
+            rows: &self.rows,
+        };
+        let whole = self.streams.iter_mut().find(|output| output.takes_whole());
+        if let Some(output) = whole {
+            if let Some(sample) = output
+                .destination
+                .filter(|_| self.in_pieces && self.rows.is_empty() && output.writer.has_pieces())
+            {
+                output
+                    .writer
+                    .publish_copy(sample, bytemuck::cast_slice(values));
+                output.completes = false;
+            } else {
+                let slot = output.writer.slot_mut().expect("the slot was secured");
+                sent.copy_to(split(slot, self.format, self.cells));
+            }
+        }
+        let windows = self.streams.iter_mut().filter_map(open_window);
+        absorb(
+            &sent,
+            windows,
+            &mut self.ledgers,
+            (self.format, self.timeline.next(), self.keeps),
+        );
+        self.publish()
+    }
+
+    /// The memory to write a secured send in, laid out as a slot.
+    #[inline]
+    pub fn lent_mut(&mut self) -> &mut [u8] {
+        match self.streams.iter_mut().find(|output| output.takes_whole()) {
+            Some(output) => output.writer.slot_mut().expect("the slot was secured"),
+            None => {
+                let [_, fractions] = self.format.spans(self.cells);
+                self.scratch.resize(fractions.end.div_ceil(8), 0);
+                bytemuck::cast_slice_mut(&mut self.scratch)
+            }
+        }
+    }
+
+    /// The values and fractions in what [`Self::lent_mut`] gave.
+    #[inline]
+    pub fn lent<T: Element>(&self) -> (&[T], Option<&[f64]>) {
+        let output = self.streams.iter().find(|output| output.takes_whole());
+        let slot = output.and_then(|output| output.writer.slot());
+        typed(
+            slot.unwrap_or(bytemuck::cast_slice(&self.scratch)),
+            self.format,
+            self.cells,
+        )
+    }
+
+    /// Completes a secured send from the lent memory.
+    #[inline]
+    pub fn commit<T: Element>(&mut self) -> Result<()> {
+        let whole = self.streams.iter().position(StreamWriter::takes_whole);
+        let (before, rest) = self.streams.split_at_mut(whole.unwrap_or(0));
+        let (output, after) = rest.split_at_mut(usize::from(whole.is_some()));
+        let slot = output.first().and_then(|output| output.writer.slot());
+        let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
+        let (values, fractions) = typed::<T>(slot, self.format, self.cells);
+        let sent = Sent {
+            values,
+            fractions,
+            rows: &[],
+        };
+        let windows = before.iter_mut().chain(after).filter_map(open_window);
+        absorb(
+            &sent,
+            windows,
+            &mut self.ledgers,
+            (self.format, self.timeline.next(), self.keeps),
+        );
+        self.publish()
+    }
+
+    #[inline]
+    fn publish(&mut self) -> Result<()> {
+        for output in self.streams.iter_mut().filter(|output| output.completes) {
+            if let (Some(window), Some(slot)) = (&mut output.window, output.writer.slot_mut()) {
+                let (bytes, fractions) = split(slot, output.format, self.cells);
+                window.close(
+                    CellsMut {
+                        dtype: output.format.dtype,
+                        bytes,
+                    },
+                    fractions,
+                )?;
+            }
+            output
+                .writer
+                .publish(output.destination.expect("a complete sample has a number"));
+            output.completes = false;
+        }
+        self.timeline.advance();
+        Ok(())
+    }
+
+    /// Refuses a fraction outside 0 to 1 in a cell that has a value. The arrays are the caller's, or
+    /// with `packed` a slot's.
+    pub fn check_fractions<T: Element>(
+        &self,
+        values: &[T],
+        fractions: &[f64],
+        packed: bool,
+    ) -> Result<()> {
+        let stray = |fraction: f64| (fraction - 0.5).abs() > 0.5 + FRACTION_SLACK;
+        if !fractions
+            .iter()
+            .fold(false, |found, &fraction| found | stray(fraction))
+        {
+            return Ok(());
+        }
+        for run in self.tile.runs(&self.grid) {
+            let start = if packed { run.packed } else { run.array };
+            for (at, cell) in (start..start + run.len).zip(run.global..) {
+                if stray(fractions[at])
+                    && !is_missing(values[at], self.format.missing)
+                    && !self.grid.is_masked(cell)
+                {
+                    refuse!(
+                        "the fraction at index {at} is {}, and must be from 0 to 1",
+                        fractions[at]
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Prepares a little of the next send. False if nothing is left to prepare.
+    pub fn warm(&mut self) -> bool {
+        !self.keeps && self.streams.iter_mut().any(|output| output.writer.warm())
+    }
+
+    pub fn close(&mut self) {
+        self.closed = true;
+        self.streams
+            .iter_mut()
+            .for_each(|output| output.writer.close());
+    }
+}
+
+/// The lowest sample of a stream that a checkpoint at the time of this send, or later, could need.
+#[inline]
+fn kept(keeps: bool, demands: &[Demand], sample: i64) -> u64 {
+    let demands = demands.iter().filter(|_| keeps);
+    demands
+        .map(|demand| demand.lowest_after(sample - 1))
+        .min()
+        .unwrap_or(u64::MAX)
+}
+
+#[inline]
+fn open_window(output: &mut StreamWriter) -> Option<&mut Window> {
+    output.destination.and(output.window.as_mut())
+}
+
+#[inline]
+fn typed<T: Element>(slot: &[u8], format: Format, cells: usize) -> (&[T], Option<&[f64]>) {
+    let [values, fractions] = format.spans(cells);
+    let fractions = format
+        .fraction
+        .then(|| bytemuck::cast_slice(&slot[fractions]));
+    (bytemuck::cast_slice(&slot[values]), fractions)
+}
+
+/// Enters a sample in windows and ledgers.
+#[inline]
+fn absorb<'a, T: Element>(
+    sent: &Sent<'_, T>,
+    windows: impl Iterator<Item = &'a mut Window>,
+    ledgers: &mut [Ledger],
+    (format, sample, keeps): (Format, i64, bool),
+) {
+    for window in windows {
+        sent.for_each(|at, values, fractions| window.add(at, values, fractions));
+    }
+    for ledger in ledgers {
+        ledger.tidy(kept(keeps, &[ledger.demand], sample));
+        sent.for_each(|at, values, fractions| {
+            ledger.enter(sample, at, values, fractions, format.missing)
+        });
+    }
+}

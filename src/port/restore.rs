@@ -1,0 +1,188 @@
+//! Filling a task's rings and windows from a checkpoint that may have had other tiles.
+
+use std::{collections::BTreeSet, fs::File, os::unix::fs::FileExt, path::Path, rc::Rc};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Outlet, Port, save::stream_name, split};
+use crate::{
+    checkpoint::format::{
+        DATA, INDEX, Item, Manifest, PartIndex, SavedTile, hex, read_json, refusal,
+    },
+    error::Result,
+    grid::Run,
+};
+
+/// A saved tile, the file that holds it, and what it shares with the tile being filled.
+struct Overlap<'a> {
+    file: &'a str,
+    tile: &'a SavedTile,
+    /// An offset among its cells, one among ours, and a count.
+    shared: Vec<[usize; 3]>,
+}
+
+pub(crate) fn restore(outlets: &[Rc<Port<Outlet>>], component: &str, dir: &Path) -> Result<()> {
+    let manifest = Manifest::read(dir)?;
+    let mut parts = Vec::new();
+    for stem in manifest
+        .files
+        .keys()
+        .filter_map(|name| name.strip_suffix(INDEX))
+    {
+        if stem
+            .rsplit_once('.')
+            .is_some_and(|(owner, _)| owner == component)
+        {
+            let part: PartIndex = read_json(dir, &format!("{stem}{INDEX}"))?;
+            if (part.time, part.component.as_str()) != (manifest.time, component) {
+                return Err(refusal(
+                    dir,
+                    format_args!("{stem}{INDEX} belongs to another checkpoint"),
+                ));
+            }
+            parts.push((format!("{stem}{DATA}"), part));
+        }
+    }
+    for mut outlet in outlets.iter().filter_map(Port::lease) {
+        let field = outlet.port.label.field.clone();
+        let mut own: Vec<Run> = outlet.tile.runs(&outlet.grid).collect();
+        own.sort_by_key(|run| run.global);
+        let tiles = parts
+            .iter()
+            .flat_map(|(file, part)| part.tiles.iter().map(move |tile| (file, tile)));
+        let overlaps = tiles.filter(|(_, tile)| tile.field == field);
+        let overlaps = overlaps.map(|(file, tile)| Overlap {
+            file,
+            tile,
+            shared: shared_cells(tile, &own),
+        });
+        fill(&mut outlet, &field, &Vec::from_iter(overlaps), dir)?;
+    }
+    Ok(())
+}
+
+/// The overlaps of a saved tile with runs that are sorted by their place in the grid.
+fn shared_cells(saved: &SavedTile, own: &[Run]) -> Vec<[usize; 3]> {
+    let (mut shared, mut packed) = (Vec::new(), 0);
+    for &[start, len] in &saved.cells {
+        let later = &own[own.partition_point(|run| run.global + run.len <= start)..];
+        for run in later.iter().take_while(|run| run.global < start + len) {
+            let (from, to) = (
+                run.global.max(start),
+                (run.global + run.len).min(start + len),
+            );
+            shared.push([
+                packed + from - start,
+                run.packed + from - run.global,
+                to - from,
+            ]);
+        }
+        packed += len;
+    }
+    shared
+}
+
+fn fill(outlet: &mut Outlet, field: &str, overlaps: &[Overlap<'_>], dir: &Path) -> Result<()> {
+    let cells = outlet.cells;
+    for output in &mut outlet.streams {
+        let stream = stream_name(output);
+        let items = overlaps
+            .iter()
+            .flat_map(|overlap| &overlap.tile.items)
+            .filter(|item| item.stream == stream);
+        for sample in BTreeSet::from_iter(items.map(|item| item.sample)) {
+            let unfit = || {
+                refusal(
+                    dir,
+                    format_args!("its {stream} stream of {field:?} does not fit this run"),
+                )
+            };
+            let mut columns = match sample {
+                None => Vec::from(output.window.as_mut().ok_or_else(unfit)?.columns()),
+                Some(_) => {
+                    output.writer.claim(0).map_err(|_| unfit())?;
+                    let (values, fractions) = split(
+                        output.writer.slot_mut().ok_or_else(unfit)?,
+                        output.format,
+                        cells,
+                    );
+                    vec![values, bytemuck::cast_slice_mut(fractions)]
+                }
+            };
+            let mut filled = 0;
+            for overlap in overlaps.iter().filter(|overlap| !overlap.shared.is_empty()) {
+                let item = overlap
+                    .tile
+                    .items
+                    .iter()
+                    .find(|item| item.stream == stream && item.sample == sample);
+                let widths = columns.iter().map(|column| column.len() / cells);
+                let item = item
+                    .filter(|item| item.widths.iter().copied().eq(widths))
+                    .ok_or_else(unfit)?;
+                filled += copy(overlap, item, &mut columns, dir)?;
+            }
+            if filled != cells {
+                let lacking = cells.abs_diff(filled);
+                return Err(refusal(
+                    dir,
+                    format_args!("it lacks {lacking} cells of this task's tile of {field:?}"),
+                ));
+            }
+            sample
+                .into_iter()
+                .for_each(|sample| output.writer.publish(sample));
+        }
+    }
+    // Integrals have no cells, so the field's first tile takes them all over.
+    let leads = outlet.leads;
+    for ledger in outlet.ledgers.iter_mut().filter(|_| leads) {
+        for &[sample, bits] in overlaps
+            .iter()
+            .filter_map(|overlap| overlap.tile.in_flight.get(&ledger.key))
+            .flatten()
+        {
+            ledger.account.carried_in.add(f64::from_bits(bits));
+            ledger
+                .account
+                .in_flight
+                .entry(sample)
+                .or_default()
+                .add(f64::from_bits(bits));
+        }
+    }
+    Ok(())
+}
+
+/// Copies the shared cells of a saved item into `columns`, and returns their number.
+fn copy(
+    overlap: &Overlap<'_>,
+    item: &Item,
+    columns: &mut [&mut [u8]],
+    dir: &Path,
+) -> Result<usize> {
+    let damaged = |cause: &dyn std::fmt::Display| {
+        refusal(dir, format_args!("{} is damaged: {cause}", overlap.file))
+    };
+    let cells: usize = overlap.tile.cells.iter().map(|[_, len]| len).sum();
+    let mut bytes = vec![0; cells * item.widths.iter().sum::<usize>()];
+    let read = File::open(dir.join(overlap.file))
+        .and_then(|file| file.read_exact_at(&mut bytes, item.offset));
+    read.map_err(|cause| damaged(&cause))?;
+    if hex(xxh3_64(&bytes)) != item.xxh3 {
+        return Err(damaged(&format_args!(
+            "the checksum of {:?} is wrong",
+            overlap.tile.field
+        )));
+    }
+    let mut rest = &bytes[..];
+    for (column, &width) in columns.iter_mut().zip(&item.widths) {
+        let (saved, later) = rest.split_at(cells * width);
+        for &[from, to, len] in &overlap.shared {
+            column[to * width..][..len * width]
+                .copy_from_slice(&saved[from * width..][..len * width]);
+        }
+        rest = later;
+    }
+    Ok(overlap.shared.iter().map(|[_, _, len]| len).sum())
+}

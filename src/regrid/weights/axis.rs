@@ -1,0 +1,329 @@
+//! Weights along one axis. On rectilinear grids, a cell's weight is the product of its axes'.
+
+use std::ops::Range;
+
+use crate::{
+    error::{Result, refuse},
+    grid::{Axis, COINCIDE, Grid},
+    regrid::{Method, Vertical},
+};
+
+/// Weights are multiples of one over this, so that those of a target add up to exactly 1, in any
+/// order. Data without gaps then needs no division to give the bits that data with gaps gets.
+const QUANTA: f64 = (1u64 << 53) as f64;
+/// Levels that differ by less than this share are the same level, once in single precision.
+const SAME_LEVEL: f64 = 2e-7;
+
+/// One source cell's part in a target cell.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::regrid) struct Tap {
+    pub index: usize,
+    pub weight: f64,
+}
+
+/// For each target cell of an axis, the source cells that make it, in the order of their sum.
+#[derive(Default)]
+pub(in crate::regrid) struct Weights {
+    pub taps: Vec<Tap>,
+    /// Where each target's taps end.
+    pub ends: Vec<usize>,
+    /// The share of each target that the source covers.
+    pub cover: Vec<f64>,
+}
+
+impl Weights {
+    /// Each target is the source cell with this index.
+    pub fn select(indices: impl Iterator<Item = usize>) -> Self {
+        let mut weights = Self::default();
+        indices.for_each(|index| weights.push(&[(index, 1.0)]));
+        weights
+    }
+
+    /// The weights of x or y. With `poles`, bilinear taps may have the indices `source.len()` and
+    /// `source.len() + 1`, which stand for the south and the north pole.
+    pub fn horizontal(
+        source: &Axis,
+        target: &Axis,
+        method: Method,
+        targets: Range<usize>,
+        poles: bool,
+    ) -> Self {
+        let ruler = Ruler::new(source, target);
+        let mut weights = Self::default();
+        for t in targets {
+            let at = target.position(target.twin(t));
+            match method {
+                Method::Conservative => weights.push_overlaps(&ruler, target.span(target.twin(t))),
+                Method::Bilinear => weights.push(ruler.around(at, poles).as_slice().as_flattened()),
+                Method::Nearest | Method::Idw => weights.push(ruler.nearest(at).as_slice()),
+            }
+        }
+        weights
+    }
+
+    /// The weights of these levels of the target.
+    pub fn vertical(
+        source: &Grid,
+        target: &Grid,
+        vertical: Vertical,
+        targets: impl Iterator<Item = usize>,
+    ) -> Result<Self> {
+        let (Some(from), Some(to)) = (source.level_axis(), target.level_axis()) else {
+            if source.shape()[0] > 1 || target.shape()[0] > 1 {
+                refuse!(
+                    "cannot regrid from {source} to {target}: give levels to both or to neither"
+                );
+            }
+            return Ok(Self::select(targets));
+        };
+        if vertical == Vertical::Conservative
+            && (from.bounds().is_empty() || to.bounds().is_empty())
+        {
+            refuse!("vertical = \"conservative\" needs level bounds on a grid with one level");
+        }
+        let mut weights = Self::default();
+        for t in targets {
+            let level = to.centres()[t];
+            if vertical == Vertical::Conservative {
+                weights.push_overlaps(&Ruler::new(from, to), to.span(t));
+                continue;
+            }
+            let centre = |rank| from.centres()[from.by_rank(rank)];
+            let above = first_rank(from, |rank| centre(rank) >= level);
+            let (low, high) = (above.saturating_sub(1), above.min(from.len() - 1));
+            let (below, above) = (level - centre(low), centre(high) - level);
+            let nearest = if below.abs() <= above.abs() {
+                low
+            } else {
+                high
+            };
+            if (centre(nearest) - level).abs() <= SAME_LEVEL * level.abs() {
+                weights.push(&[(from.by_rank(nearest), 1.0)]);
+            } else if vertical == Vertical::None {
+                refuse!(
+                    "the source has no level {level} (its nearest is {}); to interpolate, set \
+                     vertical = \"linear\" or \"conservative\"",
+                    centre(nearest)
+                );
+            } else if low < high {
+                weights.push(&[(from.by_rank(low), above), (from.by_rank(high), below)]);
+            } else {
+                weights.push(&[]);
+            }
+        }
+        Ok(weights)
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// The taps of one target.
+    #[inline]
+    pub fn of(&self, target: usize) -> &[Tap] {
+        let start = target.checked_sub(1).map_or(0, |t| self.ends[t]);
+        &self.taps[start..self.ends[target]]
+    }
+
+    /// Whether each target is one whole source cell.
+    pub fn is_selection(&self) -> bool {
+        (0..self.len()).all(|t| self.of(t).len() == 1 && self.cover[t] == 1.0)
+    }
+
+    /// Puts each target's taps in the order in which the source stores them.
+    pub fn sort(&mut self) {
+        let mut start = 0;
+        for &end in &self.ends {
+            self.taps[start..end].sort_by_key(|tap| tap.index);
+            start = end;
+        }
+    }
+
+    /// For each index below `len`, whether a tap has it.
+    pub fn used(&self, len: usize) -> Vec<bool> {
+        let mut used = vec![false; len];
+        self.taps.iter().for_each(|tap| used[tap.index] = true);
+        used
+    }
+
+    /// Adds a target from source cells and their shares, in any unit.
+    fn push(&mut self, shares: &[(usize, f64)]) {
+        self.push_covering(shares, 1.0);
+    }
+
+    /// Like [`Weights::push`], for a target of which the source covers only this share.
+    pub fn push_covering(&mut self, shares: &[(usize, f64)], cover: f64) {
+        let start = self.taps.len();
+        self.taps
+            .extend(shares.iter().map(|&(index, weight)| Tap { index, weight }));
+        self.close(start, cover);
+    }
+
+    fn push_overlaps(&mut self, ruler: &Ruler, [low, high]: [f64; 2]) {
+        let (start, role) = (self.taps.len(), ruler.axis.role());
+        let (mut length, mut measure, mut slivers) = (0.0, 0.0, 0.0);
+        ruler.overlaps([low, high], |index, [from, to], sliver| {
+            slivers += sliver;
+            if to - from > sliver {
+                let weight = role.measure(from, to);
+                (length, measure) = (length + (to - from), measure + weight);
+                self.taps.push(Tap { index, weight });
+            }
+        });
+        let whole = length >= high - low - 2.0 * slivers;
+        self.close(
+            start,
+            if whole {
+                1.0
+            } else {
+                measure / role.measure(low, high)
+            },
+        );
+    }
+
+    /// Ends a target whose taps begin at `start`, scaling them to add up to 1.
+    fn close(&mut self, start: usize, cover: f64) {
+        let total: f64 = self.taps[start..].iter().map(|tap| tap.weight).sum();
+        // Beside negative weights, partial sums pass 1, and only coarser quanta keep them exact.
+        let swing = self.taps[start..]
+            .iter()
+            .map(|tap| tap.weight.abs())
+            .sum::<f64>()
+            / total;
+        let quanta = QUANTA / (swing.ceil() as u32).clamp(1, 1 << 30).next_power_of_two() as f64;
+        let (mut sum, mut given, mut end) = (0.0, 0.0, start);
+        for i in start..self.taps.len() {
+            sum += self.taps[i].weight;
+            let due = (sum / total * quanta) as i64 as f64 / quanta;
+            if due != given {
+                self.taps[end] = Tap {
+                    index: self.taps[i].index,
+                    weight: due - given,
+                };
+                (given, end) = (due, end + 1);
+            }
+        }
+        self.taps.truncate(end);
+        self.ends.push(end);
+        self.cover.push(if end > start { cover } else { 0.0 });
+    }
+}
+
+/// The first rank for which `reached` holds, or the number of distinct cells.
+pub(in crate::regrid) fn first_rank(axis: &Axis, reached: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, axis.distinct());
+    while low < high {
+        let middle = (low + high) / 2;
+        (low, high) = if reached(middle) {
+            (low, middle)
+        } else {
+            (middle + 1, high)
+        };
+    }
+    low
+}
+
+/// A source axis, on which to look up a target's coordinates.
+pub(in crate::regrid) struct Ruler<'a> {
+    axis: &'a Axis,
+    pub period: Option<f64>,
+    /// The lowest and the highest edge.
+    extent: [f64; 2],
+}
+
+impl<'a> Ruler<'a> {
+    pub fn new(axis: &'a Axis, target: &Axis) -> Self {
+        let last = axis.by_rank(axis.distinct() - 1);
+        let extent = [axis.span(axis.by_rank(0))[0], axis.span(last)[1]];
+        let fits = |period: &f64| extent[1] - extent[0] <= period * (1.0 + COINCIDE);
+        let period = axis.period().or(target.period().filter(fits));
+        Self {
+            axis,
+            period,
+            extent,
+        }
+    }
+
+    pub fn centre(&self, rank: usize) -> f64 {
+        self.axis.position(self.axis.by_rank(rank))
+    }
+
+    fn span(&self, rank: usize) -> [f64; 2] {
+        self.axis.span(self.axis.by_rank(rank))
+    }
+
+    /// The same place as `at`, within one period from `start`.
+    pub fn wrapped(&self, at: f64, start: f64) -> f64 {
+        self.period
+            .map_or(at, |period| at - ((at - start) / period).floor() * period)
+    }
+
+    /// Visits each cell that overlaps a span: its index, the overlap, and the width up to which
+    /// an overlap is only rounding.
+    pub fn overlaps(&self, [low, high]: [f64; 2], mut visit: impl FnMut(usize, [f64; 2], f64)) {
+        let rounding = 4.0 * f64::EPSILON * low.abs().max(high.abs());
+        let period = self.period.unwrap_or(0.0);
+        let lap = |at: f64| {
+            self.period
+                .map_or(0.0, |p| ((at - self.extent[0]) / p).floor())
+        };
+        let laps = (lap(high) - lap(low)) as usize;
+        for shift in (0..=laps).map(|k| (lap(low) + k as f64) * period) {
+            let (low, high) = (low - shift, high - shift);
+            for rank in first_rank(self.axis, |rank| self.span(rank)[1] > low)..self.axis.distinct()
+            {
+                let [from, to] = self.span(rank);
+                if from >= high {
+                    break;
+                }
+                let sliver = (COINCIDE * (to - from).min(high - low)).max(rounding);
+                visit(
+                    self.axis.by_rank(rank),
+                    [from.max(low), to.min(high)],
+                    sliver,
+                );
+            }
+        }
+    }
+
+    /// The centres on both sides of `at` and their shares, of which one may be zero. Past the last
+    /// centre, the last cell holds up to its edge; past that there is nothing.
+    pub fn around(&self, at: f64, poles: bool) -> Option<[(usize, f64); 2]> {
+        let (axis, last) = (self.axis, self.axis.distinct() - 1);
+        let slack = |rank| COINCIDE * (self.span(rank)[1] - self.span(rank)[0]);
+        let (start, end) = (self.extent[0] - slack(0), self.extent[1] + slack(last));
+        let at = self.wrapped(at, start);
+        if !(start..=end).contains(&at) && !axis.is_closed() {
+            return None;
+        }
+        let cell = |rank| (axis.by_rank(rank), self.centre(rank));
+        let lapped = |rank, laps: f64| {
+            (
+                cell(rank).0,
+                cell(rank).1 + laps * self.period.unwrap_or(0.0),
+            )
+        };
+        let ((low, from), (high, to)) = match first_rank(axis, |rank| self.centre(rank) > at) {
+            0 if axis.is_closed() => (lapped(last, -1.0), cell(0)),
+            0 if poles && self.extent[0] == -90.0 => ((axis.len(), -90.0), cell(0)),
+            0 => (cell(0), cell(0)),
+            next if next <= last => (cell(next - 1), cell(next)),
+            _ if axis.is_closed() => (cell(last), lapped(0, 1.0)),
+            _ if poles && self.extent[1] == 90.0 => (cell(last), (axis.len() + 1, 90.0)),
+            _ => (cell(last), cell(last)),
+        };
+        let share = match (at - from) / (to - from) {
+            share if to <= from || share <= COINCIDE => 0.0,
+            share if share >= 1.0 - COINCIDE => 1.0,
+            share => share,
+        };
+        Some([(low, 1.0 - share), (high, share)])
+    }
+
+    pub fn nearest(&self, at: f64) -> Option<(usize, f64)> {
+        let [(low, _), (high, share)] = self.around(at, false)?;
+        let tie = (share - 0.5).abs() <= COINCIDE;
+        let nearer = if share < 0.5 { low } else { high };
+        Some((if tie { low.min(high) } else { nearer }, 1.0))
+    }
+}

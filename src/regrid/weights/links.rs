@@ -1,0 +1,285 @@
+//! Which source cells make a target cell, where that is no product of two axes.
+//!
+//! A cell's links depend on the two grids alone, not on the other cells that are asked for.
+
+use std::ops::Range;
+
+pub(in crate::regrid) use super::around::{Centres, centre};
+use super::axis::{Ruler, Weights};
+use super::polygons::{Extent, Polygons, extent};
+use super::zones::{Work, Zones};
+use crate::{
+    error::Result,
+    grid::{COINCIDE, EARTH_RADIUS, Grid, GridKind, Mesh},
+    regrid::{Method, Threads, transfer::Route},
+};
+
+/// The cells that one thread takes at a time.
+pub(in crate::regrid) const BATCH: usize = 1024;
+/// Finding one link takes about as long as applying this many.
+pub(in crate::regrid) const EFFORT: usize = 256;
+
+type Shares = Vec<(usize, f64)>;
+/// Lists a target cell's source cells and their shares in any unit, and gives its cover.
+type Rule<'r> = Box<dyn Fn(usize, &mut Work, &mut Shares) -> f64 + Sync + 'r>;
+
+/// The way to the links of some cells of a target.
+pub(in crate::regrid) struct Links<'r>(Rule<'r>);
+
+impl<'r> Links<'r> {
+    /// Prepares for these cells of the target.
+    pub fn new(route: &'r Route, cells: &[usize], threads: &Threads) -> Result<Self> {
+        let (source, target) = (&route.source, &route.target);
+        if let Some(table) = &route.options.weights {
+            let rows = table.rows()?;
+            return Ok(Self(Box::new(move |cell, _, shares| {
+                if cell >= rows.len() {
+                    return 0.0;
+                }
+                shares.extend(rows.of(cell).iter().map(|tap| (tap.index, tap.weight)));
+                rows.cover[cell]
+            })));
+        }
+        if route.same_columns {
+            return Ok(Self(Box::new(|cell, _, shares| {
+                shares.push((cell, 1.0));
+                1.0
+            })));
+        }
+        let cells: Vec<usize> = cells.iter().map(|&cell| target.twin(cell)).collect();
+        let rule = match route.options.method {
+            Method::Conservative => conservative(source, target, &cells, threads)?,
+            method => interpolated(source, target, &cells, method),
+        };
+        Ok(Self(Box::new(move |cell, work, shares| {
+            rule(target.twin(cell), work, shares)
+        })))
+    }
+
+    pub fn of(&self, cells: impl Iterator<Item = usize>) -> Weights {
+        let (mut weights, mut work, mut shares) = (Weights::default(), Work::default(), Vec::new());
+        for cell in cells {
+            shares.clear();
+            let cover = self.0(cell, &mut work, &mut shares);
+            weights.push_covering(&shares, cover);
+        }
+        weights
+    }
+}
+
+/// `0..len` in stretches of up to [`BATCH`].
+pub(in crate::regrid) fn batches(len: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    (0..len)
+        .step_by(BATCH)
+        .map(move |start| start..len.min(start + BATCH))
+}
+
+/// A cover, without the rounding that keeps it from 1.
+pub(in crate::regrid) fn whole_if_near(cover: f64) -> f64 {
+    if (cover - 1.0).abs() <= COINCIDE {
+        1.0
+    } else {
+        cover
+    }
+}
+
+/// Sorts shares by cell, and adds up those of the same.
+fn merge(shares: &mut Shares) {
+    shares.sort_by_key(|&(cell, _)| cell);
+    shares.dedup_by(|next, kept| {
+        kept.1 += if next.0 == kept.0 { next.1 } else { 0.0 };
+        next.0 == kept.0
+    });
+}
+
+fn conservative<'r>(
+    source: &'r Grid,
+    target: &'r Grid,
+    cells: &[usize],
+    threads: &Threads,
+) -> Result<Rule<'r>> {
+    let cover = move |cell: usize, shares: &Shares| {
+        let area: f64 = shares.iter().map(|&(_, area)| area).sum();
+        whole_if_near(area * (EARTH_RADIUS * EARTH_RADIUS) / target.area(cell))
+    };
+    Ok(match (source.mesh(), target.mesh()) {
+        (Some(from), Some(to)) => {
+            let polygons = Polygons::new(from, cells.iter().map(|&cell| extent(to.ring(cell))));
+            Box::new(move |cell, work, shares| {
+                polygons.overlaps(to.ring(cell), &mut work.rings, shares);
+                cover(cell, shares)
+            })
+        }
+        (None, Some(to)) => {
+            let zones = Zones::new(source);
+            Box::new(move |cell, work, shares| {
+                zones.overlaps(to.ring(cell), work, |cell, area| shares.push((cell, area)));
+                merge(shares);
+                cover(cell, shares)
+            })
+        }
+        (Some(from), None) => {
+            let (starts, links) = cut_into(from, target, cells, threads)?;
+            Box::new(move |cell, _, shares| {
+                shares.extend_from_slice(&links[starts[cell]..starts[cell + 1]]);
+                merge(shares);
+                cover(cell, shares)
+            })
+        }
+        // Only a table of weights asks for this.
+        (None, None) => {
+            let axes = [
+                (source.x_axis(), target.x_axis()),
+                (source.y_axis(), target.y_axis()),
+            ];
+            let [x, y] = axes.map(|(from, to)| {
+                Weights::horizontal(from, to, Method::Conservative, 0..to.len(), false)
+            });
+            Box::new(move |cell, _, shares| {
+                let (i, j) = (cell % x.len(), cell / x.len());
+                for row in y.of(j) {
+                    let first = row.index * source.shape()[2];
+                    shares.extend(
+                        x.of(i)
+                            .iter()
+                            .map(|x| (first + x.index, row.weight * x.weight)),
+                    );
+                }
+                merge(shares);
+                x.cover[i] * y.cover[j]
+            })
+        }
+    })
+}
+
+/// The overlaps of a mesh with these cells of a lon-lat grid, and where each cell's begin.
+fn cut_into(
+    mesh: &Mesh,
+    grid: &Grid,
+    cells: &[usize],
+    threads: &Threads,
+) -> Result<(Vec<usize>, Shares)> {
+    let ([_, ny, nx], zones) = (grid.shape(), Zones::new(grid));
+    let mut wanted = vec![false; ny * nx];
+    cells.iter().for_each(|&cell| wanted[cell] = true);
+    let rows = (0..ny).filter(|y| wanted[y * nx..][..nx].contains(&true));
+    let heights = rows
+        .flat_map(|y| grid.y_axis().span(y))
+        .map(|lat| lat.to_radians().sin());
+    let (low, high) = heights.fold((1f64, -1f64), |(low, high), z| (low.min(z), high.max(z)));
+
+    let batches: Vec<_> = batches(mesh.areas().len()).collect();
+    let found = threads.map(
+        &batches,
+        (mesh.areas().len() + cells.len()) * EFFORT,
+        |batch| {
+            let (mut work, mut found) = (Work::default(), Vec::new());
+            for source in batch.clone().filter(|&cell| mesh.areas()[cell] > 0.0) {
+                let extent = extent(mesh.ring(source));
+                if extent.lower()[2] <= high && extent.upper()[2] >= low {
+                    zones.overlaps(mesh.ring(source), &mut work, |cell, area| {
+                        found.extend(wanted[cell].then_some((cell as u32, source as u32, area)));
+                    });
+                }
+            }
+            found
+        },
+    )?;
+
+    let mut starts = vec![0; ny * nx + 2];
+    found
+        .iter()
+        .flatten()
+        .for_each(|&(cell, ..)| starts[cell as usize + 2] += 1);
+    (1..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
+    let mut links = vec![(0, 0.0); starts[ny * nx + 1]];
+    for (cell, source, area) in found.into_iter().flatten() {
+        let next = &mut starts[cell as usize + 1];
+        links[*next] = (source as usize, area);
+        *next += 1;
+    }
+    Ok((starts, links))
+}
+
+fn interpolated<'r>(
+    source: &'r Grid,
+    target: &'r Grid,
+    cells: &[usize],
+    method: Method,
+) -> Rule<'r> {
+    let [_, ny, nx] = source.shape();
+    let distinct = (0..ny * nx).filter(|&cell| source.twin(cell) == cell);
+    let centres = (method == Method::Idw || method == Method::Nearest && source.mesh().is_some())
+        .then(|| Centres::new(source, distinct));
+    let Some(mesh) = source.mesh() else {
+        return along_axes(source, target, method, centres);
+    };
+    let points = cells
+        .iter()
+        .map(|&cell| Extent::from_point(centre(target, cell).0));
+    let polygons = (source.kind() != GridKind::Points).then(|| Polygons::new(mesh, points));
+    let lattice = (method == Method::Bilinear).then(|| mesh.lattice());
+    Box::new(move |cell, _, shares| {
+        let point = centre(target, cell);
+        let Some(home) = polygons
+            .as_ref()
+            .map_or(Some(0), |cells| cells.locate(point))
+        else {
+            return 0.0;
+        };
+        match (&lattice, &centres) {
+            (Some(lattice), _) => {
+                let four = super::around::bilinear(lattice, [home % nx, home / nx], point);
+                let taps = four.as_ref().map_or(&[][..], |four| four);
+                shares.extend(taps.iter().map(|&(cell, share)| (mesh.twin(cell), share)));
+                shares.extend(four.is_none().then_some((home, 1.0)));
+                merge(shares);
+            }
+            (_, Some(centres)) if method == Method::Idw => centres.inverse_distances(point, shares),
+            (_, centres) => shares.extend(
+                centres
+                    .iter()
+                    .filter_map(|c| Some((c.nearest(point)?, 1.0))),
+            ),
+        }
+        1.0
+    })
+}
+
+/// From a rectilinear source, by its rules for edges and poles.
+fn along_axes<'r>(
+    source: &'r Grid,
+    target: &'r Grid,
+    method: Method,
+    centres: Option<Centres>,
+) -> Rule<'r> {
+    let (columns, rows) = (source.x_axis(), source.y_axis());
+    let rulers = [columns, rows].map(|axis| Ruler::new(axis, axis));
+    let (nx, poles) = (columns.len(), source.is_lonlat() && columns.is_closed());
+    let circle: f64 = columns.measures().iter().sum();
+    Box::new(move |cell, _, shares| {
+        let [x, y] = target.centre(cell);
+        let (Some((i, _)), Some((j, _))) = (rulers[0].nearest(x), rulers[1].nearest(y)) else {
+            return 0.0;
+        };
+        match (method, &centres) {
+            (_, Some(centres)) => centres.inverse_distances(centre(target, cell), shares),
+            (Method::Nearest, _) => shares.push((j * nx + i, 1.0)),
+            _ => {
+                let across = rulers[0].around(x, false).into_iter().flatten();
+                for (j, share) in rulers[1].around(y, poles).into_iter().flatten() {
+                    let first = crate::regrid::separable::rows::row_of(source, j) * nx;
+                    let part = |(i, part): (usize, f64)| (first + i, share * part);
+                    if j < rows.len() {
+                        shares.extend(across.clone().map(part));
+                    } else {
+                        let widths = columns.measures().iter().map(|width| width / circle);
+                        shares.extend(widths.enumerate().map(part));
+                    }
+                }
+                merge(shares);
+            }
+        }
+        1.0
+    })
+}

@@ -1,0 +1,223 @@
+//! Weights as a table of links, as files hold them.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{
+    axis::{Tap, Weights},
+    links::{self, Links, centre},
+};
+use crate::{
+    error::{Error, Result, refuse},
+    grid::{Grid, Tile, sphere::Point},
+    regrid::{Method, RegridOptions, Threads, transfer::Route},
+};
+
+/// About so many centres of each grid are compared with those that the weights were made for.
+const LANDMARKS: usize = 257;
+/// How far they may be off, in radians. Coordinates in single precision are closer.
+const NEAR: f64 = 2e-5;
+
+/// The horizontal weights from one grid to another, to use in place of a [`Method`].
+/// Cloning is cheap.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WeightTable {
+    name: String,
+    fingerprint: u64,
+    ends: Arc<[End; 2]>,
+    /// Other tasks learn only what tells whether the weights fit, and whether they have changed.
+    #[serde(skip)]
+    rows: Option<Arc<Weights>>,
+}
+
+/// What is known of a grid that weights were made for.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct End {
+    cells: usize,
+    /// Otherwise it has at least so many.
+    exact: bool,
+    /// Some cells with their longitude and latitude.
+    landmarks: Vec<(usize, [f64; 2])>,
+}
+
+impl End {
+    #[cfg(feature = "netcdf")]
+    pub fn at_least(cells: usize) -> Self {
+        Self {
+            cells,
+            exact: false,
+            landmarks: Vec::new(),
+        }
+    }
+
+    pub fn new(cells: usize, centre: impl Fn(usize) -> Option<[f64; 2]>) -> Self {
+        let sample = (0..cells)
+            .step_by((cells / LANDMARKS) | 1)
+            .chain(cells.checked_sub(1));
+        Self {
+            cells,
+            exact: true,
+            landmarks: sample
+                .filter_map(|cell| Some((cell, centre(cell)?)))
+                .collect(),
+        }
+    }
+}
+
+impl WeightTable {
+    /// Computes the weights between two grids, whatever their masks, on so many threads.
+    pub fn new(source: &Grid, target: &Grid, method: Method, threads: usize) -> Result<Self> {
+        let (source, target, threads) = (source.surface(), target.surface(), Threads::new(threads));
+        let options = RegridOptions {
+            method,
+            ..Default::default()
+        };
+        let route = Route::new(&source, &target, &Tile::whole(&target), &options)?;
+        let links = Links::new(&route, &Vec::from_iter(0..target.len()), &threads)?;
+        let batches = Vec::from_iter(links::batches(target.len()));
+        let effort = (source.len() + target.len()) * links::EFFORT;
+        let mut rows = Weights::default();
+        for batch in threads.map(&batches, effort, |batch| links.of(batch.clone()))? {
+            rows.ends
+                .extend(batch.ends.iter().map(|end| end + rows.taps.len()));
+            rows.taps.extend(batch.taps);
+            rows.cover.extend(batch.cover);
+        }
+        let end =
+            |grid: &Grid| End::new(grid.len(), |c| grid.is_spherical().then(|| grid.centre(c)));
+        Ok(Self::from_rows(
+            method.to_string(),
+            [end(&source), end(&target)],
+            rows,
+        ))
+    }
+
+    /// From links of a target, a source and a weight. `cover` gives the share of a target that the
+    /// source covers from the sum of its weights.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn from_links(
+        name: String,
+        ends: [End; 2],
+        mut links: Vec<(usize, usize, f64)>,
+        cover: impl Fn(usize, f64) -> f64,
+    ) -> Result<Self> {
+        links.retain(|&(.., weight)| weight != 0.0);
+        links.sort_by_key(|&(target, source, _)| (target, source));
+        let (mut rows, mut rest) = (Weights::default(), &links[..]);
+        for target in 0..ends[1].cells {
+            let own;
+            (own, rest) = rest.split_at(rest.iter().take_while(|link| link.0 == target).count());
+            let cover = cover(target, own.iter().map(|link| link.2).sum());
+            if !(own.is_empty() || cover > 0.0 && cover.is_finite()) {
+                refuse!(
+                    "the weights of target cell {} add up to {cover}",
+                    target + 1
+                );
+            }
+            rows.taps
+                .extend(own.iter().map(|&(_, index, weight)| Tap { index, weight }));
+            rows.ends.push(rows.taps.len());
+            rows.cover.push(if own.is_empty() {
+                0.0
+            } else {
+                links::whole_if_near(cover)
+            });
+        }
+        Ok(Self::from_rows(name, ends, rows))
+    }
+
+    fn from_rows(name: String, ends: [End; 2], rows: Weights) -> Self {
+        let (mut hash, mut words) = (Xxh3::new(), Vec::new());
+        for target in 0..rows.len() {
+            let taps = rows
+                .of(target)
+                .iter()
+                .flat_map(|tap| [tap.index as u64, tap.weight.to_bits()]);
+            words.clear();
+            words.extend(
+                taps.chain([u64::MAX, rows.cover[target].to_bits()])
+                    .map(u64::to_le),
+            );
+            hash.update(bytemuck::cast_slice(&words));
+        }
+        Self {
+            name,
+            fingerprint: hash.digest(),
+            ends: Arc::new(ends),
+            rows: Some(Arc::new(rows)),
+        }
+    }
+
+    /// Each link: the target's cell, the source's, and its share in the mean that the target gets.
+    pub fn links(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        self.rows.iter().flat_map(|rows| {
+            (0..rows.len()).flat_map(|target| {
+                let total: f64 = rows.of(target).iter().map(|tap| tap.weight).sum();
+                let link = move |&Tap { index, weight }| (target, index, weight / total);
+                rows.of(target).iter().map(link)
+            })
+        })
+    }
+
+    /// The share of each target cell that the source covers.
+    pub fn cover(&self) -> &[f64] {
+        self.rows.as_ref().map_or(&[], |rows| &rows.cover)
+    }
+
+    pub(crate) fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    pub(in crate::regrid) fn rows(&self) -> Result<&Weights> {
+        let lost = || Error::invalid(format!("{self} were stored without their links"));
+        self.rows.as_deref().ok_or_else(lost)
+    }
+
+    /// Refuses grids other than those that the weights were made for.
+    pub(crate) fn check(&self, source: &Grid, target: &Grid) -> Result<()> {
+        for (end, (side, grid)) in self
+            .ends
+            .iter()
+            .zip([("source", source), ("target", target)])
+        {
+            let [_, ny, nx] = grid.shape();
+            if end.cells > ny * nx || end.exact && end.cells < ny * nx {
+                let cells = end.cells;
+                refuse!(
+                    "{self} are for a {side} of {cells} cells, not for the {} of {grid}",
+                    ny * nx
+                );
+            }
+            for &(cell, [lon, lat]) in end.landmarks.iter().filter(|_| grid.is_spherical()) {
+                if centre(grid, cell).chord(Point::at(lon, lat)) > NEAR {
+                    let [x, y] = grid.centre(cell);
+                    refuse!(
+                        "{self} are for another {side}: its cell {cell} lies at {lon:.4}°E \
+                         {lat:.4}°N, but that of {grid} at {x:.4}°E {y:.4}°N"
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for WeightTable {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+}
+
+impl fmt::Display for WeightTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the weights {:?}", self.name)
+    }
+}
+
+impl fmt::Debug for WeightTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "WeightTable({:?}, {:016x})", self.name, self.fingerprint)
+    }
+}

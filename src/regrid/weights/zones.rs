@@ -1,0 +1,235 @@
+//! Overlaps of a polygon with the cells of a lon-lat grid, whose parallels are small circles.
+//!
+//! Meridians cut the polygon into strips. The area of a strip beyond a parallel is an integral
+//! along its edges, to which the parallel itself adds nothing, and a cell's overlap is the
+//! difference of two such areas. So the overlaps add up to the polygon, and no search is needed.
+
+use super::{
+    axis::Ruler,
+    polygons::{SLIVER, cut, size},
+};
+use crate::grid::{
+    Axis, Grid,
+    sphere::{self, Point, angle, bearing, edges},
+};
+
+/// How far past a polygon its range of longitudes is taken, in degrees.
+const MARGIN: f64 = 1e-7;
+/// A wider column is cut in pieces, in degrees.
+const WIDEST: f64 = 90.0;
+
+/// A parallel, seen from one of the poles.
+#[derive(Clone, Copy)]
+struct Parallel {
+    /// The sine of its latitude, which rises towards that pole.
+    z: f64,
+    /// `1 - z`, with all its digits.
+    cap: f64,
+}
+
+/// A lon-lat grid, ready to cut polygons.
+pub(in crate::regrid) struct Zones<'g> {
+    columns: &'g Axis,
+    ruler: Ruler<'g>,
+    /// Seen from the north and from the south: each row with its two edges, by rising `z`.
+    rows: [Vec<(usize, [Parallel; 2])>; 2],
+}
+
+/// An edge along which `z` only rises or only falls.
+pub(in crate::regrid) struct Slope {
+    from: Point,
+    to: Point,
+    /// Its direction at `from`.
+    heading: Point,
+    whole: Sweep,
+}
+
+/// What an arc sweeps, seen from the pole.
+#[derive(Clone, Copy)]
+struct Sweep {
+    area: f64,
+    longitude: f64,
+}
+
+impl Sweep {
+    #[inline]
+    fn new(a: Point, b: Point) -> Self {
+        let ([x, y, z], [u, v, w]) = (a.0, b.0);
+        let (sin, cos) = (x * (v - y) - y * (u - x), x * u + y * v);
+        Self {
+            area: 2.0 * angle(sin, (1.0 + z) * (1.0 + w) + cos),
+            longitude: angle(sin, cos),
+        }
+    }
+}
+
+impl Slope {
+    /// Adds the one or two slopes of an edge.
+    fn push(from: Point, to: Point, slopes: &mut Vec<Self>) {
+        let normal = from.normal(to);
+        if normal == Point::default() {
+            return;
+        }
+        let normal = normal.unit();
+        let mut push = |from, to| {
+            let (heading, whole) = (normal.cross(from), Sweep::new(from, to));
+            slopes.push(Self {
+                from,
+                to,
+                heading,
+                whole,
+            });
+        };
+        let [start, end] = [from, to].map(|p| normal.cross(p).0[2]);
+        if start * end >= 0.0 {
+            return push(from, to);
+        }
+        let summit = (from * end.abs() + to * start.abs()).unit();
+        push(from, summit);
+        push(summit, to);
+    }
+
+    /// Its part in the area of the polygon below a parallel.
+    #[inline]
+    fn below(&self, Parallel { z, cap }: Parallel) -> f64 {
+        let (start, end) = (self.from.0[2], self.to.0[2]);
+        let sweep = match (start < z, end < z) {
+            (false, false) => return 0.0,
+            (true, true) => self.whole,
+            (true, false) => Sweep::new(self.from, self.crossing(z)),
+            (false, true) => Sweep::new(self.crossing(z), self.to),
+        };
+        sweep.area - cap * sweep.longitude
+    }
+
+    #[inline]
+    fn crossing(&self, z: f64) -> Point {
+        let (start, climb) = (self.from.0[2], self.heading.0[2]);
+        let rate = (climb * climb + (start - z) * (start + z)).max(0.0).sqrt();
+        let rate = rate.copysign(self.to.0[2] - start);
+        let scale = (start * start + climb * climb).recip();
+        let (cos, sin) = (
+            (start * z + climb * rate) * scale,
+            (climb * z - start * rate) * scale,
+        );
+        // Rounding must not carry it off a short or a level edge.
+        let point = self.from * cos + self.heading * sin;
+        let [gone, length] = [point, self.to].map(|p| (p - self.from).dot(p - self.from));
+        match (sin > 0.0, gone < length) {
+            (false, _) => self.from,
+            (true, true) => point,
+            (true, false) => self.to,
+        }
+    }
+}
+
+/// The memory in which polygons are cut.
+#[derive(Default)]
+pub(in crate::regrid) struct Work {
+    pub rings: [Vec<Point>; 2],
+    slopes: Vec<Slope>,
+}
+
+/// The longitudes that a polygon spans, unless it comes close to going round a pole.
+fn longitudes(ring: &[Point]) -> Option<[f64; 2]> {
+    let [x, y, _] = ring.iter().fold(Point::default(), |sum, &p| sum + p).0;
+    let (mut low, mut high) = (0f64, 0f64);
+    for &Point([u, v, _]) in ring.iter().filter(|p| p.0[0] != 0.0 || p.0[1] != 0.0) {
+        let (sin, cos) = (x * v - y * u, x * u + y * v);
+        if cos <= 1e-9 * sin.abs() {
+            return None;
+        }
+        (low, high) = (low.min(sin / cos), high.max(sin / cos));
+    }
+    let middle = y.atan2(x);
+    let [low, high] = [low, high].map(|tan| (middle + angle(tan, 1.0)).to_degrees());
+    Some([low - MARGIN, high + MARGIN])
+}
+
+impl<'g> Zones<'g> {
+    pub fn new(grid: &'g Grid) -> Self {
+        let (columns, rows) = (grid.x_axis(), grid.y_axis());
+        let parallel = |lat: f64| Parallel {
+            z: lat.to_radians().sin(),
+            cap: 2.0 * ((90.0 - lat) / 2.0).to_radians().sin().powi(2),
+        };
+        let rising = (0..rows.distinct()).map(|rank| rows.by_rank(rank));
+        let mirrored = |[low, high]: [f64; 2]| [-high, -low];
+        Self {
+            columns,
+            ruler: Ruler::new(columns, columns),
+            rows: [
+                rising
+                    .clone()
+                    .map(|y| (y, rows.span(y).map(parallel)))
+                    .collect(),
+                rising
+                    .rev()
+                    .map(|y| (y, mirrored(rows.span(y)).map(parallel)))
+                    .collect(),
+            ],
+        }
+    }
+
+    /// Visits the cells that a polygon overlaps, with the areas that they share; a wide one more
+    /// than once.
+    pub fn overlaps(&self, ring: &[Point], work: &mut Work, mut visit: impl FnMut(usize, f64)) {
+        if ring.is_empty() {
+            return;
+        }
+        // All is seen from the nearer pole, so that the other lies outside the polygon.
+        let south = ring.iter().map(|p| p.0[2]).sum::<f64>() < 0.0;
+        let (rows, least) = (&self.rows[usize::from(south)], SLIVER * size(ring));
+        let Work {
+            rings: [half, strip],
+            slopes,
+        } = work;
+        let mut wedge = |x: usize, west: f64, east: f64| {
+            let ((sin_west, cos_west), (sin_east, cos_east)) = (bearing(west), bearing(east));
+            cut(ring, |p| p.0[1] * cos_west - p.0[0] * sin_west, half);
+            cut(half, |p| p.0[0] * sin_east - p.0[1] * cos_east, strip);
+            let whole = sphere::area(strip);
+            if whole <= least {
+                return;
+            }
+            if south {
+                strip
+                    .iter_mut()
+                    .for_each(|p| *p = Point([p.0[0], -p.0[1], -p.0[2]]));
+            }
+            slopes.clear();
+            edges(strip).for_each(|(from, to)| Slope::push(from, to, slopes));
+            let heights = slopes.iter().map(|slope| slope.from.0[2]);
+            let (low, high) = heights.fold((1f64, -1f64), |(l, h), z| (l.min(z), h.max(z)));
+            let below = |parallel: Parallel| match parallel.z {
+                z if z >= high.min(1.0) => whole,
+                z if z <= low => 0.0,
+                _ => slopes.iter().map(|slope| slope.below(parallel)).sum(),
+            };
+            let first = rows.partition_point(|(_, [_, top])| top.z < low);
+            let mut last = (f64::NAN, 0.0);
+            for &(y, [bottom, top]) in rows[first..].iter().take_while(|row| row.1[0].z <= high) {
+                let before = if bottom.z == last.0 {
+                    last.1
+                } else {
+                    below(bottom)
+                };
+                last = (top.z, below(top));
+                if last.1 - before > least {
+                    visit(y * self.columns.len() + x, last.1 - before);
+                }
+            }
+        };
+        let mut column = |x: usize, [west, east]: [f64; 2]| {
+            let pieces = ((east - west) / WIDEST).ceil();
+            let edge = |i: usize| west + (east - west) * (i as f64 / pieces);
+            (0..pieces as usize).for_each(|i| wedge(x, edge(i), edge(i + 1)));
+        };
+        match longitudes(ring) {
+            Some(span) => self
+                .ruler
+                .overlaps(span, |x, overlap, _| column(x, overlap)),
+            None => (0..self.columns.distinct()).for_each(|x| column(x, self.columns.span(x))),
+        }
+    }
+}

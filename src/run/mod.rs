@@ -1,0 +1,13 @@
+//! A run as all its processes see it, be they tasks, observers, bridges or the launcher.
+
+pub(crate) mod budget;
+mod index;
+pub(crate) mod launchers;
+mod roll;
+pub(crate) mod stages;
+pub(crate) mod stopwatch;
+mod terms;
+
+pub(crate) use index::{Index, item, make_plan, read_grid};
+pub(crate) use roll::{Charter, Failure, Run, SUPERVISOR, Supervision, name_in_use};
+pub(crate) use terms::{own_cpus, terms};

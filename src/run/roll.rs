@@ -1,0 +1,247 @@
+//! The roll of a run: who sits where, who is alive, and what failed first.
+
+use std::{
+    fmt::Display,
+    ops::Range,
+    path::PathBuf,
+    sync::atomic::Ordering::{Acquire, Relaxed, Release},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use shm_layout::{MAX_TASKS, stage};
+
+use super::stopwatch;
+use crate::{
+    error::{Error, ErrorKind, Result},
+    shm::{Directory, Segment},
+    show,
+};
+
+/// The seat whose lock the supervisor holds.
+pub(crate) const SUPERVISOR: usize = MAX_TASKS;
+/// How often one of the waiting tasks looks for dead ones, in milliseconds.
+const SWEEP_EVERY: u64 = 250;
+/// Time for a supervisor to record a death first, since it knows the signal or the exit status.
+const SUPERVISOR_GRACE: Duration = Duration::from_millis(100);
+const LONGEST_MESSAGE: usize = 60_000;
+
+/// What the creator of a run says about it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Charter {
+    pub components: Vec<String>,
+    pub supervision: Option<Supervision>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Supervision {
+    /// What the supervisor's own tasks know, and strays with the same run name do not.
+    pub token: String,
+    pub only_check: bool,
+    /// By seat.
+    pub logs: Vec<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub error: Error,
+    /// The task that the message starts with.
+    pub culprit: Option<usize>,
+}
+
+pub(crate) struct Run {
+    pub segment: Segment,
+    pub charter: Charter,
+}
+
+impl Run {
+    pub fn create(directory: &Directory, name: &str, charter: Charter) -> Result<Self> {
+        let data_dir = std::env::var_os("COUPLET_SHM_DIR").map(PathBuf::from);
+        let data_dir = data_dir.filter(|dir| !dir.as_os_str().is_empty());
+        let segment = Segment::create(directory, name, data_dir.as_deref(), &charter)?;
+        Ok(Self { segment, charter })
+    }
+
+    pub fn open(directory: &Directory, name: &str) -> Result<Self> {
+        Self::of(Segment::open(directory, name)?)
+    }
+
+    pub fn of(segment: Segment) -> Result<Self> {
+        let charter = segment.read(segment.progress.charter.load(Acquire))?;
+        Ok(Self { segment, charter })
+    }
+
+    /// Each component with its seats, which are none until its first task joins.
+    pub fn blocks(&self) -> impl Iterator<Item = (&str, Range<usize>)> {
+        let blocks = self.segment.blocks.iter().map(|block| {
+            let tasks = block.tasks.load(Acquire) as usize;
+            let first = (block.first.load(Relaxed) as usize).min(MAX_TASKS);
+            first..(first + tasks).min(MAX_TASKS)
+        });
+        self.charter
+            .components
+            .iter()
+            .map(String::as_str)
+            .zip(blocks)
+    }
+
+    /// The seats allotted so far are those below this.
+    pub fn seats(&self) -> usize {
+        self.blocks().map(|(_, seats)| seats.end).max().unwrap_or(0)
+    }
+
+    /// The number of tasks, once every component has joined.
+    pub fn tasks(&self) -> Option<usize> {
+        self.blocks()
+            .all(|(_, seats)| !seats.is_empty())
+            .then(|| self.seats())
+    }
+
+    /// Gives a component its seats.
+    pub fn allot(&self, _: &Directory, component: usize, tasks: usize) -> Range<usize> {
+        let (first, block) = (self.seats(), &self.segment.blocks[component]);
+        block.first.store(first as u32, Relaxed);
+        block.tasks.store(tasks as u32, Release);
+        first..first + tasks
+    }
+
+    pub fn stage(&self, seat: usize) -> u32 {
+        self.segment.seats[seat].stage.load(Acquire)
+    }
+
+    /// The model time of a task's latest exchange.
+    pub fn time(&self, seat: usize) -> Option<f64> {
+        let time = f64::from_bits(self.segment.seats[seat].time.load(Relaxed));
+        (self.stage(seat) >= stage::READY && !time.is_nan()).then_some(time)
+    }
+
+    /// "ocean[2]"
+    pub fn task_name(&self, seat: usize) -> String {
+        match self.blocks().find(|(_, seats)| seats.contains(&seat)) {
+            Some((component, seats)) => format!("{component}[{}]", seat - seats.start),
+            None => format!("the task in seat {seat}"),
+        }
+    }
+
+    /// The tasks that have not reached a stage, as far as they are known.
+    pub fn behind(&self, reached: u32) -> String {
+        show::list(self.blocks().flat_map(|(component, seats)| {
+            let late: Vec<_> = seats
+                .clone()
+                .filter(|&seat| self.stage(seat) < reached)
+                .collect();
+            match late.len() == seats.len() && late.len() != 1 {
+                true => vec![component.to_owned()],
+                false => late.into_iter().map(|seat| self.task_name(seat)).collect(),
+            }
+        }))
+    }
+
+    pub fn log(&self, seat: usize) -> Option<&PathBuf> {
+        self.charter.supervision.as_ref()?.logs.get(seat)
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.segment.failure.len.load(Relaxed) != 0
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        let failure = postcard::from_bytes(&self.segment.failure_record()?);
+        Some(failure.unwrap_or(Failure {
+            error: Error::new(
+                ErrorKind::Memory,
+                "the run failed, and the record of why is damaged",
+            ),
+            culprit: None,
+        }))
+    }
+
+    /// Fails the run unless it has failed already, and returns the first failure.
+    pub fn fail(&self, error: Error, culprit: Option<usize>) -> Failure {
+        self.failure().unwrap_or_else(|| match Directory::lock() {
+            Ok(directory) => self.fail_locked(&directory, error, culprit),
+            Err(_) => Failure { error, culprit },
+        })
+    }
+
+    pub fn fail_locked(
+        &self,
+        directory: &Directory,
+        error: Error,
+        culprit: Option<usize>,
+    ) -> Failure {
+        let mut message = error.to_string();
+        if let Some(cut) = (LONGEST_MESSAGE..message.len()).find(|&at| message.is_char_boundary(at))
+        {
+            message.replace_range(cut.., " [cut]");
+        }
+        let error = Error::new(error.kind(), message);
+        let failure = Failure { error, culprit };
+        if let Ok(record) = postcard::to_stdvec(&failure) {
+            self.segment.record_failure(directory, &record);
+        }
+        self.failure().unwrap_or(failure)
+    }
+
+    /// Fails the run because of what became of a task: `fate` follows its name.
+    pub fn blame(&self, seat: usize, fate: impl Display) -> Failure {
+        let time = self
+            .time(seat)
+            .map(|time| format!("last exchange: t = {}", show::seconds(time)));
+        let log = self.log(seat).map(|log| format!("log: {}", log.display()));
+        let details = Vec::from_iter(time.into_iter().chain(log)).join("; ");
+        let mut message = format!("{} {fate}", self.task_name(seat));
+        if !details.is_empty() {
+            message += &format!(" ({details})");
+        }
+        self.fail(Error::new(ErrorKind::TaskFailed, message), Some(seat))
+    }
+
+    /// The first failure, looking for dead tasks first if nobody has lately.
+    ///
+    /// One task looks at all, rather than each at those it waits for: a get may wait for a thousand.
+    pub fn watch(&self) -> Option<Failure> {
+        self.watch_and_ask(|| {
+            if self.charter.supervision.is_some() {
+                std::thread::sleep(SUPERVISOR_GRACE);
+            }
+            true
+        })
+    }
+
+    /// The same, but a task that is found dead is blamed only if `may_blame` agrees.
+    pub fn watch_and_ask(&self, may_blame: impl FnOnce() -> bool) -> Option<Failure> {
+        let swept_at = &self.segment.progress.swept_at;
+        let now = stopwatch::now() / 1_000_000;
+        let claim = |last: u64| (now.abs_diff(last) >= SWEEP_EVERY).then_some(now);
+        if !self.has_failed() && swept_at.fetch_update(Relaxed, Relaxed, claim).is_ok() {
+            return self.sweep(may_blame).or_else(|| self.failure());
+        }
+        self.failure()
+    }
+
+    fn sweep(&self, may_blame: impl FnOnce() -> bool) -> Option<Failure> {
+        let supervised = self.charter.supervision.is_some();
+        if supervised && !self.segment.is_alive(SUPERVISOR) {
+            let error = Error::new(ErrorKind::TaskFailed, "the run's launcher was killed");
+            return Some(self.fail(error, None));
+        }
+        let at_work = |seat| (stage::JOINED..stage::FINISHED).contains(&self.stage(seat));
+        // A task may finish and leave between the first two looks.
+        let dead = |&seat: &usize| at_work(seat) && !self.segment.is_alive(seat) && at_work(seat);
+        let seat = (0..self.seats()).find(dead).filter(|_| may_blame())?;
+        let pid = self.segment.seats[seat].pid.load(Relaxed);
+        let fate =
+            format!("is gone: process {pid} crashed, was killed or exited without finishing");
+        Some(self.blame(seat, fate))
+    }
+}
+
+/// The error for a run name that a live run has.
+pub(crate) fn name_in_use(name: &str, detail: impl Display) -> Error {
+    let message = format!(
+        "the run name {name:?} is in use: {detail}. Wait for that run, or take another name"
+    );
+    Error::new(ErrorKind::Registration, message)
+}

@@ -1,0 +1,54 @@
+//! What a task brings to a run besides its fields: the terms that all must agree on, and its CPUs.
+
+use std::path::PathBuf;
+
+use crate::{
+    checkpoint::Manifest,
+    error::{Error, Result, refuse},
+    experiment::RunSection,
+    plan::{Cpus, Terms},
+    show,
+};
+
+/// The terms of a run with these options, and the time at which it starts.
+pub(crate) fn terms(run: &RunSection) -> Result<(Terms, f64)> {
+    let absolute = |path: &Option<PathBuf>| {
+        let resolve = |path: &PathBuf| {
+            std::path::absolute(path)
+                .map_err(|cause| Error::io(format_args!("find {path:?}"), cause))
+        };
+        path.as_ref().map(resolve).transpose()
+    };
+    let terms = Terms {
+        title: run.name.clone().unwrap_or_default(),
+        origin: run.origin()?,
+        end: run.end_time()?,
+        checkpoint_every: run.checkpoint_every,
+        checkpoint_dir: absolute(&run.checkpoint_dir)?,
+        restart: absolute(&run.restart)?,
+    };
+    let manifest = terms.restart.as_deref().map(Manifest::read).transpose()?;
+    let start = manifest.map_or(0.0, |manifest| manifest.time);
+    if let Some(end) = terms.end.filter(|end| *end < start) {
+        let [start, end] = [start, end].map(show::seconds);
+        refuse!(
+            "the checkpoint is at t = {start}, after the end at {end}: `duration` counts from time 0"
+        );
+    }
+    Ok((terms, start))
+}
+
+/// The processors that this process may use.
+pub(crate) fn own_cpus() -> Cpus {
+    use rustix::thread::{CpuSet, sched_getaffinity};
+    let usable = std::thread::available_parallelism().map_or(1, usize::from);
+    let allowed: Vec<u16> = match sched_getaffinity(None) {
+        Ok(set) => (0..CpuSet::MAX_CPU)
+            .filter(|&cpu| set.is_set(cpu))
+            .map(|cpu| cpu as u16)
+            .collect(),
+        Err(_) => (0..usable as u16).collect(),
+    };
+    let quota = (usable < allowed.len()).then_some(usable);
+    Cpus { allowed, quota }
+}

@@ -1,0 +1,20 @@
+//! Where a ring lies in the arena. The plan decides that, and both ends of the ring follow it.
+
+use serde::{Deserialize, Serialize};
+
+/// The size of a huge page, in bytes.
+pub(crate) const HUGE_PAGE: u64 = 2 << 20;
+
+/// Offsets in the arena, and sizes, of one ring.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct RingAt {
+    /// The head, followed by a tag for each slot.
+    pub control: u64,
+    /// The count of filled pieces, if samples are large enough to be published in pieces.
+    pub filled: Option<u64>,
+    /// A stamp for each slot, for observers. They lie apart from all that readers watch.
+    pub stamps: u64,
+    pub slots: u64,
+    pub slot_bytes: usize,
+    pub depth: usize,
+}
