@@ -55,7 +55,6 @@ pub mod regrid;
 
 pub mod analysis;
 
-#[cfg(feature = "netcdf")]
 pub mod cf;
 
 pub mod experiment;

@@ -187,6 +187,11 @@ fn each_normalisation_of_esmf_weights_is_honoured() {
     assert_eq!(apply("destarea", "2, 1", "0.375, 0.125"), Ok([7.0, 0.5]));
     assert_eq!(apply("none", "1, 2", "1, 3"), Ok([7.0, 0.5]));
     assert_eq!(apply("destarea", "1, 2", "-0.5, 1.5"), Ok([10.0, 1.0]));
+    // As OASIS, CESM and xESMF write them.
+    assert_eq!(apply("no norm", "0, 2", "0, 1"), Ok([8.0, 1.0]));
+    assert_eq!(apply("conservative", "1, 2", "0.5, 1.5"), Ok([7.0, 2.0]));
+    let [unmapped, coverage] = apply("", "1, 2", "NaN, 1").unwrap();
+    assert!(unmapped.is_nan() && coverage == 0.0);
     assert!(
         apply("destarea", "0, 1", "1, 1")
             .unwrap_err()

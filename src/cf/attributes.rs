@@ -1,6 +1,5 @@
 //! The attributes of a file or a variable.
 
-use netcdf::AttributeValue;
 use serde::{Deserialize, Serialize};
 
 use crate::element::DType;
@@ -33,55 +32,17 @@ impl From<f64> for Value {
     }
 }
 
-macro_rules! conversions {
-    ($($dtype:ident $type:ident $one:ident $many:ident),*) => {
-        #[allow(clippy::unnecessary_cast)]
-        impl Value {
-            fn from_file(value: AttributeValue) -> Self {
-                match value {
-                    AttributeValue::Str(text) => Self::Text(text),
-                    AttributeValue::Strs(lines) => Self::Text(lines.join("\n")),
-                    $(
-                        AttributeValue::$one(x) => Self::Numbers(DType::$dtype, vec![x as f64]),
-                        AttributeValue::$many(xs) => {
-                            Self::Numbers(DType::$dtype, xs.iter().map(|&x| x as f64).collect())
-                        }
-                    )*
-                }
-            }
-
-            /// Numbers of a type that the file cannot `hold` become `f64`.
-            pub(super) fn to_file(&self, holds: impl Fn(DType) -> bool) -> AttributeValue {
-                match self {
-                    Self::Text(text) => AttributeValue::Str(text.clone()),
-                    Self::Numbers(dtype, xs) if !holds(*dtype) => AttributeValue::Doubles(xs.clone()),
-                    $(Self::Numbers(DType::$dtype, xs) => {
-                        AttributeValue::$many(xs.iter().map(|&x| x as $type).collect())
-                    })*
-                }
-            }
-        }
-    };
-}
-conversions!(
-    I8 i8 Schar Schars, I16 i16 Short Shorts, I32 i32 Int Ints, I64 i64 Longlong Longlongs,
-    U8 u8 Uchar Uchars, U16 u16 Ushort Ushorts, U32 u32 Uint Uints, U64 u64 Ulonglong Ulonglongs,
-    F32 f32 Float Floats, F64 f64 Double Doubles
-);
-
 /// Attributes, in the order of the file. Names are looked up in any letter case.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attributes(Vec<(String, Value)>);
 
-impl Attributes {
-    /// Leaves out attributes of user-defined types, which CF does not have.
-    pub(super) fn from_file<'a>(attributes: impl Iterator<Item = netcdf::Attribute<'a>>) -> Self {
-        let pair = |found: netcdf::Attribute| {
-            Some((found.name().into(), Value::from_file(found.value().ok()?)))
-        };
-        Self(attributes.filter_map(pair).collect())
+impl FromIterator<(String, Value)> for Attributes {
+    fn from_iter<I: IntoIterator<Item = (String, Value)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().collect())
     }
+}
 
+impl Attributes {
     /// The value of an attribute.
     pub fn get(&self, name: &str) -> Option<&Value> {
         let found = self

@@ -1,16 +1,16 @@
-//! An open NetCDF file as plain arrays, before CF gives them a meaning.
+//! Named arrays with attributes, before CF gives them a meaning: a NetCDF file, or a `Dataset` of
+//! xarray.
+
+#![allow(missing_docs, reason = "only the bindings use it")]
 
 use std::{
     collections::{HashMap, hash_map::Entry},
-    fs,
     ops::Range,
-    path::Path,
 };
 
-use netcdf::types::{FloatType, IntType, NcVariableType};
 use parking_lot::Mutex;
 
-use super::{attributes::Attributes, classic, packing::Packing, partial};
+use super::{attributes::Attributes, packing::Packing};
 use crate::{
     element::{DType, Element},
     error::{Error, Result, refuse},
@@ -18,7 +18,15 @@ use crate::{
     with_dtype,
 };
 
-pub(super) struct Dimension {
+/// Where the values of a dataset's arrays are kept.
+pub trait Storage: Send + Sync {
+    /// Copies a box of a numeric array into `out`, in C order and in the array's own type, for
+    /// which `out` is aligned. The box is not empty.
+    fn read(&self, array: &Array, part: &[Range<usize>], out: &mut [u8]) -> Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Dimension {
     pub name: String,
     pub len: usize,
     pub unlimited: bool,
@@ -31,6 +39,14 @@ impl PartialEq for Dimension {
 }
 
 impl Dimension {
+    pub fn fixed(name: &str, len: usize) -> Self {
+        Self {
+            name: name.into(),
+            len,
+            unlimited: false,
+        }
+    }
+
     pub fn checked_len(&self) -> Result<usize> {
         if self.len > LONGEST_AXIS {
             refuse!(
@@ -43,7 +59,8 @@ impl Dimension {
 }
 
 /// A NetCDF variable.
-pub(super) struct Array {
+#[derive(Clone, Debug)]
+pub struct Array {
     /// With its groups: `forecast/tas`.
     pub path: String,
     pub dimensions: Vec<Dimension>,
@@ -53,22 +70,6 @@ pub(super) struct Array {
 }
 
 impl Array {
-    fn new(group: &str, variable: netcdf::Variable) -> Self {
-        let dimension = |found: &netcdf::Dimension| Dimension {
-            name: found.name(),
-            len: found.len(),
-            unlimited: found.is_unlimited(),
-        };
-        Self {
-            path: format!("{group}{}", variable.name()),
-            dimensions: variable.dimensions().iter().map(dimension).collect(),
-            dtype: DType::ALL
-                .into_iter()
-                .find(|&dtype| file_type(dtype) == variable.vartype()),
-            attributes: Attributes::from_file(variable.attributes()),
-        }
-    }
-
     /// Without its groups.
     pub fn name(&self) -> &str {
         &self.path[self.group().len()..]
@@ -103,39 +104,17 @@ impl Array {
     }
 }
 
-pub(super) fn file_type(dtype: DType) -> NcVariableType {
-    match dtype {
-        DType::I8 => NcVariableType::Int(IntType::I8),
-        DType::I16 => NcVariableType::Int(IntType::I16),
-        DType::I32 => NcVariableType::Int(IntType::I32),
-        DType::I64 => NcVariableType::Int(IntType::I64),
-        DType::U8 => NcVariableType::Int(IntType::U8),
-        DType::U16 => NcVariableType::Int(IntType::U16),
-        DType::U32 => NcVariableType::Int(IntType::U32),
-        DType::U64 => NcVariableType::Int(IntType::U64),
-        DType::F32 => NcVariableType::Float(FloatType::F32),
-        DType::F64 => NcVariableType::Float(FloatType::F64),
-    }
-}
-
-/// The message of the NetCDF library, without the code that the crate wraps it in.
-pub(super) fn cause(error: netcdf::Error) -> String {
-    match error {
-        netcdf::Error::Netcdf(errno @ 1..) => std::io::Error::from_raw_os_error(errno).to_string(),
-        other => other
-            .to_string()
-            .rsplit("NetCDF: ")
-            .next()
-            .unwrap_or_default()
-            .into(),
-    }
+/// Global attributes, and arrays with all their values, ready to be stored.
+pub struct Contents {
+    pub attributes: Attributes,
+    pub arrays: Vec<(Array, Vec<f64>)>,
 }
 
 /// More points than any axis has. A small NetCDF-4 file can declare any number.
 const LONGEST_AXIS: usize = 1 << 26;
 
-pub(super) struct Dataset {
-    file: netcdf::File,
+pub struct Dataset {
+    storage: Box<dyn Storage>,
     /// The path as the user gave it.
     pub shown: String,
     /// Whether it is a writer's partial file.
@@ -148,43 +127,28 @@ pub(super) struct Dataset {
 }
 
 impl Dataset {
-    pub fn open(path: &Path) -> Result<Self> {
-        let shown = path.display().to_string();
-        let unfinished = shown.ends_with(partial::SUFFIX);
-        let unreadable = |error| Error::io("open the file", error);
-        // The library would fetch a URL. A canonical path cannot look like one.
-        let path = fs::canonicalize(path).map_err(unreadable)?;
-        let metadata = fs::metadata(&path).map_err(unreadable)?;
-        if !metadata.is_file() {
-            refuse!("this is not a regular file");
-        }
-        classic::check_whole(fs::File::open(&path).map_err(unreadable)?, metadata.len())?;
-        let file = netcdf::open(&path).map_err(|error| {
-            let cause = cause(error);
-            Error::invalid(format!(
-                "this is not NetCDF, or it is damaged or truncated ({cause})"
-            ))
-        })?;
-        let mut arrays = Vec::new();
-        match file.root() {
-            Some(root) => list(&root, "", &mut arrays),
-            None => arrays.extend(file.variables().map(|variable| Array::new("", variable))),
-        }
-        let attributes = Attributes::from_file(file.attributes());
-        let indices = arrays
-            .iter()
-            .map(|array| array.path.clone())
-            .zip(0..)
-            .collect();
-        Ok(Self {
-            file,
+    /// `shown` names it in messages.
+    pub fn new(
+        shown: String,
+        arrays: Vec<Array>,
+        attributes: Attributes,
+        storage: Box<dyn Storage>,
+    ) -> Self {
+        let paths = arrays.iter().map(|array| array.path.clone());
+        Self {
+            storage,
             shown,
-            unfinished,
+            unfinished: false,
+            indices: paths.zip(0..).collect(),
             arrays,
-            indices,
             attributes,
             meshes: Mutex::default(),
-        })
+        }
+    }
+
+    /// The array with this path.
+    pub fn array(&self, path: &str) -> Option<&Array> {
+        self.index(path).map(|index| &self.arrays[index])
     }
 
     /// The mesh that these arrays define. It is read once, however many variables lie on it.
@@ -248,15 +212,12 @@ impl Dataset {
         part: &[Range<usize>],
         out: &mut [T],
     ) -> Result<()> {
-        let failure = |cause| Error::io(format_args!("read {:?}", array.path), cause);
-        let (Some(dtype), Some(variable)) = (array.dtype, self.file.variable(&array.path)) else {
-            return Err(failure("it holds no numbers".into()));
+        let read = match array.dtype {
+            None => Err(Error::invalid("it holds no numbers")),
+            Some(_) if out.is_empty() => Ok(()),
+            Some(_) => (self.storage).read(array, part, bytemuck::cast_slice_mut(out)),
         };
-        if out.is_empty() {
-            return Ok(());
-        }
-        with_dtype!(dtype, S => variable.get_values_into::<S, _>(bytemuck::cast_slice_mut(out), part))
-            .map_err(|error| failure(cause(error)))
+        read.map_err(|cause| Error::io(format_args!("read {:?}", array.path), cause))
     }
 
     /// All of a coordinate, unpacked, with NaN where it has a fill value.
@@ -266,12 +227,13 @@ impl Dataset {
             .iter()
             .map(|dimension| Ok(0..dimension.checked_len()?));
         let whole: Vec<_> = whole.collect::<Result<_>>()?;
-        let len = whole.iter().map(Range::len).product();
+        let len = whole.iter().map(Range::len).fold(1, usize::saturating_mul);
         // A coordinate's valid range is often stale, and CF allows it no missing values.
         let packing = Packing::of(array.dtype, &array.attributes)?.without_range();
-        let mut values = vec![0.0; len];
+        let mut values =
+            zeros(len).map_err(|error| error.context(format_args!("{:?}", array.path)))?;
         with_dtype!(packing.stored, S => {
-            let mut stored = vec![S::default(); len];
+            let mut stored = zeros::<S>(len)?;
             self.read(array, &whole, &mut stored)?;
             packing.unpack(&stored, &mut values)?;
         });
@@ -279,9 +241,24 @@ impl Dataset {
     }
 }
 
-fn list(group: &netcdf::Group, path: &str, arrays: &mut Vec<Array>) {
-    arrays.extend(group.variables().map(|variable| Array::new(path, variable)));
-    for inner in group.groups() {
-        list(&inner, &format!("{path}{}/", inner.name()), arrays);
-    }
+/// So many zeros, or an error if the memory for them is not to be had.
+pub(super) fn zeros<T: Element>(len: usize) -> Result<Vec<T>> {
+    check_room(len, size_of::<T>())?;
+    Ok(vec![T::default(); len])
+}
+
+/// Refuses work that will hold `count` items of `size` bytes, if the system would not grant that.
+pub(super) fn check_room(count: usize, size: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    let granted = trial.try_reserve_exact(count.saturating_mul(size));
+    std::hint::black_box(trial);
+    granted.map_err(|_| out_of_memory(count, size))
+}
+
+fn out_of_memory(count: usize, size: usize) -> Error {
+    let gigabytes = count as f64 * size as f64 / 1e9;
+    Error::io(
+        format_args!("hold {count} values"),
+        format_args!("they need {gigabytes:.1} GB, and there is not so much memory"),
+    )
 }

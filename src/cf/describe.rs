@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::{
     attributes::Attributes,
     dataset::{Array, Dataset, Dimension},
-    horizontal::{self, Along, Horizontal},
-    mesh,
+    grids::{
+        horizontal::{self, Along, Horizontal},
+        mesh,
+    },
     packing::Packing,
     time_axis::{Stamp, TimeAxis},
     variable::{Companion, Kind, Variable},

@@ -6,8 +6,10 @@ use super::{
     attributes::Attributes,
     dataset::{Array, Dataset},
     describe::{self, BOUNDS, NO_AXES},
-    horizontal::{self, Horizontal},
-    mesh,
+    grids::{
+        horizontal::{self, Horizontal},
+        mesh,
+    },
     reader::Reader,
     variable::Variable,
 };

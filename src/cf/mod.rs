@@ -23,27 +23,46 @@
 //! ```
 
 mod attributes;
-mod classic;
-mod dataset;
+#[doc(hidden)]
+pub mod dataset;
 mod describe;
+#[cfg(feature = "netcdf")]
+mod disk;
 mod file;
-mod horizontal;
-mod mesh;
+mod grids;
 mod packing;
+#[cfg(feature = "netcdf")]
 mod partial;
 mod reader;
+#[cfg(feature = "netcdf")]
 mod schema;
+#[cfg(feature = "netcdf")]
 mod store;
 mod time_axis;
 mod variable;
 mod weights;
+#[cfg(feature = "netcdf")]
 mod writer;
 
 pub use attributes::{Attributes, Value};
 pub use file::{File, grid, template};
+#[cfg(feature = "netcdf")]
 pub use partial::partial_path;
 pub use reader::Reader;
 pub use time_axis::{Stamp, TimeAxis};
 pub use variable::Variable;
-pub use weights::{read_weights, write_weights};
+pub use weights::read::read_weights;
+#[doc(hidden)]
+pub use weights::scrip::scrip_contents;
+#[cfg(feature = "netcdf")]
+pub use weights::write::write_weights;
+#[cfg(feature = "netcdf")]
 pub use writer::Writer;
+
+#[cfg(not(feature = "netcdf"))]
+impl dataset::Dataset {
+    /// Refuses, since only datasets in memory can be read without the NetCDF library.
+    pub fn open(_: &std::path::Path) -> crate::error::Result<Self> {
+        crate::error::refuse!("it cannot be read, as the feature `netcdf` is off")
+    }
+}

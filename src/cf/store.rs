@@ -6,7 +6,7 @@ use netcdf::{FileMut, Options};
 
 use super::{
     attributes::{Attributes, Value},
-    dataset::{cause, file_type},
+    disk::{cause, file_type},
     schema::{Clock, Field, Names, Schema, Shape},
     time_axis::Stamp,
 };

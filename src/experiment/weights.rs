@@ -1,17 +1,7 @@
 //! Regridding options, with the weight file that they name read in.
 
 use super::Consume;
-#[cfg(feature = "netcdf")]
-use crate::cf::read_weights;
-use crate::{error::Result, regrid::RegridOptions};
-
-#[cfg(not(feature = "netcdf"))]
-fn read_weights(path: &std::path::Path) -> Result<crate::regrid::WeightTable> {
-    crate::error::refuse!(
-        "cannot read {}: the feature `netcdf` is off",
-        path.display()
-    )
-}
+use crate::{cf::read_weights, error::Result, regrid::RegridOptions};
 
 impl Consume {
     pub(crate) fn regrid_with_weights(&self) -> Result<RegridOptions> {

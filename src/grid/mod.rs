@@ -280,7 +280,6 @@ impl Grid {
     }
 
     /// The same levels over the cells of one level of another grid, none of them masked.
-    #[cfg(feature = "netcdf")]
     pub(crate) fn on_columns_of(&self, other: &Self) -> Result<Self> {
         other.surface().edit(|grid| {
             grid.levels.clone_from(&self.0.levels);

@@ -35,6 +35,5 @@ pub use regridder::Regridder;
 pub(crate) use sum::ExactSum;
 pub(crate) use threads::Threads;
 pub(crate) use transfer::{Direction, Output, Part, Piece, Sample, Transfer};
-#[cfg(feature = "netcdf")]
 pub(crate) use weights::table::End;
 pub use weights::table::WeightTable;

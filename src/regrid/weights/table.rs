@@ -43,7 +43,6 @@ pub(crate) struct End {
 }
 
 impl End {
-    #[cfg(feature = "netcdf")]
     pub fn at_least(cells: usize) -> Self {
         Self {
             cells,
@@ -96,7 +95,6 @@ impl WeightTable {
 
     /// From links of a target, a source and a weight. `cover` gives the share of a target that the
     /// source covers from the sum of its weights.
-    #[cfg(feature = "netcdf")]
     pub(crate) fn from_links(
         name: String,
         ends: [End; 2],

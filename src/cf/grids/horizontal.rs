@@ -1,17 +1,19 @@
 //! Finds out on which kind of horizontal grid an array lies.
 
-use super::dataset::{Array, Dataset};
-use crate::units;
+use crate::{
+    cf::dataset::{Array, Dataset},
+    units,
+};
 
 /// A one-dimensional coordinate of an array.
 #[derive(Clone, Copy)]
-pub(super) struct Along<'a> {
+pub(in crate::cf) struct Along<'a> {
     /// Its place among the array's dimensions.
     pub dimension: usize,
     pub coordinate: &'a Array,
 }
 
-pub(super) enum Horizontal<'a> {
+pub(in crate::cf) enum Horizontal<'a> {
     LonLat([Along<'a>; 2]),
     Plane([Along<'a>; 2]),
     /// With the variable that has the pole.
@@ -91,17 +93,17 @@ fn may_be_angle(array: &Array) -> bool {
     ) || in_radians(array)
 }
 
-pub(super) fn in_radians(array: &Array) -> bool {
+pub(in crate::cf) fn in_radians(array: &Array) -> bool {
     matches!(array.word("units").as_str(), "rad" | "radian" | "radians")
 }
 
 /// Whether the array holds longitudes or latitudes itself.
-pub(super) fn is_position(array: &Array) -> bool {
+pub(in crate::cf) fn is_position(array: &Array) -> bool {
     SIGNS.iter().any(|signs| signs.is_sure(array))
 }
 
 /// The longitudes and latitudes of a file that describes a grid without a field on it.
-pub(super) fn lone_axes(dataset: &Dataset) -> Option<[&Array; 2]> {
+pub(in crate::cf) fn lone_axes(dataset: &Dataset) -> Option<[&Array; 2]> {
     let [lon, lat] = SIGNS.each_ref().map(|signs| {
         dataset
             .arrays
@@ -136,7 +138,7 @@ fn on_mesh<'a>(dataset: &'a Dataset, array: &Array, mesh: &Array) -> Option<Hori
     })
 }
 
-pub(super) fn locate<'a>(dataset: &'a Dataset, array: &'a Array) -> Horizontal<'a> {
+pub(in crate::cf) fn locate<'a>(dataset: &'a Dataset, array: &'a Array) -> Horizontal<'a> {
     let named = dataset.named_by(array, "coordinates");
     let is_named = |other: &Array| named.iter().any(|named| named.path == other.path);
     let mut candidates = dataset.within(array);

@@ -1,17 +1,17 @@
 //! Reads the grids that are not rectilinear.
 
-use super::{
-    dataset::{Array, Dataset},
-    describe,
-    horizontal::in_radians,
-};
+use super::horizontal::in_radians;
 use crate::{
+    cf::{
+        dataset::{Array, Dataset},
+        describe,
+    },
     error::{Result, refuse},
     grid::{Grid, sphere::Point},
 };
 
 /// The attributes with which a UGRID mesh names its parts.
-pub(super) const TOPOLOGY: [&str; 10] = [
+pub(in crate::cf) const TOPOLOGY: [&str; 10] = [
     "mesh",
     "node_coordinates",
     "edge_coordinates",
@@ -25,7 +25,7 @@ pub(super) const TOPOLOGY: [&str; 10] = [
 ];
 
 /// The values of an array, in degrees if those of `like` are in radians.
-pub(super) fn degrees(dataset: &Dataset, array: &Array, like: &Array) -> Result<Vec<f64>> {
+pub(in crate::cf) fn degrees(dataset: &Dataset, array: &Array, like: &Array) -> Result<Vec<f64>> {
     let mut values = dataset.values(array)?;
     if in_radians(array) || in_radians(like) && array.word("units").is_empty() {
         values
@@ -65,7 +65,7 @@ fn corners(dataset: &Dataset, coordinate: &Array) -> Result<Option<Vec<f64>>> {
 }
 
 /// A curvilinear grid, polygons or points, from a longitude and a latitude for each cell.
-pub(super) fn cells(dataset: &Dataset, coordinates: [&Array; 2]) -> Result<Grid> {
+pub(in crate::cf) fn cells(dataset: &Dataset, coordinates: [&Array; 2]) -> Result<Grid> {
     let [lon, lat] = both(dataset, coordinates)?;
     let corners = corners(dataset, coordinates[0])?.zip(corners(dataset, coordinates[1])?);
     match (&coordinates[0].dimensions[..], corners) {
@@ -78,7 +78,11 @@ pub(super) fn cells(dataset: &Dataset, coordinates: [&Array; 2]) -> Result<Grid>
     }
 }
 
-pub(super) fn rotated(dataset: &Dataset, axes: [&Array; 2], mapping: &Array) -> Result<Grid> {
+pub(in crate::cf) fn rotated(
+    dataset: &Dataset,
+    axes: [&Array; 2],
+    mapping: &Array,
+) -> Result<Grid> {
     let number = |name| mapping.attributes.numbers(name).first().copied();
     let pole = ["grid_north_pole_longitude", "grid_north_pole_latitude"];
     let [Some(lon), Some(lat)] = pole.map(number) else {
@@ -97,7 +101,7 @@ pub(super) fn rotated(dataset: &Dataset, axes: [&Array; 2], mapping: &Array) -> 
 
 /// The faces of a UGRID mesh, from the table of their nodes, in which they lie along dimension
 /// `along`.
-pub(super) fn faces(
+pub(in crate::cf) fn faces(
     dataset: &Dataset,
     table: &Array,
     along: usize,
