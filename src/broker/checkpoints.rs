@@ -12,12 +12,13 @@ use crate::{
     plan::Declarations,
     port::{PartWriter, Port, Timed},
     show::{self, notice, seconds},
-    time::{Filter, Schedule},
+    time::{CallerClock, Filter, Schedule, rounding},
 };
 
 pub(super) struct Checkpoints {
     folder: Folder,
-    schedule: Option<Schedule>,
+    /// That of `checkpoint_every`, and the times at which the model has asked about it.
+    schedule: Option<(Schedule, CallerClock)>,
     /// The number of the first scheduled checkpoint that is not open yet.
     next: i64,
     /// The number of the first one that the model has not asked about.
@@ -27,8 +28,6 @@ pub(super) struct Checkpoints {
     /// The time of the latest checkpoint, or the start.
     latest: f64,
     end: f64,
-    /// Times this close count as the same.
-    tolerance: f64,
     /// Oldest first.
     open: VecDeque<PartWriter>,
     /// By outlet: for how many of the open checkpoints it is saved.
@@ -39,23 +38,16 @@ impl Checkpoints {
     pub fn new(task: &Task, declarations: &Declarations) -> Option<Self> {
         let (settings, schedule) = (&task.settings, task.settings.checkpoints);
         let dir = settings.terms.checkpoint_dir.clone()?;
-        let tolerances = schedules(task)
-            .into_iter()
-            .chain(schedule)
-            .map(|schedule| schedule.tolerance());
         let start = settings.start_time;
-        let next = schedule.map_or(0, |schedule| {
-            (schedule.due_at(start)).map_or(schedule.first_from(start), |number| number + 1)
-        });
+        let next = schedule.map_or(0, |schedule| schedule.first_after(start));
         Some(Self {
             folder: Folder::new(dir, &settings.terms.title, declarations),
-            schedule,
+            schedule: schedule.map(|schedule| (schedule, schedule.caller_clock(start))),
             next,
             unasked: next,
             asks: false,
             latest: start,
             end: settings.terms.end.unwrap_or(f64::INFINITY),
-            tolerance: tolerances.reduce(f64::min).unwrap_or(0.0),
             open: VecDeque::new(),
             saved: vec![0; declarations.produces.len()],
         })
@@ -63,21 +55,24 @@ impl Checkpoints {
 
     /// The time of the first scheduled checkpoint that is not open yet.
     fn upcoming(&self) -> f64 {
-        let time = self.schedule.map(|schedule| schedule.time(self.next));
-        time.filter(|time| *time <= self.end + self.tolerance)
+        let time = self.schedule.map(|(schedule, _)| schedule.time(self.next));
+        time.filter(|time| self.is_within_run(*time))
             .unwrap_or(f64::INFINITY)
     }
 
-    /// The folder of the checkpoint that is scheduled at `time` and still to be taken.
+    fn is_within_run(&self, time: f64) -> bool {
+        time <= self.end + rounding(time)
+    }
+
+    /// The folder of the checkpoint that is scheduled at a caller's `time` and still to be taken.
     pub fn due(&mut self, time: f64) -> Result<Option<PathBuf>> {
         self.asks = true;
-        let scheduled = self.schedule.and_then(|schedule| {
-            let number = schedule.due_at(time)?;
+        let scheduled = self.schedule.as_mut().and_then(|(schedule, clock)| {
+            *clock = clock.at(time);
+            let number = schedule.due_for(*clock, time)?;
             Some((number, schedule.time(number)))
         });
-        let exactly =
-            |at: f64| (at - time).abs() <= self.tolerance && at <= self.end + self.tolerance;
-        match scheduled.filter(|&(_, at)| exactly(at)) {
+        match scheduled.filter(|&(_, at)| self.is_within_run(at)) {
             Some((number, at)) if number >= self.next => {
                 self.unasked = number + 1;
                 self.folder.staging(at).map(Some)
@@ -90,13 +85,14 @@ impl Checkpoints {
         }
     }
 
-    /// The latest time that is earlier than `time`, and not beyond the end.
+    /// A time just before the one that [`Self::due`] was asked about, and before the end.
     pub fn before(&self, time: f64) -> f64 {
-        time.min(self.end) - 2.0 * self.tolerance
+        let tolerance = self.schedule.map_or(0.0, |(_, clock)| clock.tolerance());
+        time.min(self.end) - 3.0 * tolerance
     }
 
     fn open_until(&mut self, time: f64) {
-        while self.upcoming().is_finite() && self.upcoming() <= time + self.tolerance {
+        while self.upcoming().is_finite() && self.upcoming() <= time + rounding(time) {
             self.begin(self.upcoming());
             self.next += 1;
         }
@@ -145,12 +141,14 @@ impl Checkpoints {
                 part.complete(&self.folder, task.run.seats(), configuration)
             })?;
         }
-        Ok(self.upcoming() - self.tolerance)
+        let upcoming = self.upcoming().min(f64::MAX);
+        Ok(upcoming - rounding(upcoming))
     }
 
     /// Opens a checkpoint that the model asks for, and returns its exact time.
     pub fn request(&mut self, task: &Task, time: f64) -> Result<f64> {
-        if !(time.is_finite() && time >= self.latest - self.tolerance) {
+        let time = exact_time(task, time);
+        if !(time.is_finite() && time >= self.latest - rounding(time)) {
             refuse!(
                 "the time must be finite, and not before t = {}",
                 seconds(self.latest)
@@ -177,17 +175,8 @@ impl Checkpoints {
         {
             check_position(&mut *task.lease(port)?, &port.label.field, time)?;
         }
-        // All tasks must arrive at one name for the folder, whatever their sums of steps have lost.
-        let mut snapped = schedules(task)
-            .into_iter()
-            .filter_map(|s| Some(s.time(s.due_at(time)?)));
-        let time = show::number(
-            snapped
-                .find(|at| (at - time).abs() <= self.tolerance)
-                .unwrap_or(time),
-        );
         self.open_until(time);
-        if time > self.latest + self.tolerance {
+        if time > self.latest + rounding(time) {
             self.begin(time);
         }
         Ok(time)
@@ -232,21 +221,16 @@ impl Checkpoints {
     }
 }
 
-/// The schedules of the task's own calls.
-fn schedules(task: &Task) -> Vec<Schedule> {
+/// The due time of the task's fields that a caller's `time` stands for, or else that time. All tasks
+/// must arrive at one name for the folder, whatever their sums of steps have lost.
+fn exact_time(task: &Task, time: f64) -> f64 {
     let (outlets, inlets) = (task.outlets.borrow(), task.inlets.borrow());
-    let sends = outlets
-        .iter()
-        .filter_map(Port::lease)
-        .map(|outlet| outlet.timeline.schedule());
-    sends
-        .chain(
-            inlets
-                .iter()
-                .filter_map(Port::lease)
-                .map(|inlet| inlet.timeline.schedule()),
-        )
-        .collect()
+    let sends = outlets.iter().filter_map(Port::lease);
+    let gets = inlets.iter().filter_map(Port::lease);
+    let nearest = (sends.filter_map(|outlet| outlet.timeline.exact_time(time)))
+        .chain(gets.filter_map(|inlet| inlet.timeline.exact_time(time)))
+        .min_by(|a, b| (a - time).abs().total_cmp(&(b - time).abs()));
+    show::number(nearest.unwrap_or(time))
 }
 
 fn has_reached(state: &mut impl Timed, time: f64) -> bool {

@@ -8,6 +8,7 @@ use crate::{
     experiment::RunSection,
     plan::{Cpus, Terms},
     show,
+    time::rounding,
 };
 
 /// The terms of a run with these options, and the time at which it starts.
@@ -28,7 +29,10 @@ pub(crate) fn terms(run: &RunSection) -> Result<(Terms, f64)> {
         restart: absolute(&run.restart)?,
     };
     let manifest = terms.restart.as_deref().map(Manifest::read).transpose()?;
-    let start = manifest.map_or(0.0, |manifest| manifest.time);
+    let saved = manifest.map_or(0.0, |manifest| manifest.time);
+    // A checkpoint at the very end leaves no step to take, whichever way its time was rounded.
+    let at_end = |end: &f64| (end - saved).abs() <= rounding(saved);
+    let start = terms.end.filter(at_end).unwrap_or(saved);
     if let Some(end) = terms.end.filter(|end| *end < start) {
         let [start, end] = [start, end].map(show::seconds);
         refuse!(

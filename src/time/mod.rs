@@ -6,6 +6,7 @@ mod demand;
 mod period;
 mod schedule;
 mod timeline;
+mod tolerance;
 mod window;
 
 pub use calendar::{Calendar, Origin};
@@ -15,4 +16,5 @@ pub(crate) use demand::{Demand, Need};
 pub use period::{Lag, Period};
 pub(crate) use schedule::{Clock, Schedule, Tick};
 pub(crate) use timeline::Timeline;
+pub(crate) use tolerance::{CallerClock, rounding};
 pub(crate) use window::{Format, Window};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Origin, Period};
+use super::{CallerClock, Origin, Period, rounding};
 use crate::{
     error::{Result, refuse},
     show,
@@ -11,7 +11,7 @@ use crate::{
 /// A time or a span, in the run's ticks.
 pub(crate) type Tick = i128;
 
-/// A caller's time counts as due within this share of the period.
+/// A caller's time usually counts as due within this share of the period.
 const SNAP: f64 = 1e-6;
 /// Bounds every period and lag, so that sample numbers times periods stay far inside a [`Tick`].
 const MAX_TICKS: Tick = 1 << 62;
@@ -173,20 +173,35 @@ impl Schedule {
         self.floor(tick - 1) + 1
     }
 
-    /// The first sample that is due at or after a caller's time.
+    /// The first sample that is due at or after an exact time.
     pub fn first_from(&self, time: f64) -> i64 {
-        let ticks = (time - self.tolerance()) / self.clock.seconds(1);
+        let ticks = (time - rounding(time)) / self.clock.seconds(1);
         self.ceil(ticks.ceil().clamp(0.0, 1e36) as Tick)
     }
 
-    /// The sample that is due at a caller's time.
+    /// The sample that is due at an exact time.
     pub fn due_at(&self, time: f64) -> Option<i64> {
         let sample = self.first_from(time);
-        ((self.time(sample) - time).abs() <= self.tolerance()).then_some(sample)
+        ((self.time(sample) - time).abs() <= rounding(time)).then_some(sample)
     }
 
-    pub fn tolerance(&self) -> f64 {
-        self.clock.seconds(self.shortest()) * SNAP
+    /// The first sample that is due after an exact time.
+    pub fn first_after(&self, time: f64) -> i64 {
+        self.first_from(time) + i64::from(self.due_at(time).is_some())
+    }
+
+    /// The sample that a caller's time stands for.
+    pub fn due_for(&self, clock: CallerClock, time: f64) -> Option<i64> {
+        let next = self.first_from(time);
+        let is_meant = |&sample: &i64| clock.lateness(time, self.time(sample)) == 0.0;
+        [next, (next - 1).max(0)].into_iter().find(is_meant)
+    }
+
+    /// The clock of a caller that starts at an exact time, and whose steps land on these samples.
+    pub fn caller_clock(&self, start: f64) -> CallerClock {
+        let longest_step = self.time(self.first_after(start)) - start;
+        let usual = self.clock.seconds(self.shortest()) * SNAP;
+        CallerClock::new(start, longest_step, usual)
     }
 
     /// The period, unless it is in months.

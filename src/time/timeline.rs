@@ -1,37 +1,34 @@
-//! The door at which a caller's time becomes a sample number.
+//! Turning the times that a caller passes into the sample numbers of a schedule.
 
-use super::Schedule;
+use super::{CallerClock, Schedule, rounding};
 use crate::{
     error::{Result, refuse},
     show::seconds,
 };
 
-/// One caller's way through a schedule.
+/// One caller's position in a schedule.
 pub(crate) struct Timeline {
     schedule: Schedule,
-    tolerance: f64,
+    clock: CallerClock,
     next: i64,
     next_time: f64,
-    /// The time of the latest call.
+    /// No call may go back from this time.
     now: f64,
     may_skip: bool,
 }
 
 impl Timeline {
+    /// `start` is an exact time.
     pub fn new(schedule: Schedule, start: f64, may_skip: bool) -> Self {
         let next = schedule.first_from(start);
         Self {
             schedule,
-            tolerance: schedule.tolerance(),
+            clock: schedule.caller_clock(start),
             next,
             next_time: schedule.time(next),
             now: start,
             may_skip,
         }
-    }
-
-    pub fn schedule(&self) -> Schedule {
-        self.schedule
     }
 
     #[inline]
@@ -53,15 +50,19 @@ impl Timeline {
     /// Whether a call at `time` is due. It stays so until [`Self::advance`].
     #[inline]
     pub fn is_due(&mut self, time: f64) -> Result<bool> {
-        if !(time >= self.now - self.tolerance && time <= self.next_time + self.tolerance) {
-            self.leap(time)?;
+        let clock = self.clock.at(time);
+        let mut late = clock.lateness(time, self.next_time);
+        if !(time >= self.now - clock.tolerance() && late <= 0.0 && time.is_finite()) {
+            self.skip_or_refuse(time)?;
+            late = clock.lateness(time, self.next_time);
         }
-        self.now = time;
-        Ok(time >= self.next_time - self.tolerance)
+        (self.clock, self.now) = (clock, time);
+        Ok(late == 0.0)
     }
 
+    /// Deals with a time that does not lie between the latest call and the next due one.
     #[cold]
-    fn leap(&mut self, time: f64) -> Result<()> {
+    fn skip_or_refuse(&mut self, time: f64) -> Result<()> {
         if !time.is_finite() {
             refuse!("the time is not finite");
         }
@@ -76,19 +77,27 @@ impl Timeline {
                 self.schedule.period(),
             );
         }
-        self.pass(time);
-        if time > self.next_time + self.tolerance {
+        if self.schedule.time(self.schedule.first_from(time)) < time - 2.0 * rounding(time) {
             refuse!("the time is too large");
         }
+        self.pass(time);
         Ok(())
     }
 
-    /// Gives up the calls that were due before `time`.
+    /// Gives up the calls that were due before `time`, to which the caller has come.
     pub fn pass(&mut self, time: f64) {
-        if time > self.next_time + self.tolerance {
-            self.go_to(self.schedule.first_from(time));
+        self.clock = self.clock.at(time);
+        if self.clock.lateness(time, self.next_time) > 0.0 {
+            let nearest = self.schedule.due_for(self.clock, time);
+            self.go_to(nearest.unwrap_or_else(|| self.schedule.first_from(time)));
             self.now = time;
         }
+    }
+
+    /// The due time that a caller's `time` stands for, if there is one.
+    pub fn exact_time(&self, time: f64) -> Option<f64> {
+        let sample = self.schedule.due_for(self.clock.at(time), time)?;
+        Some(self.schedule.time(sample))
     }
 
     /// Notes that the due call has been made.
@@ -103,7 +112,7 @@ impl Timeline {
         self.next_time = self.schedule.time(next);
     }
 
-    /// How many more calls are due before `time`; negative if one at or after it has been made.
+    /// How many more calls are due before an exact `time`; negative if one at or after it has been made.
     pub fn calls_before(&self, time: f64) -> i64 {
         self.schedule.first_from(time) - self.next
     }
@@ -137,6 +146,40 @@ mod tests {
             assert_eq!(call(&mut timeline, time), Ok(true), "{time}");
             assert_eq!(call(&mut timeline, time), Ok(false), "{time}");
             time += 0.01;
+        }
+    }
+
+    #[test]
+    fn millions_of_summed_steps_stay_due() {
+        for step in [0.1, 1.0 / 3.0, 0.01] {
+            let (mut timeline, mut time) = (every(step, 0.0, false), 0.0);
+            for _ in 0..1_000_000 {
+                assert_eq!(call(&mut timeline, time), Ok(true), "{step}: {time}");
+                time += step;
+            }
+        }
+    }
+
+    const YEAR: f64 = 365.0 * 86400.0;
+
+    #[test]
+    fn steps_shorter_than_a_millionth_of_the_period_are_told_apart() {
+        // From afar, and after restarts just before, at and just after the due time.
+        for first in [-100, -1, 0, 1] {
+            let mut timeline = every(YEAR, YEAR + f64::from(first) * 20.0, false);
+            for step in first..5 {
+                let due = call(&mut timeline, YEAR + f64::from(step) * 20.0);
+                assert_eq!(due, Ok(step == 0), "step {step} from {first}");
+            }
+            assert_eq!(timeline.next_time(), 2.0 * YEAR);
+        }
+    }
+
+    #[test]
+    fn a_call_stays_due_however_its_time_is_rounded() {
+        let mut timeline = every(0.1, 0.3, false);
+        for time in [0.3_f32.into(), 0.1 + 0.2, 0.3, timeline.next_time()] {
+            assert_eq!(timeline.is_due(time), Ok(true), "{time}");
         }
     }
 

@@ -343,3 +343,21 @@ fn the_window_of_a_closed_field_is_not_carried_into_a_later_one() {
     let run = run.set("restart", checkpoint(20).display());
     assert_eq!(run.task("a", model(1.0, 10)).value(), 1.0);
 }
+
+#[test]
+fn a_checkpoint_at_the_very_end_restarts_with_no_step_left() {
+    // The folder's name rounds the first up, and the second down.
+    for (end, name) in [
+        (77.0 / 3.0, "25.666666666667"),
+        (76.0 / 3.0, "25.333333333333"),
+    ] {
+        let run = Run::new(&["a"]).set("duration", end);
+        let checkpoint = run.dir().join(format!("{}-{name}", run.name));
+        let run = (run.set("checkpoint_every", end))
+            .set("checkpoint_dir", checkpoint.parent().unwrap().display());
+        let model = |task: &mut Component| task.start().map(|()| task.start_time());
+        assert_eq!(run.task("a", model).value(), 0.0);
+        let run = run.set("restart", checkpoint.display());
+        assert_eq!(run.task("a", model).value(), end);
+    }
+}

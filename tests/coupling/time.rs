@@ -142,3 +142,24 @@ fn a_skipping_consumer_does_not_hold_up_the_fields_that_it_does_take() {
     });
     assert_eq!((receiver.value(), sender.value()), (50.0, ()));
 }
+
+#[test]
+fn a_model_with_short_steps_exchanges_and_checkpoints_on_the_very_step() {
+    const YEAR: f64 = 365.0 * 86400.0;
+    let run = Run::new(&["a"]).set("checkpoint_every", YEAR);
+    let (dir, name) = (run.dir().to_owned(), run.name.clone());
+    let run = run.set("checkpoint_dir", dir.display());
+    let task = run.task("a", |task| {
+        let mut out = task.produce("x", &plane(1, 1), Produce::new().every(YEAR))?;
+        task.start()?;
+        let (mut saved, mut sent) = (Vec::new(), Vec::new());
+        let near_the_end = (-5..5).map(|step| YEAR + f64::from(step) * 20.0);
+        for time in [0.0].into_iter().chain(near_the_end) {
+            saved.extend(task.checkpoint_due(time)?.map(|_| time));
+            sent.extend(out.send(time, &[time])?.done().map(|()| time));
+        }
+        Ok((saved, sent))
+    });
+    assert_eq!(task.value(), (vec![YEAR], vec![0.0, YEAR]));
+    assert!(dir.join(name + "-31536000").exists());
+}
