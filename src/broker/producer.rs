@@ -204,6 +204,10 @@ pub(super) fn check_len(what: &str, len: usize, [levels, rows, columns]: [usize;
 /// The memory of one send, to be written in place. It holds anything at first and has no halo.
 ///
 /// Dropping it without [`commit`](Self::commit) sends nothing, and the send is still due.
+///
+/// # Panics
+///
+/// If a forked child writes to it.
 #[must_use = "nothing is sent until the slot is committed"]
 pub struct Slot<'a, T> {
     outlet: Lease<Outlet>,
@@ -216,6 +220,10 @@ impl<T: Element> Slot<'_, T> {
     /// The values, and the fractions of a field declared with `fraction`; otherwise those are empty.
     #[inline]
     pub fn with_fraction(&mut self) -> (&mut [T], &mut [f64]) {
+        assert!(
+            !self.task.forks.in_child(),
+            "a forked child cannot write to its parent's slot"
+        );
         let (format, cells) = (self.outlet.format, self.outlet.cells);
         let (values, fractions) = split(self.outlet.lent_mut(), format, cells);
         (bytemuck::cast_slice_mut(values), fractions)

@@ -19,6 +19,10 @@
 //! changes stays in its process. They have none of the master's other threads: a lock that one of
 //! those held at the fork stays locked. Standard output, the allocator and rayon's parallel iterators
 //! are taken care of; [`Pool::timeout`] bounds the rest.
+//!
+//! A fork also has two hazards that the compiler cannot check. `work` must not start a thread while it
+//! refers to the stack of another thread of the master's, since glibc hands those stacks to new threads.
+//! And a [`View`](crate::View) is not copied, so the master must keep one for as long as `work` reads it.
 
 mod farm;
 mod lane;

@@ -1,6 +1,8 @@
 //! The two ends of a ring: the protocol of [`super::ring`] bound to slots in the arena.
 
 use std::{
+    fs::File,
+    io,
     ops::Range,
     ptr::NonNull,
     sync::{
@@ -13,6 +15,8 @@ use shm_layout::{Counter, Registration, Shared};
 
 use super::{
     RingAt,
+    huge::{self, Access},
+    lock::ReadOnlyInChildren,
     mapping::{Mapping, Ref, damaged},
     ring::{CLOSED, PIECES, Ring, Slots, Stamp},
     signal::Signal,
@@ -31,14 +35,32 @@ const PIECE: usize = 16 * 1024;
 /// Few enough bytes that the end of a wait is hardly noticed later.
 const WARMED_AT_ONCE: usize = 2048;
 
-/// The part of the data file that holds every ring of the run, mapped once.
+/// The part of the data file that holds every ring of the run.
 #[derive(Clone)]
 pub(crate) struct Arena {
     pub(super) mapping: Arc<Mapping>,
-    pub(super) registration: Ref<Registration>,
+    /// The same bytes, through which slots are read. A model that writes to a view so crashes, and does
+    /// not change what other consumers get.
+    read_only: Arc<Mapping>,
+    _protected: Arc<ReadOnlyInChildren>,
+    registration: Ref<Registration>,
 }
 
 impl Arena {
+    pub(super) fn map(
+        file: &File,
+        range: Range<u64>,
+        registration: Ref<Registration>,
+    ) -> io::Result<Self> {
+        let mapping = Arc::new(huge::map(file, range.clone(), Access::Write)?);
+        Ok(Self {
+            read_only: Arc::new(huge::map(file, range, Access::Read)?),
+            _protected: Arc::new(ReadOnlyInChildren::new(mapping.clone())),
+            mapping,
+            registration,
+        })
+    }
+
     pub fn slice<T: Shared>(&self, offset: u64, count: usize) -> Result<Ref<[T]>> {
         self.mapping.slice(offset, count)
     }
@@ -108,8 +130,9 @@ struct Mapped {
     head: Peer,
     tags: Ref<[AtomicU64]>,
     filled: Option<Peer>,
-    /// Kept mapped by `tags`.
     slots: NonNull<u8>,
+    /// Keeps `slots` mapped: writable for the writer, and read-only for a reader.
+    _slots_mapping: Arc<Mapping>,
     slot_bytes: usize,
 }
 
@@ -119,7 +142,7 @@ unsafe impl Send for Mapped {}
 unsafe impl Sync for Mapped {}
 
 impl Mapped {
-    fn new(arena: &Arena, at: RingAt, writer: usize) -> Result<Self> {
+    fn new(arena: &Arena, at: RingAt, writer: usize, slots_in: &Arc<Mapping>) -> Result<Self> {
         if at.depth == 0 || !at.slot_bytes.is_multiple_of(8) {
             return Err(damaged("a ring has an impossible shape"));
         }
@@ -132,7 +155,8 @@ impl Mapped {
                 .filled
                 .map(|offset| arena.peer(offset, writer))
                 .transpose()?,
-            slots: arena.mapping.locate::<u64>(at.slots, words)?.cast(),
+            slots: slots_in.locate::<u64>(at.slots, words)?.cast(),
+            _slots_mapping: slots_in.clone(),
             slot_bytes: at.slot_bytes,
         })
     }
@@ -180,7 +204,7 @@ pub(crate) struct Writer {
 impl Writer {
     pub fn new(arena: &Arena, at: RingAt, seat: usize) -> Result<Self> {
         Ok(Self {
-            mapped: Mapped::new(arena, at, seat)?,
+            mapped: Mapped::new(arena, at, seat, &arena.mapping)?,
             slots: Slots::new(at.depth, at.slot_bytes >= LARGE_SLOT),
             stamps: arena.slice(at.stamps, at.depth)?,
             cursors: Vec::new(),
@@ -341,7 +365,7 @@ impl Reader {
     /// Adds a ring whose writer, in `seat`, will respect this cursor, and returns its index.
     pub fn add_ring(&mut self, arena: &Arena, at: RingAt, seat: usize) -> Result<usize> {
         self.rings.push(Tapped {
-            mapped: Mapped::new(arena, at, seat)?,
+            mapped: Mapped::new(arena, at, seat, &arena.read_only)?,
             head: 0,
             found: [None; 2],
             near: 0,

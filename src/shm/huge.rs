@@ -14,24 +14,34 @@ const HUGE: usize = HUGE_PAGE as usize;
 /// `libc` has this only for glibc.
 const MADV_COLLAPSE: libc::c_int = 25;
 
+/// What a mapping may be used for.
+#[derive(Clone, Copy)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
 /// Maps a range of a file, which starts on a huge page.
-pub(super) fn map(file: &File, range: Range<u64>) -> io::Result<Mapping> {
+pub(super) fn map(file: &File, range: Range<u64>, access: Access) -> io::Result<Mapping> {
     let len = (range.end - range.start) as usize;
     let plain = |len| {
-        MmapOptions::new()
-            .offset(range.start)
-            .len(len)
-            .map_raw(file)
+        let mut options = MmapOptions::new();
+        options.offset(range.start).len(len);
+        match access {
+            Access::Read => options.map_raw_read_only(file),
+            Access::Write => options.map_raw(file),
+        }
     };
     if len < 2 * HUGE {
         return Ok(Mapping::Arena(plain(len)?, 0..len));
     }
     let room = plain(len + HUGE)?;
     let skip = room.as_ptr().addr().wrapping_neg() % HUGE;
-    let (access, flags) = (
-        ProtFlags::READ | ProtFlags::WRITE,
-        MapFlags::SHARED | MapFlags::FIXED,
-    );
+    let access = match access {
+        Access::Read => ProtFlags::READ,
+        Access::Write => ProtFlags::READ | ProtFlags::WRITE,
+    };
+    let flags = MapFlags::SHARED | MapFlags::FIXED;
     // SAFETY: this replaces a part of `room`, which nothing refers to yet, and goes with it.
     unsafe {
         mmap(
@@ -80,7 +90,7 @@ mod tests {
         let range = HUGE_PAGE..4 * HUGE_PAGE + 4096;
         file.write_all_at(&[7], range.end - 1).unwrap();
         file.write_all_at(&[5], range.start + 8).unwrap();
-        let mapping = Arc::new(map(&file, range).unwrap());
+        let mapping = Arc::new(map(&file, range, Access::Write).unwrap());
         let Mapping::Arena(room, used) = &*mapping else {
             unreachable!()
         };

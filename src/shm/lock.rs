@@ -3,13 +3,15 @@
 //! They are open-file-description locks, so that two tasks in one process see each other's. Such a
 //! lock lives while any descriptor or mapping of its description does. Each therefore has a
 //! description of its own, never mapped, closed on exec, and closed in a forked child.
+//!
+//! The same fork handler takes away a child's right to write to its parent's rings.
 
 use std::{
     fs::File,
     io,
     os::fd::{AsRawFd, RawFd},
     sync::{
-        Once,
+        Arc, Once,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
 };
@@ -17,16 +19,26 @@ use std::{
 use crossbeam::utils::Backoff;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::mapping::Mapping;
 use crate::error::Result;
 
-static DESCRIPTORS: Mutex<Vec<RawFd>> = Mutex::new(Vec::new());
+/// What a forked child must not keep as it is.
+struct ParentOnly {
+    descriptors: Vec<RawFd>,
+    mappings: Vec<Arc<Mapping>>,
+}
+
+static PARENT_ONLY: Mutex<ParentOnly> = Mutex::new(ParentOnly {
+    descriptors: Vec::new(),
+    mappings: Vec::new(),
+});
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// Never parks: a child would inherit a queue of waiting threads that it does not have.
-fn descriptors() -> MutexGuard<'static, Vec<RawFd>> {
+fn parent_only() -> MutexGuard<'static, ParentOnly> {
     let backoff = Backoff::new();
     loop {
-        match DESCRIPTORS.try_lock() {
+        match PARENT_ONLY.try_lock() {
             Some(guard) => return guard,
             None => backoff.snooze(),
         }
@@ -34,20 +46,44 @@ fn descriptors() -> MutexGuard<'static, Vec<RawFd>> {
 }
 
 extern "C" fn before_fork() {
-    std::mem::forget(descriptors());
+    std::mem::forget(parent_only());
 }
 
 extern "C" fn after_fork() {
     // SAFETY: `before_fork` locked the mutex on this thread and forgot the guard.
-    unsafe { DESCRIPTORS.force_unlock() }
+    unsafe { PARENT_ONLY.force_unlock() }
 }
 
 extern "C" fn after_fork_in_child() {
     after_fork();
     FORKS.fetch_add(1, Relaxed);
-    for descriptor in descriptors().drain(..) {
+    let mut inherited = parent_only();
+    for descriptor in inherited.descriptors.drain(..) {
         // SAFETY: a `Lock` owns the descriptor, and one from before a fork never uses it again.
         unsafe { libc::close(descriptor) };
+    }
+    for (start, len) in inherited.mappings.iter().map(|mapping| mapping.extent()) {
+        // SAFETY: the range is mapped. The library writes to it only for a task, which a child cannot
+        // act for, and a model that writes to a slot that it was lent is meant to crash.
+        unsafe { libc::mprotect(start.cast(), len, libc::PROT_READ) };
+    }
+}
+
+/// While this lives, children that are forked get a mapping read-only. They inherit any pointer to a
+/// slot, and could otherwise change a sample that the parent has sent since.
+pub(super) struct ReadOnlyInChildren(Arc<Mapping>);
+
+impl ReadOnlyInChildren {
+    pub fn new(mapping: Arc<Mapping>) -> Self {
+        Forks::now();
+        parent_only().mappings.push(mapping.clone());
+        Self(mapping)
+    }
+}
+
+impl Drop for ReadOnlyInChildren {
+    fn drop(&mut self) {
+        (parent_only().mappings).retain(|mapping| !Arc::ptr_eq(mapping, &self.0));
     }
 }
 
@@ -86,9 +122,9 @@ impl Lock {
     /// Takes the file that `open` gives, with no fork in between.
     pub(super) fn new(open: impl FnOnce() -> Result<File>) -> Result<Self> {
         let forks = Forks::now();
-        let mut descriptors = descriptors();
+        let mut listed = parent_only();
         let file = open()?;
-        descriptors.push(file.as_raw_fd());
+        listed.descriptors.push(file.as_raw_fd());
         let file = Some(file);
         Ok(Self { file, forks })
     }
@@ -111,8 +147,10 @@ impl Drop for Lock {
         }
         // Closing is not enough while a spawned child, between clone and exec, shares the file.
         let _ = fcntl(&file, libc::F_OFD_SETLK, libc::F_UNLCK, 0, 0);
-        let mut descriptors = descriptors();
-        descriptors.retain(|&descriptor| descriptor != file.as_raw_fd());
+        let mut listed = parent_only();
+        listed
+            .descriptors
+            .retain(|&descriptor| descriptor != file.as_raw_fd());
         drop(file);
     }
 }

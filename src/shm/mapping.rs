@@ -26,13 +26,18 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
+    /// The address of the part that is used, which starts on a page, and its length.
+    pub fn extent(&self) -> (*mut u8, usize) {
+        match self {
+            Self::Registration(memory) => (memory.as_ptr(), memory.len()),
+            Self::Arena(memory, used) => (memory.as_mut_ptr().wrapping_add(used.start), used.len()),
+        }
+    }
+
     /// `count` values at `offset`, if they are aligned and lie inside. Offsets come from shared
     /// memory, so they are never trusted.
     pub fn locate<T>(&self, offset: u64, count: usize) -> Result<NonNull<[T]>> {
-        let (start, len) = match self {
-            Self::Registration(memory) => (memory.as_ptr(), memory.len()),
-            Self::Arena(memory, used) => (memory.as_mut_ptr().wrapping_add(used.start), used.len()),
-        };
+        let (start, len) = self.extent();
         let inside = || {
             let offset = usize::try_from(offset).ok()?;
             let end = offset.checked_add(count.checked_mul(size_of::<T>())?)?;

@@ -9,12 +9,9 @@ use std::{
     ops::Range,
     os::unix::fs::FileExt,
     path::Path,
-    sync::{
-        Arc,
-        atomic::{
-            AtomicU64,
-            Ordering::{AcqRel, Acquire, Relaxed, Release},
-        },
+    sync::atomic::{
+        AtomicU64,
+        Ordering::{AcqRel, Acquire, Relaxed, Release},
     },
 };
 
@@ -145,13 +142,10 @@ impl Segment {
             return Err(damaged("the rings lie outside the data file"));
         }
         let len = range.end - range.start;
-        let mapping = huge::map(&self.data, range).map_err(|cause| {
-            let message = format!("cannot map {}: {cause}. Check `ulimit -v`", bytes(len));
+        Arena::map(&self.data, range, self.registration.clone()).map_err(|cause| {
+            let len = bytes(len);
+            let message = format!("cannot map {len} twice: {cause}. Check `ulimit -v`");
             Error::new(ErrorKind::Memory, message)
-        })?;
-        Ok(Arena {
-            mapping: Arc::new(mapping),
-            registration: self.registration.clone(),
         })
     }
 }

@@ -183,12 +183,12 @@ fn holdings(tasks: usize, fields: usize) -> Vec<[usize; 2]> {
     values(all)
 }
 
-/// Aligning a large arena for huge pages leaves a mapping on each side of it.
+/// The arena is mapped twice. Aligning a large one for huge pages leaves a mapping on each side.
 fn assert_holds_little(tasks: usize, fields: usize) {
     let all = holdings(tasks, fields);
     assert_eq!(all.len(), 2 * tasks);
     for held in all {
-        assert!(matches!(held, [4, 2..=4]), "{held:?}");
+        assert!(matches!(held, [4, 3..=7]), "{held:?}");
     }
 }
 

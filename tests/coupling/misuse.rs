@@ -105,3 +105,64 @@ fn a_forked_child_can_neither_send_nor_end_its_parents_task() {
     });
     task.value();
 }
+
+/// Writes through a pointer that the library has lent, as a C or Fortran model can.
+#[expect(unsafe_code, reason = "it does what the types forbid")]
+fn scribble(lent: *const f64) {
+    let no_core = rustix::process::Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    rustix::process::setrlimit(rustix::process::Resource::Core, no_core).unwrap();
+    // SAFETY: not sound, on purpose. The process is expected to end here.
+    unsafe { lent.cast_mut().write_volatile(-1.0) }
+}
+
+#[test]
+fn a_consumer_that_writes_to_its_view_crashes_and_changes_nothing_for_others() {
+    let (run, grid) = (Run::new(&["a", "b"]), plane(1, 1));
+    let writer = run.task("b", |task| {
+        let mut field = task.consume("x", &grid, Consume::new())?;
+        task.start()?;
+        scribble(field.view::<f64>(0.0)?.done().unwrap().as_ptr());
+        Ok(())
+    });
+    let reader = run.process(|| {
+        let mut task = run.setup("a").join()?;
+        let mut out = task.produce("x", &grid, Produce::new().every(1))?;
+        let mut back = task.consume("x", &grid, Consume::new())?;
+        task.start()?;
+        out.send(0.0, &[280.0])?;
+        let view = back.view::<f64>(0.0)?.done().unwrap();
+        run.wait_for("written");
+        Ok(view[0])
+    });
+    writer.dies();
+    run.announce("written");
+    assert_eq!(reader.value(), 280.0);
+}
+
+#[test]
+fn a_forked_child_cannot_write_to_a_slot_that_it_inherits() {
+    let (run, grid) = (Run::new(&["a"]), plane(1, 1));
+    let task = run.task("a", |task| {
+        let mut out = task.produce("x", &grid, Produce::new().every(1))?;
+        let mut back = task.consume("x", &grid, Consume::new())?;
+        task.start()?;
+        let mut slot = out.slot::<f64>(0.0)?.done().unwrap();
+        slot[0] = 280.0;
+        let pointer = slot.as_ptr();
+        let by_pointer = || {
+            scribble(pointer);
+            Ok(())
+        };
+        run.process(by_pointer).dies();
+        let mut by_handle = std::panic::AssertUnwindSafe(&mut slot);
+        let panics =
+            run.process(|| Ok(std::panic::catch_unwind(move || by_handle[0] = -1.0).is_err()));
+        assert!(panics.value());
+        slot.commit()?;
+        Ok(back.view::<f64>(0.0)?.done().unwrap()[0])
+    });
+    assert_eq!(task.value(), 280.0);
+}
