@@ -6,6 +6,7 @@ mod archive;
 #[path = "../common/data.rs"]
 mod data;
 mod forcing;
+mod released;
 mod replay;
 #[path = "../common/runs.rs"]
 mod runs;
