@@ -17,11 +17,12 @@ use super::{
 use crate::{
     element::DType,
     error::{Result, refuse},
-    experiment::{ComponentSection, Consume, Produce},
+    experiment::{ComponentSection, Consume, Kind, Produce, renaming_hint},
     grid::{Grid, Tile},
     plan::{Consumption, Declarations, Grids, MAX_FIELDS, Production},
     port::{Label, Patience, Port},
     run::{budget::Budget, own_cpus, stages, stopwatch},
+    show::notice,
     time::{Format, Lag, Origin, Period},
 };
 
@@ -108,6 +109,7 @@ impl Component {
     /// Declares a field that this task sends. The experiment file's options override these. Faults in
     /// them come from [`start`](Self::start), together with those of all other tasks.
     pub fn produce(&mut self, name: &str, grid: &Grid, mut options: Produce) -> Result<Producer> {
+        self.warn_of_built_in(name, &options.built_in_only());
         if let Some(configured) = self
             .section
             .as_ref()
@@ -145,6 +147,7 @@ impl Component {
     /// Declares a field that this task gets, on a grid of its own choice. Options and faults are
     /// treated as by [`produce`](Self::produce).
     pub fn consume(&mut self, name: &str, grid: &Grid, mut options: Consume) -> Result<Consumer> {
+        self.warn_of_built_in(name, &options.built_in_only());
         if let Some(configured) = self
             .section
             .as_ref()
@@ -153,6 +156,9 @@ impl Component {
             options.overlay(configured);
         }
         let (label, key) = self.admit(name, grid, false, options.timeout)?;
+        if options.method.is_some() && options.weights.is_some() {
+            self.warn(name, format_args!("`method` does nothing beside `weights`"));
+        }
         let regrid = options
             .regrid_with_weights()
             .map_err(|error| error.context(format_args!("{name:?}")))?;
@@ -172,6 +178,7 @@ impl Component {
             every: options.every,
             lag: options.lag.unwrap_or(Lag::Seconds(0.0)),
             filter: options.time.unwrap_or_default(),
+            field: options.field.unwrap_or_default(),
             source: options.source,
             units: options.units,
             slack: options.depth.unwrap_or(0),
@@ -182,6 +189,33 @@ impl Component {
             regrid,
         });
         Ok(consumer)
+    }
+
+    /// Warns of options in a model's code that only a built-in component takes.
+    fn warn_of_built_in(&mut self, field: &str, options: &[(&str, bool, Kind)]) {
+        let own = self
+            .section
+            .as_ref()
+            .map_or(Kind::Model, |section| section.kind);
+        for &(key, _, kind) in options
+            .iter()
+            .filter(|(_, set, _)| *set && own == Kind::Model)
+        {
+            let hint = renaming_hint(key, kind);
+            self.warn(
+                field,
+                format_args!("`{key}` does nothing but for kind = \"{kind}\"{hint}"),
+            );
+        }
+    }
+
+    /// Says on stderr, and in the plan that `couplet check` prints, what looks like a mistake.
+    fn warn(&mut self, field: &str, what: impl Display) {
+        let warning = format!("{}'s {field:?}: {what}", self.name());
+        if self.rank() == 0 {
+            notice(format_args!("warning: {warning}"));
+        }
+        self.declarations.warnings.push(warning);
     }
 
     /// The label of a new declaration, and the key of its grid.
@@ -440,10 +474,7 @@ fn post_accounts(task: &Task) -> Result<()> {
         );
     }
     for inlet in task.inlets.borrow().iter().filter_map(Port::lease) {
-        if let Some((budget, mut account)) = inlet.account.clone() {
-            account.position = Some(inlet.lowest());
-            accounts.push((budget, account));
-        }
+        accounts.extend(inlet.accounts());
     }
     let segment = &task.run.segment;
     match accounts.is_empty() {

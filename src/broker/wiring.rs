@@ -16,9 +16,12 @@ use super::{
 use crate::{
     error::Result,
     grid::Grid,
-    plan::{BudgetPlan, Consumption, Declarations, Field, Grids, InletPlan, ReaderAt, TaskPlan},
-    port::{Inlet, Ledger, Outlet, StreamWriter, TileReader, restore},
-    regrid::{Part, Threads, Transfer},
+    plan::{
+        BudgetPlan, Consumption, Declarations, Field, Grids, InletPlan, ReaderAt, ReaderId,
+        SourcePlan, TaskPlan,
+    },
+    port::{Delivery, Inlet, Ledger, Outlet, StreamWriter, TileReader, restore},
+    regrid::{Contributor, Merge, Part, Threads, Transfer},
     run::{Index, item, read_grid, stopwatch::Meter},
     shm::{Reader, Ref, Writer},
     time::Timeline,
@@ -144,48 +147,25 @@ impl Wiring<'_> {
 
     fn inlet(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Inlet> {
         let (task, arena) = (self.task, &self.task.wired().arena);
-        let fields = planned.readers.iter().map(|id| self.field(id.field));
-        let fields: Vec<_> = fields.collect::<Result<_>>()?;
-        let (source, target) = (self.grid(item(&fields, 0)?.grid)?, self.grid(wanted.grid)?);
-        let mut parts = Vec::new();
-        for (field, id) in fields.iter().zip(&planned.readers) {
-            let missing = item(&field.streams, id.stream)?.format.missing;
-            parts.extend(field.parts.iter().map(|(_, tile)| Part {
-                tile: tile.clone(),
-                missing,
-            }));
-        }
-        // The plan knows of the weights, but only this task has read them.
-        let (mut regrid, threads) = (planned.regrid.clone(), &task.wired().threads);
-        regrid.weights.clone_from(&wanted.regrid.weights);
-        let transfer = match planned.vector {
-            None => Transfer::new(&source, &parts, &target, &wanted.tile, &regrid, threads)?,
-            Some((direction, eastward)) => {
-                let (east, north) =
-                    parts.split_at(fields.iter().take(eastward).map(|f| f.parts.len()).sum());
-                Transfer::vector(
-                    &source,
-                    east,
-                    north,
-                    direction,
-                    &target,
-                    &wanted.tile,
-                    &regrid,
-                    threads,
-                )?
-            }
-        };
+        let ids = Vec::from_iter(planned.sources.iter().flat_map(|source| &source.readers));
+        let fields: Vec<_> = ids
+            .iter()
+            .map(|id| self.field(id.field))
+            .collect::<Result<_>>()?;
+        let delivery = self.delivery(wanted, planned)?;
 
         // A task that needs no cell still follows one ring, to keep pace and to see the stream end.
-        let idle = !(0..parts.len()).any(|part| transfer.reads(part));
+        let parts = fields.iter().map(|field| field.parts.len()).sum();
+        let idle = !(0..parts).any(|part| delivery.reads(part));
         let (mut readers, mut sources) = (Vec::new(), Vec::new());
-        for (field, id) in fields.iter().zip(&planned.readers) {
+        for (field, id) in fields.iter().zip(ids) {
+            let source = self.grid(field.grid)?;
             let stream = item(&field.streams, id.stream)?;
             let at = item(&stream.readers, id.reader)?;
             let bits = read_bits(task, field, at)?;
             let mut reader = Reader::new(arena, arena.peer(at.cursor, task.seat)?);
             for (part, (seat, tile)) in field.parts.iter().enumerate() {
-                if !(transfer.reads(sources.len()) || idle && sources.is_empty()) {
+                if !(delivery.reads(sources.len()) || idle && sources.is_empty()) {
                     sources.push(None);
                     continue;
                 }
@@ -199,8 +179,67 @@ impl Wiring<'_> {
             }
             readers.push(reader);
         }
-        let timeline = Timeline::new(planned.demand.gets, task.settings.start_time, wanted.skip);
-        Ok(Inlet::new(timeline, planned, readers, sources, transfer))
+        let gets = item(&planned.sources, 0)?.demand.gets;
+        let timeline = Timeline::new(gets, task.settings.start_time, wanted.skip);
+        Ok(Inlet::new(timeline, planned, readers, sources, delivery))
+    }
+
+    fn delivery(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Delivery> {
+        let (target, threads) = (self.grid(wanted.grid)?, &self.task.wired().threads);
+        let (tile, first) = (&wanted.tile, item(&planned.sources, 0)?);
+        if planned.sources.len() > 1 {
+            let contributor = |source: &SourcePlan| {
+                let (grid, parts) = self.parts(&source.readers)?;
+                Ok(Contributor {
+                    grid,
+                    parts,
+                    options: source.regrid.clone(),
+                })
+            };
+            let contributors = planned
+                .sources
+                .iter()
+                .map(contributor)
+                .collect::<Result<_>>()?;
+            return Ok(Delivery::Merged(Box::new(Merge::new(
+                contributors,
+                &target,
+                tile,
+                threads,
+            )?)));
+        }
+        // The plan knows of the weights, but only this task has read them.
+        let mut regrid = first.regrid.clone();
+        regrid.weights.clone_from(&wanted.regrid.weights);
+        let transfer = match planned.vector {
+            None => {
+                let (source, parts) = self.parts(&first.readers)?;
+                Transfer::new(&source, &parts, &target, tile, &regrid, threads)?
+            }
+            Some((direction, eastward)) => {
+                let (east, north) = first.readers.split_at(eastward.min(first.readers.len()));
+                let ((source, east), (_, north)) = (self.parts(east)?, self.parts(north)?);
+                Transfer::vector(
+                    &source, &east, &north, direction, &target, tile, &regrid, threads,
+                )?
+            }
+        };
+        Ok(Delivery::Single(Box::new(transfer)))
+    }
+
+    /// The grid and the producers' tiles of the fields that these readers read.
+    fn parts(&mut self, readers: &[ReaderId]) -> Result<(Grid, Vec<Part>)> {
+        let mut parts = Vec::new();
+        for id in readers {
+            let field = self.field(id.field)?;
+            let missing = item(&field.streams, id.stream)?.format.missing;
+            parts.extend(field.parts.iter().map(|(_, tile)| Part {
+                tile: tile.clone(),
+                missing,
+            }));
+        }
+        let first = self.field(item(readers, 0)?.field)?;
+        Ok((self.grid(first.grid)?, parts))
     }
 }
 

@@ -8,9 +8,10 @@ mod data;
 use std::path::Path;
 
 use crate::{
-    broker::{Component, Setup},
+    broker::{Component, Offer, Setup},
+    element::DType,
     error::{Error, Result},
-    experiment::{Experiment, Kind},
+    experiment::{Consume, Experiment, Kind},
 };
 
 /// The attributes of a field that start with this describe its level axis.
@@ -85,4 +86,24 @@ fn serve<F>(
 /// Notes a fault for [`Component::start`] to report.
 fn noted<T>(component: &mut Component, outcome: Result<T>) -> Option<T> {
     outcome.map_err(|fault| component.fault(fault)).ok()
+}
+
+/// How the field that a built-in component consumes as `name` is produced. A merged field is
+/// described by its first source, as values that are computed.
+fn discover(component: &mut Component, name: &str, options: &Consume) -> Result<Option<Offer>> {
+    let mut offers = Vec::new();
+    // The run itself says what is wrong with the names.
+    for (field, source) in options.named_sources(name).unwrap_or_default() {
+        offers.extend(component.discover(field, source)?);
+    }
+    let merged = offers.len() > 1;
+    Ok(offers.into_iter().next().map(|mut offer| {
+        if merged {
+            offer.missing = None;
+            offer.dtype = Some(offer.dtype)
+                .filter(|it| it.is_float())
+                .unwrap_or(DType::F64);
+        }
+        offer
+    }))
 }

@@ -64,9 +64,10 @@ fn component(
             return Ok(());
         }
         let (key, wanted) = (keys[keys.len() - 1], kinds[kinds.len() - 1]);
+        let hint = renaming_hint(key, wanted);
         fail(
             keys,
-            &format!("`{key}` is for kind = \"{wanted}\", and {name} is of kind \"{kind}\""),
+            &format!("`{key}` is for kind = \"{wanted}\", and {name} is of kind \"{kind}\"{hint}"),
         )
     };
     let needs = |met: bool, what: &str| match met {
@@ -117,24 +118,8 @@ fn component(
     }
 
     for (field, options) in &section.produce {
-        let for_data = [
-            ("variable", options.variable.is_some()),
-            ("fraction_variable", options.fraction_variable.is_some()),
-            ("file", options.file.is_some()),
-            ("find", options.find.is_some()),
-            ("records", options.records.is_some()),
-            ("cyclic", options.cyclic.is_some()),
-        ];
-        for (key, present) in for_data {
-            only(&["produce", field, key], present, &[Data])?;
-        }
-        let for_analysis = [
-            ("operation", options.operation.is_some()),
-            ("var", options.var.is_some()),
-            ("dim", options.dim.is_some()),
-        ];
-        for (key, present) in for_analysis {
-            only(&["produce", field, key], present, &[Analysis])?;
+        for (key, present, kind) in options.built_in_only() {
+            only(&["produce", field, key], present, &[kind])?;
         }
         let files = options.file.as_ref().unwrap_or(&section.file);
         if options.find.is_some() && options.file.is_some() {
@@ -151,18 +136,21 @@ fn component(
         }
     }
     for (field, options) in &section.consume {
-        let for_archive = [
-            ("variable", options.variable.is_some()),
-            ("coverage_variable", options.coverage_variable.is_some()),
-        ];
-        for (key, present) in for_archive {
-            only(&["consume", field, key], present, &[Archive])?;
+        for (key, present, kind) in options.built_in_only() {
+            only(&["consume", field, key], present, &[kind])?;
         }
         if let Some(Err(error)) = options.every.map(|every| every.check("every")) {
             return fail(&["consume", field, "every"], &error);
         }
-        if let Some(producer) = &options.source
-            && experiment.component(producer).is_none()
+        // A list as `field` may go with a `source` in the model's code.
+        let named = match options.named_sources(field) {
+            Err(error) if options.source.is_some() => {
+                return fail(&["consume", field, "source"], &error);
+            }
+            named => named.unwrap_or_default(),
+        };
+        let mut producers = named.into_iter().filter_map(|(_, producer)| producer);
+        if let Some(producer) = producers.find(|name| experiment.component(name).is_none())
             && options.optional != Some(true)
         {
             let known: Vec<_> = experiment
@@ -204,5 +192,13 @@ fn component(
             &format!("{name} would overwrite the file of {}", other.name),
         ),
         None => Ok(()),
+    }
+}
+
+/// What to add to a message about an option of `kind` that stands elsewhere.
+pub(crate) fn renaming_hint(key: &str, kind: Kind) -> &'static str {
+    match (key, kind) {
+        ("variable", Kind::Archive) => ". To take a field under another name, use `field`",
+        _ => "",
     }
 }

@@ -25,5 +25,7 @@ mod syntax;
 mod tests;
 mod weights;
 
+pub(crate) use check::renaming_hint;
+pub(crate) use options::sources;
 pub use options::{Consume, Produce, Records};
 pub use sections::{ComponentSection, Experiment, Kind, RunSection};

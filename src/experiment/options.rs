@@ -1,14 +1,17 @@
 //! The options of a produced and of a consumed field: the same words in code and in the file.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
 
 use serde::Deserialize;
 
-use super::syntax;
+use super::{Kind, syntax};
 use crate::{
     analysis::{Dimension, Operation},
     element::DType,
-    error::Result,
+    error::{Result, refuse},
     grid::Tile,
     regrid::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical},
     time::{Filter, Lag, Period},
@@ -132,7 +135,9 @@ options! {
         lag: Lag = impl Into<Lag>,
         /// The time filter.
         time: Filter = Filter,
-        /// The component to take the field from. Default: all that produce it.
+        /// The component to take the field from. Default: all that produce it. Several, with commas
+        /// between, are merged as by [`sources`](Consume::sources).
+        #[serde(deserialize_with = "syntax::some_components")]
         source: String = impl Into<String>,
         /// The units wanted. Values are converted if the producer states its units too.
         units: String = impl Into<String>,
@@ -163,13 +168,17 @@ options! {
         scale: f64 = f64,
         /// Is added to the values, after `scale`.
         offset: f64 = f64,
-        /// The eastward and northward fields of the vector that this field is one of.
+        /// The eastward and northward fields of the vector that this field is one of, by the
+        /// consumer's names.
         vector: [String; 2] = [String; 2],
         /// Whether to account for the field's integral over the run.
         budget: bool = bool,
         /// Seconds of wall time that a get may wait. Default: no limit.
         timeout: Period = impl Into<Period>,
         ;
+        /// The producer's name for the field, or one name for each source. Default: the consumer's.
+        #[serde(deserialize_with = "syntax::some_fields")]
+        field: Vec<String>,
         /// The element type that an archive stores, and of the arrays that Python returns.
         dtype: DType,
         /// For an `archive`: the name in the file. Default: the field's name.
@@ -179,7 +188,71 @@ options! {
     }
 }
 
+impl Produce {
+    /// The options that only a built-in component takes: each key, whether it is set, and the kind.
+    pub(crate) fn built_in_only(&self) -> [(&'static str, bool, Kind); 9] {
+        [
+            ("variable", self.variable.is_some(), Kind::Data),
+            (
+                "fraction_variable",
+                self.fraction_variable.is_some(),
+                Kind::Data,
+            ),
+            ("file", self.file.is_some(), Kind::Data),
+            ("find", self.find.is_some(), Kind::Data),
+            ("records", self.records.is_some(), Kind::Data),
+            ("cyclic", self.cyclic.is_some(), Kind::Data),
+            ("operation", self.operation.is_some(), Kind::Analysis),
+            ("var", self.var.is_some(), Kind::Analysis),
+            ("dim", self.dim.is_some(), Kind::Analysis),
+        ]
+    }
+}
+
 impl Consume {
+    /// The producer's name for the field. Default: the consumer's own.
+    #[must_use]
+    pub fn field(self, name: impl Into<String>) -> Self {
+        self.fields([name])
+    }
+
+    /// The producers' names for the field, one for each of the [`sources`](Self::sources).
+    #[must_use]
+    pub fn fields(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.field = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Components whose fields are merged by their coverages, and summed in this order.
+    #[must_use]
+    pub fn sources(self, components: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.source(Vec::from_iter(components.into_iter().map(Into::into)).join(","))
+    }
+
+    /// The name and the component of each field that a consumer of `name` takes.
+    pub(crate) fn named_sources<'a>(
+        &'a self,
+        name: &'a str,
+    ) -> Result<Vec<(&'a str, Option<&'a str>)>> {
+        sources(
+            name,
+            self.field.as_deref().unwrap_or_default(),
+            self.source.as_deref(),
+        )
+    }
+
+    /// Like [`Produce::built_in_only`].
+    pub(crate) fn built_in_only(&self) -> [(&'static str, bool, Kind); 2] {
+        [
+            ("variable", self.variable.is_some(), Kind::Archive),
+            (
+                "coverage_variable",
+                self.coverage_variable.is_some(),
+                Kind::Archive,
+            ),
+        ]
+    }
+
     pub(crate) fn regrid(&self) -> RegridOptions {
         RegridOptions {
             method: self.method.unwrap_or_default(),
@@ -209,4 +282,31 @@ impl Consume {
         }
         Ok(all)
     }
+}
+
+/// Pairs the options `field` and `source` of a consumer of `name`.
+pub(crate) fn sources<'a>(
+    name: &'a str,
+    fields: &'a [String],
+    source: Option<&'a str>,
+) -> Result<Vec<(&'a str, Option<&'a str>)>> {
+    let components = match source {
+        Some(list) => list.split(',').map(|name| Some(name.trim())).collect(),
+        None => vec![None],
+    };
+    let names = match fields {
+        [] => vec![name; components.len()],
+        [one] => vec![one.as_str(); components.len()],
+        all if all.len() == components.len() => all.iter().map(String::as_str).collect(),
+        all => refuse!(
+            "`field` has {0} names, so `source` must list {0} components",
+            all.len()
+        ),
+    };
+    let pairs = Vec::from_iter(names.into_iter().zip(components));
+    let mut seen = HashSet::new();
+    if let Some((name, Some(component))) = pairs.iter().find(|pair| !seen.insert(**pair)) {
+        refuse!("`source` lists {name:?} from {component} twice");
+    }
+    Ok(pairs)
 }

@@ -82,6 +82,7 @@ pub(super) fn one_option<T: DeserializeOwned>(key: &str, value: &str) -> Result<
     let text = Value::String(value.to_owned());
     let outcome = match value.trim().parse::<Value>() {
         Ok(quoted @ Value::String(_)) => with(quoted),
+        Ok(list @ Value::Array(_)) => with(list).or_else(|_| with(text)),
         Ok(typed) => with(text).or_else(|_| with(typed)),
         Err(_) => with(text),
     };
@@ -127,6 +128,29 @@ pub(super) fn some_names<'de, D: Deserializer<'de>>(
         list => (list.try_into())
             .map_err(|_| D::Error::custom("write a name in quotes, or a list of them")),
     }
+}
+
+/// One name, which may well have a comma in it, or a list of names that is not empty.
+pub(super) fn some_fields<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    let names = match Value::deserialize(input)? {
+        Value::String(name) => Some(vec![name]),
+        list => list
+            .try_into()
+            .ok()
+            .filter(|names: &Vec<_>| !names.is_empty()),
+    };
+    names
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("write a name in quotes, or a list of them"))
+}
+
+/// The same for components, whose names have no commas, so that commas can join them.
+pub(super) fn some_components<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(some_fields(input)?.map(|names| names.join(",")))
 }
 
 /// A list of words. No shell splits it, so a string with spaces in it would be ambiguous.

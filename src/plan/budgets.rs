@@ -5,8 +5,10 @@ use indexmap::IndexMap;
 use super::{BudgetPlan, Consumption, InletPlan, Input, Plan, faults::Faults, fields::overlaps};
 use crate::{
     error::{Result, refuse},
+    grid::Grid,
     regrid::Vertical,
     time::Filter,
+    units,
 };
 
 /// A consumption, by seat and index, and its plan.
@@ -31,48 +33,77 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
         }
     }
     for ((consumer, name, grid, _), members) in groups {
-        faults.take(
-            format_args!("{consumer} wants a budget of {name:?}"),
-            check(&members, &input.grids[&grid]),
-        );
-        let (budget, first) = (plan.budgets.len(), &members[0].2);
-        for id in &first.readers {
-            plan.fields[id.field].budgets.push((budget, *id));
+        let (target, inlet) = (&input.grids[&grid], &members[0].2);
+        let context = format_args!("{consumer} wants a budget of {name:?}");
+        if faults.take(context, check(&members, target)).is_none() {
+            continue;
         }
-        for ((seat, index), ..) in &members {
-            if let Some(inlet) = &mut plan.tasks[*seat].inlets[*index] {
-                inlet.budget = Some(budget);
+        let first = plan.budgets.len();
+        for (number, source) in inlet.sources.iter().enumerate() {
+            let budget = plan.budgets.len();
+            for id in &source.readers {
+                plan.fields[id.field].budgets.push((budget, *id));
             }
+            for ((seat, index), ..) in &members {
+                if let Some(inlet) = &mut plan.tasks[*seat].inlets[*index] {
+                    inlet.sources[number].budget = Some(budget);
+                }
+            }
+            let field = &plan.fields[source.readers[0].field];
+            let mut key = format!("{consumer} on {:016x}", target.fingerprint());
+            if field.name != *name {
+                key += &format!(" as {name}");
+            }
+            let part_of = (first..budget).find_map(|earlier| {
+                let factor = factor(field.units.as_ref(), plan.budgets[earlier].units.as_ref())?;
+                Some((earlier, factor))
+            });
+            plan.budgets.push(BudgetPlan {
+                name: name.clone(),
+                consumer: consumer.clone(),
+                key,
+                part_of,
+                units: field.units.clone(),
+                demand: source.demand,
+                grid,
+                tiles: members
+                    .iter()
+                    .map(|(_, wanted, _)| wanted.tile.clone())
+                    .collect(),
+                regrid: source.regrid.clone(),
+            });
         }
-        plan.budgets.push(BudgetPlan {
-            name: name.clone(),
-            consumer: consumer.clone(),
-            units: plan.fields[first.readers[0].field].units.clone(),
-            demand: first.demand,
-            grid,
-            tiles: members
-                .iter()
-                .map(|(_, wanted, _)| wanted.tile.clone())
-                .collect(),
-            regrid: first.regrid.clone(),
-        });
     }
 }
 
-fn check(members: &[Member<'_>], grid: &crate::Grid) -> Result<()> {
-    let first = &members[0].2;
-    let filter = first.demand.filter;
+/// What converts an integral between these units. Nothing does if their zeros differ.
+fn factor(from: Option<&String>, to: Option<&String>) -> Option<f64> {
+    let Some((from, to)) = from.zip(to) else {
+        return (from == to).then_some(1.0);
+    };
+    let conversion = units::conversion(from, to).ok()?;
+    (conversion.offset == 0.0).then_some(conversion.scale)
+}
+
+fn check(members: &[Member<'_>], grid: &Grid) -> Result<()> {
+    let first = &members[0].2.sources;
+    let filter = first[0].demand.filter;
     if !matches!(filter, Filter::Instant | Filter::Mean | Filter::Sum) {
         refuse!("time = \"{filter}\" keeps no integral; use \"instant\", \"mean\" or \"sum\"");
     }
-    if first.demand.sends.fixed().is_none() {
+    if first
+        .iter()
+        .any(|source| source.demand.sends.fixed().is_none())
+    {
         refuse!("the producer's period must be fixed, not in months");
     }
     for (_, wanted, inlet) in members {
         if wanted.skip || wanted.vector.is_some() || wanted.regrid.vertical != Vertical::None {
             refuse!("it cannot be kept with `skip`, `vector` or `vertical`");
         }
-        if (inlet.demand, &inlet.regrid) != (first.demand, &first.regrid) {
+        let [ours, theirs] =
+            [&inlet.sources, first].map(|all| all.iter().map(|it| (it.demand, &it.regrid)));
+        if !ours.eq(theirs) {
             refuse!("its tasks must consume the field with the same options");
         }
     }

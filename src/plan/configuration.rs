@@ -32,12 +32,16 @@ impl Configuration {
         }
         for (task, planned) in tasks.iter().zip(&plan.tasks) {
             let inlets = task.consumes.iter().zip(&planned.inlets);
-            for (wanted, inlet) in
-                inlets.filter_map(|(wanted, inlet)| Some((wanted, inlet.as_ref()?)))
-            {
+            let sources = inlets.flat_map(|(wanted, inlet)| {
+                let sources = inlet.iter().flat_map(|inlet| &inlet.sources);
+                sources
+                    .enumerate()
+                    .map(move |(place, source)| (wanted, place, source))
+            });
+            for (wanted, place, source) in sources {
                 let (demand, regrid, usual) =
-                    (inlet.demand, &inlet.regrid, RegridOptions::default());
-                for field in inlet.readers.iter().map(|id| &plan.fields[id.field]) {
+                    (source.demand, &source.regrid, RegridOptions::default());
+                for field in source.readers.iter().map(|id| &plan.fields[id.field]) {
                     // How a component passes data among its own tasks is part of its tiling.
                     if field.component == task.component
                         && (demand.filter, demand.lag) == (Filter::Instant, 0)
@@ -84,6 +88,11 @@ impl Configuration {
                         ),
                         ("scale", unless(regrid.scale, Some(1.0))),
                         ("offset", unless(regrid.offset, Some(0.0))),
+                        (
+                            "name",
+                            (!wanted.field.is_empty()).then(|| wanted.name.clone()),
+                        ),
+                        ("place in `source`", unless(Some(place + 1), Some(1))),
                         ("budget", unless(Some(wanted.budget), Some(false))),
                     ];
                     all.add(

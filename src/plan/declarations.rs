@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::faults::{Faults, suggestion};
 use crate::{
     error::Result,
+    experiment::sources,
     grid::Tile,
     regrid::RegridOptions,
     time::{Clock, Filter, Format, Lag, Origin, Period, Schedule},
@@ -31,6 +32,8 @@ pub(crate) struct Declarations {
     pub configured: [Vec<String>; 2],
     /// Faults that the task found itself.
     pub faults: Vec<String>,
+    /// What looks like a mistake in its options, but does no harm.
+    pub warnings: Vec<String>,
     /// What all tasks of the component must have alike, and this task's value of it.
     pub agreed: BTreeMap<String, String>,
 }
@@ -74,6 +77,9 @@ pub(crate) struct Consumption {
     pub every: Option<Period>,
     pub lag: Lag,
     pub filter: Filter,
+    /// The producers' names for it; none if that is `name`.
+    pub field: Vec<String>,
+    /// One component, or several with commas between.
     pub source: Option<String>,
     pub units: Option<String>,
     pub slack: usize,
@@ -82,6 +88,13 @@ pub(crate) struct Consumption {
     pub budget: bool,
     pub vector: Option<[String; 2]>,
     pub regrid: RegridOptions,
+}
+
+impl Consumption {
+    /// The name and the component of each field that it takes.
+    pub fn sources(&self) -> Result<Vec<(&str, Option<&str>)>> {
+        sources(&self.name, &self.field, self.source.as_deref())
+    }
 }
 
 impl fmt::Display for Declarations {

@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 
 use super::{
-    Consumption, Declarations, Field, Grids, InletPlan, Input, Plan, ReaderAt, ReaderId, Stream,
+    Consumption, Declarations, Field, InletPlan, Input, Plan, ReaderAt, ReaderId, SourcePlan,
+    Stream,
     faults::Faults,
-    fields::{Offered, differ, grid_difference, overlaps},
+    fields::{Offered, differ, grid_difference},
+    sources::{Finder, Found, mismatch},
 };
 use crate::{
     element::DType,
-    error::{Error, Result, nearest, refuse},
+    error::{Result, refuse},
     grid::Tile,
-    regrid::{Direction, RegridOptions, Vertical},
-    show,
-    time::{Demand, Filter},
+    regrid::{Conserve, Direction, RegridOptions, Vertical},
+    time::{Demand, Filter, Lag},
     units,
 };
 
@@ -26,9 +27,8 @@ pub(super) fn connect(
     let mut matcher = Matcher {
         plan,
         input,
-        offered,
         faults,
-        sources: HashMap::new(),
+        finder: Finder::new(offered, input.grids),
     };
     for &(seat, task) in &input.order {
         let inlets = task.consumes.iter();
@@ -43,27 +43,15 @@ pub(super) fn connect(
 struct Matcher<'a, 'p> {
     plan: &'p mut Plan,
     input: &'a Input<'a>,
-    offered: &'a Offered<'a>,
     faults: &'p mut Faults,
-    /// The outcome of [`Self::look_up`], by name and source.
-    sources: HashMap<(&'a str, Option<&'a str>), Found>,
-}
-
-#[derive(Clone)]
-enum Found {
-    Fields(Vec<usize>),
-    /// The rest of the message for a consumer that needs it.
-    Nobody(String),
-    Ambiguous(String),
-    /// A producer's fault is listed already.
-    Faulty,
+    finder: Finder<'a>,
 }
 
 impl<'a> Matcher<'a, '_> {
     fn inlet(
         &mut self,
         seat: usize,
-        task: &Declarations,
+        task: &'a Declarations,
         wanted: &'a Consumption,
     ) -> Option<InletPlan> {
         let (name, grids) = (&wanted.name, self.input.grids);
@@ -73,141 +61,133 @@ impl<'a> Matcher<'a, '_> {
             wanted.tile.check(target),
         );
         let context = format!("{} consumes {name:?}", task.component);
-        let own = self.fields(task, wanted, name)?;
-        let (fields, vector) = match &wanted.vector {
-            None => (own.clone(), None),
-            Some([east, north]) => {
-                let direction = self.faults.take(&context, direction(name, east, north))?;
-                let (east, north) = (
-                    self.fields(task, wanted, east)?,
-                    self.fields(task, wanted, north)?,
-                );
-                let [u, v] = [east[0], north[0]].map(|field| &self.plan.fields[field]);
-                if let Some(what) = mismatch(u, v, grids) {
-                    let (u, v) = (&u.name, &v.name);
-                    self.faults
-                        .add(format_args!("{context}: {u:?} and {v:?} differ in {what}"));
-                }
-                let count = east.len();
-                ([east, north].concat(), Some((direction, count)))
-            }
-        };
-        let first = &self.plan.fields[own[0]];
-        let context = format!("{context} from {}", first.component);
-        let demand = self
-            .faults
-            .take(&context, demand(first, wanted, self.input));
-        let regrid = self.faults.take(&context, convert(first, wanted))?;
-        self.faults
-            .take(&context, regrid.check(&grids[&first.grid], target));
-        if vector.is_some() {
-            self.faults.take(&context, regrid.check_vector());
+        let named = self.faults.take(&context, wanted.sources())?;
+        let merges = named.len() > 1;
+        // For each source, the fields that make it up. An optional one may be absent.
+        let found = named
+            .iter()
+            .map(|&source| self.fields(task, wanted, source));
+        let mut found: Vec<_> = found.flatten().collect();
+        let firsts = Vec::from_iter(found.iter().map(|fields| fields[0]));
+        let first = *firsts.first()?;
+        let mut vector = None;
+        if merges {
+            let fields = Vec::from_iter(firsts.iter().map(|&field| &self.plan.fields[field]));
+            self.faults.take(&context, check_merge(&fields, wanted))?;
+        } else if let Some(pair) = &wanted.vector {
+            let direction = self.faults.take(&context, direction(name, pair))?;
+            let [east, north] = self.pair(task, wanted, pair, &context)?;
+            vector = Some((direction, east.len()));
+            found = vec![[east, north].concat()];
         }
-        let demand = demand?;
-        let dtype = first.format.after(demand.filter).dtype;
+
+        let planned = firsts
+            .iter()
+            .map(|&field| self.convey(field, wanted, &context));
+        let planned: Vec<_> = planned.collect();
+        let mut planned: Vec<_> = planned.into_iter().collect::<Option<_>>()?;
+        Demand::start_together(planned.iter_mut().map(|(demand, _)| demand));
+
+        let (first, (demand, regrid)) = (&self.plan.fields[first], &planned[0]);
         let alike = |&field: &usize| self.plan.fields[field].format.dtype == first.format.dtype;
-        let copied = grids[&first.grid].has_columns_of(target)
-            && fields.iter().all(alike)
+        let copied = !merges
+            && grids[&first.grid].has_columns_of(target)
+            && found[0].iter().all(alike)
             && demand.filter != Filter::Linear
             && (regrid.scale, regrid.offset, regrid.vertical) == (None, None, Vertical::None);
-        let dtype = if copied { dtype } else { DType::F64 };
-        let reader = |field| self.add_reader(field, seat, demand, wanted.slack);
+        let dtype = match copied {
+            true => first.format.after(demand.filter).dtype,
+            false => DType::F64,
+        };
+        let source = |(fields, (demand, regrid)): (Vec<usize>, _)| {
+            let reader = |field| self.add_reader(field, seat, demand, wanted.slack);
+            SourcePlan {
+                demand,
+                regrid,
+                readers: fields.into_iter().map(reader).collect(),
+                budget: None,
+            }
+        };
         Some(InletPlan {
-            demand,
-            regrid,
+            sources: found.into_iter().zip(planned).map(source).collect(),
             dtype,
-            readers: fields.into_iter().map(reader).collect(),
             vector,
-            budget: None,
         })
     }
 
-    /// The fields that make up `name` for this consumer. Lists a fault if it cannot have them.
+    /// How a field goes to this consumer in time and in space. Lists the faults if it cannot.
+    fn convey(
+        &mut self,
+        field: usize,
+        wanted: &Consumption,
+        context: &str,
+    ) -> Option<(Demand, RegridOptions)> {
+        let (field, grids) = (&self.plan.fields[field], self.input.grids);
+        let context = format!("{context} from {}", field.component);
+        let demand = self
+            .faults
+            .take(&context, demand(field, wanted, self.input));
+        let regrid = self.faults.take(&context, convert(field, wanted))?;
+        self.faults.take(
+            &context,
+            regrid.check(&grids[&field.grid], &grids[&wanted.grid]),
+        );
+        if wanted.vector.is_some() {
+            self.faults.take(&context, regrid.check_vector());
+        }
+        Some((demand?, regrid))
+    }
+
+    /// The eastward and the northward fields of a vector, which the consumer gives by its own names.
+    fn pair(
+        &mut self,
+        task: &'a Declarations,
+        wanted: &'a Consumption,
+        names: &'a [String; 2],
+        context: &str,
+    ) -> Option<[Vec<usize>; 2]> {
+        let mut component = |name: &'a String| {
+            let mut declared = [wanted].into_iter().chain(&task.consumes);
+            let declared = declared.find(|other| other.name == *name);
+            let source = match declared.filter(|other| !other.field.is_empty()) {
+                Some(renamed) => renamed.sources().ok()?[0],
+                None => (name.as_str(), wanted.source.as_deref()),
+            };
+            self.fields(task, wanted, source)
+        };
+        let (east, north) = (component(&names[0])?, component(&names[1])?);
+        let [u, v] = [east[0], north[0]].map(|field| &self.plan.fields[field]);
+        if let Some(what) = mismatch(u, v, self.input.grids) {
+            let (u, v) = (&u.name, &v.name);
+            self.faults
+                .add(format_args!("{context}: {u:?} and {v:?} differ in {what}"));
+        }
+        Some([east, north])
+    }
+
+    /// The fields that make up `name` from `source`. Lists a fault if the consumer cannot have them.
     fn fields(
         &mut self,
         task: &Declarations,
-        wanted: &'a Consumption,
-        name: &'a str,
+        wanted: &Consumption,
+        (name, source): (&'a str, Option<&'a str>),
     ) -> Option<Vec<usize>> {
-        let key = (name, wanted.source.as_deref());
-        if !self.sources.contains_key(&key) {
-            self.sources.insert(key, self.look_up(key.0, key.1));
-        }
-        match &self.sources[&key] {
-            Found::Fields(fields) => return Some(fields.clone()),
+        match self.finder.find(&self.plan.fields, name, source) {
+            Found::Fields(fields) => return Some(fields),
             Found::Faulty => {}
             Found::Nobody(_) if wanted.optional => {}
             Found::Nobody(rest) | Found::Ambiguous(rest) => {
-                self.faults
-                    .add(format_args!("{} consumes {name:?}{rest}", task.component));
+                let own = match wanted.field.iter().any(|field| field == name) {
+                    true => format!(" as {:?}", wanted.name),
+                    false => String::new(),
+                };
+                self.faults.add(format_args!(
+                    "{} consumes {name:?}{own}{rest}",
+                    task.component
+                ));
             }
         }
         None
-    }
-
-    fn look_up(&self, name: &str, source: Option<&str>) -> Found {
-        let all = self.offered.get(name).map_or(&[][..], Vec::as_slice);
-        let chosen = (all.iter()).filter(|(component, _)| source.is_none_or(|s| s == *component));
-        let Some(fields) = chosen.map(|(_, field)| *field).collect::<Option<Vec<_>>>() else {
-            return Found::Faulty;
-        };
-        let producers = |name: &str| show::list(self.offered[name].iter().map(|entry| entry.0));
-        match source {
-            _ if !fields.is_empty() => match self.conflict(&fields) {
-                Some(conflict) => {
-                    Found::Ambiguous(format!(", which {conflict}. Name its `source`"))
-                }
-                None => Found::Fields(fields),
-            },
-            Some(source) if !all.is_empty() => Found::Nobody(format!(
-                " from {source}, but it comes from {}",
-                producers(name)
-            )),
-            _ => Found::Nobody(match nearest(name, self.offered.keys().copied()) {
-                Some(guess) => format!(
-                    ", which nobody produces. Did you mean {guess:?} (from {})?",
-                    producers(guess)
-                ),
-                None => ", which nobody produces".to_owned(),
-            }),
-        }
-    }
-
-    /// Why these components' fields are not the parts of one.
-    fn conflict(&self, fields: &[usize]) -> Option<String> {
-        let fields: Vec<&Field> = fields
-            .iter()
-            .map(|&field| &self.plan.fields[field])
-            .collect();
-        let both = |a: &Field, b: &Field| format!("{} and {} produce", a.component, b.component);
-        let (first, others) = fields
-            .split_first()
-            .filter(|(_, others)| !others.is_empty())?;
-        let differing = others.iter().find_map(|other| {
-            let what = mismatch(first, other, self.input.grids)?;
-            Some(format!(
-                "{} with a difference in {what}",
-                both(first, other)
-            ))
-        });
-        let tiles: Vec<(&Field, Tile)> = (fields.iter())
-            .flat_map(|&field| {
-                field
-                    .parts
-                    .iter()
-                    .map(move |(_, tile)| (field, tile.clone()))
-            })
-            .collect();
-        differing.or_else(|| {
-            let [a, b] = overlaps(&tiles, &self.input.grids[&fields[0].grid])
-                .find(|[a, b]| a.0.component != b.0.component)?;
-            Some(format!(
-                "{} on tiles that overlap ({}; {})",
-                both(a.0, b.0),
-                a.1,
-                b.1
-            ))
-        })
     }
 
     /// Adds a reader to the stream of `field` that serves `demand`.
@@ -247,25 +227,57 @@ impl<'a> Matcher<'a, '_> {
     }
 }
 
-fn direction(name: &str, east: &str, north: &str) -> Result<Direction> {
+/// Refuses what has no meaning when these fields are merged.
+fn check_merge(fields: &[&Field], wanted: &Consumption) -> Result<()> {
+    let regrid = &wanted.regrid;
+    let for_one_source = [
+        ("weights", regrid.weights.is_some()),
+        ("conserve", regrid.conserve != Conserve::None),
+        ("vector", wanted.vector.is_some()),
+    ];
+    if let Some((option, _)) = for_one_source.into_iter().find(|(_, set)| *set) {
+        refuse!("`{option}` needs one `source`, not a list");
+    }
+    if wanted.budget && regrid.min_coverage > 0.0 {
+        refuse!("the `budget` of a list of sources cannot be kept with `min_coverage`");
+    }
+    let both = |a: &Field, b: &Field| format!("{} and {} differ in", a.component, b.component);
+    for (a, b) in fields.iter().zip(&fields[1..]) {
+        if let Some(what) = differ("period", Some(a.sends.period()), Some(b.sends.period())) {
+            if wanted.every.is_none() {
+                refuse!("{} {what}, so give the consumer's `every`", both(a, b));
+            }
+            if wanted.lag == Lag::Step {
+                refuse!(
+                    "{} {what}, so give `lag` as a time, not as \"step\"",
+                    both(a, b)
+                );
+            }
+        }
+    }
+    let stated = Vec::from_iter(
+        fields
+            .iter()
+            .filter_map(|it| Some((it, it.units.as_ref()?))),
+    );
+    for ((a, ours), (b, theirs)) in stated.iter().zip(stated.iter().skip(1)) {
+        if wanted.units.is_none() && units::conversion(ours, theirs) != Ok(units::Affine::IDENTITY)
+        {
+            refuse!(
+                "{} the units ({ours} and {theirs}), so give the consumer's `units`",
+                both(a, b)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn direction(name: &str, [east, north]: &[String; 2]) -> Result<Direction> {
     match (name == east, name == north) {
         (true, false) => Ok(Direction::East),
         (false, true) => Ok(Direction::North),
         _ => refuse!("`vector` must name it and one other field, not {east:?} and {north:?}"),
     }
-}
-
-/// Why two fields cannot be read as one, or as a pair.
-fn mismatch(a: &Field, b: &Field, grids: &Grids) -> Option<String> {
-    let convertible =
-        |(a, b): (&String, &String)| units::conversion(a, b) == Ok(units::Affine::IDENTITY);
-    let (ours, theirs) = (a.units.as_ref(), b.units.as_ref());
-    grid_difference(a.grid, b.grid, grids)
-        .or_else(|| differ("period", Some(a.sends.period()), Some(b.sends.period())))
-        .or_else(|| differ("fraction", Some(a.format.fraction), Some(b.format.fraction)))
-        .or_else(|| {
-            differ("units", ours, theirs).filter(|_| !ours.zip(theirs).is_some_and(convertible))
-        })
 }
 
 fn demand(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<Demand> {
@@ -293,9 +305,7 @@ fn convert(field: &Field, wanted: &Consumption) -> Result<RegridOptions> {
     };
     let conversion = units::conversion(from, to)?;
     if conversion.offset != 0.0 && wanted.filter == Filter::Sum {
-        let message =
-            format!("a sum cannot be converted from {from:?} to {to:?}, whose zeros differ");
-        return Err(Error::invalid(message));
+        refuse!("a sum cannot be converted from {from:?} to {to:?}, whose zeros differ");
     }
     if conversion != units::Affine::IDENTITY {
         let both = conversion.then(units::Affine {

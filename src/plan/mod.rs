@@ -8,6 +8,7 @@ mod faults;
 mod fields;
 mod layout;
 mod matching;
+mod sources;
 mod summary;
 
 use std::{collections::HashMap, ops::Range};
@@ -104,14 +105,21 @@ pub(crate) struct TaskPlan {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct InletPlan {
+    /// One, or several that are merged by coverage.
+    pub sources: Vec<SourcePlan>,
+    /// The element type that loses nothing.
+    pub dtype: DType,
+    /// For one of a vector pair: which, and how many of its source's readers are eastward.
+    pub vector: Option<(Direction, usize)>,
+}
+
+/// How an inlet takes one field, which several components may produce in parts.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SourcePlan {
     pub demand: Demand,
     /// With the conversion of units folded in.
     pub regrid: RegridOptions,
-    /// The element type that loses nothing.
-    pub dtype: DType,
     pub readers: Vec<ReaderId>,
-    /// For one of a vector pair: which, and how many of the readers are eastward.
-    pub vector: Option<(Direction, usize)>,
     pub budget: Option<usize>,
 }
 
@@ -128,6 +136,10 @@ pub(crate) struct ReaderId {
 pub(crate) struct BudgetPlan {
     pub name: String,
     pub consumer: String,
+    /// Names it in checkpoints, among the budgets of the producer's field.
+    pub key: String,
+    /// For a later source of a merge: the budget that reports it too, and the factor to its units.
+    pub part_of: Option<(usize, f64)>,
     /// The producer's.
     pub units: Option<String>,
     pub demand: Demand,

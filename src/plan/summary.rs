@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::{Consumption, Declarations, Grids, InletPlan, Plan};
+use super::{Consumption, Declarations, Grids, InletPlan, Plan, SourcePlan};
 use crate::{
     element::DType,
     error::Result,
-    regrid::{self, Part},
+    regrid::{self, Direction, Part},
     show,
     time::{Filter, Period},
+    units,
 };
 
 /// Who sends what to whom in a run.
@@ -24,6 +25,8 @@ pub struct Summary {
     pub flows: Vec<Flow>,
     /// The bytes of shared memory that the rings need.
     pub shared_memory: u64,
+    /// What looks like a mistake, but does not keep the run from starting.
+    pub warnings: Vec<String>,
 }
 
 /// One component of a run.
@@ -40,12 +43,20 @@ pub struct ComponentSummary {
     pub absent: Vec<String>,
 }
 
-/// One field on its way to one component.
+/// One field on its way to one component. A merged field has a flow for each source.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Flow {
-    /// The field's name.
+    /// The consumer's name for the field.
     pub field: String,
+    /// The producers' name for it.
+    pub source_field: String,
+    /// The number of sources that are merged into the field; 1 if it has one.
+    pub merged_from: usize,
+    /// The consumer's names for the eastward and northward fields of its vector.
+    pub vector: Option<[String; 2]>,
+    /// The producers' units and the consumer's, if values are converted between them.
+    pub conversion: Option<[String; 2]>,
     /// The producing components.
     pub from: Vec<String>,
     /// The consuming component.
@@ -82,7 +93,7 @@ impl Summary {
         for tasks in order.chunk_by(|a, b| a.0.component == b.0.component) {
             let name = &tasks[0].0.component;
             let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-            let mut absent = indexmap::IndexSet::new();
+            let mut absent = IndexSet::new();
             for (wanted, inlet) in tasks
                 .iter()
                 .flat_map(|(task, plan)| task.consumes.iter().zip(&plan.inlets))
@@ -91,19 +102,22 @@ impl Summary {
                     absent.insert(wanted.name.clone());
                     continue;
                 };
-                let (demand, id) = (inlet.demand, inlet.readers[0]);
+                let first = &inlet.sources[0];
+                let (demand, id) = (first.demand, first.readers[0]);
                 let timing = (demand.filter, demand.lag, demand.gets.tick(1));
                 let key = (
                     &wanted.name,
                     wanted.grid,
                     id.field,
                     timing,
-                    inlet.regrid.method,
+                    first.regrid.method,
                 );
                 groups.entry(key).or_default().push((wanted, inlet));
             }
             for members in groups.values() {
-                flows.push(flow(plan, grids, name, members)?);
+                for source in &members[0].1.sources {
+                    flows.push(flow(plan, grids, name, members, source)?);
+                }
             }
             let unused = (plan.fields.iter())
                 .filter(|field| field.component == *name && field.streams.is_empty());
@@ -118,6 +132,11 @@ impl Summary {
             components,
             flows,
             shared_memory: plan.arena_bytes,
+            warnings: Vec::from_iter(IndexSet::<_>::from_iter(
+                order
+                    .iter()
+                    .flat_map(|(task, _)| task.warnings.iter().cloned()),
+            )),
         })
     }
 }
@@ -127,15 +146,15 @@ fn flow(
     grids: &Grids,
     to: &str,
     members: &[(&Consumption, &InletPlan)],
+    planned: &SourcePlan,
 ) -> Result<Flow> {
     let (wanted, inlet) = members[0];
-    let fields = inlet
-        .readers
-        .iter()
-        .map(|id| (&plan.fields[id.field], id.stream));
-    let fields: Vec<_> = fields
-        .filter(|(field, _)| field.name == wanted.name)
-        .collect();
+    let own = match inlet.vector {
+        None => &planned.readers[..],
+        Some((Direction::East, eastward)) => &planned.readers[..eastward],
+        Some((Direction::North, eastward)) => &planned.readers[eastward..],
+    };
+    let fields = Vec::from_iter(own.iter().map(|id| (&plan.fields[id.field], id.stream)));
     let (first, stream) = (fields[0].0, &fields[0].0.streams[fields[0].1]);
     let (source, target) = (&grids[&first.grid], &grids[&wanted.grid]);
     let (mut parts, mut bytes) = (Vec::new(), 0);
@@ -155,6 +174,12 @@ fn flow(
         .collect();
     Ok(Flow {
         field: wanted.name.clone(),
+        source_field: first.name.clone(),
+        merged_from: inlet.sources.len(),
+        vector: wanted.vector.clone(),
+        conversion: (first.units.clone().zip(wanted.units.clone()))
+            .filter(|(from, to)| units::conversion(from, to) != Ok(units::Affine::IDENTITY))
+            .map(Into::into),
         from: fields
             .iter()
             .map(|(field, _)| field.component.clone())
@@ -165,13 +190,13 @@ fn flow(
         dtype: stream.format.dtype,
         bytes,
         sent_every: first.sends.period(),
-        every: inlet.demand.gets.period(),
-        lag: show::number(first.sends.clock.seconds(inlet.demand.lag)),
-        time: inlet.demand.filter,
+        every: planned.demand.gets.period(),
+        lag: show::number(first.sends.clock.seconds(planned.demand.lag)),
+        time: planned.demand.filter,
         method: match source.has_columns_of(target) {
-            _ if inlet.regrid.weights.is_some() => "weights".to_owned(),
+            _ if planned.regrid.weights.is_some() => "weights".to_owned(),
             true => "copy".to_owned(),
-            false => inlet.regrid.method.to_string(),
+            false => planned.regrid.method.to_string(),
         },
         depth: stream.rings[0].depth,
         uncovered: regrid::uncovered(source, &parts, target, &tiles)?,
@@ -222,6 +247,22 @@ impl fmt::Display for Summary {
                 ..
             } = flow;
             writeln!(f, "  {field}: {} -> {to}", flow.from.join(" + "))?;
+            if flow.source_field != *field {
+                writeln!(f, "    name   sent as {}", flow.source_field)?;
+            }
+            if flow.merged_from > 1 {
+                writeln!(
+                    f,
+                    "    merge  one of {} sources, by coverage",
+                    flow.merged_from
+                )?;
+            }
+            if let Some([east, north]) = &flow.vector {
+                writeln!(f, "    vector of {east} and {north}")?;
+            }
+            if let Some([from, to]) = &flow.conversion {
+                writeln!(f, "    units  {from} -> {to}")?;
+            }
             writeln!(
                 f,
                 "    data   {} of {dtype}, in rings of {depth} slots",
@@ -238,6 +279,9 @@ impl fmt::Display for Summary {
                 ..5e-5 => writeln!(f, "under 0.01% not covered")?,
                 share => writeln!(f, "{:.2}% not covered", 100.0 * share)?,
             }
+        }
+        for warning in &self.warnings {
+            writeln!(f, "\nWarning: {warning}")?;
         }
         write!(f, "\nShared memory: {}", show::bytes(self.shared_memory))
     }

@@ -9,7 +9,7 @@ use crate::{
     element::{Cells, CellsMut, DType},
     error::Result,
     plan::InletPlan,
-    regrid::{ExactSum, Output, Piece, Sample, Threads, Transfer},
+    regrid::{ExactSum, Merge, Output, Piece, Sample, Threads, Transfer},
     run::{budget::Account, stopwatch::SampledTimer},
     shm::{Blocker, Reader},
     time::{Demand, Filter, Format, Need, Timeline},
@@ -23,19 +23,45 @@ pub(crate) struct TileReader {
     pub cells: usize,
 }
 
+/// What makes the caller's array out of the producers' tiles.
+pub(crate) enum Delivery {
+    Single(Box<Transfer>),
+    Merged(Box<Merge>),
+}
+
+impl Delivery {
+    /// Whether a get may ask for this part.
+    pub fn reads(&self, part: usize) -> bool {
+        match self {
+            Self::Single(transfer) => transfer.reads(part),
+            Self::Merged(merge) => merge.reads(part),
+        }
+    }
+}
+
+/// One source's share of a budget.
+struct Receipts {
+    budget: usize,
+    demand: Demand,
+    account: Account,
+}
+
 pub(crate) struct Inlet {
     pub timeline: Timeline,
+    /// That of the first source. All have the same gets, and data from the same one on.
     pub demand: Demand,
     pub closed: bool,
     /// The element type that loses nothing.
     pub dtype: DType,
-    /// The budget that this inlet enters, and its share of it.
-    pub account: Option<(usize, Account)>,
+    /// One for each source, or none without a budget.
+    receipts: Vec<Receipts>,
     /// One for each producing component.
     readers: Vec<Reader>,
+    /// By reader, for a merge, whose sources may differ in their periods. Otherwise empty.
+    merged_demands: Vec<Demand>,
     /// By part; `None` for a tile that this task does not need.
     sources: Vec<Option<Box<TileReader>>>,
-    transfer: Transfer,
+    delivery: Delivery,
     /// Holds a view that is not a stretch of one slot.
     pub scratch: Vec<u64>,
     timer: SampledTimer,
@@ -61,17 +87,28 @@ impl Inlet {
         plan: &InletPlan,
         readers: Vec<Reader>,
         sources: Vec<Option<Box<TileReader>>>,
-        transfer: Transfer,
+        delivery: Delivery,
     ) -> Self {
+        let receipts = plan.sources.iter().filter_map(|source| {
+            Some(Receipts {
+                budget: source.budget?,
+                demand: source.demand,
+                account: Account::default(),
+            })
+        });
+        let merged = plan.sources.iter().filter(|_| plan.sources.len() > 1);
         let mut inlet = Self {
             timeline,
-            demand: plan.demand,
+            demand: plan.sources[0].demand,
             closed: false,
             dtype: plan.dtype,
-            account: plan.budget.map(|budget| (budget, Account::default())),
+            receipts: receipts.collect(),
             readers,
+            merged_demands: merged
+                .flat_map(|it| it.readers.iter().map(|_| it.demand))
+                .collect(),
             sources,
-            transfer,
+            delivery,
             scratch: Vec::new(),
             timer: SampledTimer::default(),
         };
@@ -79,19 +116,22 @@ impl Inlet {
         inlet
     }
 
-    /// The lowest sample that a future get can need.
-    #[inline]
-    pub fn lowest(&self) -> u64 {
-        self.demand.lowest(self.timeline.next())
+    /// The budgets that this inlet enters, and its share of each so far.
+    pub fn accounts(&self) -> impl Iterator<Item = (usize, Account)> {
+        self.receipts.iter().map(|receipts| {
+            let mut account = receipts.account.clone();
+            account.position = Some(receipts.demand.lowest(self.timeline.next()));
+            (receipts.budget, account)
+        })
     }
 
-    /// Moves the cursors up to that sample.
+    /// Moves the cursors up to the lowest samples that a future get can need.
     #[inline]
     pub fn release(&mut self) {
-        let lowest = self.lowest();
-        self.readers
-            .iter_mut()
-            .for_each(|reader| reader.release(lowest));
+        for (index, reader) in self.readers.iter_mut().enumerate() {
+            let demand = self.merged_demands.get(index).unwrap_or(&self.demand);
+            reader.release(demand.lowest(self.timeline.next()));
+        }
     }
 
     /// Gives up the gets that were due before `time`.
@@ -108,13 +148,14 @@ impl Inlet {
     /// Finds what a get needs in every ring. `Ok(Some(seat))` is a producer that ended without it.
     #[inline]
     pub fn secure(&mut self, need: Need) -> Result<Option<usize>, Blocker<'_>> {
-        let (first, last) = match need {
-            Need::Nothing => return Ok(None),
-            Need::One(sample) => (sample, sample),
-            Need::Between(sample, _) => (sample, sample + 1),
-        };
-        for reader in &mut self.readers {
-            if let Some(seat) = reader.secure(first..last + 1)? {
+        for (index, reader) in self.readers.iter_mut().enumerate() {
+            let own = self.merged_demands.get(index);
+            let samples = match own.map_or(need, |demand| demand.need(self.timeline.next())) {
+                Need::Nothing => continue,
+                Need::One(sample) => sample..sample + 1,
+                Need::Between(sample, _) => sample..sample + 2,
+            };
+            if let Some(seat) = reader.secure(samples)? {
                 return Ok(Some(seat));
             }
         }
@@ -145,16 +186,18 @@ impl Inlet {
         coverage: Option<&mut [f64]>,
         threads: &Threads,
     ) -> Result<()> {
-        let (first, later) = match need {
-            Need::Nothing => return Ok(()),
-            Need::One(sample) => (sample, None),
-            Need::Between(sample, weight) => (sample, Some(weight)),
-        };
         let (readers, sources) = (&self.readers, &self.sources);
+        let (merged_demands, get) = (&self.merged_demands, self.timeline.next());
         let piece = |part: usize| {
             let source = sources[part]
                 .as_deref()
                 .expect("the transfer reads this part");
+            let own = merged_demands.get(source.reader);
+            let (first, later) = match own.map_or(need, |demand| demand.need(get)) {
+                Need::Nothing => unreachable!("a get without data delivers nothing"),
+                Need::One(sample) => (sample, None),
+                Need::Between(sample, weight) => (sample, Some(weight)),
+            };
             let sample = |sample| {
                 let slot = readers[source.reader].slot(source.ring, sample);
                 let [values, fractions] = source.format.spans(source.cells);
@@ -174,43 +217,50 @@ impl Inlet {
                 later: later.map(|weight| (sample(first + 1), weight)),
             }
         };
-        let Some((_, account)) = &mut self.account else {
-            return self.transfer.apply(
-                &piece,
-                Output {
-                    values,
-                    coverage,
-                    integral: None,
-                },
-                threads,
-            );
-        };
-        let mut integral = ExactSum::default();
-        self.transfer.apply(
-            &piece,
-            Output {
-                values,
-                coverage,
-                integral: Some(&mut integral),
+        let mut integrals = vec![ExactSum::default(); self.receipts.len()];
+        match &mut self.delivery {
+            Delivery::Single(transfer) => {
+                let integral = integrals.first_mut();
+                transfer.apply(
+                    &piece,
+                    Output {
+                        values,
+                        coverage,
+                        integral,
+                    },
+                    threads,
+                )?
+            }
+            Delivery::Merged(merge) => {
+                merge.apply(&piece, values, coverage, &mut integrals, threads)?
+            }
+        }
+        for (
+            Receipts {
+                demand, account, ..
             },
-            threads,
-        )?;
-        let steps = match self.demand.filter {
-            Filter::Mean => self.demand.window(self.timeline.next()).count(),
-            _ => 1,
-        };
-        account.received.entry(steps).or_default().merge(&integral);
+            integral,
+        ) in self.receipts.iter_mut().zip(integrals)
+        {
+            let steps = match demand.filter {
+                Filter::Mean => demand.window(get).count(),
+                _ => 1,
+            };
+            account.received.entry(steps).or_default().merge(&integral);
+        }
         Ok(())
     }
 
     /// Where the result of a get already lies, as `dtype`, if it does.
     #[inline]
     pub fn in_slot(&self, need: Need, dtype: DType) -> Option<InSlot> {
-        let Need::One(sample) = need else { return None };
-        let (part, cells) = self.transfer.unchanged()?;
+        let (Need::One(sample), Delivery::Single(transfer)) = (need, &self.delivery) else {
+            return None;
+        };
+        let (part, cells) = transfer.unchanged()?;
         let format = self.sources[part].as_ref()?.format;
         let bytes = cells.start * dtype.size()..cells.end * dtype.size();
-        let plain = format.dtype == dtype && !format.fraction && self.account.is_none();
+        let plain = format.dtype == dtype && !format.fraction && self.receipts.is_empty();
         plain.then_some(InSlot {
             part,
             sample,

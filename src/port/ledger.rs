@@ -41,7 +41,7 @@ impl Ledger {
         });
         Ok(Self {
             budget,
-            key: format!("{} on {:016x}", plan.consumer, target.fingerprint()),
+            key: plan.key.clone(),
             demand: plan.demand,
             account: Account::default(),
             areas: areas.collect(),

@@ -12,7 +12,7 @@ mod save;
 
 pub use call::Status;
 pub(crate) use call::{Label, Patience, Stall};
-pub(crate) use inlet::{InSlot, Inlet, TileReader};
+pub(crate) use inlet::{Delivery, InSlot, Inlet, TileReader};
 pub(crate) use lease::{Lease, Port, Timed};
 pub(crate) use ledger::Ledger;
 pub(crate) use outlet::{Outlet, StreamWriter, split};

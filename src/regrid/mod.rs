@@ -16,6 +16,7 @@
 mod budget;
 mod copy;
 mod layout;
+mod merge;
 mod options;
 mod regridder;
 mod separable;
@@ -30,6 +31,7 @@ mod transfer;
 mod weights;
 
 pub(crate) use budget::{reach, uncovered};
+pub(crate) use merge::{Contributor, Merge};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;
 pub(crate) use sum::ExactSum;

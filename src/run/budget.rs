@@ -18,7 +18,7 @@ pub struct Budget {
     pub field: String,
     /// The consuming component.
     pub consumer: String,
-    /// The producer's units.
+    /// The producer's units; of a merged field, the first producer's.
     pub units: Option<String>,
     /// What was in flight in the checkpoint that the run started from.
     pub carried_in: f64,
@@ -51,6 +51,16 @@ impl Budget {
         } else {
             self.residual().abs() / largest
         }
+    }
+
+    /// Adds another source of a merged field, whose figures `factor` converts to these units.
+    fn add(&mut self, other: &Self, factor: f64) {
+        self.carried_in += other.carried_in * factor;
+        self.sent += other.sent * factor;
+        self.received += other.received * factor;
+        self.lost += other.lost * factor;
+        self.unread += other.unread * factor;
+        self.in_flight += other.in_flight * factor;
     }
 
     fn figures(&self) -> [(&'static str, f64); 6] {
@@ -113,14 +123,18 @@ pub(crate) fn settle(run: &Run, plans: &[u64]) -> Result<Vec<Budget>> {
                 .unwrap_or_default(),
         );
     }
-    let budget = |(index, &record): (usize, &u64)| {
+    let mut budgets = BTreeMap::<usize, Budget>::new();
+    for (index, &record) in plans.iter().enumerate() {
         let own = accounts.iter().filter(|(budget, _)| *budget == index);
-        Ok(sum(
-            run.segment.read(record)?,
-            &Vec::from_iter(own.map(|(_, account)| account)),
-        ))
-    };
-    plans.iter().enumerate().map(budget).collect()
+        let plan: BudgetPlan = run.segment.read(record)?;
+        let part_of = plan.part_of;
+        let budget = sum(plan, &Vec::from_iter(own.map(|(_, account)| account)));
+        match part_of.and_then(|(whole, factor)| Some((budgets.get_mut(&whole)?, factor))) {
+            Some((whole, factor)) => whole.add(&budget, factor),
+            None => drop(budgets.insert(index, budget)),
+        }
+    }
+    Ok(budgets.into_values().collect())
 }
 
 fn sum(plan: BudgetPlan, accounts: &[&Account]) -> Budget {

@@ -55,6 +55,8 @@ pub(crate) struct Demand {
     pub gets: Schedule,
     pub lag: Tick,
     pub filter: Filter,
+    /// A reduction's gets before this one have no data, even if their windows are whole.
+    first_get: i64,
 }
 
 impl Demand {
@@ -93,7 +95,24 @@ impl Demand {
             gets,
             lag: ticks,
             filter,
+            first_get: 0,
         })
+    }
+
+    /// Makes the sources of one merged field have data from the same get on. With unequal periods,
+    /// the first window of a reduction may be whole for some and reach before time 0 for others.
+    pub fn start_together<'a>(demands: impl Iterator<Item = &'a mut Self>) {
+        let mut demands = Vec::from_iter(demands.filter(|demand| demand.filter.is_reduction()));
+        let first_with_data = |demand: &Self| {
+            let get = demand.first_get_from(0);
+            get + i64::from(demand.need(get) == Need::Nothing)
+        };
+        let latest = demands.iter().map(|demand| first_with_data(demand)).max();
+        for demand in &mut demands {
+            if let Some(latest) = latest.filter(|&latest| latest > first_with_data(demand)) {
+                demand.first_get = latest;
+            }
+        }
     }
 
     #[inline]
@@ -117,7 +136,7 @@ impl Demand {
     pub fn need(&self, get: i64) -> Need {
         if self.filter.is_reduction() {
             return match self.window(get).start() {
-                0.. => Need::One(get as u64),
+                0.. if get >= self.first_get => Need::One(get as u64),
                 _ => Need::Nothing,
             };
         }

@@ -7,6 +7,7 @@ mod exchange;
 mod failure;
 mod harness;
 mod memory;
+mod merging;
 mod misuse;
 mod registration;
 mod schedules;

@@ -4,7 +4,7 @@ mod stage;
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{LEVEL_PREFIX, Turn, cadence::Cadence, noted, serve};
+use super::{LEVEL_PREFIX, Turn, cadence::Cadence, discover, noted, serve};
 use crate::{
     analysis::{Analysis, Operation},
     broker::{Component, Offer},
@@ -26,7 +26,7 @@ pub fn run(component: &mut Component, section: &ComponentSection, dir: &Path) ->
         let (names, mut inputs) = (options.var.as_deref().unwrap_or_default(), Vec::new());
         for field in names {
             let wishes = section.consume.get(field).cloned().unwrap_or_default();
-            let offer = component.discover(field, wishes.source.as_deref())?;
+            let offer = discover(component, field, &wishes)?;
             inputs.extend(offer.map(|offer| Input { offer, wishes }));
         }
         if inputs.len() < names.len() {

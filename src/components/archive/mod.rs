@@ -7,7 +7,7 @@ mod timing;
 
 use std::path::Path;
 
-use super::{cadence::Cadence, noted, serve};
+use super::{cadence::Cadence, discover, noted, serve};
 use crate::{
     broker::Component,
     cf,
@@ -31,7 +31,7 @@ pub fn run(
     let target = target.and_then(|target| noted(component, target));
     let (mut entries, mut flows, mut variables) = (Vec::new(), Vec::new(), 0);
     for (name, options) in &section.consume {
-        let offer = component.discover(name, options.source.as_deref())?;
+        let offer = discover(component, name, options)?;
         let entry = offer.as_ref().map_or(Ok(None), |offer| {
             Entry::new(name, options, offer, target.as_ref(), origin)
         });

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    plan::{InletPlan, ReaderId},
+    plan::{ReaderId, SourcePlan},
     run::Run,
     shm::{Peer, Signal, Writer},
 };
@@ -25,19 +25,19 @@ impl Imports {
     pub fn new<'a>(
         run: &Run,
         planned: &RelayPlan,
-        readers: impl Iterator<Item = (&'a InletPlan, ReaderId)>,
+        readers: impl Iterator<Item = (&'a SourcePlan, ReaderId)>,
         letter: &mut Vec<u8>,
     ) -> Result<Self> {
         let (arena, mut imports) = (&planned.arena, Self::default());
         let mut interests = Vec::new();
-        for (inlet, id) in readers {
+        for (source, id) in readers {
             let (at, reads) = (planned.reader(id), planned.reads(id)?);
             let peer = arena.peer(at.cursor, at.seat)?;
             let cursor = peer.signal().get();
             imports.cursors.push((peer, cursor));
             interests.push(Interest {
                 id,
-                demand: inlet.demand,
+                demand: source.demand,
                 reads: reads.iter().map(|word| word.load(Relaxed)).collect(),
                 cursor,
             });

@@ -222,7 +222,8 @@ impl Relay {
         let tasks = tasks.map(|seat| run.segment.read(planned.index.tasks[seat]));
         let tasks: Vec<TaskPlan> = tasks.collect::<Result<_>>()?;
         let inlets = tasks.iter().flat_map(|task| task.inlets.iter().flatten());
-        let readers = inlets.flat_map(|inlet| inlet.readers.iter().map(move |id| (inlet, *id)));
+        let sources = inlets.flat_map(|inlet| &inlet.sources);
+        let readers = sources.flat_map(|source| source.readers.iter().map(move |id| (source, *id)));
         for other in &mut self.others {
             let producer = |id: &ReaderId| planned.fields[id.field].parts[0].0;
             let theirs = (readers.clone()).filter(|(_, id)| other.stand_in.has(producer(id)));
