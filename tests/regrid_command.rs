@@ -190,6 +190,30 @@ fn each_option_reaches_the_result() {
 }
 
 #[test]
+fn runoff_reaches_the_sea_that_a_mask_gives_and_its_weights_do_the_same() {
+    let folder = small(
+        "float a(lat, lon); a:_FillValue = -9.f; float sst(lat, lon); sst:_FillValue = -9.f; \
+         byte sea(lat, lon);",
+        "a = 10, _, 20, 30; sst = 0, 5, _, _; sea = 1, 1, 0, 0;",
+    );
+    let command = "in.nc out.nc --to in.nc --var a";
+    for (flags, expected) in [
+        ("--method runoff --mask sst", [30.0, 30.0]),
+        ("--method runoff --mask sea --save-weights w.nc", [30.0; 2]),
+        ("--weights w.nc --normalize cell", [30.0; 2]),
+        ("--method idw --neighbours 2 --mask sea", [10.0, NAN]),
+    ] {
+        regrid(&folder, &format!("{command} {flags}"));
+        let expected = [expected, [NAN; 2]].concat();
+        assert_close(&folder.values("out.nc", "a"), &expected, 1e-6);
+    }
+    let unmasked = attempt(&folder, "in.nc out.nc --to r2x2 --mask sea");
+    assert_refused(unmasked, "r2x2 has no variables");
+    let ignored = attempt(&folder, "in.nc out.nc --to r2x2 --spread 100");
+    assert_refused(ignored, "spread is for");
+}
+
+#[test]
 fn levels_are_picked_or_interpolated_in_the_inputs_units() {
     let folder = small("float a(z, lat, lon);", "a = 8, 8, 8, 8, 4, 4, 4, 4;");
     folder.run("ncap2 -s z=z*75;z@units=\"Pa\" in.nc grid.nc");

@@ -152,6 +152,10 @@ options! {
         missing: f64 = f64,
         /// The horizontal regridding method.
         method: Method = Method,
+        /// How many of the nearest unmasked centres `idw` and `gaussian` take.
+        neighbours: usize = usize,
+        /// In km: how far `runoff` spreads through water, or the standard deviation of `gaussian`.
+        spread: f64 = f64,
         /// A SCRIP or ESMF weight file, to use in place of `method`.
         weights: PathBuf = impl Into<PathBuf>,
         /// What a partly covered cell's value is a mean over.
@@ -256,6 +260,8 @@ impl Consume {
     pub(crate) fn regrid(&self) -> RegridOptions {
         RegridOptions {
             method: self.method.unwrap_or_default(),
+            neighbours: self.neighbours,
+            spread: self.spread,
             weights: None,
             normalize: self.normalize.unwrap_or_default(),
             min_coverage: self.min_coverage.unwrap_or_default(),

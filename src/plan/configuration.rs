@@ -65,6 +65,8 @@ impl Configuration {
                         ),
                         ("time", Some(demand.filter.to_string())),
                         ("method", unless(Some(regrid.method), Some(usual.method))),
+                        ("neighbours", unless(regrid.neighbours, None)),
+                        ("spread", unless(regrid.spread, None)),
                         (
                             "weights",
                             regrid

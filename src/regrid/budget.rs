@@ -2,7 +2,8 @@
 
 use super::{
     Conserve, Method, Normalize, Output, Part, Piece, RegridOptions, Regridder, Threads, Transfer,
-    Vertical, weights::axis::Weights,
+    Vertical,
+    weights::{axis::Weights, runoff::Rivers},
 };
 use crate::{
     element::{Cells, CellsMut},
@@ -56,6 +57,9 @@ pub(crate) fn reach(
     };
     let (from, to) = (target.surface(), source.surface());
     let mut regridder = Regridder::new(&from, &to, &backwards)?;
+    let rivers = (options.is_runoff())
+        .then(|| Rivers::new(source, target, options.spread, &Threads::new(1)))
+        .transpose()?;
     let mut shares = vec![0.0; source.len()];
     for (level, shares) in shares.chunks_mut(to.len()).enumerate() {
         let mut ones = vec![0f32; from.len()];
@@ -67,7 +71,10 @@ pub(crate) fn reach(
                     .for_each(|(one, _)| *one = 1.0);
             }
         }
-        regridder.apply(&ones, shares)?;
+        match &rivers {
+            Some(rivers) => rivers.reach(target, |cell| ones[cell] > 0.0, shares),
+            None => regridder.apply(&ones, shares)?,
+        }
     }
     Ok(shares)
 }

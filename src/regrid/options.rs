@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{WeightTable, stages::convert, weights::axis::Weights};
+use super::{
+    WeightTable,
+    stages::convert,
+    weights::{axis::Weights, runoff::is_sea},
+};
 use crate::{
     element::DType,
     error::{Result, refuse},
@@ -11,17 +15,24 @@ use crate::{
     words::words,
 };
 
+/// The most centres that `idw` and `gaussian` take.
+const MAX_NEIGHBOURS: usize = 256;
+
 words! {
     /// How source cells are weighted.
     pub enum Method as "method" {
         /// The area-weighted mean of the source cells that a target cell overlaps.
         Conservative = "conservative",
-        /// Linear along each axis between the four centres around the target's.
+        /// Linear between the centres around the target's.
         Bilinear = "bilinear",
         /// The source cell whose centre is nearest; on a rectilinear source, along each axis.
         Nearest = "nearest",
-        /// The mean of the four nearest centres, weighted by the inverse of their distances.
+        /// The mean of the nearest centres, weighted by the inverse of their distances.
         Idw = "idw",
+        /// The mean of the nearest unmasked centres, weighted by a Gaussian of their distances.
+        Gaussian = "gaussian",
+        /// Each source cell's total goes to the nearest unmasked target cell.
+        Runoff = "runoff",
     }
 }
 
@@ -93,6 +104,20 @@ pub struct RegridOptions {
     pub scale: Option<f64>,
     /// Added to each valid source value, after `scale`.
     pub offset: Option<f64>,
+    /// How many of the nearest unmasked centres `idw` and `gaussian` take. By default 4, which for
+    /// `idw` may be masked ones.
+    pub neighbours: Option<usize>,
+    /// A distance in km. `runoff` shares each total among the cells so near through water; by
+    /// default it does not. For `gaussian` it is the standard deviation; by default, the source's
+    /// spacing.
+    pub spread: Option<f64>,
+}
+
+/// All that the horizontal weights between two grids depend on. Fields with equal recipes share them.
+#[derive(Clone, PartialEq)]
+pub(super) struct Recipe {
+    grids: [Grid; 2],
+    options: RegridOptions,
 }
 
 impl RegridOptions {
@@ -116,8 +141,39 @@ impl RegridOptions {
             check_periods(source.x_axis(), target.x_axis())?;
             check_periods(source.y_axis(), target.y_axis())?;
         }
+        self.check_parameters()?;
         self.check_method(source, target)?;
         Weights::vertical(source, target, self.vertical, 0..target.shape()[0]).map(drop)
+    }
+
+    /// Refuses the options that the method would ignore, and those out of range.
+    fn check_parameters(&self) -> Result<()> {
+        use Method::{Gaussian, Idw, Runoff};
+        let method = self.weights.is_none().then_some(self.method);
+        let chosen = method.map_or("a weight file".into(), |it| format!("method = \"{it}\""));
+        if let Some(count) = self.neighbours {
+            if !matches!(method, Some(Idw | Gaussian)) {
+                refuse!("neighbours is for method = \"idw\" or \"gaussian\", not for {chosen}");
+            }
+            if !(1..=MAX_NEIGHBOURS).contains(&count) {
+                refuse!("neighbours is {count}; it must lie between 1 and {MAX_NEIGHBOURS}");
+            }
+        }
+        if let Some(km) = self.spread {
+            if !matches!(method, Some(Runoff | Gaussian)) {
+                refuse!("spread is for method = \"runoff\" or \"gaussian\", not for {chosen}");
+            }
+            if !(0.0..f64::INFINITY).contains(&km) {
+                refuse!("spread is {km}; it must be a distance in km, from 0 up");
+            }
+        }
+        if self.is_runoff() && (self.fill != Fill::None || self.min_coverage > 0.0) {
+            refuse!(
+                "{chosen} gives 0 to the cells that no water reaches, so it takes neither fill \
+                 nor min_coverage"
+            );
+        }
+        Ok(())
     }
 
     fn check_method(&self, source: &Grid, target: &Grid) -> Result<()> {
@@ -127,20 +183,22 @@ impl RegridOptions {
         if let Some(points) = points.filter(|_| self.conserve != Conserve::None) {
             refuse!("{points} have no area, so there is nothing to conserve");
         }
-        let scattered = matches!(source.kind(), GridKind::Unstructured | GridKind::Points);
+        let [_, ny, nx] = target.shape();
         match (&self.weights, self.method, points) {
             (Some(weights), ..) => weights.check(source, target),
-            _ if source.has_columns_of(target) => Ok(()),
+            _ if self.keeps_columns(source, target) => Ok(()),
             (_, Method::Conservative, Some(points)) => refuse!(
                 "{points} have no cells to regrid conservatively; give their corners, or set \
                  method = \"idw\" or \"nearest\""
             ),
-            (_, Method::Bilinear, _) if scattered => refuse!(
-                "method = \"bilinear\" needs a source with rows and columns, not {source}; set \
-                 method = \"idw\""
-            ),
-            (_, Method::Idw, _) if !source.is_spherical() => {
-                refuse!("method = \"idw\" works on the sphere, not on a plane")
+            (_, Method::Runoff, Some(points)) => {
+                refuse!("{points} have no area, so runoff has no total there; give their corners")
+            }
+            (_, Method::Runoff, _) if !(0..ny * nx).any(|cell| is_sea(target, cell)) => {
+                refuse!("runoff has nowhere to go: no cell of {target} is unmasked on every level")
+            }
+            (_, method @ (Method::Idw | Method::Gaussian), _) if !source.is_spherical() => {
+                refuse!("method = \"{method}\" works on the sphere, not on a plane")
             }
             _ => Ok(()),
         }
@@ -165,6 +223,57 @@ impl RegridOptions {
     /// Checks that `missing` fits an output of this type.
     pub(crate) fn check_output(&self, dtype: DType) -> Result<()> {
         with_dtype!(dtype, T => convert::missing_value::<T>(self.missing).map(drop))
+    }
+
+    /// Whether totals move to other cells. Unmasked cells without data then get 0.
+    pub(crate) fn is_runoff(&self) -> bool {
+        self.method == Method::Runoff && self.weights.is_none()
+    }
+
+    /// Whether a value is the mean over the whole cell, so that nothing is divided by the coverage.
+    pub(super) fn whole_cell(&self) -> bool {
+        self.normalize == Normalize::Cell || self.is_runoff()
+    }
+
+    /// Whether the nearest centres are sought among the source's unmasked cells.
+    pub(super) fn skips_masked_cells(&self) -> bool {
+        self.weights.is_none() && (self.method == Method::Gaussian || self.neighbours.is_some())
+    }
+
+    /// Whether each cell of a level is made from the same cell of the source.
+    pub(crate) fn keeps_columns(&self, source: &Grid, target: &Grid) -> bool {
+        self.weights.is_none()
+            && !(self.is_runoff() || self.skips_masked_cells())
+            && source.has_columns_of(target)
+    }
+
+    /// Whether the weights are the product of those along x and those along y.
+    pub(super) fn is_separable(&self, source: &Grid, target: &Grid) -> bool {
+        let factors = match self.method {
+            Method::Conservative | Method::Bilinear | Method::Nearest => self.weights.is_none(),
+            Method::Idw | Method::Gaussian | Method::Runoff => self.keeps_columns(source, target),
+        };
+        factors && source.mesh().or(target.mesh()).is_none()
+    }
+
+    pub(super) fn recipe(&self, source: &Grid, target: &Grid) -> Recipe {
+        let grid = |grid: &Grid, masked: bool| match masked && grid.mask().is_some() {
+            true => grid.clone(),
+            false => grid.surface(),
+        };
+        Recipe {
+            grids: [
+                grid(source, self.is_runoff() || self.skips_masked_cells()),
+                grid(target, self.is_runoff()),
+            ],
+            options: Self {
+                method: self.method,
+                weights: self.weights.clone(),
+                neighbours: self.neighbours,
+                spread: self.spread,
+                ..Self::default()
+            },
+        }
     }
 
     pub(super) fn rescales(&self) -> bool {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ExactSum, Method, RegridOptions, Threads,
+    ExactSum, RegridOptions, Threads,
     copy::Copies,
     layout::Held,
     separable::Separable,
@@ -107,10 +107,20 @@ impl Route {
             tile: tile.clone(),
             options: options.clone(),
             vertical: Weights::vertical(source, target, options.vertical, levels)?,
-            same_columns: options.weights.is_none() && source.has_columns_of(target),
+            same_columns: options.keeps_columns(source, target),
             listed: None,
             shape,
             array_len: tile.array_len(target),
+        })
+    }
+
+    /// The route between whole grids for their horizontal weights alone. Their levels need not fit.
+    pub fn horizontal(source: &Grid, target: &Grid, options: &RegridOptions) -> Result<Self> {
+        let (from, to) = (source.surface(), target.surface());
+        Ok(Self {
+            source: source.clone(),
+            target: target.clone(),
+            ..Self::new(&from, &to, &Tile::whole(&to), options)?
         })
     }
 
@@ -143,9 +153,7 @@ impl Kernel {
         partner: Option<(Direction, Vec<Held>)>,
         threads: &Threads,
     ) -> Result<Box<Self>> {
-        let factors = route.source.mesh().or(route.target.mesh()).is_none()
-            && route.options.weights.is_none()
-            && (route.options.method != Method::Idw || route.same_columns);
+        let factors = route.options.is_separable(&route.source, &route.target);
         Ok(Box::new(if factors {
             let listed = Listed::new(route)?;
             let route = listed.as_ref().map_or(route, |listed| &listed.route);

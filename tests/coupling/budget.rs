@@ -98,6 +98,16 @@ fn each_part_of_a_flux_is_accounted_for() {
 }
 
 #[test]
+fn all_runoff_arrives() {
+    let run = Run::new(&["air", "sea"]).set("duration", 80);
+    let rivers = lagged_mean().method(couplet::Method::Runoff).spread(1.0);
+    assert_eq!(
+        figures(&coast(&run, rivers)),
+        [0.0, 1080.0, 630.0, 0.0, 0.0, 450.0]
+    );
+}
+
+#[test]
 fn a_checkpoint_carries_over_what_was_in_flight() {
     let run = Run::new(&["air", "sea"])
         .set("duration", 80)

@@ -46,7 +46,9 @@ class ProduceOptions(TypedDict, total=False):
 class RegridOptions(TypedDict, total=False):
     """How a field goes from one grid to another."""
 
-    method: Literal["conservative", "bilinear", "nearest", "idw"] | None
+    method: Literal["conservative", "bilinear", "nearest", "idw", "gaussian", "runoff"] | None
+    neighbours: int | None
+    spread: float | None
     weights: str | os.PathLike[str] | None
     normalize: Literal["valid", "cell"] | None
     min_coverage: float | None

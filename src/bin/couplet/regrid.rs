@@ -9,7 +9,7 @@ use std::{
 };
 
 use couplet::{
-    DType, Error, Grid, Result, WeightTable, cf,
+    DType, Error, Grid, Result, Tile, WeightTable, cf,
     regrid::{Conserve, Fill, Method, Normalize, Vertical},
 };
 
@@ -33,6 +33,9 @@ pub struct Args {
     /// r360x180 (regular), n48 (Gaussian), or a NetCDF file on the grid
     #[arg(long, value_name = "GRID")]
     to: String,
+    /// A variable of the GRID file that masks the target: where it is missing or, if it never is, 0
+    #[arg(long, value_name = "VAR")]
+    mask: Option<String>,
     /// The variables to regrid [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     var: Vec<String>,
@@ -42,9 +45,15 @@ pub struct Args {
     /// The input's vectors point along its grid's rows and to their left, not east and north
     #[arg(long, requires = "vector")]
     along_rows: bool,
-    /// conservative, bilinear, nearest or idw
+    /// conservative, bilinear, nearest, idw, gaussian or runoff
     #[arg(long, default_value_t)]
     method: Method,
+    /// How many of the nearest unmasked cells idw and gaussian take
+    #[arg(long, alias = "neighbors", value_name = "N")]
+    neighbours: Option<usize>,
+    /// How far runoff spreads through water; the standard deviation of gaussian
+    #[arg(long, value_name = "KM", allow_hyphen_values = true)]
+    spread: Option<f64>,
     /// A SCRIP or ESMF weight file, in place of --method
     #[arg(long, value_name = "FILE", conflicts_with_all = ["method", "save_weights"])]
     weights: Option<PathBuf>,
@@ -112,7 +121,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ));
     }
     let file = cf::File::open(&args.input)?;
-    let target = cf::template(&args.to, Path::new(""))?;
+    let target = match &args.mask {
+        Some(name) => masked_target(&args.to, name)
+            .map_err(|error| error.context(format_args!("--mask {name}")))?,
+        None => cf::template(&args.to, Path::new(""))?,
+    };
     let mut workspace = Workspace::new(args.threads);
     workspace.weights = args.weights.as_ref().map(cf::read_weights).transpose()?;
     let (mut jobs, mut sources, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
@@ -135,7 +148,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(path) = &args.save_weights {
         let inputs = [&inputs[..], &[args.output.as_path()]].concat();
         let source = shared_columns(&sources)?;
-        let table = WeightTable::new(&source, &target.grid, args.method, workspace.threads)?;
+        let options = job::method_options(&args);
+        let table = WeightTable::with_options(&source, &target.grid, &options, workspace.threads)?;
         cf::write_weights(path, &table, args.method, [&source, &target.grid], &inputs)?;
     }
     // Record by record, since that is the order of both files.
@@ -157,6 +171,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A variable of a file, on a grid that its first record and level mask.
+fn masked_target(path: &str, name: &str) -> Result<cf::Variable> {
+    if Grid::is_name(path) {
+        return Err(Error::invalid(format!(
+            "{path} has no variables; give --to the file that holds the mask"
+        )));
+    }
+    let reader = cf::File::open(path)?.reader(name)?;
+    let mut variable = reader.variable().clone();
+    let tile = Tile::whole(&variable.grid).levels([0]);
+    let mut values = vec![0.0; tile.cells(&variable.grid)];
+    reader.read(0, &tile, &mut values)?;
+    let is_missing = |value: &f64| value.is_nan() || Some(*value) == variable.missing;
+    let mask = match values.iter().any(is_missing) {
+        true => Vec::from_iter(values.iter().map(|value| !is_missing(value))),
+        false => Vec::from_iter(values.iter().map(|&value| value != 0.0)),
+    };
+    variable.grid = variable.grid.with_mask(&mask)?;
+    Ok(variable)
 }
 
 /// The cells of one level, which all these variables must share.

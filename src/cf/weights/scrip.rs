@@ -32,7 +32,8 @@ pub fn scrip_contents(table: &WeightTable, method: Method, grids: [&Grid; 2]) ->
         ),
         Method::Bilinear => ("Bilinear remapping", "none"),
         Method::Nearest => ("Nearest neighbor", "none"),
-        Method::Idw => ("Distance weighted avg of nearest neighbors", "none"),
+        Method::Idw | Method::Gaussian => ("Distance weighted avg of nearest neighbors", "none"),
+        Method::Runoff => ("Conservative remapping of runoff", "destarea"),
     };
     let attributes = Attributes::default()
         .with("title", "Couplet remapping")
@@ -46,12 +47,15 @@ pub fn scrip_contents(table: &WeightTable, method: Method, grids: [&Grid; 2]) ->
     for (target, source, weight) in table.links() {
         cells[0].push(source as f64 + 1.0);
         cells[1].push(target as f64 + 1.0);
-        weights.push(weight);
+        weights.push(match normalization {
+            "destarea" => weight * covers[1][target],
+            _ => weight,
+        });
         let (area, own) = (
             grids[1].area(target) * covers[1][target],
             grids[0].area(source),
         );
-        if method == Method::Conservative && own > 0.0 && grids[1].twin(target) == target {
+        if normalization != "none" && own > 0.0 && grids[1].twin(target) == target {
             covers[0][source] += weight * area / own;
         }
     }

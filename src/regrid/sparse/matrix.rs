@@ -11,9 +11,10 @@ use super::gather::Owners;
 use crate::{
     element::Element,
     error::Result,
-    grid::{Grid, Tile},
+    grid::Tile,
     regrid::{
-        Method, Threads, WeightTable,
+        Threads,
+        options::Recipe,
         simd::kernel,
         transfer::Route,
         weights::{
@@ -160,18 +161,16 @@ pub(super) struct Matrix {
 
 /// All that a matrix depends on.
 struct Purpose {
-    grids: [Grid; 2],
+    recipe: Recipe,
     tile: Tile,
-    rule: (Method, Option<WeightTable>),
 }
 
 impl Purpose {
     fn matches(&self, other: &Self) -> bool {
         let cells = |Self { tile, .. }: &Self| (tile.x(), tile.y(), tile.halo_widths()[0] > 0);
-        self.rule == other.rule
-            && cells(self) == cells(other)
+        cells(self) == cells(other)
             && self.tile.cell_indices() == other.tile.cell_indices()
-            && self.grids == other.grids
+            && self.recipe == other.recipe
     }
 }
 
@@ -185,9 +184,8 @@ impl Matrix {
     ) -> Result<Arc<Self>> {
         static IN_USE: Mutex<Vec<Weak<Matrix>>> = Mutex::new(Vec::new());
         let purpose = Purpose {
-            grids: [route.source.surface(), route.target.surface()],
+            recipe: route.options.recipe(&route.source, &route.target),
             tile: tile.clone(),
-            rule: (route.options.method, route.options.weights.clone()),
         };
         let known: Vec<_> = IN_USE.lock().iter().filter_map(Weak::upgrade).collect();
         if let Some(matrix) = known

@@ -359,7 +359,9 @@ impl Job<'_, '_> {
         Scratch::with(|scratch| {
             for j in rows {
                 let chunk = &finish.stencil.matrix.chunks[j];
-                let unreached = chunk.sources.is_empty() && finish.donors.is_none();
+                let unreached = chunk.sources.is_empty()
+                    && finish.donors.is_none()
+                    && finish.rule.nothing.is_nan();
                 for first in levels.clone().step_by(ROWS) {
                     let group = first..levels.end.min(first + ROWS);
                     if !unreached {

@@ -4,7 +4,7 @@ use super::line::{Channel, Line};
 use crate::{
     grid::COINCIDE,
     regrid::{
-        Conserve, ExactSum, Normalize, RegridOptions, Vertical,
+        Conserve, ExactSum, RegridOptions, Vertical,
         separable::stencil::Stencil,
         simd::{WeightedRows, hide, kernel},
         transfer::Route,
@@ -16,6 +16,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(in crate::regrid) struct Rule {
     pub whole_cell: bool,
+    /// What an unmasked cell without data gets.
+    pub nothing: f64,
     pub min_coverage: f64,
     pub scale: f64,
     pub offset: f64,
@@ -24,7 +26,8 @@ pub(in crate::regrid) struct Rule {
 impl Rule {
     pub fn new(options: &RegridOptions) -> Self {
         Self {
-            whole_cell: options.normalize == Normalize::Cell,
+            whole_cell: options.whole_cell(),
+            nothing: if options.is_runoff() { 0.0 } else { f64::NAN },
             min_coverage: options.min_coverage * (1.0 - COINCIDE),
             scale: options.scale.unwrap_or(1.0),
             // Adding -0 changes no bit.
@@ -58,7 +61,7 @@ impl Rule {
         if (present > 0.0) & (coverage >= self.min_coverage) {
             value
         } else {
-            f64::NAN
+            self.nothing
         }
     }
 }

@@ -6,14 +6,14 @@ use super::*;
 use crate::grid::{EARTH_RADIUS, sphere::Point};
 
 /// A global grid of `2n × n` cells whose poles lie off the Earth's.
-fn tilted(n: usize) -> Grid {
+pub fn tilted(n: usize) -> Grid {
     named(&format!("r{}x{n}", 2 * n))
         .around_pole([40.0, 55.0])
         .unwrap()
 }
 
 /// The same cells as polygons, every other one clockwise and with a repeated corner.
-fn as_polygons(grid: &Grid) -> Grid {
+pub fn as_polygons(grid: &Grid) -> Grid {
     let ([lon, lat], corners) = (grid.centres().unwrap(), grid.corners().unwrap());
     let [lons, lats] = corners.map(|list| {
         let order =
@@ -23,7 +23,7 @@ fn as_polygons(grid: &Grid) -> Grid {
     Grid::unstructured(lon, lat, &lons, &lats).unwrap()
 }
 
-fn at_centres(grid: &Grid, value: impl Fn(usize, Point) -> f64) -> Vec<f64> {
+pub fn at_centres(grid: &Grid, value: impl Fn(usize, Point) -> f64) -> Vec<f64> {
     Vec::from_iter((0..grid.len()).map(|cell| value(cell, weights::links::centre(grid, cell))))
 }
 
@@ -36,7 +36,7 @@ fn regrid(source: &Grid, values: &[f64], target: &Grid, options: &RegridOptions)
     [out, coverage]
 }
 
-fn total(grid: &Grid, values: &[f64]) -> f64 {
+pub fn total(grid: &Grid, values: &[f64]) -> f64 {
     (0..grid.len())
         .map(|cell| values[cell] * grid.area(cell))
         .sum::<f64>()

@@ -1,8 +1,10 @@
 mod cases;
 mod cdo;
 mod meshes;
+mod neighbours;
 mod properties;
 mod reference;
+mod runoff;
 mod scene;
 mod transfers;
 

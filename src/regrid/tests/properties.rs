@@ -10,7 +10,7 @@ use super::{
 use crate::grid::Tile;
 
 /// Runs a check with each seed, and says with which one it failed.
-fn with_seeds(count: u64, check: impl Fn(&mut Rng)) {
+pub fn with_seeds(count: u64, check: impl Fn(&mut Rng)) {
     struct Seed(u64);
     impl Drop for Seed {
         fn drop(&mut self) {
@@ -25,7 +25,7 @@ fn with_seeds(count: u64, check: impl Fn(&mut Rng)) {
 }
 
 /// A scene with any options at all.
-fn any_scene(random: &mut Rng) -> Scene {
+pub fn any_scene(random: &mut Rng) -> Scene {
     let mut scene = Scene::random(random);
     match random.u8(..6) {
         0 => scene.pair(random),
@@ -36,7 +36,7 @@ fn any_scene(random: &mut Rng) -> Scene {
 }
 
 /// A scene with one level, whose result has the source's integral wherever it lands.
-fn flux_scene(random: &mut Rng) -> Scene {
+pub fn flux_scene(random: &mut Rng) -> Scene {
     let mut scene = std::iter::repeat_with(|| Scene::random(random))
         .find(|s| s.source.levels().is_none())
         .unwrap();
@@ -45,7 +45,7 @@ fn flux_scene(random: &mut Rng) -> Scene {
 }
 
 /// The integral of `value` over a grid, and that of its magnitude.
-fn integral(grid: &Grid, value: impl Fn(usize) -> f64) -> (f64, f64) {
+pub fn integral(grid: &Grid, value: impl Fn(usize) -> f64) -> (f64, f64) {
     let terms = (0..grid.len())
         .map(|cell| value(cell) * grid.area(cell))
         .filter(|term| !term.is_nan());
@@ -54,7 +54,7 @@ fn integral(grid: &Grid, value: impl Fn(usize) -> f64) -> (f64, f64) {
     })
 }
 
-fn assert_same_result(a: &Received, b: &Received) {
+pub fn assert_same_result(a: &Received, b: &Received) {
     assert_same_bits(&a.values, &b.values);
     assert_same_bits(&a.coverage, &b.coverage);
     assert_same_bits(&[a.integral], &[b.integral]);

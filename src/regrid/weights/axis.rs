@@ -55,7 +55,10 @@ impl Weights {
             match method {
                 Method::Conservative => weights.push_overlaps(&ruler, target.span(target.twin(t))),
                 Method::Bilinear => weights.push(ruler.around(at, poles).as_slice().as_flattened()),
-                Method::Nearest | Method::Idw => weights.push(ruler.nearest(at).as_slice()),
+                Method::Nearest => weights.push(ruler.nearest(at).as_slice()),
+                Method::Idw | Method::Gaussian | Method::Runoff => {
+                    unreachable!("the weights of {method} are no product of two axes")
+                }
             }
         }
         weights

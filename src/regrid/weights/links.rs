@@ -4,10 +4,11 @@
 
 use std::ops::Range;
 
-pub(in crate::regrid) use super::around::{Centres, centre};
 use super::axis::{Ruler, Weights};
+pub(in crate::regrid) use super::nearest::{Centres, centre};
 use super::polygons::{Extent, Polygons, extent};
 use super::zones::{Work, Zones};
+use super::{bilinear::Dual, nearest, runoff::Rivers};
 use crate::{
     error::Result,
     grid::{COINCIDE, EARTH_RADIUS, Grid, GridKind, Mesh},
@@ -19,12 +20,13 @@ pub(in crate::regrid) const BATCH: usize = 1024;
 /// Finding one link takes about as long as applying this many.
 pub(in crate::regrid) const EFFORT: usize = 256;
 
-type Shares = Vec<(usize, f64)>;
+/// Source cells, each with its share in a target cell.
+pub(in crate::regrid) type Shares = Vec<(usize, f64)>;
 /// Lists a target cell's source cells and their shares in any unit, and gives its cover.
-type Rule<'r> = Box<dyn Fn(usize, &mut Work, &mut Shares) -> f64 + Sync + 'r>;
+type RowOf<'r> = Box<dyn Fn(usize, &mut Work, &mut Shares) -> f64 + Sync + 'r>;
 
 /// The way to the links of some cells of a target.
-pub(in crate::regrid) struct Links<'r>(Rule<'r>);
+pub(in crate::regrid) struct Links<'r>(RowOf<'r>);
 
 impl<'r> Links<'r> {
     /// Prepares for these cells of the target.
@@ -47,9 +49,23 @@ impl<'r> Links<'r> {
             })));
         }
         let cells: Vec<usize> = cells.iter().map(|&cell| target.twin(cell)).collect();
-        let rule = match route.options.method {
-            Method::Conservative => conservative(source, target, &cells, threads)?,
-            method => interpolated(source, target, &cells, method),
+        let method = route.options.method;
+        let rule: RowOf = match (method, source.mesh()) {
+            (Method::Conservative, _) => conservative(source, target, &cells, threads)?,
+            (Method::Bilinear | Method::Nearest, None) => along_axes(source, target, method),
+            (Method::Bilinear, Some(mesh)) => {
+                let dual = Dual::new(source, mesh, cells.iter().map(|&c| centre(target, c)));
+                Box::new(move |cell, _, shares| {
+                    dual.shares(centre(target, cell), shares);
+                    1.0
+                })
+            }
+            (Method::Nearest | Method::Idw | Method::Gaussian, _) => by_distance(route, &cells),
+            (Method::Runoff, _) => {
+                let rivers = Rivers::new(source, target, route.options.spread, threads)?;
+                let inflows = rivers.inflows(&cells);
+                Box::new(move |cell, _, shares| inflows(cell, shares))
+            }
         };
         Ok(Self(Box::new(move |cell, work, shares| {
             rule(target.twin(cell), work, shares)
@@ -84,7 +100,7 @@ pub(in crate::regrid) fn whole_if_near(cover: f64) -> f64 {
 }
 
 /// Sorts shares by cell, and adds up those of the same.
-fn merge(shares: &mut Shares) {
+pub(super) fn merge(shares: &mut Shares) {
     shares.sort_by_key(|&(cell, _)| cell);
     shares.dedup_by(|next, kept| {
         kept.1 += if next.0 == kept.0 { next.1 } else { 0.0 };
@@ -97,7 +113,7 @@ fn conservative<'r>(
     target: &'r Grid,
     cells: &[usize],
     threads: &Threads,
-) -> Result<Rule<'r>> {
+) -> Result<RowOf<'r>> {
     let cover = move |cell: usize, shares: &Shares| {
         let area: f64 = shares.iter().map(|&(_, area)| area).sum();
         whole_if_near(area * (EARTH_RADIUS * EARTH_RADIUS) / target.area(cell))
@@ -201,58 +217,62 @@ fn cut_into(
     Ok((starts, links))
 }
 
-fn interpolated<'r>(
+/// Whether the centre of a target cell lies in a cell of the source. Points have no outside.
+fn inside<'r>(
     source: &'r Grid,
     target: &'r Grid,
     cells: &[usize],
-    method: Method,
-) -> Rule<'r> {
-    let [_, ny, nx] = source.shape();
-    let distinct = (0..ny * nx).filter(|&cell| source.twin(cell) == cell);
-    let centres = (method == Method::Idw || method == Method::Nearest && source.mesh().is_some())
-        .then(|| Centres::new(source, distinct));
-    let Some(mesh) = source.mesh() else {
-        return along_axes(source, target, method, centres);
+) -> Box<dyn Fn(usize) -> bool + Sync + 'r> {
+    match source.mesh() {
+        _ if source.kind() == GridKind::Points => Box::new(|_| true),
+        Some(mesh) => {
+            let points = cells
+                .iter()
+                .map(|&c| Extent::from_point(centre(target, c).0));
+            let polygons = Polygons::new(mesh, points);
+            Box::new(move |cell| polygons.locate(centre(target, cell)).is_some())
+        }
+        None => {
+            let rulers = [source.x_axis(), source.y_axis()].map(|axis| Ruler::new(axis, axis));
+            Box::new(move |cell| {
+                (rulers.iter().zip(target.centre(cell))).all(|(r, at)| r.nearest(at).is_some())
+            })
+        }
+    }
+}
+
+/// `nearest`, `idw` and `gaussian`.
+fn by_distance<'r>(route: &'r Route, cells: &[usize]) -> RowOf<'r> {
+    let (source, target, options) = (&route.source, &route.target, &route.options);
+    let (centres, inside) = match options.skips_masked_cells() {
+        true => (Centres::new(source, nearest::unmasked(source)), None),
+        false => (
+            Centres::new(source, nearest::distinct(source)),
+            Some(inside(source, target, cells)),
+        ),
     };
-    let points = cells
-        .iter()
-        .map(|&cell| Extent::from_point(centre(target, cell).0));
-    let polygons = (source.kind() != GridKind::Points).then(|| Polygons::new(mesh, points));
-    let lattice = (method == Method::Bilinear).then(|| mesh.lattice());
+    let count = match options.method {
+        Method::Nearest => 1,
+        _ => options.neighbours.unwrap_or(nearest::NEIGHBOURS),
+    };
+    let sigma = (options.method == Method::Gaussian).then(|| match options.spread {
+        Some(km) => nearest::radians(km).max(nearest::SAME_PLACE),
+        None => centres.spacing(source, nearest::unmasked(source)),
+    });
     Box::new(move |cell, _, shares| {
-        let point = centre(target, cell);
-        let Some(home) = polygons
-            .as_ref()
-            .map_or(Some(0), |cells| cells.locate(point))
-        else {
-            return 0.0;
-        };
-        match (&lattice, &centres) {
-            (Some(lattice), _) => {
-                let four = super::around::bilinear(lattice, [home % nx, home / nx], point);
-                let taps = four.as_ref().map_or(&[][..], |four| four);
-                shares.extend(taps.iter().map(|&(cell, share)| (mesh.twin(cell), share)));
-                shares.extend(four.is_none().then_some((home, 1.0)));
-                merge(shares);
-            }
-            (_, Some(centres)) if method == Method::Idw => centres.inverse_distances(point, shares),
-            (_, centres) => shares.extend(
-                centres
-                    .iter()
-                    .filter_map(|c| Some((c.nearest(point)?, 1.0))),
-            ),
+        if inside.as_ref().is_none_or(|inside| inside(cell)) {
+            centres.closest(centre(target, cell), count, shares);
+        }
+        match sigma {
+            Some(sigma) => nearest::gaussian(shares, sigma),
+            None => nearest::inverse_distances(shares),
         }
         1.0
     })
 }
 
-/// From a rectilinear source, by its rules for edges and poles.
-fn along_axes<'r>(
-    source: &'r Grid,
-    target: &'r Grid,
-    method: Method,
-    centres: Option<Centres>,
-) -> Rule<'r> {
+/// `nearest` or `bilinear` from a rectilinear source, by its rules for edges and poles.
+fn along_axes<'r>(source: &'r Grid, target: &'r Grid, method: Method) -> RowOf<'r> {
     let (columns, rows) = (source.x_axis(), source.y_axis());
     let rulers = [columns, rows].map(|axis| Ruler::new(axis, axis));
     let (nx, poles) = (columns.len(), source.is_lonlat() && columns.is_closed());
@@ -262,24 +282,26 @@ fn along_axes<'r>(
         let (Some((i, _)), Some((j, _))) = (rulers[0].nearest(x), rulers[1].nearest(y)) else {
             return 0.0;
         };
-        match (method, &centres) {
-            (_, Some(centres)) => centres.inverse_distances(centre(target, cell), shares),
-            (Method::Nearest, _) => shares.push((j * nx + i, 1.0)),
-            _ => {
-                let across = rulers[0].around(x, false).into_iter().flatten();
-                for (j, share) in rulers[1].around(y, poles).into_iter().flatten() {
-                    let first = crate::regrid::separable::rows::row_of(source, j) * nx;
-                    let part = |(i, part): (usize, f64)| (first + i, share * part);
-                    if j < rows.len() {
-                        shares.extend(across.clone().map(part));
-                    } else {
-                        let widths = columns.measures().iter().map(|width| width / circle);
-                        shares.extend(widths.enumerate().map(part));
-                    }
-                }
-                merge(shares);
+        if method == Method::Nearest {
+            shares.push((j * nx + i, 1.0));
+            return 1.0;
+        }
+        let across = rulers[0].around(x, false).into_iter().flatten();
+        for (j, share) in rulers[1].around(y, poles).into_iter().flatten() {
+            // Past the last row stand the south and the north pole, each its nearest row's mean.
+            let row = match j.checked_sub(rows.len()) {
+                Some(pole) => rows.by_rank(pole * (rows.distinct() - 1)),
+                None => j,
+            };
+            let part = |(i, part): (usize, f64)| (row * nx + i, share * part);
+            if j < rows.len() {
+                shares.extend(across.clone().map(part));
+            } else {
+                let widths = columns.measures().iter().map(|width| width / circle);
+                shares.extend(widths.enumerate().map(part));
             }
         }
+        merge(shares);
         1.0
     })
 }

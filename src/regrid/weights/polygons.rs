@@ -93,6 +93,17 @@ impl<'m> Polygons<'m> {
         }
     }
 
+    /// A box around all of them.
+    pub fn envelope(&self) -> Extent {
+        self.tree.root().envelope()
+    }
+
+    /// Those that may reach into a box, in any order.
+    pub fn near(&self, extent: Extent) -> impl Iterator<Item = usize> {
+        let near = self.tree.locate_in_envelope_intersecting(extent);
+        near.map(|entry| entry.data)
+    }
+
     /// The first cell that has this point.
     pub fn locate(&self, point: Point) -> Option<usize> {
         let has = |&cell: &usize| {

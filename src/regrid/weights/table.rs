@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, refuse},
-    grid::{Grid, Tile, sphere::Point},
+    grid::{Grid, sphere::Point},
     regrid::{Method, RegridOptions, Threads, transfer::Route},
 };
 
@@ -66,14 +66,26 @@ impl End {
 }
 
 impl WeightTable {
-    /// Computes the weights between two grids, whatever their masks, on so many threads.
+    /// Computes the weights of a method with its default options, on so many threads.
     pub fn new(source: &Grid, target: &Grid, method: Method, threads: usize) -> Result<Self> {
-        let (source, target, threads) = (source.surface(), target.surface(), Threads::new(threads));
         let options = RegridOptions {
             method,
             ..Default::default()
         };
-        let route = Route::new(&source, &target, &Tile::whole(&target), &options)?;
+        Self::with_options(source, target, &options, threads)
+    }
+
+    /// Computes the weights that these options give to data without gaps, on so many threads. Only
+    /// those of `runoff`, of `gaussian` and of `idw` with `neighbours` depend on the grids' masks.
+    pub fn with_options(
+        source: &Grid,
+        target: &Grid,
+        options: &RegridOptions,
+        threads: usize,
+    ) -> Result<Self> {
+        let (method, threads) = (options.method, Threads::new(threads));
+        let route = Route::horizontal(source, target, options)?;
+        let (source, target) = (source.surface(), target.surface());
         let links = Links::new(&route, &Vec::from_iter(0..target.len()), &threads)?;
         let batches = Vec::from_iter(links::batches(target.len()));
         let effort = (source.len() + target.len()) * links::EFFORT;

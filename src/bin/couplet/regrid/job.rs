@@ -94,7 +94,10 @@ impl Job {
             check_pair(source, north.variable())?;
             read_as = DType::F64;
         }
-        let grid = target_grid(source, target, args)?;
+        let mut grid = target_grid(source, target, args)?;
+        if let Some(mask) = target.grid.mask() {
+            grid = grid.with_mask(mask)?;
+        }
         let mut options = options(source, args)?;
         options.weights.clone_from(&workspace.weights);
         let turned = readers.len() == 2 && (args.along_rows || follows_rows(source));
@@ -235,6 +238,15 @@ fn target_grid(source: &Variable, target: &Variable, args: &Args) -> Result<Grid
     Ok(source.clone().on(grid).on_levels_of(target)?.grid)
 }
 
+/// The options that choose the weights.
+pub fn method_options(args: &Args) -> RegridOptions {
+    let mut options = RegridOptions::default();
+    options.method = args.method;
+    options.neighbours = args.neighbours;
+    options.spread = args.spread;
+    options
+}
+
 fn options(source: &Variable, args: &Args) -> Result<RegridOptions> {
     let conversion = match (source.units(), &args.units) {
         (Some(from), Some(to)) => units::conversion(from, to)?,
@@ -245,8 +257,7 @@ fn options(source: &Variable, args: &Args) -> Result<RegridOptions> {
         scale: args.scale.unwrap_or(1.0),
         offset: args.offset.unwrap_or(0.0),
     });
-    let mut options = RegridOptions::default();
-    options.method = args.method;
+    let mut options = method_options(args);
     options.normalize = args.normalize;
     options.min_coverage = args.min_coverage;
     options.fill = args.fill;

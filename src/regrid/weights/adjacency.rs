@@ -1,0 +1,130 @@
+//! Which cells of a grid touch each other.
+
+use rstar::Envelope;
+
+use super::polygons::{Extent, Polygons, extent};
+use crate::grid::{
+    Axis, Grid, Mesh,
+    sphere::{Point, edges},
+};
+
+/// Corners closer than this share of a cell's shortest edge are the same. Files round them.
+const SAME_CORNER: f64 = 0.05;
+
+/// A cell that touches another.
+#[derive(Clone, Copy)]
+pub(in crate::regrid) struct Neighbour {
+    pub cell: usize,
+    /// A bit for each corner of the other cell that this one has too.
+    pub corners: u64,
+}
+
+impl Neighbour {
+    pub fn shares_an_edge(&self) -> bool {
+        self.corners.count_ones() > 1
+    }
+}
+
+/// Finds the neighbours of cells, also across a seam or a fold. Not for points.
+pub(in crate::regrid) enum Adjacency<'g> {
+    Axes([&'g Axis; 2]),
+    Mesh(&'g Mesh, Polygons<'g>),
+}
+
+/// A box that is `margin` larger on every side.
+fn widened(extent: Extent, margin: f64) -> Extent {
+    Extent::from_corners(
+        extent.lower().map(|low| low - margin),
+        extent.upper().map(|high| high + margin),
+    )
+}
+
+/// The cell so many steps from another by rising coordinate, if the axis goes that far.
+pub(super) fn step(axis: &Axis, cell: usize, steps: isize) -> Option<usize> {
+    let (rank, len) = (
+        axis.by_rank(cell) as isize + steps,
+        axis.distinct() as isize,
+    );
+    (axis.is_closed() || (0..len).contains(&rank))
+        .then(|| axis.by_rank(rank.rem_euclid(len) as usize))
+}
+
+impl<'g> Adjacency<'g> {
+    /// For every cell.
+    pub fn whole(grid: &'g Grid) -> Self {
+        let everywhere = Extent::from_corners([-2.0; 3], [2.0; 3]);
+        Self::near(grid, std::iter::once(everywhere), 0)
+    }
+
+    /// For walks of up to so many steps from the cells that reach into these boxes.
+    pub fn near(grid: &'g Grid, wanted: impl Iterator<Item = Extent>, steps: usize) -> Self {
+        let Some(mesh) = grid.mesh() else {
+            return Self::Axes([grid.x_axis(), grid.y_axis()]);
+        };
+        let mut region = wanted.fold(Extent::new_empty(), |all, one| all.merged(&one));
+        let mut steps = 0..steps;
+        loop {
+            let diagonal = Point(region.lower()).chord(Point(region.upper()));
+            if diagonal.is_finite() {
+                region = widened(region, SAME_CORNER * diagonal);
+            }
+            let polygons = Polygons::new(mesh, std::iter::once(region));
+            let reached = polygons.envelope().merged(&region);
+            if reached == region || steps.next().is_none() {
+                return Self::Mesh(mesh, polygons);
+            }
+            region = reached;
+        }
+    }
+
+    /// The cells, unless the grid is rectilinear.
+    pub fn polygons(&self) -> Option<&Polygons<'g>> {
+        match self {
+            Self::Axes(_) => None,
+            Self::Mesh(_, polygons) => Some(polygons),
+        }
+    }
+
+    /// Lists the cells that share a corner with one that repeats no other, in rising order.
+    pub fn around(&self, cell: usize, found: &mut Vec<Neighbour>) {
+        found.clear();
+        match self {
+            Self::Axes([x, y]) => {
+                // The corners on the lower side, on either, and on the upper side.
+                let sides = |low: u64| [(-1, low), (0, 0b1111), (1, 0b1111 ^ low)];
+                for (up, across) in sides(0b0011) {
+                    for (right, along) in sides(0b1001) {
+                        let place = step(x, cell % x.len(), right).zip(step(y, cell / x.len(), up));
+                        found.extend(place.map(|(i, j)| Neighbour {
+                            cell: j * x.len() + i,
+                            corners: across & along,
+                        }));
+                    }
+                }
+            }
+            Self::Mesh(mesh, polygons) => {
+                let ring = mesh.ring(cell);
+                let squared = |a: Point, b: Point| (a - b).dot(a - b);
+                let Some(shortest) = edges(ring).map(|(a, b)| squared(a, b)).reduce(f64::min)
+                else {
+                    return;
+                };
+                let reach = SAME_CORNER * SAME_CORNER * shortest;
+                for other in polygons.near(widened(extent(ring), reach.sqrt())) {
+                    let theirs = mesh.ring(other);
+                    let mut corners = 0;
+                    for (i, &corner) in ring.iter().enumerate() {
+                        let shared = theirs.iter().any(|&p| squared(p, corner) <= reach);
+                        corners |= u64::from(shared) << i.min(63);
+                    }
+                    found.push(Neighbour {
+                        cell: other,
+                        corners,
+                    });
+                }
+            }
+        }
+        found.retain(|other| other.cell != cell && other.corners != 0);
+        found.sort_unstable_by_key(|other| other.cell);
+    }
+}
