@@ -84,7 +84,7 @@ pub use broker::{Component, Consumer, Offer, Producer, Setup, Slot, View};
 pub use element::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use experiment::{Consume, Produce};
-pub use grid::{Grid, GridKind, Tile};
+pub use grid::{Grid, GridKind, GridSize, Tile};
 pub use port::Status;
 pub use regrid::{
     Conserve, Fill, Method, Normalize, RegridOptions, Regridder, Vertical, WeightTable,

@@ -21,7 +21,7 @@ use core::{
 /// Marks a registration segment that is ready for use.
 pub const MAGIC: u64 = u64::from_le_bytes(*b"COUPLET\0");
 /// Tasks can share a run only if they agree on this.
-pub const LAYOUT_VERSION: u32 = 2;
+pub const LAYOUT_VERSION: u32 = 3;
 
 /// Most tasks in a run.
 pub const MAX_TASKS: usize = 2048;
@@ -163,6 +163,8 @@ pub struct Seat {
     pub sleeps_on: AtomicU64,
     /// The time that its gets spent regridding.
     pub regridding: Stopwatch,
+    /// The offset of the newest message that it has traded before the start.
+    pub messages: Counter,
 }
 
 /// An entry of the hash table that keeps each grid once.
@@ -231,7 +233,8 @@ layout! {
     Block: 8 { first: 0, tasks: 4 }
     Seat: 128 {
         stage: 0, pid: 4, searched: 8, awaited: 12, wait_epoch: 16, time: 24, declarations: 32,
-        accounts: 40, start_time: 48, started: 56, ended: 64, sleeps_on: 72, regridding: 80
+        accounts: 40, start_time: 48, started: 56, ended: 64, sleeps_on: 72, regridding: 80,
+        messages: 88
     }
     GridEntry: 16 { key: 0, record: 8 }
     Registration: 461952 {

@@ -58,6 +58,7 @@ impl Kernel {
         dimension: Option<Dimension>,
         threads: &Threads,
     ) -> Result<(Self, Grid)> {
+        grid.expect_coordinates(operation)?;
         let [levels, ny, nx] = grid.shape();
         let along = |len, step, chosen| Ok((Self::Along(len, step), grid.collapsed(chosen)?));
         let one_row = matches!(grid.kind(), GridKind::Unstructured | GridKind::Points);

@@ -10,8 +10,10 @@ use shm_layout::stage;
 
 use super::{
     Consumer, Offer, Producer, Setup,
+    all_gather::Inbox,
     discovery::Discovery,
     registration,
+    scatter::Scatter,
     task::{Phase, Task},
 };
 use crate::{
@@ -37,6 +39,7 @@ pub struct Component {
     declarations: Declarations,
     grids: Grids,
     discovery: Discovery,
+    inbox: Inbox,
 }
 
 impl Component {
@@ -73,6 +76,7 @@ impl Component {
             declarations,
             grids: Grids::new(),
             discovery: Discovery::default(),
+            inbox: Inbox::default(),
         }
     }
 
@@ -129,7 +133,7 @@ impl Component {
             port: Port::new(label),
             format,
             shape: tile.shape(grid),
-            slot_shape: tile.clone().halo(0, 0).shape(grid),
+            slot_shape: tile.packed().shape(grid),
         };
         self.task.outlets.borrow_mut().push(producer.port.clone());
         self.declarations.produces.push(Production {
@@ -163,7 +167,9 @@ impl Component {
             .regrid_with_weights()
             .map_err(|error| error.context(format_args!("{name:?}")))?;
         let tile = options.tile.unwrap_or_else(|| Tile::whole(grid));
+        let (distinct, scatter) = Scatter::of(&tile, grid);
         let consumer = Consumer {
+            scatter: scatter.map(Rc::new),
             task: self.task.clone(),
             port: Port::new(label),
             shape: tile.shape(grid),
@@ -174,7 +180,7 @@ impl Component {
         self.declarations.consumes.push(Consumption {
             name: name.to_owned(),
             grid: key,
-            tile,
+            tile: distinct,
             every: options.every,
             lag: options.lag.unwrap_or(Lag::Seconds(0.0)),
             filter: options.time.unwrap_or_default(),
@@ -274,6 +280,18 @@ impl Component {
     /// such as the checksum of a file that each of them reads.
     pub fn agree(&mut self, what: &str, value: &str) {
         self.declarations.agreed.insert(what.into(), value.into());
+    }
+
+    /// Gives `message` to all tasks of the components `among`, and returns all of theirs: by
+    /// component in the order given, then by rank. It is for the few bytes that tasks must know of
+    /// each other to make their declarations.
+    ///
+    /// All of those tasks make the same calls in the same order, before [`discover`](Self::discover)
+    /// and [`start`](Self::start). If one goes on without, the run fails.
+    pub fn all_gather(&mut self, among: &[&str], message: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let (task, own) = (&self.task, &self.declarations.component);
+        task.expect(Phase::Declaring)?;
+        self.inbox.all_gather(task, own, among, message)
     }
 
     /// How another component produces a field, for a task that takes fields as they come. It waits

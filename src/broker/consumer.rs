@@ -4,6 +4,7 @@ use std::{marker::PhantomData, ops::Deref, rc::Rc, time::Instant};
 
 use super::{
     producer::check_len,
+    scatter::Scatter,
     task::{Phase, Task},
 };
 use crate::{
@@ -25,6 +26,8 @@ pub struct Consumer {
     pub(super) shape: [usize; 3],
     pub(super) dtype: Option<DType>,
     pub(super) missing: Option<f64>,
+    /// For a list with holes or repeats.
+    pub(super) scatter: Option<Rc<Scatter>>,
 }
 
 impl Consumer {
@@ -145,7 +148,7 @@ impl Consumer {
                 let wired = self.task.wired();
                 let place = inlet
                     .in_slot(need, values.dtype)
-                    .filter(|_| coverage.is_none());
+                    .filter(|_| coverage.is_none() && self.scatter.is_none());
                 let (mut done, mut began) = (0, None);
                 // A `try_` call that would block must leave the array alone.
                 if let Some(place) = place
@@ -183,7 +186,9 @@ impl Consumer {
                     return Ok(Status::WouldBlock);
                 }
                 let len = self.shape.iter().product();
-                let place = inlet.in_slot(need, T::DTYPE);
+                let place = inlet
+                    .in_slot(need, T::DTYPE)
+                    .filter(|_| self.scatter.is_none());
                 if place.is_none() {
                     // Room for any element type, so that it never moves.
                     let more = len - inlet.scratch.len();
@@ -273,7 +278,12 @@ impl Consumer {
         coverage: Option<&mut [f64]>,
     ) -> Result<()> {
         let (threads, stopwatch) = (&self.task.wired().threads, &self.task.own_seat().regridding);
-        inlet.deliver(need, values, coverage, threads, stopwatch)
+        match &self.scatter {
+            None => inlet.deliver(need, values, coverage, threads, stopwatch),
+            Some(scatter) => scatter.deliver(values, coverage, |values, coverage| {
+                inlet.deliver(need, values, coverage, threads, stopwatch)
+            }),
+        }
     }
 
     #[cold]

@@ -1,5 +1,6 @@
 //! What a model calls: joining a run, declaring fields, `send`, `get`, and the waits in them.
 
+mod all_gather;
 mod checkpoints;
 mod component;
 mod consumer;
@@ -7,6 +8,7 @@ mod deadlock;
 mod discovery;
 mod producer;
 mod registration;
+mod scatter;
 mod setup;
 mod spin;
 mod task;

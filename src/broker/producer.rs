@@ -42,7 +42,7 @@ impl Producer {
         self.shape
     }
 
-    /// The levels, rows and columns of a [`Slot`], which has no halo.
+    /// The levels, rows and columns of a [`Slot`], which has no halo and no holes.
     pub fn slot_shape(&self) -> [usize; 3] {
         self.slot_shape
     }
@@ -201,7 +201,7 @@ pub(super) fn check_len(what: &str, len: usize, [levels, rows, columns]: [usize;
     Ok(())
 }
 
-/// The memory of one send, to be written in place. It holds anything at first and has no halo.
+/// The memory of one send, to be written in place. It holds anything at first and has no halo or holes.
 ///
 /// Dropping it without [`commit`](Self::commit) sends nothing, and the send is still due.
 ///

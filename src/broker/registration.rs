@@ -61,6 +61,12 @@ impl<'a> BarrierWait<'a> {
     }
 
     pub fn look(&mut self) -> Result<()> {
+        let (run, reached) = (&self.task.run, self.reached);
+        self.look_for(|| run.behind(reached))
+    }
+
+    /// The same, for a wait on the tasks that `behind` names.
+    pub fn look_for(&mut self, behind: impl FnOnce() -> String) -> Result<()> {
         let (task, run, waited) = (self.task, &self.task.run, self.began.elapsed());
         if let Some(failure) = run.watch() {
             return Err(failure.error);
@@ -75,7 +81,7 @@ impl<'a> BarrierWait<'a> {
             return Ok(());
         }
         // Nobody is behind while the last task works out the plan.
-        let behind = run.behind(self.reached);
+        let behind = behind();
         if let Some(timeout) = timeout.filter(|_| !behind.is_empty()) {
             let timeout = show::seconds(timeout.as_secs_f64());
             let message = format!("registration timed out after {timeout}, waiting for {behind}");

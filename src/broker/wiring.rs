@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    grid::Grid,
+    grid::{Grid, Tile},
     plan::{
         BudgetPlan, Consumption, Declarations, Field, Grids, InletPlan, ReaderAt, ReaderId,
         SourcePlan, TaskPlan,
@@ -65,9 +65,10 @@ pub(super) fn wire(task: &Task, declarations: &Declarations, grids: Grids) -> Re
         fields: HashMap::new(),
     };
     let (mut unfinished, mut sent) = (Vec::new(), 0);
-    for (port, &(field, part)) in task.outlets.borrow().iter().zip(&planned.outlets) {
+    let produced = planned.outlets.iter().zip(&declarations.produces);
+    for (port, (&(field, part), declared)) in task.outlets.borrow().iter().zip(produced) {
         let field = wiring.field(field)?;
-        let outlet = wiring.outlet(&field, part)?;
+        let outlet = wiring.outlet(&field, part, &declared.tile)?;
         sent += outlet
             .streams
             .iter()
@@ -113,9 +114,9 @@ impl Wiring<'_> {
         read_grid(&self.task.run, &mut self.grids, key)
     }
 
-    fn outlet(&mut self, field: &Field, part: usize) -> Result<Outlet> {
+    fn outlet(&mut self, field: &Field, part: usize, tile: &Tile) -> Result<Outlet> {
         let (task, wired) = (self.task, self.task.wired());
-        let (grid, (_, tile)) = (self.grid(field.grid)?, item(&field.parts, part)?);
+        let grid = self.grid(field.grid)?;
         let timeline = Timeline::new(field.sends, task.settings.start_time, false);
         let keeps = task.settings.terms.checkpoint_dir.is_some();
         let mut outlet = Outlet::new(timeline, &grid, tile, field.format, keeps);

@@ -84,9 +84,9 @@ impl Reader {
         if tile.is_empty() {
             return Ok(());
         }
-        if tile.halo_widths() != [0, 0] {
+        if out.len() != tile.cells(grid) {
             let mut cells = vec![T::default(); tile.cells(grid)];
-            self.read_tile(record, &tile.clone().halo(0, 0), &mut cells)?;
+            self.read_tile(record, &tile.packed(), &mut cells)?;
             for run in tile.runs(grid) {
                 out[run.array..][..run.len].copy_from_slice(&cells[run.packed..][..run.len]);
             }

@@ -17,9 +17,10 @@ impl Grid {
     /// and of periods (none or one; 360 for longitude), each as a `u64` count and that many `f64`,
     /// with -0 as 0; then the mask's length as a `u64` and a byte per value.
     ///
-    /// Other grids start with 2 (rotated), 3 (curvilinear), 4 (unstructured) or 5 (points), and
-    /// end with `nx` as a `u64` and more lists: the pole if rotated, else the longitudes and
-    /// latitudes of the centres and of the corners; then the angles.
+    /// Other grids start with 2 (rotated), 3 (curvilinear), 4 (unstructured), 5 (points) or 6
+    /// (indexed), and end with `nx` as a `u64` and more lists: the pole if rotated, else the
+    /// longitudes and latitudes of the centres and of the corners; then the angles. An indexed
+    /// grid has `ny` after that.
     pub fn fingerprint(&self) -> u64 {
         *self.0.fingerprint.get_or_init(|| {
             let mut hash = Xxh3::new();
@@ -30,6 +31,7 @@ impl Grid {
                 GridKind::Curvilinear => 3,
                 GridKind::Unstructured => 4,
                 GridKind::Points => 5,
+                GridKind::Indexed => 6,
             }]);
             for axis in self.axes() {
                 let period = axis.and_then(Axis::period);
@@ -52,6 +54,9 @@ impl Grid {
                         .for_each(|list| add_list(&mut hash, list)),
                 }
                 add_list(&mut hash, self.angles().unwrap_or_default());
+            }
+            if !self.has_coordinates() {
+                hash.update(&(self.shape()[1] as u64).to_le_bytes());
             }
             hash.digest()
         })
@@ -98,7 +103,9 @@ impl Grid {
                 self.x_axis().coincides(other.x_axis()) && self.y_axis().coincides(other.y_axis())
             }
             (Some(a), Some(b)) => {
-                a.given.shape == b.given.shape && mesh_difference(a, b, ROUNDING).is_none()
+                a.given.shape == b.given.shape
+                    && self.has_coordinates() == other.has_coordinates()
+                    && mesh_difference(a, b, ROUNDING).is_none()
             }
             _ => false,
         }
@@ -183,6 +190,8 @@ impl fmt::Display for Grid {
         match self.kind() {
             GridKind::Unstructured => write!(f, "{nx} unstructured cells")?,
             GridKind::Points => write!(f, "{nx} points")?,
+            GridKind::Indexed if self.is_scalar() => write!(f, "scalar")?,
+            GridKind::Indexed if ny == 1 => write!(f, "{nx} indexed cells")?,
             kind => write!(f, "{nx} x {ny} {kind}")?,
         }
         match (self.levels(), levels) {

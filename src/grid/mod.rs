@@ -11,7 +11,9 @@
 //! ```
 
 mod axis;
+mod flat;
 mod identity;
+mod list;
 mod mesh;
 mod named;
 pub(crate) mod sphere;
@@ -30,6 +32,7 @@ use crate::{
 };
 use axis::Given;
 pub(crate) use axis::{Axis, COINCIDE, Role};
+pub use mesh::GridSize;
 pub(crate) use mesh::{Lattice, Mesh};
 pub use tile::{Run, Tile};
 
@@ -56,6 +59,8 @@ words! {
         Unstructured = "unstructured",
         /// One row of points on the sphere.
         Points = "points",
+        /// Cells that have numbers and no coordinates.
+        Indexed = "indexed",
     }
 }
 
@@ -325,6 +330,32 @@ impl Grid {
         self.kind() == GridKind::LonLat
     }
 
+    /// Whether this is the grid named `scalar`: one number, with no place.
+    pub fn is_scalar(&self) -> bool {
+        self.kind() == GridKind::Indexed && self.shape()[1..] == [1, 1]
+    }
+
+    /// Whether its cells are known by one index, and not by row and column.
+    pub(crate) fn is_one_row(&self) -> bool {
+        match self.kind() {
+            GridKind::Unstructured | GridKind::Points => true,
+            kind => kind == GridKind::Indexed && self.shape()[1] == 1,
+        }
+    }
+
+    /// Whether the places of its cells are known.
+    pub(crate) fn has_coordinates(&self) -> bool {
+        self.kind() != GridKind::Indexed
+    }
+
+    /// Refuses a grid without coordinates for `what`, which needs them.
+    pub(crate) fn expect_coordinates(&self, what: impl std::fmt::Display) -> Result<()> {
+        if !self.has_coordinates() {
+            refuse!("{what} needs coordinates, and the grid ({self}) has none");
+        }
+        Ok(())
+    }
+
     pub(crate) fn is_spherical(&self) -> bool {
         self.kind() != GridKind::Plane
     }
@@ -394,9 +425,12 @@ impl Grid {
     }
 
     /// The area of the cell at `(level * ny + y) * nx + x`: in m² on the sphere, in the axes' own
-    /// units on a plane, and zero for a cell that repeats another.
+    /// units on a plane, 1 without coordinates, and zero for a cell that repeats another.
     pub(crate) fn area(&self, index: usize) -> f64 {
         let [_, ny, nx] = self.shape();
+        if !self.has_coordinates() {
+            return 1.0;
+        }
         if let Some(mesh) = self.mesh() {
             return EARTH_RADIUS * EARTH_RADIUS * mesh.areas()[index % (ny * nx)];
         }

@@ -11,6 +11,7 @@ const MAX_GAUSSIAN: usize = 8000;
 enum Name {
     Regular { nx: usize, ny: usize },
     Gaussian(usize),
+    Scalar,
 }
 
 fn parse(name: &str) -> Option<Name> {
@@ -19,6 +20,9 @@ fn parse(name: &str) -> Option<Name> {
         plain.then(|| digits.parse().unwrap_or(usize::MAX))
     };
     let name = name.trim().to_lowercase();
+    if name == "scalar" {
+        return Some(Name::Scalar);
+    }
     if let Some(rows) = name.strip_prefix('n') {
         return number(rows).map(Name::Gaussian);
     }
@@ -34,8 +38,10 @@ impl Grid {
     ///
     /// - `r360x180` is regular, from south to north. An odd number of rows has centres on the poles.
     /// - `n48` is Gaussian, from north to south, with 48 rows between a pole and the equator.
+    /// - `scalar` is one number, with no place.
     pub fn named(name: &str) -> Result<Self> {
         let (nx, lat) = match parse(name) {
+            Some(Name::Scalar) => return Self::indexed(1),
             Some(Name::Regular {
                 nx: nx @ 1..,
                 ny: ny @ 1..,

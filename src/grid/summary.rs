@@ -58,6 +58,7 @@ impl Grid {
         let [level, y, x] = index;
         let columns = match &self.0.columns {
             Columns::Axes([xs, ys]) => Self::from_axes(xs.only(x)?, ys.only(y)?)?,
+            Columns::Mesh(_) if !self.has_coordinates() => Self::indexed(1)?,
             Columns::Mesh(_) => {
                 let [lon, lat] = self.centre(y * self.shape()[2] + x);
                 Self::points(&[lon], &[lat])?

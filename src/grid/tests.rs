@@ -297,3 +297,48 @@ fn bad_tiles_are_refused_with_the_cause() {
     assert_refused(whole().levels([0, 0]).check(&grid), "twice");
     assert_refused(whole().halo(usize::MAX, 0).check(&grid), "too large");
 }
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(16),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn a_list_with_holes_and_repeats_is_found_in_every_layout(
+        entries in proptest::collection::vec(0..16_usize, 0..20),
+        sought in proptest::collection::btree_set(0..12_u32, 0..12),
+        corners in [0..5_usize, 0..5, 0..4, 0..4],
+    ) {
+        let grid = Grid::indexed((3, 4)).unwrap().with_levels(&[1.0, 2.0]).unwrap();
+        let entries = Vec::from_iter(entries.iter().map(|&at| if at < 12 { at } else { Tile::HOLE }));
+        let tile = Tile::indices(&entries);
+        let cells = (0..2).flat_map(|level| {
+            let held = entries.iter().enumerate().filter(|(_, cell)| **cell != Tile::HOLE);
+            let len = entries.len();
+            held.map(move |(at, cell)| [level * len + at, level * 12 + cell])
+        });
+        let expected = cells.enumerate().map(|(packed, [array, global])| [array, packed, global]);
+        let runs = tile.runs(&grid);
+        let got = runs.flat_map(|r| (0..r.len).map(move |i| [r.array, r.packed, r.global].map(|at| at + i)));
+        assert_eq!(Vec::from_iter(got), Vec::from_iter(expected));
+
+        let mut list = tile.clone();
+        if let Some((distinct, picks)) = tile.distinct() {
+            let cells = distinct.cell_indices().unwrap();
+            assert!(cells.is_sorted_by(|a, b| a < b));
+            let picked = picks.iter().map(|pick| pick.map_or(Tile::HOLE, |at| cells[at]));
+            assert_eq!(Vec::from_iter(picked), entries);
+            list = distinct;
+        }
+        let ([x, right, y, top], sought) = (corners, Vec::from_iter(sought));
+        for tile in [list, Tile::new(x..right.max(x), y..top.max(y))] {
+            let mut found = Vec::new();
+            tile.find(&grid, &sought, |at, offset| found.push((at, offset)));
+            let offset = |cell: u32| tile.columns(&grid).position(|own| own == cell as usize);
+            let expected = sought.iter().enumerate().filter_map(|(at, &c)| Some((at, offset(c)?)));
+            assert_eq!(found, Vec::from_iter(expected));
+        }
+    }
+}

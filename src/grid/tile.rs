@@ -4,7 +4,10 @@ use std::{fmt, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grid, GridKind};
+use super::{
+    Grid,
+    list::{CellList, HOLE, follows, gallop},
+};
 use crate::error::{Result, refuse};
 
 /// A rectangle or a list of cells on some or all levels, and the halo around it in the task's array.
@@ -16,15 +19,7 @@ pub struct Tile {
     y: Range<usize>,
     levels: Option<Arc<[usize]>>,
     halo: [usize; 2],
-    list: Option<Arc<List>>,
-}
-
-/// The cells of a listed tile.
-#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct List {
-    cells: Vec<usize>,
-    /// The same, rising.
-    sorted: Vec<usize>,
+    list: Option<Arc<CellList>>,
 }
 
 /// A stretch of a tile's cells that is contiguous in all three of its layouts.
@@ -41,6 +36,9 @@ pub struct Run {
 }
 
 impl Tile {
+    /// In a [list](Tile::indices), an element of the array that is no cell, such as one of a halo.
+    pub const HOLE: usize = HOLE;
+
     /// These columns and rows, on all levels.
     pub fn new(x: Range<usize>, y: Range<usize>) -> Self {
         Self {
@@ -54,14 +52,49 @@ impl Tile {
 
     /// The cells with these indices `y * nx + x`, on all levels. The array holds them in this
     /// order, as one row.
+    ///
+    /// An element at a [`Tile::HOLE`] is neither read nor written. A consumer's list may have a cell
+    /// more than once, and gets it in each place.
     pub fn indices(cells: &[usize]) -> Self {
-        let (cells, mut sorted) = (cells.to_vec(), cells.to_vec());
-        sorted.sort_unstable();
+        Self::new(0..0, 0..0).listing(CellList::new(cells.to_vec()))
+    }
+
+    /// The same levels of these cells, without a halo.
+    fn listing(&self, list: CellList) -> Self {
         Self {
-            x: 0..cells.len(),
-            list: Some(Arc::new(List { cells, sorted })),
-            ..Self::new(0..0, 0..1)
+            x: 0..list.entries.len(),
+            list: Some(Arc::new(list)),
+            ..self.moved(0..0, 0..1)
         }
+    }
+
+    /// The same cells in the same order, in an array without halo and holes.
+    pub(crate) fn packed(&self) -> Self {
+        match self.list.as_ref().filter(|list| list.facts.holes > 0) {
+            Some(list) => {
+                let cells = list.entries.iter().copied().filter(|&cell| cell != HOLE);
+                self.listing(CellList::new(cells.collect()))
+            }
+            None => self.clone().halo(0, 0),
+        }
+    }
+
+    /// Of a list with holes or repeats: the tile that has each of its cells once, rising, and
+    /// where that has each entry.
+    pub(crate) fn distinct(&self) -> Option<(Self, Vec<Option<usize>>)> {
+        let list = self.list.as_ref()?;
+        if list.facts.holes == 0 && list.facts.repeated.is_none() {
+            return None;
+        }
+        let (mut cells, mut picks) = (Vec::new(), vec![None; list.entries.len()]);
+        for &[first, position, len] in list.stretches.iter() {
+            // The cells from `first` to the last so far are all there, in a row.
+            let end = cells.last().map_or(first, |last| first.max(last + 1));
+            let at = cells.len() - (end - first);
+            cells.extend(end..first + len);
+            (0..len).for_each(|i| picks[position + i] = Some(at + i));
+        }
+        Some((self.listing(CellList::new(cells)), picks))
     }
 
     /// The whole grid.
@@ -81,9 +114,9 @@ impl Tile {
             };
             start(rank)..start(rank.saturating_add(1))
         };
-        match grid.kind() {
-            GridKind::Unstructured | GridKind::Points => Self::new(share(nx), 0..1),
-            _ => Self::new(0..nx, share(ny)),
+        match grid.is_one_row() {
+            true => Self::new(share(nx), 0..1),
+            false => Self::new(0..nx, share(ny)),
         }
     }
 
@@ -104,9 +137,9 @@ impl Tile {
         self
     }
 
-    /// The cells of a tile that [lists](Tile::indices) them.
+    /// The cells of a tile that [lists](Tile::indices) them, with its holes.
     pub fn cell_indices(&self) -> Option<&[usize]> {
-        self.list.as_ref().map(|list| &list.cells[..])
+        self.list.as_ref().map(|list| &list.entries[..])
     }
 
     /// The columns; of a list, `0..len`.
@@ -140,7 +173,12 @@ impl Tile {
 
     /// Whether the tile has no cells.
     pub fn is_empty(&self) -> bool {
-        self.x.is_empty() || self.y.is_empty() || self.level_indices() == Some(&[])
+        self.width() == 0 || self.y.is_empty() || self.level_indices() == Some(&[])
+    }
+
+    /// The cells in a row.
+    fn width(&self) -> usize {
+        self.x.len() - self.list.as_ref().map_or(0, |list| list.facts.holes)
     }
 
     /// The levels, rows and columns of the task's array, with the halo.
@@ -159,24 +197,24 @@ impl Tile {
         self.shape(grid).into_iter().fold(1, usize::saturating_mul)
     }
 
-    /// The number of cells, without the halo.
+    /// The number of cells, without the halo and holes.
     pub fn cells(&self, grid: &Grid) -> usize {
-        let level = self.x.len().saturating_mul(self.y.len());
+        let level = self.width().saturating_mul(self.y.len());
         level.saturating_mul(self.level_count(grid))
     }
 
-    /// Checks that the tile lies within the grid and that its array can exist.
+    /// Checks that the tile lies within the grid, has no cell twice, and that its array can exist.
     pub fn check(&self, grid: &Grid) -> Result<()> {
         let [levels, ny, nx] = grid.shape();
-        if let Some(List { sorted, .. }) = self.list.as_deref() {
-            if let Some(cell) = sorted.last().filter(|&&cell| cell >= ny * nx) {
+        if let Some(CellList { facts, .. }) = self.list.as_deref() {
+            if let Some(cell) = facts.highest.filter(|&cell| cell >= ny * nx) {
                 refuse!(
                     "the tile's cell {cell} lies outside the grid's 0..{}",
                     ny * nx
                 );
             }
-            if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
-                refuse!("the tile has cell {} twice", pair[0]);
+            if let Some(cell) = facts.repeated {
+                refuse!("the tile has cell {cell} twice");
             }
         }
         let ranges = [("x", &self.x, nx), ("y", &self.y, ny)];
@@ -211,17 +249,15 @@ impl Tile {
     /// Whether a cell belongs to both tiles. Halos do not count.
     pub fn overlaps(&self, other: &Self, grid: &Grid) -> bool {
         let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
-        let nx = grid.shape()[2];
-        let within = |list: &List, tile: &Self| match &tile.list {
-            Some(other) => {
-                let mut theirs = other.sorted.iter().peekable();
-                list.sorted.iter().any(|cell| {
-                    while theirs.next_if(|&other| other < cell).is_some() {}
-                    theirs.peek() == Some(&cell)
-                })
-            }
-            None => (list.cells.iter())
-                .any(|cell| tile.x.contains(&(cell % nx)) && tile.y.contains(&(cell / nx))),
+        let within = |list: &CellList, tile: &Self| {
+            let cells = list
+                .stretches
+                .iter()
+                .flat_map(|&[cell, _, len]| cell..cell + len);
+            let rising = Vec::from_iter(cells.filter_map(|cell| u32::try_from(cell).ok()));
+            let mut found = false;
+            tile.find(grid, &rising, |_, _| found = true);
+            found
         };
         let columns = match (&self.list, &other.list) {
             (Some(list), _) => within(list, other),
@@ -234,6 +270,30 @@ impl Tile {
                 (Some(some), None) | (None, Some(some)) => !some.is_empty(),
                 (None, None) => true,
             }
+    }
+
+    /// Visits those of the `rising` cells `y * nx + x` that the tile has: each one's position there,
+    /// and among the tile's cells on a level. It skips over the others by binary search.
+    pub(crate) fn find(&self, grid: &Grid, rising: &[u32], mut visit: impl FnMut(usize, usize)) {
+        if let Some(list) = &self.list {
+            return list.find(rising, visit);
+        }
+        let (nx, mut at) = (grid.shape()[2], 0);
+        while let Some(&cell) = rising.get(at).filter(|_| !self.x.is_empty()) {
+            let (x, y) = (cell as usize % nx, cell as usize / nx);
+            let row = self.y.start.max(y + usize::from(x >= self.x.end));
+            if row >= self.y.end {
+                return;
+            }
+            let first = row * nx + self.x.start;
+            at += gallop(&rising[at..], |&cell| (cell as usize) < first);
+            while let Some(x) = rising.get(at).map(|&cell| cell as usize - first)
+                && x < self.x.len()
+            {
+                visit(at, (row - self.y.start) * self.x.len() + x);
+                at += 1;
+            }
+        }
     }
 
     /// The index `y * nx + x` of each of the tile's cells on a level, in order.
@@ -280,13 +340,19 @@ impl Tile {
             let row = level.wrapping_mul(rows).wrapping_add(y);
             row.wrapping_mul(columns).wrapping_add(x)
         };
-        let (mut k, mut row, mut at) = (0, 0, 0);
+        let (mut k, mut row, mut at, mut packed) = (0, 0, 0, 0);
         std::iter::from_fn(move || {
             if k >= levels {
                 return None;
             }
             if let Some(cells) = self.cell_indices() {
-                let follows = |pair: &&[usize]| pair[0].wrapping_add(1) == pair[1];
+                while cells[at] == HOLE {
+                    (k, at) = (k + (at + 1) / width, (at + 1) % width);
+                }
+                if k >= levels {
+                    return None;
+                }
+                let joined = |pair: &&[usize]| follows(pair[0], pair[1]);
                 let run = Run {
                     array: index(
                         k,
@@ -295,11 +361,12 @@ impl Tile {
                         array_columns,
                         halo_x.wrapping_add(at),
                     ),
-                    packed: index(k, 1, 0, width, at),
+                    packed,
                     global: index(self.level(k), ny, 0, nx, cells[at]),
-                    len: 1 + cells[at..].windows(2).take_while(follows).count(),
+                    len: 1 + cells[at..].windows(2).take_while(joined).count(),
                 };
                 (k, at) = (k + (at + run.len) / width, (at + run.len) % width);
+                packed += run.len;
                 return Some(run);
             }
             let mut run = Run {
@@ -335,11 +402,19 @@ impl Tile {
 
 impl fmt::Display for Tile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entry = |&cell: &usize| match cell {
+            HOLE => "hole".to_owned(),
+            cell => cell.to_string(),
+        };
         match self.cell_indices() {
             Some([first, .., last]) if self.x.len() > 4 => {
-                write!(f, "{} cells [{first}, …, {last}]", self.x.len())?
+                let (first, last) = (entry(first), entry(last));
+                write!(f, "{} cells [{first}, …, {last}]", self.width())?
             }
-            Some(cells) => write!(f, "cells {cells:?}")?,
+            Some(cells) => {
+                let cells = Vec::from_iter(cells.iter().map(entry));
+                write!(f, "cells [{}]", cells.join(", "))?
+            }
             None => write!(f, "x {:?}, y {:?}", self.x, self.y)?,
         }
         if let Some(levels) = &self.levels {

@@ -107,7 +107,7 @@ fn field(pieces: &[Piece<'_>], input: &Input<'_>, faults: &mut Faults) -> Option
             .take(format_args!("{task} produces {name:?}"), fits)
             .is_some()
         {
-            parts.push((*seat, production.tile.clone()));
+            parts.push((*seat, production.tile.packed()));
         }
     }
     let owner = |seat: usize| {

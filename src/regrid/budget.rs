@@ -43,6 +43,10 @@ pub(crate) fn reach(
     options: &RegridOptions,
 ) -> Result<Vec<f64>> {
     options.check(source, target)?;
+    if !source.has_columns_of(target) {
+        source.expect_coordinates("`budget`")?;
+        target.expect_coordinates("`budget`")?;
+    }
     if options.conserve == Conserve::Global {
         return Ok(vec![1.0; source.len()]);
     }
@@ -87,6 +91,10 @@ pub(crate) fn uncovered(
     target: &Grid,
     tiles: &[Tile],
 ) -> Result<f64> {
+    // Only a table of weights says how such grids lie on each other.
+    if !(source.has_coordinates() && target.has_coordinates() || source.has_columns_of(target)) {
+        return Ok(0.0);
+    }
     let wanted = wanted(target, tiles)?;
     let options = RegridOptions {
         method: covering(source, target),

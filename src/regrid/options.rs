@@ -134,7 +134,8 @@ impl RegridOptions {
                 refuse!("{name} is {number}; it must be finite");
             }
         }
-        if source.is_spherical() != target.is_spherical() {
+        let placed = self.check_coordinates(source, target)?;
+        if placed && source.is_spherical() != target.is_spherical() {
             refuse!("cannot regrid between the sphere and a plane, from {source} to {target}");
         }
         if source.mesh().or(target.mesh()).is_none() {
@@ -174,6 +175,25 @@ impl RegridOptions {
             );
         }
         Ok(())
+    }
+
+    /// Whether both grids have coordinates. If not, this refuses whatever needs them.
+    fn check_coordinates(&self, source: &Grid, target: &Grid) -> Result<bool> {
+        for grid in [source, target] {
+            if self.weights.is_none() && !self.keeps_columns(source, target) {
+                let (method, way) = (self.method, "without `weights`");
+                grid.expect_coordinates(format_args!(
+                    "from {source} to {target} {way}, method = \"{method}\""
+                ))?;
+            }
+            if self.fill != Fill::None {
+                grid.expect_coordinates("`fill`")?;
+            }
+            if self.conserve != Conserve::None {
+                grid.expect_coordinates("`conserve`")?;
+            }
+        }
+        Ok(source.has_coordinates() && target.has_coordinates())
     }
 
     fn check_method(&self, source: &Grid, target: &Grid) -> Result<()> {

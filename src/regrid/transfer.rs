@@ -207,6 +207,8 @@ impl Transfer {
         threads: &Threads,
     ) -> Result<Self> {
         options.check_vector()?;
+        source.expect_coordinates("`vector`")?;
+        target.expect_coordinates("`vector`")?;
         let route = Route::new(source, target, tile, options)?;
         let (east, north) = (route.hold(0, east)?, route.hold(east.len(), north)?);
         let (own, other) = match wanted {

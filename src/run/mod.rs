@@ -3,6 +3,7 @@
 pub(crate) mod budget;
 mod index;
 pub(crate) mod launchers;
+pub(crate) mod messages;
 mod roll;
 pub(crate) mod stages;
 pub(crate) mod stopwatch;

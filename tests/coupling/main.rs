@@ -1,11 +1,13 @@
 //! Runs of real, separate processes, without a launcher.
 
+mod all_gather;
 mod budget;
 mod chaos;
 mod checkpoint;
 mod exchange;
 mod failure;
 mod harness;
+mod lists;
 mod memory;
 mod merging;
 mod misuse;

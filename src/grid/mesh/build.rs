@@ -8,6 +8,33 @@ use crate::{
     grid::{Axis, Columns, Grid, GridKind, check_size, sphere::Point},
 };
 
+/// The cells on a level of a grid: from a count, or from the rows and columns `(ny, nx)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct GridSize {
+    rows: Option<usize>,
+    columns: usize,
+}
+
+impl From<usize> for GridSize {
+    fn from(columns: usize) -> Self {
+        let rows = None;
+        Self { rows, columns }
+    }
+}
+
+impl From<(usize, usize)> for GridSize {
+    fn from((rows, columns): (usize, usize)) -> Self {
+        let rows = Some(rows);
+        Self { rows, columns }
+    }
+}
+
+impl GridSize {
+    pub(super) fn shape(self) -> [usize; 2] {
+        [self.rows.unwrap_or(1), self.columns]
+    }
+}
+
 impl Given {
     fn new(kind: GridKind, shape: [usize; 2], centres: [&[f64]; 2], corners: [&[f64]; 2]) -> Self {
         Self {
@@ -133,6 +160,18 @@ impl Grid {
         Given::new(GridKind::Points, [1, lon.len()], [lon, lat], [&[], &[]]).grid()
     }
 
+    /// Cells that have numbers and no coordinates: a count of them, or `(ny, nx)`. A field on them
+    /// can be copied to a grid like it, or regridded by a file of weights.
+    pub fn indexed(size: impl Into<GridSize>) -> Result<Self> {
+        Given::new(
+            GridKind::Indexed,
+            size.into().shape(),
+            [&[], &[]],
+            [&[], &[]],
+        )
+        .grid()
+    }
+
     /// A grid that is rectilinear around another north pole, given as in CF's
     /// `grid_north_pole_longitude` and `_latitude`. It takes bounds as a lon-lat grid does.
     pub fn rotated(rlon: &[f64], rlat: &[f64], pole_lon: f64, pole_lat: f64) -> Result<Self> {
@@ -177,9 +216,10 @@ impl Grid {
         self.with_angles(&angles)
     }
 
-    /// The longitude and the latitude of every cell, unless the grid is rectilinear.
+    /// The longitude and the latitude of every cell, unless the grid is rectilinear or indexed.
     pub fn centres(&self) -> Option<[&[f64]; 2]> {
         self.mesh()
+            .filter(|_| self.has_coordinates())
             .map(|mesh| mesh.given.centres.each_ref().map(Vec::as_slice))
     }
 

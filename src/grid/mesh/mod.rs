@@ -12,6 +12,7 @@ use super::{
     sphere::{self, Point},
 };
 use crate::error::{Error, Result, refuse};
+pub use build::GridSize;
 pub(crate) use lattice::Lattice;
 
 /// Corners closer than this, in radians, are one.
@@ -60,6 +61,9 @@ impl Given {
         check_cells(1, ny, nx)?;
         if nx * ny == 0 {
             refuse!("the grid has no cells");
+        }
+        if self.kind == GridKind::Indexed {
+            return Ok(0);
         }
         if self.centres.iter().any(|list| list.len() != nx * ny) {
             let [lons, lats] = self.centres.each_ref().map(Vec::len);
@@ -133,7 +137,10 @@ impl TryFrom<Given> for Mesh {
 
     fn try_from(mut given: Given) -> Result<Self> {
         let cells = given.check_centres()?;
-        let count = given.check_corners(cells)?;
+        let count = match cells {
+            0 => 0,
+            _ => given.check_corners(cells)?,
+        };
         let (mut rings, mut starts) = (Vec::with_capacity(cells * count), vec![0]);
         let (mut areas, mut crossed) = (Vec::with_capacity(cells), 0);
         let mut ring: Vec<Point> = Vec::new();
@@ -188,8 +195,8 @@ impl Mesh {
 
     /// The cell that this one repeats, or itself.
     pub fn twin(&self, cell: usize) -> usize {
-        match self.areas[cell] {
-            0.0 => *self.twins.get(&cell).unwrap_or(&cell),
+        match self.areas.get(cell) {
+            Some(0.0) => *self.twins.get(&cell).unwrap_or(&cell),
             _ => cell,
         }
     }

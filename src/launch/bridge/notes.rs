@@ -6,7 +6,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     grid::Grid,
     plan::{Declarations, Field, ReaderId},
-    run::budget::Account,
+    run::{budget::Account, messages::Message},
     shm::RingAt,
     time::Demand,
 };
@@ -36,6 +36,7 @@ pub(super) enum Note {
 #[derive(Serialize, Deserialize)]
 pub(super) enum News {
     Joined,
+    Traded(Message),
     /// With its [`shm_layout::Seat::searched`].
     Asking(u32),
     Posted(Box<Declarations>),

@@ -12,7 +12,7 @@ use crate::{
     error::Result,
     grid::Grid,
     plan::{Cpus, Declarations},
-    run::{Run, budget::Account, stages},
+    run::{Run, budget::Account, messages, stages},
 };
 
 /// This host's seats, and what the other hosts know of them.
@@ -26,6 +26,8 @@ struct Told {
     seat: usize,
     stage: u32,
     searched: u32,
+    /// The offset of its last message.
+    message: u64,
     time: Option<f64>,
 }
 
@@ -56,6 +58,9 @@ impl LocalSeats {
             let record = &run.segment.seats[told.seat];
             let now = run.stage(told.seat).min(stage::POSTED);
             let searched = record.searched.load(SeqCst);
+            for message in messages::read_new(run, told.seat, &mut told.message)? {
+                write(letter, &Note::Seat(told.seat, News::Traded(message)));
+            }
             let news = match now {
                 stage::JOINED if told.stage < now => News::Joined,
                 stage::ASKING if (now, searched) != (told.stage, told.searched) => {
@@ -155,6 +160,7 @@ impl StandIn {
         }
         match news {
             News::Joined => {}
+            News::Traded(message) => messages::post(run, seat, &message)?,
             News::Asking(searched) => {
                 record.searched.store(searched, SeqCst);
                 stages::arrive(run, seat, stage::ASKING);

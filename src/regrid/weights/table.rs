@@ -65,6 +65,10 @@ impl End {
     }
 }
 
+fn has_landmarks(grid: &Grid) -> bool {
+    grid.is_spherical() && grid.has_coordinates()
+}
+
 impl WeightTable {
     /// Computes the weights of a method with its default options, on so many threads.
     pub fn new(source: &Grid, target: &Grid, method: Method, threads: usize) -> Result<Self> {
@@ -97,7 +101,7 @@ impl WeightTable {
             rows.cover.extend(batch.cover);
         }
         let end =
-            |grid: &Grid| End::new(grid.len(), |c| grid.is_spherical().then(|| grid.centre(c)));
+            |grid: &Grid| End::new(grid.len(), |c| has_landmarks(grid).then(|| grid.centre(c)));
         Ok(Self::from_rows(
             method.to_string(),
             [end(&source), end(&target)],
@@ -200,7 +204,7 @@ impl WeightTable {
                     ny * nx
                 );
             }
-            for &(cell, [lon, lat]) in end.landmarks.iter().filter(|_| grid.is_spherical()) {
+            for &(cell, [lon, lat]) in end.landmarks.iter().filter(|_| has_landmarks(grid)) {
                 if centre(grid, cell).chord(Point::at(lon, lat)) > NEAR {
                     let [x, y] = grid.centre(cell);
                     refuse!(

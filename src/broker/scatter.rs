@@ -1,0 +1,84 @@
+//! A get into an array that has holes, or that has a cell more than once.
+//!
+//! Regridding fills a scratch array that has each cell once, and that is then dealt out.
+
+use std::cell::Cell;
+
+use crate::{
+    element::CellsMut,
+    error::Result,
+    grid::{Grid, Tile},
+    with_dtype,
+};
+
+/// Where the caller's array has the cells of a [distinct](Tile::distinct) tile.
+pub(super) struct Scatter {
+    /// On one level: the first of the tile's cells, its place in the array, and a count.
+    stretches: Vec<[usize; 3]>,
+    levels: usize,
+    /// The elements on a level, in the scratch array and in the caller's.
+    planes: [usize; 2],
+}
+
+impl Scatter {
+    /// The distinct cells of a tile, and the way from them to its array unless it has just those.
+    pub fn of(tile: &Tile, grid: &Grid) -> (Tile, Option<Self>) {
+        let Some((distinct, picks)) = tile.distinct() else {
+            return (tile.clone(), None);
+        };
+        let ([levels, rows, columns], [halo_x, halo_y]) = (tile.shape(grid), tile.halo_widths());
+        // A halo too large for this is a fault at the start.
+        let mut place = halo_y.wrapping_mul(columns).wrapping_add(halo_x);
+        let mut stretches = Vec::new();
+        for stretch in picks.chunk_by(|a, b| a.is_some() && a.map(|a| a + 1) == *b) {
+            stretches.extend(stretch[0].map(|first| [first, place, stretch.len()]));
+            place = place.wrapping_add(stretch.len());
+        }
+        let scatter = Self {
+            stretches,
+            levels,
+            planes: [distinct.x().len(), rows.wrapping_mul(columns)],
+        };
+        (distinct, Some(scatter))
+    }
+
+    /// Has `fill` write the distinct cells, and copies them to the caller's arrays.
+    pub fn deliver(
+        &self,
+        mut values: CellsMut<'_>,
+        coverage: Option<&mut [f64]>,
+        fill: impl FnOnce(CellsMut<'_>, Option<&mut [f64]>) -> Result<()>,
+    ) -> Result<()> {
+        // All fields use one array, which therefore stays in the cache.
+        thread_local!(static SCRATCH: Cell<Vec<f64>> = const { Cell::new(Vec::new()) });
+        let (cells, dtype, mut scratch) =
+            (self.levels * self.planes[0], values.dtype, SCRATCH.take());
+        let needed = cells * if coverage.is_some() { 2 } else { 1 };
+        scratch.resize(needed.max(scratch.len()), 0.0);
+        let (made, covered) = scratch[..needed].split_at_mut(cells);
+        let bytes = &mut bytemuck::cast_slice_mut(made)[..cells * dtype.size()];
+        fill(
+            CellsMut { dtype, bytes },
+            coverage.is_some().then_some(&mut *covered),
+        )?;
+        with_dtype!(dtype, T => self.copy::<T>(bytemuck::cast_slice(made), values.typed()));
+        if let Some(coverage) = coverage {
+            self.copy(covered, coverage);
+        }
+        SCRATCH.set(scratch);
+        Ok(())
+    }
+
+    fn copy<T: Copy>(&self, cells: &[T], array: &mut [T]) {
+        for level in 0..self.levels {
+            let cells = &cells[level * self.planes[0]..];
+            let array = &mut array[level * self.planes[1]..];
+            for &[from, to, len] in &self.stretches {
+                match len {
+                    1 => array[to] = cells[from],
+                    _ => array[to..to + len].copy_from_slice(&cells[from..from + len]),
+                }
+            }
+        }
+    }
+}

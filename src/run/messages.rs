@@ -1,0 +1,40 @@
+//! The messages that tasks trade before the start. Each seat has a chain of them in the data file.
+
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use crate::{error::Result, shm::Signal};
+
+/// What one task gives to one call of `all_gather`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Message {
+    /// The components whose tasks take part, sorted.
+    pub among: Vec<String>,
+    pub bytes: Vec<u8>,
+}
+
+/// The offset of a seat's newest message, or 0. Offsets only grow, so tasks can sleep on it.
+pub(crate) fn newest(run: &Run, seat: usize) -> Signal<'_> {
+    Signal::from(&run.segment.seats[seat].messages)
+}
+
+pub(crate) fn post(run: &Run, seat: usize, message: &Message) -> Result<()> {
+    let newest = newest(run, seat);
+    let record = run.segment.append(&(newest.get(), message))?;
+    newest.advance(record, &run.segment.progress.bell);
+    Ok(())
+}
+
+/// A seat's messages after the one at `seen`, oldest first. This moves `seen` on.
+pub(crate) fn read_new(run: &Run, seat: usize, seen: &mut u64) -> Result<Vec<Message>> {
+    let (mut messages, newest) = (Vec::new(), newest(run, seat).get());
+    let mut record = newest;
+    while record > *seen {
+        let (previous, message): (u64, _) = run.segment.read(record)?;
+        messages.push(message);
+        record = previous.min(record - 1);
+    }
+    *seen = newest;
+    messages.reverse();
+    Ok(messages)
+}
