@@ -42,11 +42,14 @@ pub(super) fn run(pool: &Pool, farm: &mut impl Farm) -> Result<Statistics> {
             book.work(job)?;
         }
     } else {
+        // A job that hangs in the master could not be ended.
+        let has_deputy = pool.master_works && pool.timeout.is_some();
         let mut master = Master {
             pool,
             book: &mut book,
             lanes: Vec::new(),
-            most_workers: pool.workers,
+            most_workers: pool.workers + usize::from(has_deputy),
+            works: pool.master_works && !has_deputy,
             bell: shm::nameless()?,
         };
         master.run()?;
@@ -134,6 +137,8 @@ struct Master<'a, 'farm, F> {
     book: &'a mut Book<'farm, F>,
     lanes: Vec<Lane>,
     most_workers: usize,
+    /// Whether it does jobs itself.
+    works: bool,
     bell: Ref<AtomicU32>,
 }
 
@@ -227,7 +232,7 @@ impl<F: Farm> Master<'_, '_, F> {
     /// Does a job in the master, if it may.
     fn help(&mut self) -> Result<bool> {
         let is_risky = |job: &Job| job.deaths > 0;
-        if !self.pool.master_works
+        if !self.works
             || self.lanes.iter().any(Lane::is_sending)
             || self.book.waiting.front().is_some_and(is_risky)
         {

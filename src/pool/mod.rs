@@ -75,7 +75,8 @@ impl Pool {
     }
 
     /// Whether the master does a job itself when all workers are busy. It hands out none meanwhile,
-    /// and dies if that job crashes. Default: no.
+    /// and dies if that job crashes. With a [`timeout`](Self::timeout), one more worker takes the
+    /// master's share, since only a worker can be killed. Default: no.
     pub fn master_works(self, master_works: bool) -> Self {
         Self {
             master_works,

@@ -34,6 +34,7 @@ crate::tests![
     a_job_that_kills_every_worker_fails_alone_after_its_retries,
     workers_that_die_at_birth_are_not_replaced_for_ever,
     a_job_that_hangs_or_is_stopped_times_out,
+    the_masters_share_times_out_too,
     a_panic_is_one_jobs_failure,
     workers_killed_at_random_moments_lose_and_repeat_no_result,
     an_error_from_reap_ends_all_workers,
@@ -245,6 +246,15 @@ fn a_job_that_hangs_or_is_stopped_times_out() {
         Err(Error::new(ErrorKind::Timeout, message))
     };
     assert_eq!(done, [late(0), late(1), Ok(())]);
+}
+
+fn the_masters_share_times_out_too() {
+    let pool = Pool::new().workers(1).master_works(true).retries(0);
+    let pool = pool.timeout(Duration::from_secs(1));
+    let (done, statistics) = outcomes(&pool, 0..2, |_| sleep(FOREVER));
+    let kinds = Vec::from_iter(done.into_iter().map(|job| job.unwrap_err().kind()));
+    assert_eq!(kinds, [ErrorKind::Timeout; 2]);
+    assert_eq!((statistics.workers_used, statistics.jobs_by_master), (2, 0));
 }
 
 fn a_panic_is_one_jobs_failure() {
