@@ -249,7 +249,8 @@ contains
   subroutine regridder()
     type(couplet_regridder) :: remap
     type(couplet_grid) :: seam, strip
-    real(real64) :: result(2, 2), east(4, 2), north(4, 2), value(1), coverage(1)
+    real(real64) :: result(2, 2), east(4, 2), north(4, 2), value(1), coverage(1), wide(6, 4)
+    integer :: refusals(2)
     call task%start()
     call seam%lonlat([-22.5d0, 0d0], lat)
     call remap%create(grid, seam, method='bilinear')
@@ -259,6 +260,10 @@ contains
     call remap%create(grid, grid)
     call remap%apply_vector(ring, -ring, east, north)
     call check(all(abs(east - ring) + abs(north + ring) < 1d-9), 'a vector')
+    wide = 7
+    call remap%apply(ring, wide(::2, :2), status=refusals(1))
+    call remap%apply_vector(ring, ring, wide(::2, :2), wide(::2, 3:), status=refusals(2))
+    call check(all(refusals /= couplet_ok) .and. all(wide == 7), 'a refused call leaves strided targets alone')
     call strip%plane([1d0, 2d0, 3d0], [0d0], y_bounds=[-1d0, 1d0])
     call strip%set_period(couplet_x, 3d0)
     call cell%plane([3.5d0], [0d0], [3d0, 4d0], [-1d0, 1d0])
