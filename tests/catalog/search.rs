@@ -58,6 +58,38 @@ fn real_files_are_found_by_what_they_hold() {
 }
 
 #[test]
+fn files_are_found_by_name_and_size() {
+    let folder = Folder::default();
+    folder.air("a.nc", &[0, 1]);
+    folder.air("long.nc", &Vec::from_iter(0..400));
+    folder.copy("long.nc", "archive/t[1].nc");
+    folder.delete("long.nc");
+    folder.says("catalog add .");
+    let small = folder.bytes("a.nc").len();
+    for (conditions, files) in [
+        ("name=a.nc", "a.nc"),
+        ("name=a*", "a.nc"),
+        ("name=t[1].nc", "archive/t[1].nc"),
+        ("name=[s-u]*.n?", "archive/t[1].nc"),
+        (&format!("size={small}"), "a.nc"),
+        (&format!("size=..{small}"), "a.nc"),
+        (&format!("size={}..", small + 1), "archive/t[1].nc"),
+        ("size=0.1kB..1GiB name=a.*", "a.nc"),
+    ] {
+        assert_eq!(folder.finds(conditions), files, "{conditions}");
+    }
+    for (conditions, reason) in [
+        ("name=archive", "lack name=archive"),
+        ("name=archive/a.nc", "give that as `folder`"),
+        ("size=1GB..", "lack size=1GB.."),
+        ("size=big", "\"big\" is no size"),
+        ("size=2MB..1MB", "the smaller size comes first"),
+    ] {
+        folder.refuses(&format!("catalog find {conditions}"), &[reason]);
+    }
+}
+
+#[test]
 fn find_still_works_after_the_first_copy_is_deleted() {
     let folder = Folder::default();
     folder.air("a.nc", &[0, 1]);

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
+use bytesize::ByteSize;
 use couplet::{Calendar, Date, Error, Result, cf, units};
 use serde::Serialize;
 
@@ -13,7 +14,7 @@ use super::{
 };
 
 const KEYS: &str = "variable, standard_name, long_name, units, grid, time, calendar, run, command, \
-                    user, host, folder, checksum, global_NAME";
+                    user, host, folder, name, size, checksum, global_NAME";
 /// The keys that say which of a file's variables is meant.
 const NAMING: [&str; 3] = ["variable", "standard_name", "long_name"];
 const LISTED: usize = 12;
@@ -196,6 +197,8 @@ impl Test {
     fn new(key: &str, value: &str, folder: &Path) -> Result<Self> {
         const OUTPUTS: &str =
             "SELECT dataset FROM link JOIN method ON method.id = method WHERE role = 'output'";
+        // Trimming all other characters off a path leaves its folder.
+        const FILE_NAME: &str = "substr(path, length(rtrim(path, replace(path, '/', ''))) + 1)";
         let sql = |expression: &str, value: &str| Self::Sql(expression.into(), vec![value.into()]);
         let made = |by: &str| sql(&format!("dataset IN ({OUTPUTS} AND {by})"), value);
         let made_or_seen = |column: &str, row: &str| {
@@ -229,6 +232,21 @@ impl Test {
                 "dataset IN (SELECT dataset FROM copy WHERE instr(path, ?) = 1)",
                 &resolved(&folder.join(value)).join("").to_string_lossy(),
             ),
+            "name" if value.contains('/') => {
+                return Err(Error::invalid(
+                    "a name has no folder; give that as `folder`",
+                ));
+            }
+            "name" => Self::Sql(
+                format!(
+                    "dataset IN (SELECT dataset FROM copy WHERE {FILE_NAME} = ? OR {FILE_NAME} GLOB ?)"
+                ),
+                vec![value.into(); 2],
+            ),
+            "size" => Self::Sql(
+                "dataset IN (SELECT id FROM dataset WHERE bytes BETWEEN ? AND ?)".into(),
+                sizes(value)?.map(|bytes| bytes.to_string()).into(),
+            ),
             "checksum" => sql(
                 "dataset IN (SELECT id FROM dataset WHERE instr(checksum, lower(?)) = 1)",
                 value,
@@ -242,6 +260,21 @@ impl Test {
                 None => return Err(Error::invalid(format!("unknown key. Known: {KEYS}"))),
             },
         })
+    }
+}
+
+/// The fewest and the most bytes of a size, or of `FROM..TO`.
+fn sizes(text: &str) -> Result<[u64; 2]> {
+    let bytes = |text: &str, open_end| match text.trim() {
+        "" => Ok(open_end),
+        size => size.parse().map(|ByteSize(bytes)| bytes).map_err(|_| {
+            Error::invalid(format!("{size:?} is no size, as 4096, 20MB and 1.5GiB are"))
+        }),
+    };
+    let (from, to) = text.split_once("..").unwrap_or((text, text));
+    match [bytes(from, 0)?, bytes(to, u64::MAX)?] {
+        [from, to] if from > to => Err(Error::invalid("the smaller size comes first")),
+        sizes => Ok(sizes),
     }
 }
 
