@@ -18,6 +18,7 @@
 //! ```
 
 mod area;
+mod border;
 mod differences;
 mod fit;
 mod fluxes;

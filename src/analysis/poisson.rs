@@ -1,13 +1,19 @@
-//! The field with a given Laplacian and a mean of zero, on a global lon-lat grid.
+//! The field with a given Laplacian, on a lon-lat grid: the globe, or a part of it with a border.
 //!
 //! The Laplacian is that of finite volumes, over five points. A Fourier transform along the rows
-//! leaves one tridiagonal system for each wave, and all waves are eliminated side by side.
+//! leaves one tridiagonal system for each wave, and all waves are eliminated side by side. Rows that
+//! do not close the circle are closed by their mirror image: negated for a field that is zero on the
+//! border, and as it is for one whose slope across the border is given.
 
 use std::{f64::consts::PI, sync::Arc};
 
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex, num_complex::Complex64};
 
-use super::{Real, share};
+use super::{
+    Real,
+    border::{Border, is_pole},
+    share,
+};
 use crate::{
     error::{Result, refuse},
     grid::{EARTH_RADIUS, Grid},
@@ -18,6 +24,15 @@ use crate::{
 const EVEN: f64 = 0.01;
 /// Solving for a cell is about as much work as reading this many.
 const WORK: usize = 16;
+
+/// What holds on the border of a region.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Boundary {
+    /// The field is zero (Dirichlet).
+    Zero,
+    /// The field's slope across it is the wind along it (Neumann), and the field's mean is zero.
+    WindAlong,
+}
 
 pub(super) struct Poisson {
     /// With the columns that repeat the first ones.
@@ -30,32 +45,47 @@ pub(super) struct Poisson {
     links: Vec<f64>,
     /// The inverse pivots, by row and wave.
     pivots: Vec<f64>,
+    /// The factor of a row's mirror image, if rows need one.
+    mirror: Option<f64>,
+    /// Whether the zonal means are free up to a constant, which is chosen to give a mean of zero.
+    is_free: bool,
+    /// Only for [`Boundary::WindAlong`].
+    border: Option<Border>,
 }
 
 impl Poisson {
-    pub fn new(grid: &Grid) -> Result<Self> {
-        let reach = |[first, last]: [f64; 2]| (last - first).abs() >= 180.0 - 1e-3;
-        let (edges, lat) = (grid.y_bounds(), grid.y());
-        if !(grid.is_lonlat()
-            && grid.x_axis().is_closed()
-            && reach([edges[0][0], edges[lat.len() - 1][1]]))
-        {
-            refuse!("it needs a lon-lat grid that covers the globe, not {grid}; regrid the winds");
+    pub fn new(grid: &Grid, boundary: Boundary) -> Result<Self> {
+        if !grid.is_lonlat() || grid.x_axis().distinct().min(grid.y().len()) < 3 {
+            refuse!(
+                "it needs a lon-lat grid with three points or more on each axis, not {grid}; regrid \
+                 the winds"
+            );
         }
-        let (x, ny) = (grid.x_axis(), lat.len());
-        let (n, areas) = (x.distinct(), grid.y_axis().measures().to_vec());
-        let places = |i: usize| (x.position(i) - x.position(0)).abs() * n as f64 / 360.0;
-        if (0..n).any(|i| (places(i) - i as f64).abs() > EVEN) {
+        let (x, edges, lat) = (grid.x_axis(), grid.y_bounds(), grid.y());
+        let (columns, ny) = (x.distinct(), lat.len());
+        let offset = |i: usize| (x.position(i) - x.position(0)).abs();
+        let (n, step) = match x.is_closed() {
+            true => (columns, 360.0 / columns as f64),
+            false => (2 * columns, offset(columns - 1) / (columns - 1) as f64),
+        };
+        if (0..columns).any(|i| (offset(i) / step - i as f64).abs() > EVEN) {
             refuse!("it needs evenly spaced longitudes; regrid the winds");
         }
+        let link = |edge: f64, step: f64| edge.to_radians().cos() / step.abs().to_radians();
         let mut links = vec![0.0; ny + 1];
         for j in 1..ny {
-            links[j] = edges[j][0].to_radians().cos() / (lat[j] - lat[j - 1]).abs().to_radians();
+            links[j] = link(edges[j][0], lat[j] - lat[j - 1]);
         }
-        let (waves, half_step) = (n / 2 + 1, PI / n as f64);
+        for (at, row, edge) in [(0, 0, edges[0][0]), (ny, ny - 1, edges[ny - 1][1])] {
+            if boundary == Boundary::Zero && !is_pole(edge) {
+                // A file's bounds may put a row on the border itself.
+                links[at] = link(edge, (edge - lat[row]).abs().max(1e-6));
+            }
+        }
+        let (waves, half_step) = (n / 2 + 1, step.to_radians() / 2.0);
         let mut pivots = vec![0.0; ny * waves];
         for wave in 0..waves {
-            let (number, mut last) = ((wave as f64 * half_step).sin() / half_step, 0.0);
+            let (number, mut last) = ((wave as f64 * PI / n as f64).sin() / half_step, 0.0);
             for j in 0..ny {
                 // On a pole this is so large that only the zonal mean is left.
                 let height = (edges[j][1] - edges[j][0]).abs().to_radians();
@@ -64,21 +94,37 @@ impl Poisson {
                 pivots[j * waves + wave] = last;
             }
         }
-        // The zonal mean is free up to a constant: its last row is held at zero.
-        pivots[(ny - 1) * waves] = 0.0;
+        let is_free = links[0] == 0.0 && links[ny] == 0.0;
+        if is_free {
+            // This holds the last row's mean at zero.
+            pivots[(ny - 1) * waves] = 0.0;
+        }
+        let (mirror, border) = match boundary {
+            Boundary::Zero => (-1.0, None),
+            Boundary::WindAlong => (1.0, Some(Border::new(grid))),
+        };
         let mut planner = RealFftPlanner::new();
         Ok(Self {
             nx: x.len(),
             forward: planner.plan_fft_forward(n),
             inverse: planner.plan_fft_inverse(n),
-            areas,
+            areas: grid.y_axis().measures().to_vec(),
             links,
             pivots,
+            mirror: (!x.is_closed()).then_some(mirror),
+            is_free,
+            border,
         })
     }
 
-    /// Replaces each level by the field that has it, less its mean, for a Laplacian.
-    pub fn solve<T: Real>(&self, levels: &mut [T], threads: &Threads) -> Result<()> {
+    /// Replaces each level by the field that has it for a Laplacian. `wind` is the pair of arrays that
+    /// the levels were differentiated from.
+    pub fn solve<T: Real>(
+        &self,
+        wind: [&[T]; 2],
+        levels: &mut [T],
+        threads: &Threads,
+    ) -> Result<()> {
         if levels.iter().any(|value| !value.to_f64().is_finite()) {
             refuse!(
                 "it needs the wind in every cell, and some are missing; fill them first, as \
@@ -86,6 +132,11 @@ impl Poisson {
             );
         }
         let cells = self.nx * self.areas.len();
+        if let Some(border) = &self.border {
+            for (index, level) in levels.chunks_mut(cells).enumerate() {
+                border.take_out(wind.map(|wind| &wind[index * cells..]), level);
+            }
+        }
         share(
             threads,
             WORK * levels.len(),
@@ -103,6 +154,10 @@ impl Poisson {
         let (mut line, mut scratch) = (vec![0.0; n], self.forward.make_scratch_vec());
         for (row, spectrum) in level.chunks(self.nx).zip(spectra.chunks_mut(waves)) {
             (line.iter_mut().zip(row)).for_each(|(out, value)| *out = value.to_f64());
+            if let Some(factor) = self.mirror {
+                let image = line.iter_mut().rev().zip(row);
+                image.for_each(|(out, value)| *out = factor * value.to_f64());
+            }
             (self
                 .forward
                 .process_with_scratch(&mut line, spectrum, &mut scratch))
@@ -140,6 +195,9 @@ impl Poisson {
     }
 
     fn remove_mean(&self, spectra: &mut [Complex64], waves: usize) {
+        if !self.is_free {
+            return;
+        }
         let rows = spectra.iter().step_by(waves).zip(&self.areas);
         let total: f64 = rows.map(|(zonal, area)| zonal.re * area).sum();
         let mean = total / self.areas.iter().sum::<f64>();

@@ -3,8 +3,12 @@
 use std::borrow::Cow;
 
 use super::{
-    Dimension, Operation, Real, area::Areas, differences::Differences, fluxes::Fluxes,
-    poisson::Poisson, reduce,
+    Dimension, Operation, Real,
+    area::Areas,
+    differences::Differences,
+    fluxes::Fluxes,
+    poisson::{Boundary, Poisson},
+    reduce,
 };
 use crate::{
     error::{Error, Result, refuse},
@@ -27,7 +31,7 @@ enum Kernel {
     /// The length of the dimension, and the number of cells from one of its points to the next.
     Along(usize, usize),
     Area(Areas),
-    Differences(Differences, Option<Poisson>),
+    Differences(Differences, Option<Box<Poisson>>),
     Fluxes(Fluxes),
 }
 
@@ -82,11 +86,15 @@ impl Kernel {
             return Ok((Self::Area(Areas::new(grid)), result));
         }
         let sign = if turns(operation) { -1.0 } else { 1.0 };
-        let inverts = !matches!(operation, Operation::Vorticity | Operation::Divergence);
-        let poisson = inverts.then(|| Poisson::new(grid)).transpose()?;
+        // With the potential constant along a border, all wind along it is the stream function's.
+        let poisson = match operation {
+            Operation::StreamFunction => Some(Poisson::new(grid, Boundary::WindAlong)?),
+            Operation::VelocityPotential => Some(Poisson::new(grid, Boundary::Zero)?),
+            _ => None,
+        };
         let kernel = match grid.mesh() {
             Some(mesh) => Self::Fluxes(Fluxes::new(grid, mesh, sign, threads)?),
-            None => Self::Differences(Differences::new(grid, sign)?, poisson),
+            None => Self::Differences(Differences::new(grid, sign)?, poisson.map(Box::new)),
         };
         Ok((kernel, grid.clone()))
     }
@@ -181,7 +189,9 @@ impl Analysis {
             Kernel::Fluxes(fluxes) => fluxes.apply(wind, out, threads)?,
             Kernel::Differences(differences, poisson) => {
                 differences.apply(wind, out, threads)?;
-                let solved = poisson.as_ref().map_or(Ok(()), |it| it.solve(out, threads));
+                let solved = poisson
+                    .as_ref()
+                    .map_or(Ok(()), |it| it.solve(wind, out, threads));
                 solved.map_err(|error: Error| error.context(operation))?;
             }
         }

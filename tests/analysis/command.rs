@@ -299,7 +299,6 @@ fn a_mistake_is_explained_and_harms_no_file() {
         ("area_mean in.nc south.nc --var U", "different grids"),
         ("area_mean in.nc cut.nc --var U", "cut.nc"),
         ("area_mean in.nc absent.nc --var U", "absent.nc"),
-        ("stream_function south.nc --var U,V", "covers the globe"),
         ("stream_function gap.nc --var U,V", "record 1"),
     ] {
         folder

@@ -253,6 +253,60 @@ fn the_stream_function_and_the_potential_are_of_second_order() {
     }
 }
 
+/// The errors of ψ and χ for a wind made of both, of which χ is zero on the border of the region.
+fn regional_errors(n: usize, lon: [f64; 2], lat: [f64; 2]) -> [f64; 2] {
+    let grid = Grid::lonlat(&middles(n, lon[0], lon[1]), &middles(n, lat[0], lat[1])).unwrap();
+    let sin = |degrees: f64| degrees.to_radians().sin();
+    let cos = |degrees: f64| degrees.to_radians().cos();
+    let psi = |x: f64, y: f64| 1e8 * (cos(y) * (sin(x) + cos(y) * cos(2.0 * x)) - 2.0 * sin(y));
+    let chi = |x: f64, y: f64| {
+        let along = match lon[1] - lon[0] {
+            360.0 => 1.0 + cos(y) * sin(x),
+            width => sin(180.0 * (x - lon[0]) / width),
+        };
+        let borders = lat.iter().filter(|edge| edge.abs() < 90.0);
+        1e8 * along * borders.map(|&edge| sin(y) - sin(edge)).product::<f64>()
+    };
+    let gradient = |f: &dyn Fn(f64, f64) -> f64, x: f64, y: f64| {
+        let (h, metres) = (1e-3, 2e-3_f64.to_radians() * EARTH_RADIUS);
+        let rises = [
+            (f(x + h, y) - f(x - h, y)) / cos(y),
+            f(x, y + h) - f(x, y - h),
+        ];
+        rises.map(|rise| rise / metres)
+    };
+    let places = places(&grid);
+    let wind = |&(x, y): &(f64, f64)| {
+        let (psi, chi) = (gradient(&psi, x, y), gradient(&chi, x, y));
+        (chi[0] - psi[1], chi[1] + psi[0])
+    };
+    let (u, v): (Vec<_>, Vec<_>) = places.iter().map(wind).unzip();
+    let (mut psi, chi): (Vec<_>, Vec<_>) =
+        places.iter().map(|&(x, y)| (psi(x, y), chi(x, y))).unzip();
+    let mean = compute(AreaMean, &grid, &[&psi])[0];
+    psi.iter_mut().for_each(|value| *value -= mean);
+    [(StreamFunction, psi), (VelocityPotential, chi)]
+        .map(|(operation, exact)| error(&compute(operation, &grid, &[&u, &v]), &exact))
+}
+
+#[test]
+fn in_a_region_the_stream_function_and_the_potential_add_up_to_the_wind() {
+    for (lon, lat) in [
+        ([-30.0, 40.0], [20.0, 70.0]),
+        ([200.0, 100.0], [30.0, -40.0]),
+        ([0.0, 360.0], [-30.0, 45.0]),
+        ([0.0, 360.0], [40.0, 90.0]),
+    ] {
+        let [coarse, fine] = [24, 48].map(|n| regional_errors(n, lon, lat));
+        for (coarse, fine) in coarse.into_iter().zip(fine) {
+            assert!(
+                fine < 0.01 && coarse >= 3.3 * fine,
+                "{lon:?} {lat:?}: {coarse} falls to {fine}"
+            );
+        }
+    }
+}
+
 #[test]
 fn the_laplacian_of_the_stream_function_is_the_vorticity_of_any_wind() {
     let mut random = fastrand::Rng::with_seed(2);
@@ -309,15 +363,10 @@ fn a_grid_or_a_wind_that_does_not_suit_is_refused_with_the_reason() {
         (Divergence, Grid::named("r8x2"), "three points"),
         (
             StreamFunction,
-            Grid::lonlat(&lon[1..], &lat),
-            "covers the globe",
+            Grid::lonlat(&lon, &lat[4..]),
+            "three points",
         ),
-        (
-            StreamFunction,
-            Grid::lonlat(&lon, &lat[1..]),
-            "covers the globe",
-        ),
-        (StreamFunction, Ok(cubed_sphere(2)), "covers the globe"),
+        (StreamFunction, Ok(cubed_sphere(2)), "a lon-lat grid"),
         (
             VelocityPotential,
             Grid::lonlat(&uneven, &lat),

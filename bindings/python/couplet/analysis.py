@@ -107,14 +107,20 @@ def divergence(u: ArrayLike, v: ArrayLike, grid: Grid | str, **options: Unpack[O
 def stream_function(
     u: ArrayLike, v: ArrayLike, grid: Grid | str, **options: Unpack[Options]
 ) -> Array:
-    """The field of mean zero whose Laplacian is the vorticity, on a global lon-lat grid."""
+    """The field of mean zero whose Laplacian is the vorticity, on a lon-lat grid.
+
+    On the border of a region, its slope across the border is the wind along it.
+    """
     return _on_grid("stream_function", {"u": u, "v": v}, grid, options)
 
 
 def velocity_potential(
     u: ArrayLike, v: ArrayLike, grid: Grid | str, **options: Unpack[Options]
 ) -> Array:
-    """The field of mean zero whose Laplacian is the divergence, on a global lon-lat grid."""
+    """The field whose Laplacian is the divergence, on a lon-lat grid.
+
+    It is zero on the border of a region, and on the globe its mean is.
+    """
     return _on_grid("velocity_potential", {"u": u, "v": v}, grid, options)
 
 

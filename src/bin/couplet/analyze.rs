@@ -14,7 +14,7 @@ const EXAMPLES: &str = "Operations:
   dim_avg, dim_max, dim_min, dim_median   along the dimension --dim, over the valid values
   area_mean                               of each level, weighted by the areas of its cells
   vorticity, divergence                   of the wind U,V
-  stream_function, velocity_potential     of the wind U,V on a global lon-lat grid
+  stream_function, velocity_potential     of the wind U,V on a lon-lat grid
 
 Examples:
   couplet analyze vorticity uv300.nc -o zeta.nc --var U,V
