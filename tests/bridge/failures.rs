@@ -20,7 +20,7 @@ fn pair(run: &str, deed: &str) -> Folder {
 }
 
 /// The process of the bridge whose task has stalled.
-fn stalled_bridge(folder: &Folder) -> Pid {
+pub fn stalled_bridge(folder: &Folder) -> Pid {
     wait_until("the stall", || folder.path("stalled").exists());
     let pid = fs::read_to_string(folder.path("stalled")).unwrap();
     Pid::from_raw(pid.parse().unwrap()).unwrap()

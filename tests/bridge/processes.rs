@@ -3,11 +3,12 @@
 use std::fs;
 
 use couplet::observe::{Observer, Stage};
-use rustix::process::Signal;
+use rustix::process::{Signal, kill_process};
 
 use crate::{
     cluster::{MPIRUN, puppet},
     data::Folder,
+    failures::stalled_bridge,
     runs::wait_until,
 };
 
@@ -67,6 +68,7 @@ pub fn an_observer_on_one_host_sees_the_model_time_on_the_other() {
     };
     wait_until("word of its time", || sea().time == Some(2.0));
     assert_eq!(sea().stage, Stage::Elsewhere);
-    bridges.signal(Signal::TERM);
+    // Not `mpirun`, which can deadlock in its own shutdown after a signal.
+    kill_process(stalled_bridge(&folder), Signal::TERM).unwrap();
     bridges.fails_with(&[]);
 }
