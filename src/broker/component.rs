@@ -66,6 +66,7 @@ impl Component {
             rank,
             terms: task.settings.terms.clone(),
             cpus: own_cpus(),
+            spare_limit: crate::shm::spare_limit(),
             configured: configured.unwrap_or_default(),
             ..Declarations::default()
         };
@@ -144,6 +145,7 @@ impl Component {
             format,
             units: options.units,
             attributes: options.attributes.unwrap_or_default(),
+            elastic: options.elastic.unwrap_or(false),
         });
         Ok(producer)
     }

@@ -159,8 +159,8 @@ fn describe(task: &Task, posts: &Posts) -> Result<String> {
                 "\n  {declared} waits to send {field:?} at t = {time}, for {owner} to free a slot"
             );
             full_ring.get_or_insert(format!(
-                "Make each task's calls in the order of their times, or give {owner} a larger \
-                 `depth` for {field:?}"
+                "Make each task's calls in the order of their times, give {owner} a larger \
+                 `depth` for {field:?}, or produce it with `elastic`"
             ));
         } else {
             let field = declared

@@ -11,13 +11,15 @@ use crate::{
     element::{DType, Element},
     error::{Result, refuse},
     port::{Lease, Outlet, Patience, Port, Stall, Status, split},
+    show::notice,
     time::Format,
 };
 
 /// Sends one tile of one field. Made by [`Component::produce`](super::Component::produce).
 ///
 /// A model may call on every step: only calls at multiples of the field's period do anything. A send
-/// waits only while a consumer is so far behind that the ring is full.
+/// waits only while a consumer is so far behind that the ring is full, and cannot
+/// [grow](crate::Produce::elastic).
 pub struct Producer {
     pub(super) task: Rc<Task>,
     pub(super) port: Rc<Port<Outlet>>,
@@ -181,6 +183,16 @@ impl Producer {
         let mut began = None;
         while let Err(blocker) = outlet.secure() {
             let stall = Stall::new(blocker, &self.port.label, time);
+            match outlet.grow(&self.task.run.segment) {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(cause) => notice(format_args!(
+                    "{} must wait for {} to send {:?}: {cause}",
+                    self.task.name,
+                    self.task.run.task_name(stall.peer.seat),
+                    self.name()
+                )),
+            }
             if !self.task.stall(&self.port, stall, patience, &mut began)? {
                 return Ok(Status::WouldBlock);
             }

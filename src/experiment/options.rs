@@ -97,6 +97,8 @@ options! {
         fraction: bool = bool,
         /// Descriptive attributes, such as `long_name`, for whoever archives the field.
         attributes: BTreeMap<String, String> = BTreeMap<String, String>,
+        /// Whether the ring grows while consumers lag, so that a send need not wait.
+        elastic: bool = bool,
         /// Seconds of wall time that a send may wait for a free slot. Default: no limit.
         timeout: Period = impl Into<Period>,
         ;

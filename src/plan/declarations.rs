@@ -26,6 +26,8 @@ pub(crate) struct Declarations {
     pub cpus: Cpus,
     /// Whether the task runs on another host, and a bridge stands in for it.
     pub elsewhere: bool,
+    /// The most bytes of spare slots that the task can map, if it has a limit.
+    pub spare_limit: Option<u64>,
     pub produces: Vec<Production>,
     pub consumes: Vec<Consumption>,
     /// The fields that the experiment file has options for: produced, then consumed.
@@ -67,6 +69,7 @@ pub(crate) struct Production {
     pub format: Format,
     pub units: Option<String>,
     pub attributes: BTreeMap<String, String>,
+    pub elastic: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -149,6 +149,7 @@ fn field(pieces: &[Piece<'_>], input: &Input<'_>, faults: &mut Faults) -> Option
         sends,
         format: first.format,
         units: first.units.clone(),
+        elastic: pieces.iter().any(|piece| piece.production.elastic),
         parts,
         streams: Vec::new(),
         budgets: Vec::new(),

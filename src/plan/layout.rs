@@ -1,14 +1,21 @@
 //! Where everything lies in the arena.
 //!
 //! Heads, tags, stamps, cursors, wait lists and stopwatches come first. Then come the slots, task by
-//! task, so that each producer reserves one range of whole pages.
+//! task, so that each producer reserves one range of whole pages. Last come the spare slots of elastic
+//! rings, which have no pages until they are needed.
 
 use shm_layout::{Awaited, Counter, LINE, Stopwatch};
 
 use super::{Grids, Plan, depth, faults::Faults};
-use crate::shm::{HUGE_PAGE, RingAt};
+use crate::shm::{HUGE_PAGE, RingAt, SparesAt};
 
 const MAX_DEPTH: usize = 1 << 20;
+/// The most spare slots of an elastic ring.
+const MAX_SPARES: u64 = 1 << 16;
+/// The most bytes in the spare slots of one stream, over all its tiles.
+const STREAM_SPARE_BYTES: u64 = 4 << 30;
+/// The same for a whole run. It is address space that every task maps.
+const RUN_SPARE_BYTES: u64 = 64 << 30;
 const PAGE: u64 = 4096;
 /// From this size on, a sample may be read while it is being copied in.
 const PIECEWISE: usize = 32 * 1024;
@@ -61,6 +68,10 @@ pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &
                     slots: slots[*seat].take(depth, slot_bytes),
                     slot_bytes,
                     depth,
+                    spares: field.elastic.then(|| SparesAt {
+                        in_use: control.take(1, 8),
+                        ..SparesAt::default()
+                    }),
                 });
             }
             for reader in &mut stream.readers {
@@ -90,4 +101,29 @@ pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &
             }
         }
     }
+}
+
+/// Lays out the spare slots after all else. Elastic streams share the run's room for them equally, and
+/// `limit` may narrow that.
+pub(super) fn place_spares(plan: &mut Plan, limit: Option<u64>) {
+    let elastic = plan.fields.iter_mut().filter(|field| field.elastic);
+    let streams = Vec::from_iter(elastic.flat_map(|field| &mut field.streams));
+    let room = limit.map_or(RUN_SPARE_BYTES, |limit| limit.min(RUN_SPARE_BYTES));
+    let share = (room / streams.len().max(1) as u64).min(STREAM_SPARE_BYTES);
+    let mut sparse = BumpAllocator(plan.arena_bytes);
+    for stream in streams {
+        // With its tag and its stamp.
+        let sizes = stream.rings.iter().map(|ring| ring.slot_bytes as u64 + 16);
+        let sample_bytes = sizes.fold(0, u64::saturating_add);
+        let limit = (share / sample_bytes.max(1)).min(MAX_SPARES) as usize;
+        for ring in &mut stream.rings {
+            if let Some(spares) = &mut ring.spares {
+                spares.tags = sparse.take(limit, 8);
+                spares.stamps = sparse.take(limit, 8);
+                spares.slots = sparse.take(limit, ring.slot_bytes);
+                spares.limit = limit;
+            }
+        }
+    }
+    plan.spare_bytes = (sparse.0 - plan.arena_bytes).next_multiple_of(PAGE);
 }

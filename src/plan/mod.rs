@@ -42,7 +42,10 @@ pub(crate) struct Plan {
     pub tasks: Vec<TaskPlan>,
     /// The arena starts with this many bytes of heads, tags and cursors.
     pub control_bytes: u64,
+    /// Without the spare slots.
     pub arena_bytes: u64,
+    /// The hole at the arena's end that elastic rings grow into.
+    pub spare_bytes: u64,
 }
 
 /// What one component produces under one name.
@@ -54,6 +57,8 @@ pub(crate) struct Field {
     pub sends: Schedule,
     pub format: Format,
     pub units: Option<String>,
+    /// Whether its rings may grow.
+    pub elastic: bool,
     /// The producers' seats and tiles.
     pub parts: Vec<(usize, Tile)>,
     pub streams: Vec<Stream>,
@@ -161,6 +166,7 @@ impl Plan {
             tasks: vec![TaskPlan::default(); tasks.len()],
             control_bytes: 0,
             arena_bytes: 0,
+            spare_bytes: 0,
         };
         declarations::check(&order, &mut faults);
         match declarations::timing(&order) {
@@ -175,6 +181,8 @@ impl Plan {
                 budgets::open(&mut plan, &input, &mut faults);
                 let components = input.order.chunk_by(|a, b| a.1.component == b.1.component);
                 layout::place(&mut plan, components.count(), grids, &mut faults);
+                let limits = tasks.iter().filter_map(|task| task.spare_limit);
+                layout::place_spares(&mut plan, limits.min());
             }
             Err(error) => faults.add(error),
         }

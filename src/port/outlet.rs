@@ -6,7 +6,7 @@ use crate::{
     error::{Result, refuse},
     grid::{Grid, Run, Tile},
     plan::Stream,
-    shm::{Blocker, Writer},
+    shm::{Blocker, Segment, Writer},
     time::{Demand, Format, Timeline, Window},
 };
 
@@ -62,6 +62,8 @@ pub(crate) struct Outlet {
     pub in_pieces: bool,
     /// Whether a checkpoint may come, which needs samples that all readers are done with.
     keeps: bool,
+    /// Whether [`Self::grow`] has failed before.
+    was_cramped: bool,
     /// The stretches between the halos; none if there is no halo.
     rows: Vec<Run>,
     /// Lent in place of a slot for a sample that needs none.
@@ -150,6 +152,7 @@ impl Outlet {
             closed: false,
             in_pieces: false,
             keeps,
+            was_cramped: false,
             rows,
             scratch: Vec::new(),
         }
@@ -178,6 +181,24 @@ impl Outlet {
             }
         }
         Ok(())
+    }
+
+    /// Gives one more slot to the ring that [`Self::secure`] found full, and returns whether it could.
+    /// The first time that an elastic ring cannot grow, the error says why.
+    #[cold]
+    pub fn grow(&mut self, segment: &Segment) -> Result<bool> {
+        let due = self.streams.iter_mut().filter(|output| output.completes);
+        let full = due
+            .map(|output| &mut output.writer)
+            .find(|writer| writer.slot().is_none());
+        let Some(writer) = full.filter(|writer| writer.is_elastic()) else {
+            return Ok(false);
+        };
+        let room = segment.check_room_to_grow(writer.slot_bytes() as u64);
+        match room.and_then(|()| writer.grow(segment)) {
+            Err(cause) if !std::mem::replace(&mut self.was_cramped, true) => Err(cause),
+            outcome => Ok(outcome.is_ok()),
+        }
     }
 
     /// Completes a secured send from the caller's arrays.

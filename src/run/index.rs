@@ -84,7 +84,8 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
     let unused: u64 = elsewhere
         .map(|(task, _)| task.slots.end - task.slots.start)
         .sum();
-    let start = segment.allot_arena(plan.arena_bytes, plan.arena_bytes - unused)?;
+    let mapped = plan.arena_bytes + plan.spare_bytes;
+    let start = segment.allot_arena(mapped, plan.arena_bytes - unused)?;
     if run
         .charter
         .supervision
@@ -106,7 +107,7 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
     let bridge = tasks.iter().any(|task| task.elsewhere);
     let processes = (near.count() + usize::from(bridge)).max(1);
     let index = Index {
-        arena: start..start + plan.arena_bytes,
+        arena: start..start + mapped,
         fields: plan
             .fields
             .iter()

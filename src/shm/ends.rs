@@ -1,27 +1,19 @@
-//! The two ends of a ring: the protocol of [`super::ring`] bound to slots in the arena.
+//! The two ends of a ring. They lend the slots that the protocol of [`super::ring`] grants.
+//!
+//! They are generic over the ring's memory, so that the loom models run this very code.
 
 use std::{
-    fs::File,
-    io,
-    ops::Range,
+    ops::{Deref, Range},
     ptr::NonNull,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use shm_layout::{Counter, Registration, Shared};
-
 use super::{
-    RingAt,
-    huge::{self, Access},
-    lock::ReadOnlyInChildren,
-    mapping::{Mapping, Ref, damaged},
+    atomics::Atomics,
+    huge::Access,
     ring::{CLOSED, PIECES, Ring, Slots, Stamp},
     signal::Signal,
 };
-use crate::error::Result;
 
 /// From this size on, reusing a slot that is still in cache repays reading the cursors.
 const LARGE_SLOT: usize = 32 * 1024;
@@ -29,192 +21,68 @@ const LARGE_SLOT: usize = 32 * 1024;
 /// Copies of this size and more may use stores that bypass the cache.
 const STREAMED_SLOT: usize = 128 * 1024;
 
-/// The smallest piece. Each costs a fence and a cache miss.
-const PIECE: usize = 16 * 1024;
-
-/// Few enough bytes that the end of a wait is hardly noticed later.
+/// Bytes to pre-touch between two polls. More would delay noticing that the wait is over.
 const WARMED_AT_ONCE: usize = 2048;
 
-/// The part of the data file that holds every ring of the run.
-#[derive(Clone)]
-pub(crate) struct Arena {
-    pub(super) mapping: Arc<Mapping>,
-    /// The same bytes, through which slots are read. A model that writes to a view so crashes, and does
-    /// not change what other consumers get.
-    read_only: Arc<Mapping>,
-    _protected: Arc<ReadOnlyInChildren>,
-    registration: Ref<Registration>,
-}
+/// Where the words and slots of one ring are: in the arena, or in a loom model.
+///
+/// # Safety
+///
+/// [`Self::stretch`] must give memory that lives as long as `self`, with each slot aligned to 8 bytes
+/// and apart from the others. It must be writable for the ring's one writer.
+pub(crate) unsafe trait RingMemory {
+    type Atomics: Atomics;
+    /// A head or a cursor.
+    type Counter;
+    /// The futex word of those who wait for several counters.
+    type Bell: Deref<Target = <Self::Atomics as Atomics>::Futex>;
 
-impl Arena {
-    pub(super) fn map(
-        file: &File,
-        range: Range<u64>,
-        registration: Ref<Registration>,
-    ) -> io::Result<Self> {
-        let mapping = Arc::new(huge::map(file, range.clone(), Access::Write)?);
-        Ok(Self {
-            read_only: Arc::new(huge::map(file, range, Access::Read)?),
-            _protected: Arc::new(ReadOnlyInChildren::new(mapping.clone())),
-            mapping,
-            registration,
-        })
-    }
+    fn signal(counter: &Self::Counter) -> Signal<'_, Self::Atomics>;
+    fn ring(&self) -> Ring<'_, Self::Atomics>;
+    fn head(&self) -> &Self::Counter;
+    /// The count of filled pieces, if samples are published in pieces.
+    fn filled(&self) -> Option<&Self::Counter>;
+    fn stamp(&self, slot: usize) -> Stamp<'_, Self::Atomics>;
+    fn slot_bytes(&self) -> usize;
+    fn piece_bytes(&self) -> usize;
+    /// Some bytes of a slot. Panics if the ring has no such.
+    fn stretch(&self, slot: usize, bytes: Range<usize>, access: Access) -> NonNull<[u8]>;
 
-    pub fn slice<T: Shared>(&self, offset: u64, count: usize) -> Result<Ref<[T]>> {
-        self.mapping.slice(offset, count)
-    }
-
-    /// The counter at `offset`, which the task in `seat` advances.
-    pub fn peer(&self, offset: u64, seat: usize) -> Result<Peer> {
-        Ok(Peer {
-            counter: self.mapping.get(offset)?,
-            offset,
-            seat,
-        })
-    }
-
-    /// For an observer: the whole samples that a ring holds just now.
-    pub fn samples(&self, at: RingAt) -> Result<Vec<u64>> {
-        let stamps = self.slice::<AtomicU64>(at.stamps, at.depth)?;
-        let sample = |stamp| <Stamp>::sample(&Stamp(stamp));
-        Ok(stamps.iter().filter_map(sample).collect())
-    }
-
-    /// For an observer: copies a sample's slot without holding it. Returns whether the copy is whole.
-    pub fn glimpse(&self, at: RingAt, sample: u64, copy: &mut Vec<u64>) -> Result<bool> {
-        let stamps = self.slice::<AtomicU64>(at.stamps, at.depth)?;
-        let words = at.slot_bytes / 8;
-        let slots = self.slice::<AtomicU64>(at.slots, words.saturating_mul(at.depth))?;
-        // Touched beforehand, since page faults would give the writer time to come round.
-        copy.resize(words, u64::MAX);
-        Ok(stamps.iter().enumerate().any(|(slot, stamp)| {
-            <Stamp>::guard(&Stamp(stamp), sample, || {
-                for (to, from) in copy.iter_mut().zip(&slots[slot * words..]) {
-                    *to = from.load(Relaxed);
-                }
-            })
-        }))
-    }
-}
-
-/// A head or a cursor, with the task that advances it.
-#[derive(Clone)]
-pub(crate) struct Peer {
-    counter: Ref<Counter>,
-    pub offset: u64,
-    pub seat: usize,
-}
-
-impl Peer {
     #[inline]
-    pub fn signal(&self) -> Signal<'_> {
-        Signal::from(&*self.counter)
-    }
-
-    /// How far the owner has come, and whether it has stopped there for good.
-    pub fn position(&self) -> (u64, bool) {
-        let value = self.signal().get();
-        (value & !CLOSED, value & CLOSED != 0)
+    fn slot(&self, slot: usize, access: Access) -> NonNull<[u8]> {
+        self.stretch(slot, 0..self.slot_bytes(), access)
     }
 }
 
 /// What a call has to wait for: a counter to reach `needed`.
-pub(crate) struct Blocker<'a> {
-    pub peer: &'a Peer,
+pub(crate) struct Blocker<'a, M: RingMemory> {
+    pub peer: &'a M::Counter,
     pub needed: u64,
 }
 
-/// One ring, as either end sees it.
-struct Mapped {
-    head: Peer,
-    tags: Ref<[AtomicU64]>,
-    filled: Option<Peer>,
-    slots: NonNull<u8>,
-    /// Keeps `slots` mapped: writable for the writer, and read-only for a reader.
-    _slots_mapping: Arc<Mapping>,
-    slot_bytes: usize,
-}
-
-// SAFETY: `slots` points into the mapping, which belongs to no thread.
-unsafe impl Send for Mapped {}
-// SAFETY: a slot is written only through `&mut Writer`, while no reader may look at it.
-unsafe impl Sync for Mapped {}
-
-impl Mapped {
-    fn new(arena: &Arena, at: RingAt, writer: usize, slots_in: &Arc<Mapping>) -> Result<Self> {
-        if at.depth == 0 || !at.slot_bytes.is_multiple_of(8) {
-            return Err(damaged("a ring has an impossible shape"));
-        }
-        let words = (at.slot_bytes / 8).saturating_mul(at.depth);
-        let tags_at = at.control.saturating_add(size_of::<Counter>() as u64);
-        Ok(Self {
-            head: arena.peer(at.control, writer)?,
-            tags: arena.slice(tags_at, at.depth)?,
-            filled: at
-                .filled
-                .map(|offset| arena.peer(offset, writer))
-                .transpose()?,
-            slots: slots_in.locate::<u64>(at.slots, words)?.cast(),
-            _slots_mapping: slots_in.clone(),
-            slot_bytes: at.slot_bytes,
-        })
-    }
-
-    #[inline]
-    fn ring(&self) -> Ring<'_> {
-        Ring {
-            head: self.head.signal(),
-            tags: &self.tags,
-            filled: self.filled.as_ref().map(Peer::signal),
-        }
-    }
-
-    fn piece_bytes(&self) -> usize {
-        self.slot_bytes
-            .div_ceil(PIECES as usize)
-            .next_multiple_of(PIECE)
-    }
-
-    #[inline]
-    fn slot(&self, slot: usize) -> NonNull<[u8]> {
-        self.stretch(slot, 0..self.slot_bytes)
-    }
-
-    #[inline]
-    fn stretch(&self, slot: usize, bytes: Range<usize>) -> NonNull<[u8]> {
-        assert!(slot < self.tags.len() && bytes.start <= bytes.end && bytes.end <= self.slot_bytes);
-        // SAFETY: `new` checked that as many slots as there are tags lie inside the mapping.
-        let start = unsafe { self.slots.add(slot * self.slot_bytes + bytes.start) };
-        NonNull::slice_from_raw_parts(start, bytes.len())
-    }
-}
-
 /// The writing end of one ring.
-pub(crate) struct Writer {
-    mapped: Mapped,
+pub(crate) struct Writer<M: RingMemory> {
+    pub(super) memory: M,
     slots: Slots,
-    stamps: Ref<[AtomicU64]>,
-    cursors: Vec<Peer>,
+    cursors: Vec<M::Counter>,
     /// The bytes of the next slot that [`Self::warm`] has fetched.
     warmed: usize,
-    registration: Ref<Registration>,
+    bell: M::Bell,
 }
 
-impl Writer {
-    pub fn new(arena: &Arena, at: RingAt, seat: usize) -> Result<Self> {
-        Ok(Self {
-            mapped: Mapped::new(arena, at, seat, &arena.mapping)?,
-            slots: Slots::new(at.depth, at.slot_bytes >= LARGE_SLOT),
-            stamps: arena.slice(at.stamps, at.depth)?,
+impl<M: RingMemory> Writer<M> {
+    pub(super) fn over(memory: M, bell: M::Bell) -> Self {
+        Self {
+            slots: Slots::new(memory.ring().tags.len(), memory.slot_bytes() >= LARGE_SLOT),
+            memory,
             cursors: Vec::new(),
             warmed: 0,
-            registration: arena.registration.clone(),
-        })
+            bell,
+        }
     }
 
     /// Makes the writer respect a reader's cursor. All are added before any slot is reused.
-    pub fn add_reader(&mut self, cursor: Peer) {
+    pub fn add_reader(&mut self, cursor: M::Counter) {
         self.cursors.push(cursor);
     }
 
@@ -224,14 +92,11 @@ impl Writer {
 
     /// Secures a slot for the next sample, leaving the samples from `keep` on in the ring.
     #[inline]
-    pub fn claim(&mut self, keep: u64) -> Result<(), Blocker<'_>> {
-        match self
-            .slots
-            .claim(self.cursors.iter().map(Peer::signal), keep)
-        {
+    pub fn claim(&mut self, keep: u64) -> Result<(), Blocker<'_, M>> {
+        match self.slots.claim(self.cursors.iter().map(M::signal), keep) {
             Ok(slot) => {
-                self.stamp(slot)
-                    .erase(self.mapped.slot_bytes >= STREAMED_SLOT);
+                let is_streamed = self.slot_bytes() >= STREAMED_SLOT;
+                self.memory.stamp(slot).erase(is_streamed);
                 Ok(())
             }
             Err(full) => Err(Blocker {
@@ -241,16 +106,26 @@ impl Writer {
         }
     }
 
+    /// The slots in use, spare ones included.
+    pub(super) fn depth(&self) -> usize {
+        self.slots.count()
+    }
+
+    /// Puts the next spare slot to use. Its pages must have been reserved.
+    pub(super) fn add_spare(&mut self) {
+        self.slots.add_spare(&self.memory.ring());
+    }
+
     pub fn slot_bytes(&self) -> usize {
-        self.mapped.slot_bytes
+        self.memory.slot_bytes()
     }
 
     /// Takes a few cache lines of the next slot back from its last readers, so that the next send
     /// need not. False if there are none left. Only for a ring in which no sample is kept.
     pub fn warm(&mut self) -> bool {
-        let (start, len) = (self.warmed, self.mapped.slot_bytes);
+        let (start, len) = (self.warmed, self.slot_bytes());
         self.warmed = len;
-        let cursors = self.cursors.iter().map(Peer::signal);
+        let cursors = self.cursors.iter().map(M::signal);
         let Some(slot) = (start < len)
             .then(|| self.slots.claim_early(cursors))
             .flatten()
@@ -258,10 +133,10 @@ impl Writer {
             return false;
         };
         let end = len.min(start + WARMED_AT_ONCE);
-        let first = self.mapped.stretch(slot, start..end).cast::<u64>();
+        let stretch = self.memory.stretch(slot, start..end, Access::Write);
         for line in (0..(end - start) / 8).step_by(8) {
             // SAFETY: the word is aligned and in a claimed slot, which is not lent meanwhile.
-            let word = unsafe { AtomicU64::from_ptr(first.add(line).as_ptr()) };
+            let word = unsafe { AtomicU64::from_ptr(stretch.cast::<u64>().add(line).as_ptr()) };
             // The processor would drop prefetches at this rate. Observers still find the old sample.
             word.store(word.load(Relaxed), Relaxed);
         }
@@ -269,42 +144,37 @@ impl Writer {
         true
     }
 
-    #[inline]
-    fn stamp(&self, slot: usize) -> Stamp<'_> {
-        Stamp(&self.stamps[slot])
-    }
-
     /// The claimed slot.
     #[inline]
     pub fn slot(&self) -> Option<&[u8]> {
+        let slot = self.memory.slot(self.slots.claimed()?, Access::Read);
         // SAFETY: only this writer touches a claimed slot, and `&self` excludes `slot_mut`.
-        Some(unsafe { self.mapped.slot(self.slots.claimed()?).as_ref() })
+        Some(unsafe { slot.as_ref() })
     }
 
     /// The claimed slot, to fill.
     #[inline]
     pub fn slot_mut(&mut self) -> Option<&mut [u8]> {
+        let mut slot = self.memory.slot(self.slots.claimed()?, Access::Write);
         // SAFETY: every cursor has passed a claimed slot's old sample, and its new one is published
         // only through `&mut self`, which ends this borrow.
-        Some(unsafe { self.mapped.slot(self.slots.claimed()?).as_mut() })
+        Some(unsafe { slot.as_mut() })
     }
 
     pub fn has_pieces(&self) -> bool {
-        self.mapped.filled.is_some()
+        self.memory.filled().is_some()
     }
 
     /// Copies `bytes` to the start of the claimed slot and publishes it, piece by piece.
     pub fn publish_copy(&mut self, sample: u64, bytes: &[u8]) {
         let slot = self.slots.claimed().expect("a copy follows claim");
-        let (ring, size) = (self.mapped.ring(), self.mapped.piece_bytes());
+        let (ring, size) = (self.memory.ring(), self.memory.piece_bytes());
         for (done, piece) in bytes.chunks(size).enumerate() {
             if done > 0 {
-                let bell = &self.registration.progress.bell;
-                self.slots.publish_pieces(&ring, sample, done as u64, bell);
+                (self.slots).publish_pieces(&ring, sample, done as u64, &self.bell);
             }
-            let mut target = self
-                .mapped
-                .stretch(slot, done * size..done * size + piece.len());
+            let span = done * size..done * size + piece.len();
+            let mut target = self.memory.stretch(slot, span, Access::Write);
             // SAFETY: the slot is claimed, and readers have been given only the pieces before this.
             unsafe { target.as_mut() }.copy_from_slice(piece);
         }
@@ -313,132 +183,132 @@ impl Writer {
 
     #[inline]
     pub fn publish(&mut self, sample: u64) {
-        let bell = &self.registration.progress.bell;
         let slot = self.slots.claimed().expect("publish follows claim");
-        self.slots.publish(&self.mapped.ring(), sample, bell);
+        self.slots.publish(&self.memory.ring(), sample, &self.bell);
         // Afterwards, so that no reader waits for a line that an observer has taken.
-        self.stamp(slot).set(sample);
+        self.memory.stamp(slot).set(sample);
         self.warmed = 0;
     }
 
     pub fn close(&mut self) {
-        let bell = &self.registration.progress.bell;
-        self.slots.close(&self.mapped.ring(), bell);
+        self.slots.close(&self.memory.ring(), &self.bell);
     }
 
     /// The samples in the ring, oldest first.
     pub fn held(&self) -> impl Iterator<Item = (u64, &[u8])> {
         self.slots.held().map(|(slot, sample)| {
+            let slot = self.memory.slot(slot, Access::Read);
             // SAFETY: a held slot is written again only after `claim`, which needs `&mut self`.
-            (sample, unsafe { self.mapped.slot(slot).as_ref() })
+            (sample, unsafe { slot.as_ref() })
         })
     }
 }
 
 /// One cursor, and the rings of a stream that are read through it.
-pub(crate) struct Reader {
-    cursor: Peer,
+pub(crate) struct Reader<M: RingMemory> {
+    cursor: M::Counter,
     position: u64,
-    rings: Vec<Tapped>,
-    registration: Ref<Registration>,
+    rings: Vec<ReadRing<M>>,
+    bell: M::Bell,
 }
 
-struct Tapped {
-    mapped: Mapped,
+/// One ring, and what its reader remembers of it.
+struct ReadRing<M> {
+    memory: M,
     /// The head as last seen, which spares a reader that is behind the writer's cache line.
     head: u64,
     /// The two samples found last, by parity, with their slots.
     found: [Option<(u64, usize)>; 2],
+    /// The slot at which the next search starts.
     near: usize,
 }
 
-impl Reader {
-    pub fn new(arena: &Arena, cursor: Peer) -> Self {
+impl<M: RingMemory> Reader<M> {
+    pub(super) fn through(cursor: M::Counter, bell: M::Bell) -> Self {
         Self {
             cursor,
             position: 0,
             rings: Vec::new(),
-            registration: arena.registration.clone(),
+            bell,
         }
     }
 
-    /// Adds a ring whose writer, in `seat`, will respect this cursor, and returns its index.
-    pub fn add_ring(&mut self, arena: &Arena, at: RingAt, seat: usize) -> Result<usize> {
-        self.rings.push(Tapped {
-            mapped: Mapped::new(arena, at, seat, &arena.read_only)?,
+    /// Adds a ring whose writer will respect this cursor, and returns its index.
+    pub(super) fn add(&mut self, memory: M) -> usize {
+        self.rings.push(ReadRing {
+            memory,
             head: 0,
             found: [None; 2],
             near: 0,
         });
-        Ok(self.rings.len() - 1)
+        self.rings.len() - 1
     }
 
-    /// Finds one sample, or two in a row, in every ring. `Ok(Some(seat))` is a writer that closed its
-    /// ring without them.
+    /// Finds one sample, or two in a row, in every ring. `Ok(Some(head))` is the head of a ring that
+    /// will never have them.
     #[inline]
-    pub fn secure(&mut self, samples: Range<u64>) -> Result<Option<usize>, Blocker<'_>> {
+    pub fn find(&mut self, samples: Range<u64>) -> Result<Option<&M::Counter>, Blocker<'_, M>> {
         assert!(
             samples.start >= self.position,
             "the cursor holds the samples"
         );
-        for tapped in &mut self.rings {
-            let (ring, peer) = (tapped.mapped.ring(), &tapped.mapped.head);
-            if tapped.head < samples.end {
-                tapped.head = ring.head.get();
+        for read in &mut self.rings {
+            let (ring, peer) = (read.memory.ring(), read.memory.head());
+            if read.head < samples.end {
+                read.head = ring.head.get();
             }
-            if tapped.head < samples.end {
+            if read.head < samples.end {
                 let needed = samples.end;
                 return Err(Blocker { peer, needed });
             }
             for sample in samples.clone() {
-                let found = &mut tapped.found[sample as usize % 2];
+                let found = &mut read.found[sample as usize % 2];
                 if found.is_none_or(|(known, _)| known != sample) {
-                    let Some(slot) = ring.find(sample, tapped.near) else {
-                        return Ok(Some(peer.seat));
+                    let Some(slot) = ring.find(sample, read.near) else {
+                        return Ok(Some(peer));
                     };
-                    (*found, tapped.near) = (Some((sample, slot)), slot);
+                    (*found, read.near) = (Some((sample, slot)), slot);
                 }
             }
         }
         Ok(None)
     }
 
-    /// The slot of a sample that [`Self::secure`] found.
+    /// The slot of a sample that [`Self::find`] found.
     #[inline]
     pub fn slot(&self, ring: usize, sample: u64) -> &[u8] {
-        let tapped = &self.rings[ring];
-        let (known, slot) = tapped.found[sample as usize % 2].expect("the sample was secured");
+        let read = &self.rings[ring];
+        let (known, slot) = read.found[sample as usize % 2].expect("the sample was found");
         assert!(known == sample && sample >= self.position);
         // SAFETY: the sample was published, and its writer leaves the slot alone until the cursor
         // passes it, which needs `&mut self`.
-        unsafe { tapped.mapped.slot(slot).as_ref() }
+        unsafe { read.memory.slot(slot, Access::Read).as_ref() }
     }
 
     /// As much of a sample as has been filled, once that includes `byte`. `Ok(None)` if the ring has
-    /// no pieces, or was closed without the sample.
+    /// no pieces, or will never have the sample.
     pub fn beginning(
         &self,
         ring: usize,
         sample: u64,
         byte: usize,
-    ) -> Result<Option<&[u8]>, Blocker<'_>> {
+    ) -> Result<Option<&[u8]>, Blocker<'_, M>> {
         assert!(sample >= self.position, "the cursor holds the sample");
-        let Tapped { mapped, near, .. } = &self.rings[ring];
-        let Some(peer) = &mapped.filled else {
+        let ReadRing { memory, near, .. } = &self.rings[ring];
+        let Some(peer) = memory.filled() else {
             return Ok(None);
         };
-        let (size, filled) = (mapped.piece_bytes(), peer.signal().get());
+        let (size, filled) = (memory.piece_bytes(), M::signal(peer).get());
         let needed = sample * PIECES + (byte / size) as u64 + 1;
         if filled < needed {
             return Err(Blocker { peer, needed });
         }
-        let len = mapped
-            .slot_bytes
-            .min((filled - sample * PIECES).min(PIECES) as usize * size);
+        let pieces = (filled - sample * PIECES).min(PIECES) as usize;
+        let len = memory.slot_bytes().min(pieces * size);
         // SAFETY: these pieces were published, and their writer leaves them alone until the cursor
         // passes the sample, which needs `&mut self`.
-        let pieces = |slot| unsafe { mapped.stretch(slot, 0..len).as_ref() };
-        Ok(mapped.ring().find(sample, *near).map(pieces))
+        let lend = |slot| unsafe { memory.stretch(slot, 0..len, Access::Read).as_ref() };
+        Ok(memory.ring().find(sample, *near).map(lend))
     }
 
     /// Gives up the samples below `lowest`.
@@ -446,8 +316,7 @@ impl Reader {
     pub fn release(&mut self, lowest: u64) {
         if lowest > self.position {
             self.position = lowest;
-            let bell = &self.registration.progress.bell;
-            self.cursor.signal().advance(lowest, bell);
+            M::signal(&self.cursor).advance(lowest, &self.bell);
         }
     }
 

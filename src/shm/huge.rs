@@ -16,7 +16,7 @@ const MADV_COLLAPSE: libc::c_int = 25;
 
 /// What a mapping may be used for.
 #[derive(Clone, Copy)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Read,
     Write,
 }

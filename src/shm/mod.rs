@@ -1,7 +1,8 @@
 //! Shared memory: a run's files, liveness, sleeping and waking, the ring, and a pool's pipes.
 //!
-//! All of the library's `unsafe` code is in [`mapping`], [`huge`], [`ends`], [`lock`] and [`fork`].
+//! All of the library's `unsafe` code is in [`mapping`], [`huge`], [`ends`], [`mapped`], [`lock`] and [`fork`].
 
+mod arena;
 mod atomics;
 mod directory;
 #[expect(unsafe_code, reason = "lends the slots that the ring protocol grants")]
@@ -12,6 +13,8 @@ mod fork;
 mod huge;
 #[expect(unsafe_code, reason = "calls fcntl and pthread_atfork")]
 mod lock;
+#[expect(unsafe_code, reason = "finds slots in the arena")]
+mod mapped;
 #[expect(unsafe_code, reason = "views mapped bytes as atomics")]
 mod mapping;
 #[cfg(test)]
@@ -19,16 +22,19 @@ mod models;
 mod pipe;
 mod place;
 mod ring;
+mod room;
 mod segment;
 mod signal;
 mod store;
 
+pub(crate) use arena::{Arena, Peer};
 pub(crate) use directory::Directory;
-pub(crate) use ends::{Arena, Blocker, Peer, Reader, Writer};
 pub(crate) use fork::{Child, Forked, fork, live};
 pub(crate) use lock::Forks;
+pub(crate) use mapped::{Blocker, Reader, Writer};
 pub(crate) use mapping::{Ref, nameless};
 pub(crate) use pipe::{Receiver, Sender, pipe};
-pub(crate) use place::{HUGE_PAGE, RingAt};
+pub(crate) use place::{HUGE_PAGE, RingAt, SparesAt};
+pub(crate) use room::spare_limit;
 pub(crate) use segment::Segment;
 pub(crate) use signal::{Signal, sleep_on_any};

@@ -17,4 +17,19 @@ pub(crate) struct RingAt {
     pub slots: u64,
     pub slot_bytes: usize,
     pub depth: usize,
+    /// Only for an elastic ring.
+    pub spares: Option<SparesAt>,
+}
+
+/// The slots that an elastic ring may add. They, their tags and their stamps lie in a hole of the data
+/// file, and get their pages one by one.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct SparesAt {
+    /// The word that counts those that have pages.
+    pub in_use: u64,
+    pub tags: u64,
+    pub stamps: u64,
+    pub slots: u64,
+    /// How many there can be.
+    pub limit: usize,
 }

@@ -8,10 +8,14 @@
 //! A ring of large slots also counts the *pieces* that have been filled, so that a reader can copy a
 //! sample out while the writer is still copying it in.
 //!
+//! An elastic ring has *spare* slots, numbered after the planned ones, which its writer puts to use
+//! one by one rather than wait. A reader looks among them only for what is in no planned slot.
+//!
 //! An observer has no cursor, so a slot may be rewritten under it. It checks the slot's *stamp*.
 
 use std::{
-    collections::VecDeque,
+    cmp::Reverse,
+    collections::{BinaryHeap, VecDeque},
     sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst},
 };
 
@@ -27,10 +31,18 @@ pub(super) const CLOSED: u64 = 1 << 63;
 pub(super) const PIECES: u64 = 1 << 10;
 
 /// The words of one ring that its writer sets and its readers watch.
-pub(super) struct Ring<'a, A: Atomics = Real> {
+pub(crate) struct Ring<'a, A: Atomics = Real> {
     pub head: Signal<'a, A>,
     pub tags: &'a [A::U64],
     pub filled: Option<Signal<'a, A>>,
+    pub spares: Option<Spares<'a, A>>,
+}
+
+/// The words of an elastic ring's spare slots.
+pub(crate) struct Spares<'a, A: Atomics = Real> {
+    /// Tags from this one on may have no page, and must not be touched.
+    pub in_use: &'a A::U64,
+    pub tags: &'a [A::U64],
 }
 
 impl<A: Atomics> Ring<'_, A> {
@@ -38,16 +50,36 @@ impl<A: Atomics> Ring<'_, A> {
     /// passed, searching from the slot `near`. `None` if the writer finished without it.
     #[inline]
     pub fn find(&self, sample: u64, near: usize) -> Option<usize> {
+        Self::search(self.tags, sample, near).or_else(|| {
+            let (spares, depth) = (self.spares.as_ref()?, self.tags.len());
+            let tags = spares
+                .tags
+                .get(..A::load(spares.in_use, Acquire) as usize)?;
+            Some(depth + Self::search(tags, sample, near.saturating_sub(depth))?)
+        })
+    }
+
+    #[inline]
+    fn search(tags: &[A::U64], sample: u64, near: usize) -> Option<usize> {
         // A tag that changes under this search belongs to a sample below the cursor, and becomes one
         // above the head, so it is never the one looked for.
-        let mut slots = (near..self.tags.len()).chain(0..near);
-        slots.find(|&slot| A::load(&self.tags[slot], Relaxed) == sample + 1)
+        let mut slots = (near..tags.len()).chain(0..near.min(tags.len()));
+        slots.find(|&slot| A::load(&tags[slot], Relaxed) == sample + 1)
+    }
+
+    #[inline]
+    fn set_tag(&self, slot: usize, sample: u64) {
+        let tag = match (slot.checked_sub(self.tags.len()), &self.spares) {
+            (Some(index), Some(spares)) => &spares.tags[index],
+            _ => &self.tags[slot],
+        };
+        A::store(tag, sample + 1, Relaxed);
     }
 }
 
 /// A slot's generation: 1 + the whole sample in it, or 0 while it is the writer's. Samples only rise,
 /// so a stamp that is the same before and after a copy did not change in between.
-pub(super) struct Stamp<'a, A: Atomics = Real>(pub &'a A::U64);
+pub(crate) struct Stamp<'a, A: Atomics = Real>(pub &'a A::U64);
 
 impl<A: Atomics> Stamp<'_, A> {
     /// Comes before the first write to the slot. A slot that may be `streamed` to, with stores that
@@ -96,6 +128,11 @@ pub(super) struct Full {
 pub(super) struct Slots {
     /// A stack, so that the slot freed last, which is likeliest to be in cache, is used next.
     free: Vec<usize>,
+    /// Free spare slots. The lowest is used first, so that readers find samples in a row.
+    free_spares: BinaryHeap<Reverse<usize>>,
+    /// How many slots are planned, and how many spare ones are in use.
+    depth: usize,
+    spares: usize,
     /// Slots with their samples, oldest first.
     held: VecDeque<(usize, u64)>,
     claimed: Option<usize>,
@@ -108,11 +145,26 @@ impl Slots {
     pub fn new(depth: usize, eager: bool) -> Self {
         Self {
             free: (0..depth).rev().collect(),
+            free_spares: BinaryHeap::new(),
+            depth,
+            spares: 0,
             held: VecDeque::with_capacity(depth),
             claimed: None,
             eager,
             head: 0,
         }
+    }
+
+    pub fn count(&self) -> usize {
+        self.depth + self.spares
+    }
+
+    /// Puts the next spare slot to use.
+    pub fn add_spare<A: Atomics>(&mut self, ring: &Ring<'_, A>) {
+        let spares = ring.spares.as_ref().expect("the ring is elastic");
+        self.free_spares.push(Reverse(self.count()));
+        self.spares += 1;
+        A::store(spares.in_use, self.spares as u64, Release);
     }
 
     /// Takes a slot to write in, or keeps the one already taken. Samples from `keep` on stay in the
@@ -130,19 +182,24 @@ impl Slots {
             let slowest = cursors.map(|cursor| cursor.get()).zip(0..).min();
             let (lowest, reader) = slowest.unwrap_or((CLOSED, 0));
             while let Some(&(slot, sample)) = self.held.front() {
-                if sample >= lowest && self.free.is_empty() {
+                let is_full = self.free.is_empty() && self.free_spares.is_empty();
+                if sample >= lowest && is_full {
                     let needed = sample + 1;
                     return Err(Full { reader, needed });
                 }
-                if sample >= lowest.min(keep) && !self.free.is_empty() {
+                if sample >= lowest.min(keep) && !is_full {
                     break;
                 }
                 debug_assert!(sample < keep, "the plan leaves room for kept samples");
                 self.held.pop_front();
-                self.free.push(slot);
+                match slot < self.depth {
+                    true => self.free.push(slot),
+                    false => self.free_spares.push(Reverse(slot)),
+                }
             }
         }
-        let slot = self.free.pop().expect("a ring has at least one slot");
+        let slot = self.free.pop().or_else(|| Some(self.free_spares.pop()?.0));
+        let slot = slot.expect("a ring has at least one slot");
         self.claimed = Some(slot);
         Ok(slot)
     }
@@ -181,7 +238,7 @@ impl Slots {
         let slot = self.claimed.expect("pieces follow claim");
         assert!(sample >= self.head && pieces < PIECES, "samples rise");
         if let Some(filled) = &ring.filled {
-            A::store(&ring.tags[slot], sample + 1, Relaxed);
+            ring.set_tag(slot, sample);
             filled.advance(sample * PIECES + pieces, bell);
         }
     }
@@ -193,7 +250,7 @@ impl Slots {
         assert!((self.head..CLOSED).contains(&sample), "samples rise");
         self.head = sample + 1;
         self.held.push_back((slot, sample));
-        A::store(&ring.tags[slot], sample + 1, Relaxed);
+        ring.set_tag(slot, sample);
         ring.head.advance(self.head, bell);
         if let Some(filled) = &ring.filled {
             filled.advance(self.head * PIECES, bell);

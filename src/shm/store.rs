@@ -21,7 +21,7 @@ use shm_layout::{GridEntry, MAX_GRIDS, RecordAt};
 
 use super::{
     HUGE_PAGE,
-    ends::Arena,
+    arena::Arena,
     huge,
     mapping::{Mapping, damaged},
     segment::Segment,

@@ -39,6 +39,7 @@ fn main() -> ExitCode {
         results::discovery_sources_vectors_and_optional_fields_reach_across_hosts,
         results::either_side_may_finish_early,
         results::random_schedules_on_three_hosts_give_the_same_bits,
+        results::an_elastic_ring_grows_on_both_hosts,
         results::samples_of_several_messages_cross_in_both_directions_at_once,
         results::a_file_is_read_on_one_host_and_archived_on_another,
         failures::a_killed_component_is_reported_on_the_other_host,

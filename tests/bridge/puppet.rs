@@ -10,10 +10,12 @@ use rustix::process::{Signal, getpid, kill_process};
 
 /// Each step of one second goes through the words in order: `send:NAME`, `get:NAME`, or `find:NAME`,
 /// which gets a field on the grid that it has. `grid:NAME` and `rows:COUNT` hold for the fields after
-/// them. Any other word is something that the last rank does on step 2.
+/// them. With `burst:COUNT`, each word is done for so many steps before the next is. Any other word is
+/// something that the last rank does on step 2.
 pub fn play(script: &[String]) -> Result<()> {
     let mut task = Component::join("puppet")?;
     let (mut grid, mut rows, mut acts) = (Grid::named("r32x16")?, None, Vec::new());
+    let mut burst = 1;
     for word in script {
         let tile = |grid: &Grid| match rows {
             Some(rows) => Tile::new(0..grid.x().len(), 0..rows),
@@ -22,6 +24,7 @@ pub fn play(script: &[String]) -> Result<()> {
         let (tile, rank, tasks) = (tile(&grid), task.rank(), task.tasks());
         match word.split_once(':') {
             Some(("grid", name)) => grid = Grid::named(name)?,
+            Some(("burst", count)) => burst = count.parse().unwrap(),
             Some(("rows", count)) => rows = count.parse().ok(),
             Some(("send", name)) => {
                 let options = Produce::new().every(1).tile(tile);
@@ -46,9 +49,11 @@ pub fn play(script: &[String]) -> Result<()> {
     let is_last = task.rank() + 1 == task.tasks();
     let seed = task.name().bytes().map(u64::from).sum::<u64>() * 100 + task.rank() as u64;
     let mut rng = fastrand::Rng::with_seed(seed);
-    for time in (0..=task.end_time().unwrap() as i32).map(f64::from) {
-        for act in &mut acts {
-            match act {
+    let times = Vec::from_iter((0..=task.end_time().unwrap() as i32).map(f64::from));
+    for times in times.chunks(burst) {
+        let turns = (0..acts.len()).flat_map(|act| times.iter().map(move |&time| (act, time)));
+        for (act, time) in turns {
+            match &mut acts[act] {
                 Act::Send(field) => send(field, time, &mut rng)?,
                 Act::Get(open) => {
                     if let Some(field) = open

@@ -202,6 +202,27 @@ pub fn random_schedules_on_three_hosts_give_the_same_bits() {
     }
 }
 
+pub fn an_elastic_ring_grows_on_both_hosts() {
+    let text = [
+        "duration = 24\n".to_owned(),
+        puppet(
+            "air",
+            "a",
+            2,
+            "burst:12 send:wind get:sst",
+            "produce.wind.elastic = true",
+        ),
+        puppet(
+            "sea",
+            "b",
+            1,
+            "burst:12 send:sst get:wind",
+            "produce.sst.elastic = true",
+        ),
+    ];
+    Folder::default().runs_as_on_one_host(&["a", "b"], &text.concat());
+}
+
 pub fn samples_of_several_messages_cross_in_both_directions_at_once() {
     let text = [
         "duration = 2\n".to_owned(),

@@ -16,8 +16,14 @@ fn pattern(step: u64, cell: usize) -> u64 {
 }
 
 /// Two components exchange both ways, by rows out and by columns in, copying and in place by turns.
-/// Returns the number of gets.
-fn exchange(task: &mut Component, side: usize, steps: u64, mut at: impl FnMut(u64)) -> Result<u64> {
+/// Each makes a `burst` of sends before the gets for those times, through elastic rings if that is more
+/// than one. Returns the number of gets.
+fn exchange(
+    task: &mut Component,
+    side: usize,
+    [steps, burst]: [u64; 2],
+    mut at: impl FnMut(u64),
+) -> Result<u64> {
     let (grid, rank, tasks) = (plane(side, side), task.rank(), task.tasks());
     let other = if task.name() == "a" { "b" } else { "a" };
     let (rows, columns) = (
@@ -29,7 +35,11 @@ fn exchange(task: &mut Component, side: usize, steps: u64, mut at: impl FnMut(u6
     let mut out = task.produce(
         &name,
         &grid,
-        Produce::new().every(1).dtype(DType::U64).tile(rows),
+        Produce::new()
+            .every(1)
+            .dtype(DType::U64)
+            .tile(rows)
+            .elastic(burst > 1),
     )?;
     let mut input = task.consume(
         other,
@@ -57,7 +67,13 @@ fn exchange(task: &mut Component, side: usize, steps: u64, mut at: impl FnMut(u6
             write(&mut slot);
             slot.commit()?;
         }
-        if input.get(step as f64, &mut array)?.is_done() {
+        if (step + 1) % burst != 0 {
+            continue;
+        }
+        for step in step + 1 - burst..=step {
+            if !input.get(step as f64, &mut array)?.is_done() {
+                continue;
+            }
             let cells =
                 (0..side).flat_map(|row| columns.clone().map(move |column| row * side + column));
             assert!(
@@ -105,7 +121,7 @@ fn round(seed: u64) -> Option<ErrorKind> {
             .tasks(2)
             .join()
             .and_then(|mut task| {
-                exchange(&mut task, 96, STEPS, at)?;
+                exchange(&mut task, 96, [STEPS, [1, 6][seed as usize % 2]], at)?;
                 task.finish().map(drop)
             });
         killer.map(thread::JoinHandle::join);
@@ -169,7 +185,11 @@ fn a_million_exchanges_among_more_tasks_than_cores_are_all_whole() {
         Run::new(&["a", "b"]),
         500_000_u64.div_ceil(tasks as u64) + 2,
     );
-    let side = |name| run.tasks(name, tasks, |task| exchange(task, tasks, steps, |_| ()));
+    let side = |name| {
+        run.tasks(name, tasks, |task| {
+            exchange(task, tasks, [steps, 1], |_| ())
+        })
+    };
     let (a, b) = (side("a"), side("b"));
     assert!(values(a).into_iter().chain(values(b)).sum::<u64>() >= 1_000_000);
     assert!(run.leftovers().is_empty());

@@ -4,6 +4,7 @@ mod all_gather;
 mod budget;
 mod chaos;
 mod checkpoint;
+mod elastic;
 mod exchange;
 mod failure;
 mod harness;

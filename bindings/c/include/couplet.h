@@ -410,7 +410,7 @@ int couplet_consumer_close(struct couplet_consumer consumer);
 
 // Declares a field that this task sends, on `tile` or with NULL on the whole grid.
 //
-// The options are `every`, `dtype`, `units`, `missing`, `fraction`, `attributes` and `timeout`.
+// The options are `every`, `dtype`, `units`, `missing`, `fraction`, `elastic`, `attributes` and `timeout`.
 int couplet_produce(struct couplet_component component,
                     const char *name,
                     struct couplet_grid grid,

@@ -51,7 +51,7 @@ impl couplet_producer {
 
 /// Declares a field that this task sends, on `tile` or with NULL on the whole grid.
 ///
-/// The options are `every`, `dtype`, `units`, `missing`, `fraction`, `attributes` and `timeout`.
+/// The options are `every`, `dtype`, `units`, `missing`, `fraction`, `elastic`, `attributes` and `timeout`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn couplet_produce(
     component: couplet_component,

@@ -72,7 +72,8 @@ contains
     call report(code, status)
   end subroutine
 
-  subroutine produce(self, field, name, grid, every, tile, dtype, units, missing, fraction, timeout, options, status)
+  subroutine produce(self, field, name, grid, every, tile, dtype, units, missing, fraction, timeout, options, status, &
+                     elastic)
     class(couplet_component), intent(in) :: self
     type(couplet_producer), intent(out) :: field
     character(*), intent(in) :: name
@@ -80,7 +81,7 @@ contains
     class(*), intent(in), optional :: every, missing, timeout
     type(couplet_tile), intent(in), optional :: tile
     character(*), intent(in), optional :: dtype, units, options(:)
-    logical, intent(in), optional :: fraction
+    logical, intent(in), optional :: fraction, elastic
     integer, intent(out), optional :: status
     type(option_list), target :: list
     integer(c_int) :: code
@@ -89,6 +90,7 @@ contains
     call add_text(list, 'units', units)
     call add(list, 'missing', missing)
     call add_flag(list, 'fraction', fraction)
+    call add_flag(list, 'elastic', elastic)
     call add(list, 'timeout', timeout)
     code = declared(self, field, name, grid, tile, list, options)
     if (code == couplet_ok) code = c_producer_shape(field%handle, field%cells)

@@ -40,6 +40,7 @@ class ProduceOptions(TypedDict, total=False):
     missing: float | None
     fraction: bool | None
     attributes: Mapping[str, str] | None
+    elastic: bool | None
     timeout: Span | None
 
 

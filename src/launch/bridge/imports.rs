@@ -60,19 +60,24 @@ impl Imports {
     /// Publishes a sample of so many bytes, which `fill` puts in its slot.
     pub fn deliver(
         &mut self,
+        run: &Run,
         ring: usize,
         (sample, bytes): (u64, usize),
         fill: impl FnOnce(&mut [u8]),
     ) -> Result<()> {
         let writer = &mut self.rings[ring];
         // The producer found room under cursors that were no further on than these.
+        let mut grown = Ok(());
+        if writer.is_elastic() && writer.claim(u64::MAX).is_err() {
+            grown = writer.grow(&run.segment);
+        }
         let claimed = writer.claim(u64::MAX).is_ok();
         match writer.slot_mut() {
             Some(slot) if claimed && slot.len() == bytes => fill(slot),
             _ => {
                 // The messages after it must still be told apart.
                 fill(&mut vec![0; bytes]);
-                return Err(garbled("a sample has no slot"));
+                return grown.and(Err(garbled("a sample has no slot")));
             }
         }
         writer.publish(sample);

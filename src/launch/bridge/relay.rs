@@ -319,7 +319,7 @@ fn hear(run: &Run, others: &mut [Other], link: &dyn Link) -> bool {
         let mut rest = &letter[..];
         while !rest.is_empty() {
             let note = read(&mut rest).inspect_err(|_| rest = &[]);
-            if let Err(error) = note.and_then(|note| other.take(note, link)) {
+            if let Err(error) = note.and_then(|note| other.take(run, note, link)) {
                 run.fail(error, None);
             }
         }
@@ -329,7 +329,7 @@ fn hear(run: &Run, others: &mut [Other], link: &dyn Link) -> bool {
 
 impl Other {
     /// Puts a sample straight into its slot. Notes that could free a slot of ours are kept for later.
-    fn take(&mut self, note: Note, link: &dyn Link) -> Result<()> {
+    fn take(&mut self, run: &Run, note: Note, link: &dyn Link) -> Result<()> {
         match note {
             Note::Sample {
                 ring,
@@ -337,7 +337,7 @@ impl Other {
                 bytes,
             } => {
                 let fill = |slot: &mut [u8]| receive_sample(link, self.host, slot);
-                self.imports.deliver(ring, (sample, bytes), fill)?;
+                self.imports.deliver(run, ring, (sample, bytes), fill)?;
             }
             Note::End(ring) => self.imports.end(ring),
             Note::Farewell(cause) => self.left.insert(cause).clone().map_or(Ok(()), Err)?,

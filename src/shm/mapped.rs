@@ -1,0 +1,232 @@
+//! A ring in the arena, and its two ends there.
+
+use std::{
+    ops::{Deref, Range},
+    ptr::NonNull,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, AtomicU64},
+    },
+};
+
+use shm_layout::{Counter, Registration};
+
+use super::{
+    arena::{Arena, Peer},
+    atomics::Real,
+    ends::{self, RingMemory},
+    huge::Access,
+    mapping::{Mapping, Ref, damaged},
+    place::{RingAt, SparesAt},
+    ring::{PIECES, Ring, Spares, Stamp},
+    segment::Segment,
+    signal::Signal,
+};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    show::bytes,
+};
+
+/// The smallest piece. Each costs a fence and a cache miss.
+const PIECE: usize = 16 * 1024;
+
+pub(crate) type Writer = ends::Writer<MappedRing>;
+pub(crate) type Reader = ends::Reader<MappedRing>;
+pub(crate) type Blocker<'a> = ends::Blocker<'a, MappedRing>;
+
+/// One ring, as either end sees it.
+pub(crate) struct MappedRing {
+    head: Peer,
+    filled: Option<Peer>,
+    planned: Bank,
+    spares: Option<Box<MappedSpares>>,
+    slot_bytes: usize,
+    /// Keeps the slots mapped: writable for the writer, and read-only for a reader.
+    _slots_mapping: Arc<Mapping>,
+}
+
+/// Slots that lie side by side, with a tag and a stamp for each.
+struct Bank {
+    tags: Ref<[AtomicU64]>,
+    stamps: Ref<[AtomicU64]>,
+    slots: NonNull<u8>,
+}
+
+/// Only the slots that `in_use` counts, and their words, have pages and may be touched.
+struct MappedSpares {
+    in_use: Ref<AtomicU64>,
+    bank: Bank,
+    at: SparesAt,
+    /// The arena's offset in the data file.
+    arena_start: u64,
+}
+
+// SAFETY: `slots` points into the mapping, which belongs to no thread.
+unsafe impl Send for Bank {}
+// SAFETY: a slot is written only through `&mut Writer`, while no reader may look at it.
+unsafe impl Sync for Bank {}
+
+impl MappedRing {
+    fn new(arena: &Arena, at: RingAt, writer: usize, slots_in: &Arc<Mapping>) -> Result<Self> {
+        if at.depth == 0 || !at.slot_bytes.is_multiple_of(8) {
+            return Err(damaged("a ring has an impossible shape"));
+        }
+        let bank = |[tags, stamps, slots]: [u64; 3], count: usize| {
+            let words = (at.slot_bytes / 8).saturating_mul(count);
+            Ok::<_, Error>(Bank {
+                tags: arena.slice(tags, count)?,
+                stamps: arena.slice(stamps, count)?,
+                slots: slots_in.locate::<u64>(slots, words)?.cast(),
+            })
+        };
+        let spares = |at: SparesAt| {
+            Ok::<_, Error>(Box::new(MappedSpares {
+                in_use: arena.mapping.get(at.in_use)?,
+                bank: bank([at.tags, at.stamps, at.slots], at.limit)?,
+                at,
+                arena_start: arena.start,
+            }))
+        };
+        let tags = at.control.saturating_add(size_of::<Counter>() as u64);
+        let filled = at.filled.map(|offset| arena.peer(offset, writer));
+        Ok(Self {
+            head: arena.peer(at.control, writer)?,
+            filled: filled.transpose()?,
+            planned: bank([tags, at.stamps, at.slots], at.depth)?,
+            spares: at.spares.map(spares).transpose()?,
+            slot_bytes: at.slot_bytes,
+            _slots_mapping: slots_in.clone(),
+        })
+    }
+
+    /// A slot's bank, and its index there.
+    #[inline]
+    fn locate(&self, slot: usize) -> (&Bank, usize) {
+        match (slot.checked_sub(self.planned.tags.len()), &self.spares) {
+            (Some(index), Some(spares)) => (&spares.bank, index),
+            _ => (&self.planned, slot),
+        }
+    }
+}
+
+// SAFETY: `new` checked the bounds and alignment of each bank, and keeps it mapped.
+unsafe impl RingMemory for MappedRing {
+    type Atomics = Real;
+    type Counter = Peer;
+    type Bell = Bell;
+
+    #[inline]
+    fn signal(counter: &Peer) -> Signal<'_> {
+        counter.signal()
+    }
+
+    #[inline]
+    fn ring(&self) -> Ring<'_> {
+        Ring {
+            head: self.head.signal(),
+            tags: &self.planned.tags,
+            filled: self.filled.as_ref().map(Peer::signal),
+            spares: self.spares.as_ref().map(|spares| Spares {
+                in_use: &*spares.in_use,
+                tags: &spares.bank.tags[..],
+            }),
+        }
+    }
+
+    #[inline]
+    fn head(&self) -> &Peer {
+        &self.head
+    }
+
+    #[inline]
+    fn filled(&self) -> Option<&Peer> {
+        self.filled.as_ref()
+    }
+
+    #[inline]
+    fn stamp(&self, slot: usize) -> Stamp<'_> {
+        let (bank, index) = self.locate(slot);
+        Stamp(&bank.stamps[index])
+    }
+
+    #[inline]
+    fn slot_bytes(&self) -> usize {
+        self.slot_bytes
+    }
+
+    fn piece_bytes(&self) -> usize {
+        (self.slot_bytes.div_ceil(PIECES as usize)).next_multiple_of(PIECE)
+    }
+
+    #[inline]
+    fn stretch(&self, slot: usize, bytes: Range<usize>, _: Access) -> NonNull<[u8]> {
+        let (bank, index) = self.locate(slot);
+        assert!(
+            index < bank.tags.len() && bytes.start <= bytes.end && bytes.end <= self.slot_bytes
+        );
+        // SAFETY: `new` checked that as many slots as there are tags lie inside the mapping.
+        let start = unsafe { bank.slots.add(index * self.slot_bytes + bytes.start) };
+        NonNull::slice_from_raw_parts(start, bytes.len())
+    }
+}
+
+/// The run's bell.
+pub(crate) struct Bell(Ref<Registration>);
+
+impl Deref for Bell {
+    type Target = AtomicU32;
+
+    #[inline]
+    fn deref(&self) -> &AtomicU32 {
+        &self.0.progress.bell
+    }
+}
+
+impl Writer {
+    pub fn new(arena: &Arena, at: RingAt, seat: usize) -> Result<Self> {
+        let ring = MappedRing::new(arena, at, seat, &arena.mapping)?;
+        Ok(Self::over(ring, Bell(arena.registration.clone())))
+    }
+
+    /// Whether it may [grow](Self::grow).
+    pub fn is_elastic(&self) -> bool {
+        self.memory.spares.is_some()
+    }
+
+    /// Gives the ring one more slot, or says why it cannot.
+    pub fn grow(&mut self, segment: &Segment) -> Result<()> {
+        let (depth, size) = (self.depth(), self.slot_bytes() as u64);
+        let index = depth - self.memory.planned.tags.len();
+        let spares = self.memory.spares.as_ref();
+        let Some(spares) = spares.filter(|spares| index < spares.at.limit) else {
+            let total = bytes(depth as u64 * size);
+            let message = format!("its ring has reached its limit of {depth} slots ({total})");
+            return Err(Error::new(ErrorKind::Memory, message));
+        };
+        let at = spares.at;
+        for (first, len) in [(at.slots, size), (at.tags, 8), (at.stamps, 8)] {
+            let start = spares.arena_start + first + index as u64 * len;
+            segment.reserve(start..start + len)?;
+        }
+        self.add_spare();
+        Ok(())
+    }
+}
+
+impl Reader {
+    pub fn new(arena: &Arena, cursor: Peer) -> Self {
+        Self::through(cursor, Bell(arena.registration.clone()))
+    }
+
+    /// Adds a ring whose writer, in `seat`, will respect this cursor, and returns its index.
+    pub fn add_ring(&mut self, arena: &Arena, at: RingAt, seat: usize) -> Result<usize> {
+        Ok(self.add(MappedRing::new(arena, at, seat, &arena.read_only)?))
+    }
+
+    /// Finds one sample, or two in a row, in every ring. `Ok(Some(seat))` is a writer that will never
+    /// publish them.
+    #[inline]
+    pub fn secure(&mut self, samples: Range<u64>) -> Result<Option<usize>, Blocker<'_>> {
+        Ok(self.find(samples)?.map(|head| head.seat))
+    }
+}
