@@ -42,6 +42,10 @@
 
 mod element;
 mod error;
+#[cfg(feature = "netcdf")]
+mod memory;
+#[doc(hidden)]
+pub mod paths;
 mod show;
 mod words;
 

@@ -430,6 +430,36 @@ mod writing {
     }
 
     #[test]
+    fn a_time_axis_with_room_to_spare_is_cut_without_a_copy() {
+        use std::os::unix::fs::MetadataExt;
+        // An unsigned variable makes the file CDF-5, whose header has wider numbers.
+        for dtype in [DType::I32, DType::U32] {
+            let (folder, grid) = (Folder::default(), Grid::named("r1x1").unwrap());
+            let mut variables = series().to_vec();
+            variables.push(Variable::new("last", grid, dtype));
+            let mut writer = create(&folder.path("out.nc"), &variables).unwrap();
+            append_days(&mut writer, [5, 5, 5]);
+            match dtype {
+                DType::I32 => writer.append(3, None, &[7_i32]).unwrap(),
+                _ => writer.append(3, None, &[7_u32]).unwrap(),
+            }
+            let inode = |name| fs::metadata(folder.path(name)).unwrap().ino();
+            let before = inode("out.nc.partial");
+            writer.finish().unwrap();
+            assert_eq!(inode("out.nc"), before);
+            // NCO moves the data about when it outgrows the header.
+            folder.run(&format!(
+                "ncatted -a note,global,c,c,{} out.nc",
+                "x".repeat(20_000)
+            ));
+            let printed = folder.python(
+                "f = xr.open_dataset('out.nc'); print(f.slow.values[:, 0, 0], f.a.values[:, 0, 0], f['last'].item())",
+            );
+            assert_eq!(printed, "[0. 1. 2. 3. 4.] [0. 1. 2. 3. 4.] 7\n");
+        }
+    }
+
+    #[test]
     fn a_late_attribute_does_not_move_the_data() {
         let folder = Folder::default();
         let mut writer = create(&folder.path("out.nc"), &series()).unwrap();

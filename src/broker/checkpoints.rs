@@ -3,7 +3,10 @@
 //! A field is saved for time T once its sends before T are made, and before it makes another. Fields
 //! get there one by one, since a task may serve whichever is ready, so several checkpoints can be open.
 
-use std::{collections::VecDeque, path::PathBuf};
+use std::{
+    collections::VecDeque,
+    path::{Path, PathBuf},
+};
 
 use super::task::Task;
 use crate::{
@@ -15,8 +18,12 @@ use crate::{
     time::{CallerClock, Filter, Schedule, rounding},
 };
 
+/// Writes a task's own files into the folder of the checkpoint at a time.
+pub(crate) type SaveState = Box<dyn FnMut(f64, &Path) -> Result<()>>;
+
 pub(super) struct Checkpoints {
     folder: Folder,
+    pub save_state: Option<SaveState>,
     /// That of `checkpoint_every`, and the times at which the model has asked about it.
     schedule: Option<(Schedule, CallerClock)>,
     /// The number of the first scheduled checkpoint that is not open yet.
@@ -42,6 +49,7 @@ impl Checkpoints {
         let next = schedule.map_or(0, |schedule| schedule.first_after(start));
         Some(Self {
             folder: Folder::new(dir, &settings.terms.title, declarations),
+            save_state: None,
             schedule: schedule.map(|schedule| (schedule, schedule.caller_clock(start))),
             next,
             unasked: next,
@@ -133,6 +141,9 @@ impl Checkpoints {
                 return Ok(f64::NEG_INFINITY);
             }
             self.saved.iter_mut().for_each(|saved| *saved -= 1);
+            if let Some(save_state) = &mut self.save_state {
+                save_state(time, &self.folder.staging(time)?)?;
+            }
             let configuration = || {
                 let record = task.wired().index.configuration.unwrap_or_default();
                 task.run.segment.read(record)

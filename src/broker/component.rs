@@ -388,6 +388,15 @@ impl Component {
         })
     }
 
+    /// Has `save` called for each checkpoint, once all of the task's calls before its time are made.
+    /// This is for a started task that serves whichever field is ready, and so has no moment to ask.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn on_checkpoint(&mut self, save: super::checkpoints::SaveState) {
+        if let Some(checkpoints) = &mut *self.task.checkpoints.borrow_mut() {
+            checkpoints.save_state = Some(save);
+        }
+    }
+
     fn checkpointing<T>(&self, time: f64, attempt: impl FnOnce(&Task) -> Result<T>) -> Result<T> {
         let task = &self.task;
         task.expect(Phase::Running)

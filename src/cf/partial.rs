@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::fs::Access;
+use rustix::fs::{Access, Advice, fadvise};
 
 use crate::error::{Error, Result, refuse};
 
@@ -43,7 +43,6 @@ impl Partial {
         let target = std::path::absolute(target).map_err(uncreatable)?;
         let path = partial_path(&target);
         let next = suffixed(&path, ".new");
-        let identity = |found: &fs::Metadata| (found.dev(), found.ino());
         for found in [&target, &path, &next].into_iter().flat_map(fs::metadata) {
             if !found.is_file() {
                 refuse!("the output is not a regular file");
@@ -60,18 +59,17 @@ impl Partial {
         }
         let folder = target.parent().unwrap_or(&target).join(".");
         rustix::fs::access(folder, Access::WRITE_OK).map_err(|errno| uncreatable(errno.into()))?;
-        File::open(&path).map_or(Ok(()), |file| check_free(&file))?;
+        match open_to_lock(&path, false) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            opened => check_free(&opened.map_err(uncreatable)?, &path)?,
+        }
         Ok([target, path, next])
     }
 
     pub fn claim(target: &Path, inputs: &[&Path]) -> Result<Self> {
         let [target, path, next] = Self::check(target, inputs)?;
-        let locked = File::options()
-            .append(true)
-            .create(true)
-            .open(&path)
-            .map_err(uncreatable)?;
-        check_free(&locked)?;
+        let locked = open_to_lock(&path, true).map_err(uncreatable)?;
+        check_free(&locked, &path)?;
         Ok(Self {
             target,
             path,
@@ -83,13 +81,18 @@ impl Partial {
 
     /// Puts the next version in place of the present one.
     pub fn advance(&mut self) -> io::Result<()> {
-        let next = File::open(&self.next)?;
-        if is_busy(&next) {
+        let next = open_to_lock(&self.next, false)?;
+        if is_busy(&next)? {
             return Err(io::ErrorKind::ResourceBusy.into());
         }
         fs::rename(&self.next, &self.path)?;
         self.locked = next;
         Ok(())
+    }
+
+    /// Has the kernel start to write the file out, and drop from its cache what it has written.
+    pub fn start_writeback(&self) {
+        let _ = fadvise(&self.locked, 0, None, Advice::DontNeed);
     }
 
     /// Waits until the partial file and its name are on the disk.
@@ -113,16 +116,38 @@ fn uncreatable(error: io::Error) -> Error {
     Error::io("create the file", error)
 }
 
-fn check_free(file: &File) -> Result<()> {
-    if is_busy(file) {
+fn identity(file: &fs::Metadata) -> (u64, u64) {
+    (file.dev(), file.ino())
+}
+
+/// NFS grants an exclusive lock only on a descriptor that is open for writing.
+fn open_to_lock(path: &Path, create: bool) -> io::Result<File> {
+    File::options().append(true).create(create).open(path)
+}
+
+/// Locks `file`, which was opened at `path`, unless another writer has it.
+fn check_free(file: &File, path: &Path) -> Result<()> {
+    let busy = is_busy(file).map_err(|error| Error::io("lock the file", error))?;
+    // A writer lets go of a file when it has put the next version in its place.
+    let [locked, named] = [file.metadata(), fs::metadata(path)].map(|it| Some(identity(&it.ok()?)));
+    if busy || locked != named {
         refuse!("another process is writing this file");
     }
     Ok(())
 }
 
 /// Takes the lock if it is free. Some cluster file systems have no locks, and must work too.
-fn is_busy(file: &File) -> bool {
-    matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
+fn is_busy(file: &File) -> io::Result<bool> {
+    // The last is the kernel's own ENOTSUPP, which Cray's DVS lets out.
+    const NO_LOCKS: [i32; 4] = [libc::ENOLCK, libc::ENOSYS, libc::EOPNOTSUPP, 524];
+    match file.try_lock() {
+        Ok(()) => Ok(false),
+        Err(fs::TryLockError::WouldBlock) => Ok(true),
+        Err(fs::TryLockError::Error(error)) => match error.raw_os_error() {
+            Some(code) if NO_LOCKS.contains(&code) => Ok(false),
+            _ => Err(error),
+        },
+    }
 }
 
 impl Drop for Partial {
@@ -132,5 +157,36 @@ impl Drop for Partial {
         if !self.keep || self.locked.metadata().is_ok_and(|found| found.len() == 0) {
             let _ = fs::remove_file(&self.path);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::fs::{OFlags, fcntl_getfl};
+
+    use super::*;
+
+    #[test]
+    fn each_version_is_locked_through_a_descriptor_that_nfs_would_accept() {
+        let dir = tempfile::tempdir().unwrap();
+        let target = dir.path().join("out.nc");
+        let mut partial = Partial::claim(&target, &[]).unwrap();
+        for _ in 0..2 {
+            assert!(
+                fcntl_getfl(&partial.locked)
+                    .unwrap()
+                    .contains(OFlags::WRONLY)
+            );
+            let refusal = Partial::check(&target, &[]).unwrap_err().to_string();
+            assert_eq!(refusal, "another process is writing this file");
+            fs::write(&partial.next, "").unwrap();
+            partial.advance().unwrap();
+        }
+    }
+
+    #[test]
+    fn a_lock_that_fails_for_another_reason_is_not_taken_for_free() {
+        let path_only = rustix::fs::open("/", OFlags::PATH, rustix::fs::Mode::empty());
+        assert!(is_busy(&path_only.unwrap().into()).is_err());
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Outputs are in a classic format, in which a record that was flushed stays readable whatever
 //! becomes of the writer. Such a file can grow along one dimension only, so any further time axis
-//! has a fixed capacity, and the writer builds the file anew to change it.
+//! has a fixed capacity. The writer builds the file anew to raise it, and lowers it in place at the end.
 
 use std::{collections::HashSet, sync::Arc};
 

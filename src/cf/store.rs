@@ -1,6 +1,6 @@
 //! Puts a [`Schema`] and its records into a file: every call that writes NetCDF.
 
-use std::{ops::Range, path::Path};
+use std::{fs::File, io, ops::Range, os::unix::fs::FileExt, path::Path};
 
 use netcdf::{FileMut, Options};
 
@@ -134,6 +134,56 @@ impl Clock {
         array(file, &self.names.values)?
             .put_value(stamp.map_or(f64::NAN, |stamp| stamp.time), record)
     }
+}
+
+/// Cuts the time axes of fixed length in a closed file down to the records that they got.
+///
+/// The NetCDF library cannot change a length, but the format lets it be changed in the header alone:
+/// each array is found by its offset, and time is its slowest dimension. The rest stays as unused room.
+pub(super) fn shorten(path: &Path, clocks: &[Clock]) -> Result<()> {
+    // Only the dimension that grows can be empty.
+    let needed = |clock: &Clock| clock.stamps.len().max(1);
+    let mut too_long = (clocks.iter())
+        .filter(|clock| clock.capacity.is_some_and(|room| room > needed(clock)))
+        .peekable();
+    if too_long.peek().is_none() {
+        return Ok(());
+    }
+    let file = netcdf::open(path).map_err(failure)?;
+    let names = Vec::from_iter(file.dimensions().map(|dimension| dimension.name()));
+    let lengths = too_long.map(|clock| {
+        let dimension = file.dimension(&clock.names.values).map(|it| it.name());
+        let place = names
+            .iter()
+            .position(|name| Some(name) == dimension.as_ref());
+        (place.expect("the axis was defined"), needed(clock))
+    });
+    let lengths = Vec::from_iter(lengths);
+    drop(file);
+    for (dimension, len) in lengths {
+        set_length(path, dimension, len).map_err(|error| Error::io("write the file", error))?;
+    }
+    // This has the library write the header anew, with the size that each array has now.
+    let mut file = netcdf::append(path).map_err(failure)?;
+    (file.add_attribute("Conventions", CONVENTIONS)).map_err(failure)?;
+    file.close().map_err(failure)
+}
+
+/// Overwrites the length of the dimension with this index in the header of a CDF-2 or CDF-5 file.
+fn set_length(path: &Path, dimension: usize, len: usize) -> io::Result<()> {
+    let file = File::options().read(true).write(true).open(path)?;
+    let number = |at: u64, width: usize| {
+        let mut bytes = [0; 8];
+        (file.read_exact_at(&mut bytes[8 - width..], at)).map(|()| u64::from_be_bytes(bytes))
+    };
+    let width = if number(3, 1)? == 5 { 8 } else { 4 };
+    // The magic number, the count of records, and the list's tag and count come first.
+    let mut at = 8 + width as u64;
+    for _ in 0..=dimension {
+        at += width as u64;
+        at += width as u64 + number(at, width)?.next_multiple_of(4);
+    }
+    file.write_all_at(&(len as u64).to_be_bytes()[8 - width..], at)
 }
 
 pub(super) fn array<'f>(

@@ -14,7 +14,7 @@ use super::{
     partial::Partial,
     reader::Reader,
     schema::{Field, Schema},
-    store::{extent, failure, put_global, put_record},
+    store::{extent, failure, put_global, put_record, shorten},
     time_axis::Stamp,
     variable::Variable,
 };
@@ -22,8 +22,12 @@ use crate::{
     element::Element,
     error::{Error, ErrorKind, Result, refuse},
     grid::Tile,
+    memory::filled,
     with_dtype,
 };
+
+/// After so many bytes a flush starts the disk, so that little is left for the end to wait for.
+const WRITEBACK_BYTES: usize = 32 << 20;
 
 /// An output file in the making.
 ///
@@ -39,6 +43,8 @@ pub struct Writer {
     shown: PathBuf,
     /// The failure of the disk that left the file short of something.
     broken: Option<Error>,
+    /// The bytes of records since the disk was last started.
+    cached: usize,
 }
 
 impl Writer {
@@ -93,8 +99,9 @@ impl Writer {
                 let stamps: Vec<_> = stamps
                     .take_while(|&it| !it.time.is_nan() && keep(index, it))
                     .collect();
+                // As it would have doubled, so that the file gets the bytes of an unbroken one.
                 if let Some(capacity) = &mut schema.clocks[clock].capacity {
-                    *capacity = stamps.len().max(*capacity);
+                    *capacity *= stamps.len().div_ceil(*capacity).next_power_of_two();
                 }
                 kept.push((index, reader, stamps));
             }
@@ -120,6 +127,7 @@ impl Writer {
             partial,
             shown: path.into(),
             broken: None,
+            cached: 0,
         })
     }
 
@@ -130,7 +138,7 @@ impl Writer {
         stamps: &[Stamp],
     ) -> Result<()> {
         let grid = &reader.variable().grid;
-        let mut values = vec![T::default(); grid.len()];
+        let mut values = filled(T::default(), grid.len(), "a record")?;
         stamps.iter().enumerate().try_for_each(|(record, &stamp)| {
             reader.read(record, &Tile::whole(grid), &mut values)?;
             self.put(index, Some(stamp), &values)
@@ -187,7 +195,12 @@ impl Writer {
     /// Hands everything to the operating system. The partial file can then be read up to its last
     /// whole record, even if this process is killed.
     pub fn flush(&mut self) -> Result<()> {
-        self.guarded(|writer| writer.file.sync().map_err(failure))
+        self.guarded(|writer| writer.file.sync().map_err(failure))?;
+        if self.cached >= WRITEBACK_BYTES {
+            self.partial.start_writeback();
+            self.cached = 0;
+        }
+        Ok(())
     }
 
     /// Like [`Writer::flush`], and waits until it is all on the disk.
@@ -209,17 +222,19 @@ impl Writer {
     }
 
     /// Completes the file and gives it its name. A variable that has fewer records than others
-    /// on its axis is missing in the rest.
+    /// on its axis is missing in the rest. Nothing is copied, whatever the file's size.
     pub fn finish(mut self) -> Result<()> {
         self.guarded(Self::complete)?;
         let Self {
             file,
+            schema,
             mut partial,
             shown,
             ..
         } = self;
         let closed = file.close().map_err(failure);
         closed
+            .and_then(|()| shorten(&partial.path, &schema.clocks))
             .and_then(|()| {
                 partial
                     .publish()
@@ -241,15 +256,6 @@ impl Writer {
         let unwritten = |field: &&Field| field.clock.is_none() && field.records == 0;
         if let Some(field) = self.schema.fields.iter().find(unwritten) {
             refuse!("the variable {:?} was never written", field.name);
-        }
-        let mut resized = false;
-        for clock in &mut self.schema.clocks {
-            // Only the dimension that grows can be empty.
-            let needed = clock.capacity.map(|_| clock.stamps.len().max(1));
-            resized |= std::mem::replace(&mut clock.capacity, needed) != needed;
-        }
-        if resized {
-            self.rebuild()?;
         }
         (0..self.schema.clocks.len()).try_for_each(|clock| {
             self.put_times(
@@ -292,7 +298,7 @@ impl Writer {
             .filter(|missing| !missing.is_nan() && values.iter().any(is_nan))
         {
             Some(missing) => {
-                let filled = |value| {
+                let stored = |value| {
                     if is_nan(value) {
                         T::cast_f64(missing)
                     } else {
@@ -303,12 +309,13 @@ impl Writer {
                     &mut self.file,
                     field,
                     record,
-                    &values.iter().map(filled).collect::<Vec<_>>(),
+                    &values.iter().map(stored).collect::<Vec<_>>(),
                 )?;
             }
             None => put_record(&mut self.file, field, record, values)?,
         }
         self.schema.fields[index].records += 1;
+        self.cached += size_of_val(values);
         match clock {
             Some(clock) => self.put_times(clock, record..self.whole_records(clock)),
             None => Ok(()),
@@ -381,7 +388,7 @@ impl Writer {
         // The fields are the last arrays to be defined.
         for (field, array) in self.schema.fields.iter().rev().zip(old.arrays.iter().rev()) {
             with_dtype!(field.dtype, T => {
-                let mut values = vec![T::default(); field.shape.iter().product()];
+                let mut values = filled(T::default(), field.shape.iter().product(), "a record")?;
                 for record in 0..field.records {
                     old.read(array, &extent(field, record), &mut values)?;
                     put_record(&mut self.file, field, record, &values)?;

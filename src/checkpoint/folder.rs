@@ -7,10 +7,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::format::{DATA, INDEX, MANIFEST, Manifest, PartIndex, SavedTile, write_json};
+use walkdir::WalkDir;
+
+use super::format::{
+    DATA, INDEX, MANIFEST, Manifest, PartIndex, SavedTile, VERSION, read_json, write_json,
+};
 use crate::{
     error::{Error, Result},
-    plan::{Configuration, Declarations},
+    paths,
+    plan::{Configuration, Declarations, Terms},
     show::{self, notice},
 };
 
@@ -67,9 +72,7 @@ impl Folder {
             tiles,
         };
         let hand_in = || -> io::Result<bool> {
-            let draft = staging.join(self.stem.clone() + ".draft");
-            write_json(&File::create(&draft)?, &part)?;
-            fs::rename(draft, staging.join(self.stem.clone() + INDEX))?;
+            write_json(&staging.join(self.stem.clone() + INDEX), &part)?;
             let names = fs::read_dir(&staging)?
                 .flatten()
                 .map(|entry| entry.file_name());
@@ -77,7 +80,7 @@ impl Folder {
                 .filter(|name| name.to_string_lossy().ends_with(INDEX))
                 .count();
             // Two tasks may both see the full set. The one that creates this file goes on.
-            Ok(parts == tasks && File::create_new(staging.join(DRAFT)).is_ok())
+            Ok(parts == tasks && File::create_new(staging.join(CLAIM)).is_ok())
         };
         match hand_in() {
             Ok(true) => {}
@@ -101,15 +104,25 @@ pub(crate) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     }
 }
 
+/// Refuses a folder in which no checkpoint could be written.
+pub(crate) fn check_writable(dir: &Path) -> Result<()> {
+    paths::check_writable(dir).map_err(|cause| {
+        Error::io(
+            format_args!("write checkpoints in {}", dir.display()),
+            cause,
+        )
+    })
+}
+
 /// Makes the folder for a run's checkpoints, and clears it of those that an earlier run left undone.
-pub(crate) fn prepare(dir: &Path, run: &str) -> Result<()> {
+pub(crate) fn prepare(dir: &Path, terms: &Terms) -> Result<()> {
     fs::create_dir_all(dir).map_err(failed(dir))?;
-    remove_unfinished(dir, run).map(drop)
+    clear_unfinished(dir, terms).map(drop)
 }
 
 /// At the end of a run: removes the checkpoints that only some tasks took, and says so.
-pub(crate) fn discard_unfinished(dir: &Path, run: &str) -> Result<()> {
-    let times = remove_unfinished(dir, run)?;
+pub(crate) fn discard_unfinished(dir: &Path, terms: &Terms) -> Result<()> {
+    let times = clear_unfinished(dir, terms)?;
     if !times.is_empty() {
         let times = show::list(times.into_iter().map(show::seconds));
         notice(format_args!(
@@ -119,18 +132,28 @@ pub(crate) fn discard_unfinished(dir: &Path, run: &str) -> Result<()> {
     Ok(())
 }
 
-fn remove_unfinished(dir: &Path, run: &str) -> Result<Vec<f64>> {
+/// Deals with the run's `.partial` folders, and returns the times of those that it removes. One whose
+/// writer was killed after the manifest is whole: it gets its name, unless the run restarts from it.
+fn clear_unfinished(dir: &Path, terms: &Terms) -> Result<Vec<f64>> {
     let mut times = Vec::new();
     for entry in fs::read_dir(dir).map_err(failed(dir))?.flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let time = name
-            .strip_prefix(run)
-            .and_then(|rest| rest.strip_prefix('-')?.strip_suffix(PARTIAL));
-        if let Some(time) = time
-            .and_then(|time| time.parse::<f64>().ok())
-            .filter(|time| *time >= 0.0)
-        {
-            fs::remove_dir_all(entry.path()).map_err(failed(&entry.path()))?;
+        let (path, name) = (entry.path(), entry.file_name());
+        let time = name.to_str().and_then(|name| {
+            let time = name.strip_prefix(&terms.title)?.strip_prefix('-')?;
+            time.strip_suffix(PARTIAL)?.parse::<f64>().ok()
+        });
+        let Some(time) = time.filter(|time| *time >= 0.0) else {
+            continue;
+        };
+        if terms.restart.as_ref() == Some(&path) {
+            continue;
+        }
+        let whole = path.with_extension("");
+        if read_json::<Manifest>(&path, MANIFEST).is_ok() && !whole.exists() {
+            fs::rename(&path, &whole).map_err(failed(&path))?;
+            let _ = fs::remove_file(whole.join(CLAIM));
+        } else {
+            fs::remove_dir_all(&path).map_err(failed(&path))?;
             times.push(time);
         }
     }
@@ -138,30 +161,35 @@ fn remove_unfinished(dir: &Path, run: &str) -> Result<Vec<f64>> {
     Ok(times)
 }
 
-/// The manifest, until it is whole. A folder never loses this file before it has lost its name.
-const DRAFT: &str = "manifest.draft";
+/// The task that creates this empty file publishes the folder, which keeps it until it is renamed.
+const CLAIM: &str = "manifest.claim";
+
+/// Puts everything in a folder on the disk, and returns the length of each file by its relative path.
+fn sync_and_list(dir: &Path) -> io::Result<BTreeMap<String, u64>> {
+    let mut files = BTreeMap::new();
+    for entry in WalkDir::new(dir) {
+        let entry = entry?;
+        let kind = entry.file_type();
+        if kind.is_file() || kind.is_dir() {
+            File::open(entry.path())?.sync_all()?;
+        }
+        let name = entry.path().strip_prefix(dir).ok().and_then(Path::to_str);
+        if let Some(name) = name.filter(|name| kind.is_file() && *name != CLAIM) {
+            files.insert(name.to_owned(), entry.metadata()?.len());
+        }
+    }
+    Ok(files)
+}
 
 fn publish(folder: &Folder, time: f64, configuration: Configuration) -> io::Result<()> {
     let [staging, whole, old] = [PARTIAL, "", ".old"].map(|suffix| folder.path(time, suffix));
-    let mut files = BTreeMap::new();
-    for entry in fs::read_dir(&staging)? {
-        let entry = entry?;
-        if entry.file_type()?.is_file() && entry.file_name() != DRAFT {
-            File::open(entry.path())?.sync_all()?;
-            files.insert(
-                entry.file_name().to_string_lossy().into_owned(),
-                entry.metadata()?.len(),
-            );
-        }
-    }
-    write_json(
-        &File::create(staging.join(MANIFEST))?,
-        &Manifest {
-            time,
-            configuration,
-            files,
-        },
-    )?;
+    let manifest = Manifest {
+        version: VERSION,
+        time,
+        configuration,
+        files: sync_and_list(&staging)?,
+    };
+    write_json(&staging.join(MANIFEST), &manifest)?;
     File::open(&staging)?.sync_all()?;
     // An earlier run's checkpoint of this time stays whole until the new one has taken its name.
     if whole.exists() {
@@ -171,5 +199,5 @@ fn publish(folder: &Folder, time: f64, configuration: Configuration) -> io::Resu
     fs::rename(&staging, &whole)?;
     File::open(&folder.dir)?.sync_all()?;
     let _ = fs::remove_dir_all(&old);
-    fs::remove_file(whole.join(DRAFT))
+    fs::remove_file(whole.join(CLAIM))
 }

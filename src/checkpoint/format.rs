@@ -1,7 +1,10 @@
-//! The files of a checkpoint, version 1.
+//! The files of a checkpoint.
 //!
 //! `manifest.json` lists all files. Each task has a `COMPONENT.RANK.part.json`, which says where the
 //! pieces of its `COMPONENT.RANK.part.bin` belong in the whole grid. Numbers there are little-endian.
+//!
+//! Version 2 has all that version 1 has. It adds files in subfolders to the manifest, the options in
+//! [`OPTIONS_SINCE_2`] to its configuration, and the archives' digests.
 
 use std::{
     collections::BTreeMap,
@@ -21,7 +24,9 @@ use crate::{
     show,
 };
 
-const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
+/// The options that version 1 did not record, and that a restart from it cannot compare.
+const OPTIONS_SINCE_2: [&str; 1] = ["vector"];
 pub(crate) const MANIFEST: &str = "manifest.json";
 pub(crate) const INDEX: &str = ".part.json";
 pub(crate) const DATA: &str = ".part.bin";
@@ -33,9 +38,12 @@ const _: () = assert!(
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
+    /// The format's version, which is stored in the envelope.
+    #[serde(skip)]
+    pub version: u32,
     pub time: f64,
     pub(crate) configuration: Configuration,
-    /// The length of every other file in the folder, the models' own included.
+    /// The length of every other file in the folder and below it, the models' own included.
     pub(crate) files: BTreeMap<String, u64>,
 }
 
@@ -84,33 +92,42 @@ struct Envelope<'a> {
     content: &'a RawValue,
 }
 
-pub(crate) fn write_json(mut file: &File, content: &impl Serialize) -> std::io::Result<()> {
+/// Writes a JSON file, which appears only when it is whole and on the disk.
+pub(crate) fn write_json(path: &Path, content: &impl Serialize) -> std::io::Result<()> {
     let content = serde_json::value::to_raw_value(content)?;
     let envelope = Envelope {
         couplet_checkpoint: VERSION,
         xxh3: hex(xxh3_64(content.get().as_bytes())),
         content: &content,
     };
+    let draft = path.with_extension("draft");
+    let mut file = File::create(&draft)?;
     file.write_all(&serde_json::to_vec(&envelope)?)?;
-    file.sync_all()
+    file.sync_all()?;
+    fs::rename(draft, path)
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(dir: &Path, name: &str) -> Result<T> {
+    read_with_version(dir, name).map(|(content, _)| content)
+}
+
+fn read_with_version<T: DeserializeOwned>(dir: &Path, name: &str) -> Result<(T, u32)> {
     let damaged = |cause: &dyn Display| refusal(dir, format_args!("{name} is damaged: {cause}"));
     let text =
         fs::read(dir.join(name)).map_err(|cause| refusal(dir, format_args!("{name}: {cause}")))?;
     let envelope: Envelope<'_> = serde_json::from_slice(&text).map_err(|cause| damaged(&cause))?;
-    if envelope.couplet_checkpoint != VERSION {
-        let version = envelope.couplet_checkpoint;
+    let version = envelope.couplet_checkpoint;
+    if !(1..=VERSION).contains(&version) {
         return Err(refusal(
             dir,
-            format_args!("it has format version {version}, and this release reads {VERSION}"),
+            format_args!("it has format version {version}, and this release reads 1 to {VERSION}"),
         ));
     }
     if envelope.xxh3 != hex(xxh3_64(envelope.content.get().as_bytes())) {
         return Err(damaged(&"its checksum is wrong"));
     }
-    serde_json::from_str(envelope.content.get()).map_err(|cause| damaged(&cause))
+    let content = serde_json::from_str(envelope.content.get()).map_err(|cause| damaged(&cause))?;
+    Ok((content, version))
 }
 
 pub(crate) fn refusal(dir: &Path, reason: impl Display) -> Error {
@@ -123,14 +140,20 @@ pub(crate) fn refusal(dir: &Path, reason: impl Display) -> Error {
 impl Manifest {
     pub fn read(dir: &Path) -> Result<Self> {
         if dir.join(MANIFEST).exists() {
-            return read_json(dir, MANIFEST);
+            let (manifest, version) = read_with_version(dir, MANIFEST)?;
+            return Ok(Self {
+                version,
+                ..manifest
+            });
         }
         let nearby = [Some(dir), dir.parent()]
             .into_iter()
             .flatten()
             .flat_map(fs::read_dir);
         let nearby = nearby.flatten().flatten().map(|entry| entry.path());
-        let mut whole: Vec<_> = nearby.filter(|path| path.join(MANIFEST).exists()).collect();
+        let mut whole: Vec<_> = nearby
+            .filter(|path| read_json::<Self>(path, MANIFEST).is_ok())
+            .collect();
         whole.sort_by_key(|path| std::cmp::Reverse((path.as_os_str().len(), path.clone())));
         let mut reason = match dir.is_dir() {
             true => format!("it has no {MANIFEST}, so it is incomplete or no checkpoint"),
@@ -158,7 +181,15 @@ impl Manifest {
             };
             return Err(refusal(dir, reason));
         }
-        match configuration.changes_from(&self.configuration) {
+        let unrecorded: &[_] = if self.version < 2 {
+            &OPTIONS_SINCE_2
+        } else {
+            &[]
+        };
+        match configuration
+            .without(unrecorded)
+            .changes_from(&self.configuration)
+        {
             changes if changes.is_empty() => Ok(()),
             changes => Err(refusal(
                 dir,

@@ -6,5 +6,5 @@
 mod folder;
 pub(crate) mod format;
 
-pub(crate) use folder::{Folder, discard_unfinished, failed, prepare};
+pub(crate) use folder::{Folder, check_writable, discard_unfinished, failed, prepare};
 pub(crate) use format::Manifest;

@@ -2,7 +2,7 @@
 
 use crate::{
     error::{Result, refuse},
-    time::{Origin, Period},
+    time::{Origin, Period, rounding},
 };
 
 /// Times that differ by this share of a period are the same.
@@ -47,9 +47,14 @@ impl Cadence {
         SNAP * self.seconds()
     }
 
+    /// What arithmetic can have done to an exact time. A short step of a model is far more.
+    fn rounding(self, time: f64) -> f64 {
+        1e-9 * self.seconds() + rounding(time)
+    }
+
     /// The last step at or before `time`.
     pub fn until(self, time: f64) -> i64 {
-        let time = time + self.tolerance();
+        let time = time + self.rounding(time);
         match self {
             Self::Seconds(seconds) => (time / seconds).floor() as i64,
             Self::Months(months, origin) => {
@@ -61,7 +66,8 @@ impl Cadence {
 
     /// The first step at or after `time`.
     pub fn since(self, time: f64) -> i64 {
-        self.until(time - 2.0 * self.tolerance()).saturating_add(1)
+        self.until(time - 2.0 * self.rounding(time))
+            .saturating_add(1)
     }
 }
 

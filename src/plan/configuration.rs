@@ -96,6 +96,10 @@ impl Configuration {
                         ),
                         ("place in `source`", unless(Some(place + 1), Some(1))),
                         ("budget", unless(Some(wanted.budget), Some(false))),
+                        (
+                            "vector",
+                            (wanted.vector.as_ref()).map(|it| format!("{it:?}")),
+                        ),
                     ];
                     all.add(
                         format!(
@@ -115,6 +119,19 @@ impl Configuration {
             .into_iter()
             .filter_map(|(key, value)| Some((key.to_owned(), value?)));
         self.0.entry(what).or_default().insert(set.collect());
+    }
+
+    /// The same, without these options.
+    pub fn without(&self, keys: &[&str]) -> Self {
+        let strip = |options: &Options| {
+            let mut options = options.clone();
+            options.retain(|key, _| !keys.contains(&key.as_str()));
+            options
+        };
+        let exchanges = self.0.iter();
+        Self(BTreeMap::from_iter(exchanges.map(|(what, ways)| {
+            (what.clone(), ways.iter().map(strip).collect())
+        })))
     }
 
     /// How this run differs from the one that was `saved`.

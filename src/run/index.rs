@@ -75,6 +75,9 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
     if let Some(restart) = &terms.restart {
         checkpoint::Manifest::read(restart)?.verify(restart, &configuration())?;
     }
+    if let Some(dir) = &terms.checkpoint_dir {
+        checkpoint::check_writable(dir)?;
+    }
     // The slots of another host's tasks have no pages, until a bridge reserves those that it fills.
     let elsewhere = plan
         .tasks
@@ -99,7 +102,7 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
     }
     let leads = !tasks[0].elsewhere;
     if let Some(dir) = terms.checkpoint_dir.as_ref().filter(|_| leads) {
-        checkpoint::prepare(dir, &terms.title)?;
+        checkpoint::prepare(dir, terms)?;
     }
     segment.reserve(start..start + plan.control_bytes)?;
     let cores = Cpus::shared_by(&tasks);

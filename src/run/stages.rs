@@ -57,7 +57,7 @@ pub(crate) fn count_finished(run: &Run, seat: usize) -> Result<Vec<Budget>> {
         let Declarations { terms, .. } =
             segment.read(segment.seats[seat].declarations.load(Acquire))?;
         if let Some(dir) = &terms.checkpoint_dir {
-            checkpoint::discard_unfinished(dir, &terms.title)?;
+            checkpoint::discard_unfinished(dir, &terms)?;
         }
     }
     segment.seats[seat].stage.store(stage::FINISHED, Release);

@@ -6,6 +6,7 @@ use crate::{
     checkpoint::Manifest,
     error::{Error, Result, refuse},
     experiment::RunSection,
+    paths,
     plan::{Cpus, Terms},
     show,
     time::rounding,
@@ -15,8 +16,7 @@ use crate::{
 pub(crate) fn terms(run: &RunSection) -> Result<(Terms, f64)> {
     let absolute = |path: &Option<PathBuf>| {
         let resolve = |path: &PathBuf| {
-            std::path::absolute(path)
-                .map_err(|cause| Error::io(format_args!("find {path:?}"), cause))
+            paths::resolve(path).map_err(|cause| Error::io(format_args!("find {path:?}"), cause))
         };
         path.as_ref().map(resolve).transpose()
     };

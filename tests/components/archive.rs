@@ -341,3 +341,22 @@ fn an_input_is_never_overwritten_under_another_name() {
     let check = folder.experiment(&copy("", "", "")).couplet("check");
     check.fails_with(&["would replace the input"]);
 }
+
+#[test]
+fn two_archives_cannot_share_a_file_by_spelling_it_differently() {
+    let folder = Folder::default();
+    folder.days(2);
+    let second = "[component.again]\nkind = 'archive'\nfile = 'logs/../out.nc'\nconsume.v = {}";
+    let check = folder.experiment(&copy("", "", second)).couplet("check");
+    check.fails_with(&["out.nc is the file of again too"]);
+}
+
+#[test]
+fn check_finds_folders_that_the_run_could_not_write() {
+    let folder = Folder::default();
+    folder.days(2);
+    for (key, what) in [("logs", "logs"), ("checkpoint_dir", "checkpoints")] {
+        let experiment = folder.experiment(&copy(&format!("{key} = 'in.nc'"), "", ""));
+        (experiment.couplet("check")).fails_with(&[&format!("cannot write {what} in")]);
+    }
+}

@@ -8,6 +8,7 @@ mod data;
 mod forcing;
 mod released;
 mod replay;
+mod restart;
 #[path = "../common/runs.rs"]
 mod runs;
 

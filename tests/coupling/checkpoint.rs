@@ -148,11 +148,20 @@ fn a_restart_with_other_tiles_continues_bit_for_bit() {
 }
 
 #[test]
-fn a_checkpoint_of_version_1_is_continued() {
+fn checkpoints_of_every_version_are_continued() {
     let (_first, mut expected, _) = unbroken();
     expected.retain(|(step, _)| *step >= 6);
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/coupling/checkpoint-1");
-    let run = restarted(&stored);
+    for version in [1, 2] {
+        let stored = format!(
+            "{}/tests/coupling/checkpoint-{version}",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        assert_continues(stored.as_ref(), expected.clone());
+    }
+}
+
+fn assert_continues(stored: &Path, expected: Trace) {
+    let run = restarted(stored);
     let (producers, consumer) = start(&run, 3, false, 3);
     let found = consumer.value();
     assert_eq!(found.len(), expected.len());
@@ -199,9 +208,9 @@ fn a_damaged_incomplete_or_foreign_checkpoint_is_refused_with_the_reason() {
             "manifest.json is damaged",
         ),
         (
-            |dir| replace(dir.join("manifest.json"), ":1,", ":2,"),
+            |dir| replace(dir.join("manifest.json"), ":2,", ":3,"),
             3,
-            "format version 2, and this release reads 1",
+            "format version 3, and this release reads 1 to 2",
         ),
         (
             |dir| fs::remove_file(dir.join("b.0.part.json")).unwrap(),
@@ -360,4 +369,97 @@ fn a_checkpoint_at_the_very_end_restarts_with_no_step_left() {
         let run = run.set("restart", checkpoint.display());
         assert_eq!(run.task("a", model).value(), end);
     }
+}
+
+/// A model without fields that saves its state in a subfolder, as Zarr and ADIOS do.
+fn nested_state(task: &mut Component) -> Result<f64> {
+    task.start()?;
+    for time in (task.start_time() as u32..=40).map(f64::from) {
+        if let Some(dir) = task.checkpoint_due(time)? {
+            fs::create_dir_all(dir.join("state/0")).unwrap();
+            fs::write(dir.join("state/0/chunk"), "12345").unwrap();
+        }
+    }
+    Ok(task.start_time())
+}
+
+#[test]
+fn a_models_files_in_subfolders_are_checked_too() {
+    let (run, checkpoint) = every_ten(&["a"]);
+    run.task("a", nested_state).value();
+    fs::write(checkpoint(20).join("state/0/chunk"), "123").unwrap();
+    let run = run.set("restart", checkpoint(20).display());
+    let reason = "state/0/chunk is damaged: it has 3 bytes, and 5 were written";
+    (run.task("a", nested_state)).fails(ErrorKind::Checkpoint, &[reason]);
+}
+
+#[test]
+fn a_whole_checkpoint_that_was_never_renamed_is_not_lost() {
+    let (run, checkpoint) = every_ten(&["a"]);
+    run.task("a", nested_state).value();
+    let partial = |time| checkpoint(time).with_extension("partial");
+    for time in [10, 20, 30] {
+        fs::rename(checkpoint(time), partial(time)).unwrap();
+    }
+    fs::write(partial(20).join("manifest.json"), "{").unwrap();
+
+    let run = run.set("restart", checkpoint(30).display());
+    let offered = (run.task("a", nested_state)).fails(ErrorKind::Checkpoint, &["-30.partial"]);
+    assert!(!offered.contains("-20.partial"), "{offered}");
+    let run = run.set("restart", partial(30).display());
+    assert_eq!(run.task("a", nested_state).value(), 30.0);
+    let left = [10, 20, 30].map(|time| [checkpoint(time).exists(), partial(time).exists()]);
+    assert_eq!(left, [[true, false], [false, false], [false, true]]);
+}
+
+#[test]
+fn a_field_that_has_become_part_of_a_vector_is_refused() {
+    let (run, checkpoint) = every_ten(&["a"]);
+    let model = |vector: bool| {
+        move |task: &mut Component| {
+            let (grid, mut options) = (couplet::Grid::named("r4x2")?, Consume::new().lag(40));
+            options.vector = vector.then(|| ["u".into(), "v".into()]);
+            let mut fields = Vec::new();
+            for name in ["u", "v"] {
+                fields.push(task.produce(name, &grid, Produce::new().every(40))?);
+                task.consume(name, &grid, options.clone())?;
+            }
+            task.start()?;
+            let first = task.start_time();
+            (fields.iter_mut()).try_for_each(|field| field.send(first, &[1.0; 8]).map(drop))
+        }
+    };
+    run.task("a", model(false)).value();
+    let run = run.set("restart", checkpoint(10).display());
+    let reason = "vector was the default and is now [\"u\", \"v\"]";
+    (run.task("a", model(true))).fails(ErrorKind::Checkpoint, &[reason]);
+
+    // Version 1 did not record the option, so it cannot be held against a restart.
+    let manifest = checkpoint(10).join("manifest.json");
+    let text = fs::read_to_string(&manifest).unwrap();
+    fs::write(manifest, text.replacen(":2,", ":1,", 1)).unwrap();
+    run.task("a", model(true)).value();
+}
+
+#[test]
+fn a_checkpoint_dir_that_cannot_be_written_is_refused_before_the_first_step() {
+    // Not even root can write there.
+    let run = Run::new(&["a"]).set("checkpoint_dir", "/proc/self/status");
+    (run.task("a", |task| task.start())).fails(ErrorKind::Io, &["cannot write checkpoints in"]);
+}
+
+#[test]
+fn tasks_may_spell_the_checkpoint_dir_differently() {
+    let run = Run::new(&["a", "b"]);
+    std::os::unix::fs::symlink(run.dir(), run.dir().join("link")).unwrap();
+    let task = |name, spelling| {
+        run.process(|| {
+            let dir = run.dir().join(spelling).display().to_string();
+            let mut task = run.setup(name).set("checkpoint_dir", &dir)?.join()?;
+            task.start().and_then(|()| task.checkpoint(1.0))?;
+            task.finish().map(drop)
+        })
+    };
+    values(vec![task("a", "saved/"), task("b", "link/saved/../saved")]);
+    assert!(run.dir().join(format!("saved/{}-1", run.name)).exists());
 }

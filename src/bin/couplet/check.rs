@@ -29,6 +29,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut experiment = Experiment::read(&args.file)?;
     let _found = crate::catalog::Run::prepare(&args.file, &mut experiment)?;
+    if let Some(logs) = &experiment.run.logs {
+        couplet::paths::check_writable(logs)
+            .map_err(|cause| Error::io(format_args!("write logs in {}", logs.display()), cause))?;
+    }
     // The logs of a real run stay as they are.
     let logs = tempfile::Builder::new().prefix("couplet-check-").tempdir();
     let logs = logs.map_err(|cause| Error::io("make a folder for the logs", cause))?;

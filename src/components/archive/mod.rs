@@ -1,8 +1,10 @@
 //! The `archive` component: its tasks regrid fields in parallel, and rank 0 writes them to a file.
 
+mod digests;
 mod entry;
 mod flow;
 mod output;
+mod restart;
 mod timing;
 
 use std::path::Path;
@@ -14,6 +16,7 @@ use crate::{
     error::{Error, Result},
     experiment::{ComponentSection, Consume, Experiment, Kind},
     grid::Grid,
+    paths,
 };
 use entry::Entry;
 use output::Draft;
@@ -51,6 +54,10 @@ pub fn run(
         let about = |error: Error| error.context(format_args!("cannot store {name:?}"));
         noted(component, declared.map_err(about));
     }
+    if let Some(other) = fellow_writer(section, experiment) {
+        let file = section.file[0].display();
+        component.fault(format_args!("{file} is the file of {other} too"));
+    }
     let grid_file = section.grid.as_ref().map(|grid| experiment.dir.join(grid));
     let inputs = Vec::from_iter(data_files(experiment).chain(grid_file.as_deref()));
     let draft =
@@ -64,13 +71,24 @@ pub fn run(
         .map(|every| Cadence::new(every, origin));
     let checkpoints = checkpoints.transpose()?;
     let mut output = draft
-        .map(|draft| draft.open(checkpoints, component.end_time()))
+        .map(|draft| draft.open(component, checkpoints))
         .transpose()?;
     let outcome = serve(component, flows, |flow| flow(output.as_mut()));
     match output {
         Some(output) => output.close(outcome),
         None => outcome,
     }
+}
+
+/// Another archive that writes the same file, however it spells the path.
+fn fellow_writer<'a>(section: &ComponentSection, experiment: &'a Experiment) -> Option<&'a str> {
+    let own = paths::resolve(&section.file[0]).ok()?;
+    let mut others = experiment.components.iter();
+    let other = others.find(|other| {
+        (other.kind == Kind::Archive && other.name != section.name)
+            && paths::resolve(&other.file[0]).is_ok_and(|file| file == own)
+    });
+    other.map(|other| other.name.as_str())
 }
 
 fn data_files(experiment: &Experiment) -> impl Iterator<Item = &Path> {

@@ -1,28 +1,30 @@
-//! The archive's file: its time axes, its continuation after a restart, and how it ends.
+//! The archive's file: its time axes, its records, and how it ends.
 
 use std::{
+    cell::RefCell,
     path::{Path, PathBuf},
+    rc::Rc,
     sync::Arc,
 };
 
-use super::{entry::Entry, timing::Timing};
+use super::{
+    digests::{Digest, DigestLog},
+    entry::Entry,
+    restart::{self, BEGUN_AT, ENDED_AT, OldFile},
+    timing::Timing,
+};
 use crate::{
     broker::Component,
-    cf::{Attributes, File, Stamp, TimeAxis, Value, Variable, Writer, partial_path},
+    cf::{Attributes, Stamp, TimeAxis, Value, Variable, Writer, partial_path},
     components::cadence::{Cadence, show},
     element::{DType, Element},
-    error::{Error, ErrorKind, Result, refuse},
+    error::{Error, ErrorKind, Result},
+    show::notice,
     time::Origin,
 };
 
 /// The global attribute of a file that ends before its run would have.
 const CUT_SHORT: &str = "cut_short";
-/// The global attribute of a file that was begun at a restart: the time of that.
-const BEGUN_AT: &str = "begun_at_restart";
-
-/// The global attribute, in a run with checkpoints, that has for each variable the time at which its
-/// producer stopped sending, or infinity. It tells a restart that later records are not lost.
-const ENDED_AT: &str = "streams_ended_at";
 
 /// An output that has been checked, and that nothing has been written to.
 pub struct Draft {
@@ -30,12 +32,8 @@ pub struct Draft {
     variables: Vec<Variable>,
     /// By variable.
     timings: Vec<Timing>,
-    /// The time of the first get that belongs in the file.
-    begun: f64,
-    /// See [`ENDED_AT`].
-    ends: Vec<f64>,
-    /// The file to continue, and for each variable the time of the last record to keep.
-    old: Option<(File, Vec<f64>)>,
+    /// The file to continue.
+    old: Option<OldFile>,
 }
 
 impl Draft {
@@ -45,8 +43,7 @@ impl Draft {
         inputs: &[&Path],
         component: &Component,
     ) -> Result<Self> {
-        let (origin, start) = (component.origin(), component.start_time());
-        let axes = time_axes(entries, origin, component.end_time());
+        let axes = time_axes(entries, component.origin(), component.end_time());
         let (mut variables, mut timings) = (Vec::new(), Vec::new());
         for entry in entries {
             let axis = axes
@@ -59,115 +56,75 @@ impl Draft {
             }
         }
         Writer::check(path, &variables, inputs)?;
-        let ends = vec![f64::INFINITY; variables.len()];
-        let mut draft = Self {
+        Ok(Self {
+            old: restart::find(path, &variables, &timings, component)?,
             path: path.into(),
-            ends,
             variables,
             timings,
-            begun: start,
-            old: None,
-        };
-        if component.restart_dir().is_none() {
-            return Ok(draft);
-        }
-        let mut misfits = Vec::new();
-        for old in [partial_path(path), path.into()]
-            .iter()
-            .filter(|old| old.exists())
-        {
-            match draft.take_up(old, start, origin) {
-                Ok(()) => return Ok(draft),
-                Err(misfit) => misfits.push(format!("cannot continue {}: {misfit}", old.display())),
-            }
-        }
-        if !misfits.is_empty() {
-            refuse!(
-                "{}. To begin a new file at the restart, give it another name",
-                misfits.join("; ")
-            );
-        }
-        Ok(draft)
+        })
     }
 
-    /// Continues `old` if it has every record that was got before `start`.
-    fn take_up(&mut self, old: &Path, start: f64, origin: Option<Origin>) -> Result<()> {
-        let old = File::open(old)?;
-        let number = |name, index: usize| match old.attributes().get(name)? {
-            Value::Numbers(_, times) => times.get(index).copied(),
-            _ => None,
+    /// Starts writing, in a run that has started and may take `checkpoints`.
+    pub fn open(self, component: &mut Component, checkpoints: Option<Cadence>) -> Result<Output> {
+        let begun = (self.old.as_ref()).map_or(component.start_time(), |old| old.begun);
+        let mut writer = self.writer(begun)?;
+        writer.keep_partial();
+        let count = self.variables.len();
+        let (ends, digests) = match self.old {
+            Some(old) => (old.ends, old.digests),
+            None => (vec![f64::INFINITY; count], vec![Digest::default(); count]),
         };
-        let begun = number(BEGUN_AT, 0).unwrap_or(0.0);
-        if begun > start {
-            refuse!("it begins after the restart, at {}", show(begun, origin));
-        }
-        let (mut lasts, mut ends) = (Vec::new(), Vec::new());
-        for (variable, timing) in self.variables.iter().zip(&self.timings) {
-            let reader = old.predecessor(variable)?;
-            let mut stamps = reader.variable().time.iter().flat_map(|axis| &axis.stamps);
-            let mut last = f64::NEG_INFINITY;
-            let end = number(ENDED_AT, ends.len()).filter(|end| *end < start);
-            for get in timing.with_data(timing.gets.since(begun)..timing.gets.since(start)) {
-                match stamps.next().filter(|stamp| timing.matches(get, **stamp)) {
-                    Some(stamp) => last = stamp.time,
-                    None if end.is_some_and(|end| get >= timing.gets.since(end)) => break,
-                    None => refuse!(
-                        "{:?} lacks the record that was due at {}, before the restart at {}",
-                        variable.name,
-                        show(timing.gets.time(get), origin),
-                        show(start, origin)
-                    ),
-                }
-            }
-            lasts.push(last);
-            ends.push(end.unwrap_or(f64::INFINITY));
-        }
-        (self.begun, self.ends, self.old) = (begun, ends, Some((old, lasts)));
-        Ok(())
+        let checkpoints = checkpoints.map(|cadence| {
+            let names = self.variables.iter().map(|it| it.name.clone()).collect();
+            let log = Rc::new(RefCell::new(DigestLog::new(
+                component.name(),
+                begun,
+                names,
+                digests,
+            )));
+            let shared = log.clone();
+            component.on_checkpoint(Box::new(move |time, folder| {
+                shared.borrow_mut().save(time, folder)
+            }));
+            (cadence, log)
+        });
+        let mut output = Output {
+            writer,
+            path: self.path,
+            missing: self.variables.iter().map(|it| it.missing).collect(),
+            timings: self.timings,
+            checkpoints,
+            ends,
+            end: component.end_time().unwrap_or(f64::INFINITY),
+        };
+        output.note_ends()?;
+        output.secure().map(|()| output)
     }
 
-    /// Starts writing. The arguments are those of the run.
-    pub fn open(self, checkpoints: Option<Cadence>, end: Option<f64>) -> Result<Output> {
+    fn writer(&self, begun: f64) -> Result<Writer> {
         let Self {
-            path,
-            variables,
-            timings,
-            begun,
-            ends,
-            old,
+            path, variables, ..
         } = self;
         let source = concat!("Couplet ", env!("CARGO_PKG_VERSION"));
         let mut attributes = Attributes::default().with("source", source);
         if begun > 0.0 {
             attributes.set(BEGUN_AT, begun);
         }
-        let mut writer = match old {
-            Some((old, lasts)) => {
-                let keep = |variable: usize, stamp: Stamp| stamp.time <= lasts[variable];
-                Writer::resume(&path, &variables, &attributes, &[], &old, keep)?
+        let Some(old) = &self.old else {
+            if begun > 0.0 {
+                notice(format_args!(
+                    "there is no {} to continue, so it begins at the restart, {}",
+                    path.display(),
+                    show(begun, None)
+                ));
             }
-            None => {
-                if begun > 0.0 {
-                    tell(format_args!(
-                        "there is no {} to continue, so it begins at the restart, {}",
-                        path.display(),
-                        show(begun, None)
-                    ));
-                }
-                Writer::create(&path, &variables, &attributes, &[])?
-            }
+            return Writer::create(path, variables, &attributes, &[]);
         };
-        writer.keep_partial();
-        let mut output = Output {
-            writer,
-            path,
-            timings,
-            checkpoints,
-            ends,
-            end: end.unwrap_or(f64::INFINITY),
-        };
-        output.note_ends()?;
-        output.secure().map(|()| output)
+        if old.spares_finished {
+            restart::move_aside(path)?;
+        }
+        let keep = |variable: usize, stamp: Stamp| stamp.time <= old.lasts[variable];
+        Writer::resume(path, variables, &attributes, &[], &old.file, keep)
     }
 }
 
@@ -214,8 +171,11 @@ fn time_axes(
 pub struct Output {
     writer: Writer,
     path: PathBuf,
+    /// By variable, as is `missing`.
     timings: Vec<Timing>,
-    checkpoints: Option<Cadence>,
+    missing: Vec<Option<f64>>,
+    /// When the run takes checkpoints, and what goes into them.
+    checkpoints: Option<(Cadence, Rc<RefCell<DigestLog>>)>,
     /// Of the run.
     end: f64,
     /// See [`ENDED_AT`].
@@ -232,14 +192,19 @@ impl Output {
         values: &[T],
     ) -> Result<()> {
         self.writer.append(variable, Some(stamp), values)?;
-
+        let Some((checkpoints, digests)) = &self.checkpoints else {
+            return self.writer.flush();
+        };
+        // A restart cannot tell records after the end of a stream from the gap that it left.
+        if time < self.ends[variable] {
+            (digests.borrow_mut()).add(variable, time, values, self.missing[variable]);
+        }
         // The task's next call may complete a checkpoint that vouches for this record.
         let gets = self.timings[variable].gets;
         let next = gets.time(gets.until(time) + 1);
-
-        match self.checkpoints {
-            Some(it) if it.time(it.until(next)) > time + gets.tolerance() => self.secure(),
-            _ => self.writer.flush(),
+        match checkpoints.time(checkpoints.until(next)) > time + gets.tolerance() {
+            true => self.writer.sync(),
+            false => self.writer.flush(),
         }
     }
 
@@ -282,16 +247,11 @@ impl Output {
         };
         let say_kept = |_: &Error| {
             let partial = partial_path(&self.path);
-            tell(format_args!(
+            notice(format_args!(
                 "the records so far are kept in {}",
                 partial.display()
             ));
         };
         closed.inspect_err(say_kept).and(outcome)
     }
-}
-
-fn tell(message: impl std::fmt::Display) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "couplet: {message}");
 }

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use couplet::{
@@ -61,20 +61,9 @@ pub fn outputs(experiment: &Experiment) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The absolute path without `..`. It need not exist.
+/// The one spelling of a path, which need not exist.
 fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in std::path::absolute(path)
-        .as_deref()
-        .unwrap_or(path)
-        .components()
-    {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            part => plain.push(part),
-        }
-    }
-    plain
+    couplet::paths::resolve(path).unwrap_or_else(|_| path.into())
 }
 
 /// Writes a file so that it is never seen in part.
