@@ -2,7 +2,6 @@
 
 mod atmosphere;
 mod diffusion;
-mod land;
 mod model;
 mod ocean;
 mod picture;

@@ -2,10 +2,8 @@
 
 use couplet::{Component, Consume, Filter, Grid, Lag, Method, Result};
 
-use super::{
-    land::sea_mask,
-    model::{Band, DAY, clock, first_guess, within},
-};
+use super::model::{Band, DAY, clock, first_guess, within};
+use crate::plot::sea_mask;
 
 /// The freezing point of sea water, °C.
 const FREEZING: f64 = -1.8;

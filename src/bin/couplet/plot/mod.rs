@@ -1,6 +1,7 @@
 //! A map of one field with a title and a colour bar, as a PNG. It needs no fonts from the system.
 
 mod canvas;
+mod land;
 mod raster;
 mod scale;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod tests;
 
 use canvas::{Anchor, Canvas, Colour, INK, WHITE, mix};
 use couplet::{Element, Grid, Result};
+pub use land::sea_mask;
 use noto_sans_mono_bitmap::RasterHeight::{Size20, Size32};
 pub use raster::Raster;
 pub use scale::Steps;
@@ -30,7 +32,7 @@ pub struct Map<'a> {
     pub units: &'a str,
     /// What the colour bar must cover. Default: all finite values.
     pub range: Option<[f64; 2]>,
-    /// Cells to draw a line around, such as the land.
+    /// Cells to draw a line around. Default: the Earth's land, on a grid that is on the sphere.
     pub outline: Option<&'a [bool]>,
     /// How much white covers each cell, from 0 to 1.
     pub veil: Option<&'a [f64]>,
@@ -57,8 +59,9 @@ impl<'a> Map<'a> {
         canvas.text(self.title, [LEFT, 18], Anchor::Left, Size32);
         canvas.text(self.note, [LEFT, 56], Anchor::Left, Size20);
         let raster = self.sample(self.values)?;
-        let bands = Steps::covering(self.range.unwrap_or_else(|| extremes(&raster.values)), 32);
-        self.paint(&mut canvas, &raster.values, bands)?;
+        let range = self.range.unwrap_or_else(|| extremes(&raster.values));
+        let bands = Steps::covering(range, 32);
+        self.paint(&mut canvas, &raster, bands)?;
         raster.draw_axes(&mut canvas);
         draw_bar(&mut canvas, bands, self.units);
         canvas.png()
@@ -68,16 +71,26 @@ impl<'a> Map<'a> {
         Raster::new(self.grid, cells, [WIDTH, HEIGHT])
     }
 
-    fn paint(&self, canvas: &mut Canvas, values: &[f64], bands: Steps) -> Result<()> {
+    fn paint(&self, canvas: &mut Canvas, raster: &Raster, bands: Steps) -> Result<()> {
         let colours = bands.colours();
         let veil = self.veil.map(|veil| self.sample(veil)).transpose()?;
         let veil = veil.map(|raster| raster.values);
         let inside = |cells: &[bool]| Vec::from_iter(cells.iter().map(|&cell| u8::from(cell)));
-        let outline = self.outline.map(|cells| self.sample(&inside(cells)));
-        let outline = outline.transpose()?.map(|raster| raster.values);
+        let outline = match self.outline {
+            Some(cells) => Some(Vec::from_iter(
+                self.sample(&inside(cells))?
+                    .values
+                    .iter()
+                    .map(|&it| it == 1.0),
+            )),
+            None => raster
+                .shows_coasts()
+                .then(|| sea_mask(&raster.grid()?))
+                .transpose()?,
+        };
 
         canvas.fill(LEFT - 1..LEFT + WIDTH + 1, TOP - 1..TOP + HEIGHT + 1, INK);
-        for (i, &value) in values.iter().enumerate() {
+        for (i, &value) in raster.values.iter().enumerate() {
             let (x, y) = (i % WIDTH, i / WIDTH);
             let mut colour = match value.is_nan() {
                 true => MISSING,
@@ -87,7 +100,7 @@ impl<'a> Map<'a> {
                 colour = mix(colour, WHITE, (veil[i].min(1.0) * 4.0).round() / 4.0);
             }
             if let Some(outline) = &outline {
-                let differs = |other: usize| (outline[i] == 1.0) != (outline[other] == 1.0);
+                let differs = |other: usize| outline[i] != outline[other];
                 if x > 0 && differs(i - 1) || y > 0 && differs(i - WIDTH) {
                     colour = INK;
                 }
@@ -126,6 +139,11 @@ fn draw_bar(canvas: &mut Canvas, bands: Steps, units: &str) {
 }
 
 impl Raster {
+    /// Whether the map is of so much of the Earth that coasts of half a degree do not mislead.
+    fn shows_coasts(&self) -> bool {
+        self.spherical && self.x[1] - self.x[0] >= 10.0
+    }
+
     fn draw_axes(&self, canvas: &mut Canvas) {
         let bottom = TOP + HEIGHT;
         for (share, label) in self.ticks(self.x, ["W", "E"]) {

@@ -60,10 +60,18 @@ impl Steps {
         (multiple.clamp(self.first, self.last - 1) - self.first) as usize
     }
 
-    /// A colour for each step, from blue to red.
+    /// A colour for each step. Steps on both sides of zero go from blue to red, with the palest
+    /// colour at zero; steps of one sign go from dark to light.
     pub fn colours(self) -> Vec<Colour> {
-        let place = |step: usize| 1.0 - (step as f64 + 0.5) / self.count() as f64;
-        let colour = |step| colorous::RED_YELLOW_BLUE.eval_continuous(place(step));
+        let colour = |step: usize| {
+            let middle = step as f64 + 0.5;
+            if self.first >= 0 || self.last <= 0 {
+                return colorous::VIRIDIS.eval_continuous(middle / self.count() as f64);
+            }
+            let reach = self.last.max(-self.first) as f64;
+            let signed = (self.first as f64 + middle) / reach;
+            colorous::RED_YELLOW_BLUE.eval_continuous(0.5 - 0.5 * signed)
+        };
         Vec::from_iter((0..self.count()).map(|step| colour(step).into_array()))
     }
 }
@@ -71,6 +79,18 @@ impl Steps {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn zero_has_the_same_colour_however_lopsided_the_range() {
+        let beside_zero = |range| {
+            let steps = Steps::of(1.0, range);
+            [-0.5, 0.5].map(|value| steps.colours()[steps.index(value)])
+        };
+        let pale = |[red, green, _]: Colour| red > 235 && green > 235;
+        for range in [[-10.0, 10.0], [-2.0, 30.0], [-30.0, 1.0]] {
+            assert!(beside_zero(range).into_iter().all(pale), "{range:?}");
+        }
+    }
 
     #[test]
     fn labels_are_round_and_cover_the_range() {

@@ -1,14 +1,34 @@
 use super::*;
 
-/// The colours in the middle of the map's north-west, north-east, south-west and south-east.
-fn quarters(grid: &Grid, values: &[f64]) -> [Colour; 4] {
+/// The colour of the map's pixel in each column and row.
+fn pixels(grid: &Grid, values: &[f64]) -> impl Fn([usize; 2]) -> Colour + use<> {
     let png = Map::new(grid, values).png().unwrap();
     let decoder = png::Decoder::new(std::io::Cursor::new(png));
     let mut image = decoder.read_info().unwrap();
     let mut bytes = vec![0; image.output_buffer_size().unwrap()];
     let width = image.next_frame(&mut bytes).unwrap().width as usize;
-    [[1, 1], [3, 1], [1, 3], [3, 3]]
-        .map(|[x, y]| bytes.as_chunks().0[(TOP + y * HEIGHT / 4) * width + LEFT + x * WIDTH / 4])
+    move |[x, y]| bytes.as_chunks().0[(TOP + y) * width + LEFT + x]
+}
+
+/// The colours in the middle of the map's north-west, north-east, south-west and south-east.
+fn quarters(grid: &Grid, values: &[f64]) -> [Colour; 4] {
+    let middles = [[1, 1], [3, 1], [1, 3], [3, 3]].map(|[x, y]| [x * WIDTH / 4, y * HEIGHT / 4]);
+    middles.map(pixels(grid, values))
+}
+
+#[test]
+fn a_global_map_has_coastlines_and_a_plane_has_none() {
+    // Along the equator: the Pacific has no coast, and Africa's west coast is at 9°E.
+    let inked = |grid: &Grid, [west, east]: [usize; 2]| {
+        let pixel = pixels(grid, &[1.0; 4]);
+        (west * WIDTH / 360..east * WIDTH / 360).any(|x| pixel([x, HEIGHT / 2]) == INK)
+    };
+    let earth = Grid::named("r2x2").unwrap();
+    assert!(inked(&earth, [187, 191]) && !inked(&earth, [30, 80]));
+    assert!(!inked(
+        &Grid::plane(&[0.0, 180.0], &[0.0, 90.0]).unwrap(),
+        [0, 360]
+    ));
 }
 
 #[test]
