@@ -1,6 +1,7 @@
 //! The installed C library, as programs in C and C++ use it.
 
 mod common;
+mod released;
 
 use common::{Bench, CC, FC, assert_has, command, install};
 
