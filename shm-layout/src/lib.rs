@@ -107,6 +107,8 @@ pub struct Progress {
     pub plan: RecordAt,
     /// The merged budgets, once every task has finished.
     pub budgets: RecordAt,
+    /// 1 once the run is to stop after its next checkpoint, and 2 once it has.
+    pub stop: AtomicU32,
 }
 
 /// The seats of one component, allotted when its first task joins.
@@ -228,7 +230,7 @@ layout! {
     Stopwatch: 8 { word: 0 }
     Progress: 128 {
         barriers: 0, bell: 16, arrived: 20, posted: 24, ready: 28, finished: 32, swept_at: 40,
-        data_len: 48, charter: 56, plan: 64, budgets: 72
+        data_len: 48, charter: 56, plan: 64, budgets: 72, stop: 80
     }
     Block: 8 { first: 0, tasks: 4 }
     Seat: 128 {

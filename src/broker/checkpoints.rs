@@ -148,9 +148,12 @@ impl Checkpoints {
                 let record = task.wired().index.configuration.unwrap_or_default();
                 task.run.segment.read(record)
             };
-            self.open.pop_front().into_iter().try_for_each(|part| {
-                part.complete(&self.folder, task.run.seats(), configuration)
-            })?;
+            let part = self.open.pop_front().expect("it is the front");
+            let published = part.complete(&self.folder, task.run.seats(), configuration)?;
+            // After the last checkpoint the run ends by itself, and better.
+            if published && time + rounding(time) < self.end {
+                task.run.stop_if_wanted(time)?;
+            }
         }
         let upcoming = self.upcoming().min(f64::MAX);
         Ok(upcoming - rounding(upcoming))

@@ -21,7 +21,7 @@ use crate::{
     error::{Result, refuse},
     experiment::{ComponentSection, Consume, Kind, Produce, renaming_hint},
     grid::{Grid, Tile},
-    plan::{Consumption, Declarations, Grids, MAX_FIELDS, Production},
+    plan::{Consumption, Declarations, Grids, MAX_FIELDS, Production, Since},
     port::{Label, Patience, Port},
     run::{budget::Budget, own_cpus, stages, stopwatch},
     show::notice,
@@ -67,6 +67,9 @@ impl Component {
             terms: task.settings.terms.clone(),
             cpus: own_cpus(),
             spare_limit: crate::shm::spare_limit(),
+            is_output: section
+                .as_ref()
+                .is_some_and(|it| matches!(it.kind, Kind::Archive | Kind::Analysis)),
             configured: configured.unwrap_or_default(),
             ..Declarations::default()
         };
@@ -195,6 +198,7 @@ impl Component {
             budget: options.budget.unwrap_or(false),
             vector: options.vector,
             regrid,
+            since: Since::default(),
         });
         Ok(consumer)
     }
@@ -408,6 +412,18 @@ impl Component {
                     task.name
                 )))
             })
+    }
+
+    /// When the task's consumer of this name first has data, in a run that has started.
+    #[cfg(feature = "netcdf")]
+    pub(crate) fn first_time_with_data(&self, name: &str) -> Option<f64> {
+        let inlets = self.task.inlets.borrow();
+        let demand = inlets
+            .iter()
+            .find(|port| port.label.field == name)?
+            .lease()?
+            .demand;
+        Some(demand.gets.time(demand.first_with_data()))
     }
 
     /// The folder of the checkpoint that the run continues from, with the state that models saved.

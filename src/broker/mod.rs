@@ -6,6 +6,7 @@ mod component;
 mod consumer;
 mod deadlock;
 mod discovery;
+mod external;
 mod producer;
 mod registration;
 mod scatter;

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A wait for other tasks is announced after this long, and again whenever it has doubled.
-const FIRST_NOTICE: Duration = Duration::from_secs(10);
+pub(super) const FIRST_NOTICE: Duration = Duration::from_secs(10);
 
 /// Posts the task's declarations, and returns when every task is ready to exchange.
 pub(super) fn register(task: &Task, declarations: &Declarations, grids: Grids) -> Result<()> {

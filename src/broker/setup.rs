@@ -8,7 +8,7 @@ use std::{
 use shm_layout::{MAX_COMPONENTS, MAX_TASKS, stage};
 
 use super::{
-    Component,
+    Component, external,
     task::{Interrupt, Settings, Task},
 };
 use crate::{
@@ -129,16 +129,29 @@ impl Setup {
         }
         let path = self.experiment.take();
         let inherited = std::env::var_os(launchers::EXPERIMENT).filter(|_| !self.apart);
-        let path = path.or(inherited.map(PathBuf::from));
+        let mut path = path.or(inherited.map(PathBuf::from));
+        let name = self.run.name.clone().or_else(|| text(launchers::RUN));
+        if let (None, None, Some(name)) = (&path, &token, name) {
+            check_name("run", &name)?;
+            path = external::invitation(&name, &self.component)?.map(|it| it.experiment);
+        }
         let experiment = path.map(|path| Experiment::read(&path)).transpose()?;
+        self.run.prefer_folder_named_latest("".as_ref());
         if let Some(experiment) = &experiment {
             self.take_from(experiment);
         }
-        let place = self.place(token)?;
+        let section =
+            experiment.and_then(|experiment| experiment.component(&self.component).cloned());
+        let mut place = self.place(token)?;
+        let wall_time = |timeout: Option<Period>| timeout.map(Period::wall_time).transpose();
+        if place.token.is_none() && section.as_ref().is_some_and(|section| section.external) {
+            let timeout = wall_time(self.run.registration_timeout)?;
+            external::await_run(&place.run, timeout, self.interrupt.as_ref())?;
+            place.token = external::invitation(&place.run, &place.component)?.map(|it| it.token);
+        }
         self.run.name.get_or_insert_with(|| place.run.clone());
         self.run.default_checkpoint_dir();
         let (terms, start_time) = terms(&self.run)?;
-        let wall_time = |timeout: Option<Period>| timeout.map(Period::wall_time).transpose();
         let settings = Settings {
             checkpoints: self.run.checkpoints()?,
             timeout: wall_time(self.run.timeout)?,
@@ -149,12 +162,10 @@ impl Setup {
             interrupt: self.interrupt,
         };
         let who = format!("{}[{}]", place.component, place.rank);
-        let taken = place.take_seat();
+        let taken = place.take_seat(settings.checkpoints.is_some());
         let (run, seat) =
             taken.map_err(|error| error.context(format_args!("{who} cannot join")))?;
         tracing::info!("{who} joined the run {:?}", place.run);
-        let section =
-            experiment.and_then(|experiment| experiment.component(&place.component).cloned());
         let task = Task::new(run, seat, who, settings);
         Ok(Component::new(
             task,
@@ -255,14 +266,15 @@ struct Place {
 }
 
 impl Place {
-    fn take_seat(&self) -> Result<(Run, usize)> {
+    fn take_seat(&self, takes_checkpoints: bool) -> Result<(Run, usize)> {
         let directory = Directory::lock()?;
-        let run = match (directory.is_live(&self.run)?, &self.token) {
-            (true, _) => Run::open(&directory, &self.run)?,
-            (false, Some(_)) => return Err(Error::new(ErrorKind::Stopped, "its launcher is gone")),
-            (false, None) => {
+        let run = match (Run::open_unless_over(&directory, &self.run)?, &self.token) {
+            (Some(run), _) => run,
+            (None, Some(_)) => return Err(Error::new(ErrorKind::Stopped, "its launcher is gone")),
+            (None, None) => {
                 let charter = Charter {
                     components: self.components.clone(),
+                    takes_checkpoints,
                     supervision: None,
                 };
                 Run::create(&directory, &self.run, charter)?
@@ -303,10 +315,7 @@ impl Place {
                 &self.run,
                 format_args!("its components are {theirs}, not {ours}"),
             ))
-        } else if run
-            .tasks()
-            .is_some_and(|tasks| (0..tasks).all(|seat| run.stage(seat) != stage::EMPTY))
-        {
+        } else if run.has_all_joined() {
             Err(name_in_use(&self.run, "all of its tasks have joined"))
         } else {
             Ok(())

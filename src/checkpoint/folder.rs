@@ -57,14 +57,15 @@ impl Folder {
         Ok(self.staging(time)?.join(self.stem.clone() + DATA))
     }
 
-    /// Writes the index of this task's part, and publishes the checkpoint if it was the last of `tasks`.
+    /// Writes the index of this task's part, and publishes the checkpoint if it was the last of
+    /// `tasks`. Returns whether it was.
     pub fn hand_in(
         &self,
         time: f64,
         tiles: Vec<SavedTile>,
         tasks: usize,
         configuration: impl FnOnce() -> Result<Configuration>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let staging = self.staging(time)?;
         let part = PartIndex {
             component: self.component.clone(),
@@ -85,12 +86,12 @@ impl Folder {
         match hand_in() {
             Ok(true) => {}
             // Another task has seen this part and published the folder.
-            Err(_) if !staging.exists() && self.path(time, "").exists() => return Ok(()),
-            outcome => return outcome.map(drop).map_err(failed(&staging)),
+            Err(_) if !staging.exists() && self.path(time, "").exists() => return Ok(false),
+            outcome => return outcome.map_err(failed(&staging)),
         }
         publish(self, part.time, configuration()?).map_err(failed(&staging))?;
         tracing::info!("saved the checkpoint {}", self.path(time, "").display());
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -168,8 +168,8 @@ impl Manifest {
         Err(refusal(dir, reason))
     }
 
-    /// Refuses a checkpoint that lacks a file, or is not of a run like this one.
-    pub fn verify(&self, dir: &Path, configuration: &Configuration) -> Result<()> {
+    /// Refuses a checkpoint that lacks a file, or a part of one.
+    pub fn check_files(&self, dir: &Path) -> Result<()> {
         for (name, &written) in &self.files {
             let found = fs::metadata(dir.join(name)).map(|metadata| metadata.len());
             let reason = match found {
@@ -181,15 +181,18 @@ impl Manifest {
             };
             return Err(refusal(dir, reason));
         }
-        let unrecorded: &[_] = if self.version < 2 {
-            &OPTIONS_SINCE_2
-        } else {
-            &[]
+        Ok(())
+    }
+
+    /// Refuses a checkpoint that is not whole, or is not of a run like this one.
+    pub fn verify(&self, dir: &Path, configuration: &Configuration) -> Result<()> {
+        self.check_files(dir)?;
+        let changes = match self.version {
+            1 => (configuration.without(&OPTIONS_SINCE_2))
+                .changes_from(&self.configuration.with_outputs_guessed()),
+            _ => configuration.changes_from(&self.configuration),
         };
-        match configuration
-            .without(unrecorded)
-            .changes_from(&self.configuration)
-        {
+        match changes {
             changes if changes.is_empty() => Ok(()),
             changes => Err(refusal(
                 dir,

@@ -5,6 +5,8 @@
 
 mod folder;
 pub(crate) mod format;
+mod latest;
 
 pub(crate) use folder::{Folder, check_writable, discard_unfinished, failed, prepare};
 pub(crate) use format::Manifest;
+pub(crate) use latest::latest;

@@ -83,6 +83,7 @@ fn component(
     }
     only(&["command"], !section.command.is_empty(), &[Model])?;
     only(&["mpi"], section.mpi, &[Model])?;
+    only(&["external"], section.external, &[Model])?;
     only(&["file"], !section.file.is_empty(), &[Archive, Data])?;
     only(&["find"], !section.find.is_empty(), &[Data])?;
     if !section.find.is_empty() && !section.file.is_empty() {
@@ -101,8 +102,8 @@ fn component(
     )?;
     match kind {
         Model => needs(
-            !section.command.is_empty(),
-            "a `command`, or a built-in `kind`",
+            !section.command.is_empty() || section.external,
+            "a `command`, or a built-in `kind`, or `external = true`",
         )?,
         Data | Analysis => needs(
             !section.produce.is_empty(),

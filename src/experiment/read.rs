@@ -2,7 +2,7 @@
 
 use std::{io::Read, path::Path};
 
-use super::Experiment;
+use super::{Experiment, RunSection, sections::LATEST};
 use crate::{
     error::{Error, Result, refuse},
     show,
@@ -26,7 +26,11 @@ impl Experiment {
             );
         }
         match std::str::from_utf8(&bytes) {
-            Ok(text) => Self::parse(text, path),
+            Ok(text) => {
+                let mut experiment = Self::parse(text, path)?;
+                experiment.run.prefer_folder_named_latest(&experiment.dir);
+                Ok(experiment)
+            }
             Err(error) => {
                 let line = bytes[..error.valid_up_to()]
                     .split(|&byte| byte == b'\n')
@@ -36,6 +40,17 @@ impl Experiment {
                     path.display()
                 )
             }
+        }
+    }
+}
+
+impl RunSection {
+    /// Lets `restart = "latest"` mean the folder of that name in `dir`, if there is one. Users may
+    /// keep such a link to their newest checkpoint.
+    pub(crate) fn prefer_folder_named_latest(&mut self, dir: &Path) {
+        let folder = Path::new(".").join(dir).join(LATEST);
+        if self.restarts_from_latest() && (folder.is_symlink() || folder.is_dir()) {
+            self.restart = Some(folder);
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::{
     words::words,
 };
 
+pub(super) const LATEST: &str = "latest";
+
 words! {
     /// What a component is.
     pub enum Kind as "kind" {
@@ -59,7 +61,7 @@ pub struct RunSection {
     pub checkpoint_every: Option<Period>,
     /// The folder that holds the checkpoints. Default: `checkpoints`, if `checkpoint_every` is set.
     pub checkpoint_dir: Option<PathBuf>,
-    /// The checkpoint to continue from.
+    /// The checkpoint to continue from, or `latest` for the newest whole one if there is any.
     pub restart: Option<PathBuf>,
     /// The folder of the tasks' logs. Default: `logs`.
     pub logs: Option<PathBuf>,
@@ -94,6 +96,9 @@ pub struct ComponentSection {
     /// Whether the command is run once and starts all the tasks itself, as `mpirun` does.
     #[serde(default)]
     pub mpi: bool,
+    /// Whether its tasks are started by somebody else, such as a notebook or a debugger.
+    #[serde(default)]
+    pub external: bool,
     /// The cores that each task is bound to, and its threads for regridding. Default: an equal share.
     pub threads: Option<usize>,
     /// The files that a `data` component reads, or the one that an `archive` writes.
@@ -150,7 +155,9 @@ impl Experiment {
 
     fn anchor_paths(&mut self) {
         let run = &mut self.run;
-        let of_run = [&mut run.checkpoint_dir, &mut run.restart, &mut run.logs];
+        let latest = run.restarts_from_latest();
+        let restart = run.restart.as_mut().filter(|_| !latest);
+        let of_run = [run.checkpoint_dir.as_mut(), restart, run.logs.as_mut()];
         let of_components = self.components.iter_mut().flat_map(|component| {
             let of_fields = component.produce.values_mut();
             let of_fields = of_fields.flat_map(|field| field.file.iter_mut().flatten());
@@ -194,6 +201,13 @@ impl RunSection {
             registration_timeout: new.registration_timeout.or(old.registration_timeout),
             bind: new.bind.or(old.bind),
         };
+    }
+
+    /// Whether `restart` is the word `latest`, which names no folder.
+    pub fn restarts_from_latest(&self) -> bool {
+        self.restart
+            .as_ref()
+            .is_some_and(|restart| restart.as_os_str() == LATEST)
     }
 
     pub(crate) fn default_checkpoint_dir(&mut self) {

@@ -5,7 +5,7 @@ mod supervisor;
 
 #[doc(hidden)]
 pub use bridge::{Host, Link, Relay, Traffic};
-pub use supervisor::{Purpose, Supervisor, clean};
+pub use supervisor::{Purpose, Supervisor, clean, stop};
 
 pub use crate::plan::{ComponentSummary, Flow, Summary};
 #[doc(hidden)]

@@ -11,8 +11,9 @@ use std::{
 use shm_layout::stage;
 
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::{Error, ErrorKind, Result, refuse},
     experiment::{ComponentSection, Experiment, Kind},
+    observe::Observer,
     plan::Summary,
     run::{
         Charter, Run, SUPERVISOR, Supervision, budget::Budget, launchers, make_plan, name_in_use,
@@ -29,6 +30,13 @@ pub enum Purpose {
     Run,
     /// To see its plan: each task's `start` fails with [`ErrorKind::Stopped`].
     Check,
+}
+
+impl Purpose {
+    /// Whether the launcher starts this component's tasks itself.
+    pub fn starts(self, section: &ComponentSection) -> bool {
+        !section.external || self == Self::Check && !section.command.is_empty()
+    }
 }
 
 /// Creates a run for the tasks that a launcher starts, and watches it. The tasks fail if it goes.
@@ -61,10 +69,21 @@ impl Supervisor {
         };
         let logs = experiment.components.iter().flat_map(|section| {
             let process = |rank| if section.mpi { 0 } else { rank };
-            (0..section.tasks)
-                .map(move |rank| logs.join(format!("{}.{}.log", section.name, process(rank))))
+            let log = move |rank| logs.join(format!("{}.{}.log", section.name, process(rank)));
+            (0..section.tasks).map(move |rank| purpose.starts(section).then(|| log(rank)))
         });
+        let external = experiment
+            .components
+            .iter()
+            .filter(|section| !purpose.starts(section));
+        let external = Vec::from_iter(external.map(|section| section.name.clone()));
+        if let (Purpose::Check, Some(name)) = (purpose, external.first()) {
+            refuse!(
+                "cannot check the fields of {name}, which is `external`: give it a `command` too, which only a check starts"
+            );
+        }
         let charter = Charter {
+            takes_checkpoints: experiment.run.checkpoint_every.is_some(),
             components: experiment
                 .components
                 .iter()
@@ -79,11 +98,13 @@ impl Supervisor {
                         .as_nanos()
                 ),
                 only_check: purpose == Purpose::Check,
+                experiment: file.clone(),
+                external,
                 logs: logs.collect(),
             }),
         };
         let directory = Directory::lock()?;
-        if directory.is_live(&name)? {
+        if Run::open_unless_over(&directory, &name)?.is_some() {
             return Err(name_in_use(&name, "it has live processes"));
         }
         let run = Run::create(&directory, &name, charter)?;
@@ -194,9 +215,23 @@ impl Supervisor {
         Some((failure.error, log.map(PathBuf::as_path)))
     }
 
-    /// Whether the process of any task that joined is still there.
+    /// Like [`stop`], for this run.
+    pub fn request_stop(&self) -> Result<()> {
+        self.run.request_stop()
+    }
+
+    /// Whether the run's [`failure`](Self::failure) is no more than a stop on request.
+    pub fn stopped_on_request(&self) -> bool {
+        self.run.stopped_on_request()
+    }
+
+    /// Whether there is still a task to wait for: one whose process is there, or, until the run
+    /// fails, an external one that has not finished.
     pub fn has_tasks(&self) -> bool {
-        (0..self.run.seats()).any(|seat| self.run.segment.is_alive(seat))
+        (0..self.run.seats()).any(|seat| match self.run.log(seat) {
+            Some(_) => self.run.segment.is_alive(seat),
+            None => !self.run.has_failed() && self.run.stage(seat) != stage::FINISHED,
+        })
     }
 
     /// The tasks that have not registered yet, in words; `None` once the run has started.
@@ -252,10 +287,19 @@ impl Supervisor {
 impl Drop for Supervisor {
     fn drop(&mut self) {
         self.run.segment.leave();
+        // An external task may keep its seat for long, which must not keep the run's name taken.
+        let name = &self.run.segment.run;
+        let _ = Directory::lock().and_then(|directory| Run::open_unless_over(&directory, name));
     }
 }
 
 /// Removes the shared memory of this user's runs that have no process left, and returns their names.
 pub fn clean() -> Result<Vec<String>> {
     Directory::lock()?.reclaim()
+}
+
+/// Has a live run end as soon as its next checkpoint is whole. Its tasks' calls then fail with
+/// [`ErrorKind::Stopped`]. This does not wait, and is refused for a run without `checkpoint_every`.
+pub fn stop(run: &str) -> Result<()> {
+    Observer::open(run)?.run.request_stop()
 }

@@ -19,7 +19,11 @@ mod peek;
 mod snapshot;
 mod streams;
 
-use std::{cell::OnceCell, sync::atomic::Ordering::Acquire};
+use std::{
+    cell::OnceCell,
+    sync::atomic::Ordering::Acquire,
+    time::{Duration, Instant},
+};
 
 pub use peek::Sample;
 pub use snapshot::{Blocked, ComponentState, Snapshot, Stage, TaskState, Usage};
@@ -40,7 +44,7 @@ pub fn runs() -> Result<Vec<String>> {
 
 /// A view of one run. Drop it when done: until then the memory of a run that has ended is not freed.
 pub struct Observer {
-    run: Run,
+    pub(crate) run: Run,
     planned: OnceCell<Planned>,
 }
 
@@ -70,6 +74,20 @@ impl Observer {
                 live => unknown("run", run, live),
             }
         })
+    }
+
+    /// Like [`Self::open`], for a run that may still be starting: it looks for as long as `patience`,
+    /// or until `interrupted` says so, and returns what is left of that time too.
+    pub fn open_within(
+        run: &str,
+        patience: Duration,
+        mut interrupted: impl FnMut() -> bool,
+    ) -> Result<(Self, Duration)> {
+        let began = Instant::now();
+        while began.elapsed() < patience && Self::find(run)?.is_none() && !interrupted() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok((Self::open(run)?, patience.saturating_sub(began.elapsed())))
     }
 
     /// Like [`Self::open`], with `None` if no live run has the name.

@@ -40,13 +40,16 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
         }
         let first = plan.budgets.len();
         for (number, source) in inlet.sources.iter().enumerate() {
-            let budget = plan.budgets.len();
+            let (budget, demand) = (
+                plan.budgets.len(),
+                source.demand.since(members[0].1.since.budget),
+            );
             for id in &source.readers {
                 plan.fields[id.field].budgets.push((budget, *id));
             }
             for ((seat, index), ..) in &members {
                 if let Some(inlet) = &mut plan.tasks[*seat].inlets[*index] {
-                    inlet.sources[number].budget = Some(budget);
+                    inlet.sources[number].budget = Some((budget, demand));
                 }
             }
             let field = &plan.fields[source.readers[0].field];
@@ -64,7 +67,7 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
                 key,
                 part_of,
                 units: field.units.clone(),
-                demand: source.demand,
+                demand,
                 grid,
                 tiles: members
                     .iter()

@@ -4,140 +4,125 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Declarations, Grids, Plan};
-use crate::{regrid::RegridOptions, show, time::Filter};
+use super::{
+    Declarations, Grids, Plan, Since,
+    exchanges::{
+        BUDGET, BUDGET_SINCE, DATA_SINCE, Exchange, OF_SAMPLES, OUTPUT, Options, exchanges,
+    },
+};
+use crate::show;
 
-type Options = BTreeMap<String, String>;
+/// What a restart does not compare.
+const FREE: [&str; 4] = [BUDGET, OUTPUT, DATA_SINCE, BUDGET_SINCE];
 
-/// Each exchange of a run with its options, in words. Checkpoints store it, so the words are fixed,
-/// and an option at its default is left out: options can then be added without outdating any.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Each exchange of a run, with the options of each way in which it is taken. Checkpoints store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Configuration(BTreeMap<String, BTreeSet<Options>>);
 
 impl Configuration {
     pub fn new(plan: &Plan, tasks: &[Declarations], grids: &Grids) -> Self {
-        let prints: BTreeMap<u64, String> = (grids.iter())
-            .map(|(key, grid)| (*key, format!("{:016x}", grid.fingerprint())))
-            .collect();
         let mut all = Self::default();
         if let Some(origin) = tasks[0].terms.origin {
             let options = [
-                ("start", origin.date().to_string()),
-                ("calendar", origin.calendar().to_string()),
+                ("start".to_owned(), origin.date().to_string()),
+                ("calendar".to_owned(), origin.calendar().to_string()),
             ];
-            all.add(
-                "the run's dates".into(),
-                options.map(|(key, value)| (key, Some(value))),
-            );
+            all.0
+                .insert("the run's dates".into(), [options.into()].into());
         }
-        for (task, planned) in tasks.iter().zip(&plan.tasks) {
-            let inlets = task.consumes.iter().zip(&planned.inlets);
-            let sources = inlets.flat_map(|(wanted, inlet)| {
-                let sources = inlet.iter().flat_map(|inlet| &inlet.sources);
-                sources
-                    .enumerate()
-                    .map(move |(place, source)| (wanted, place, source))
-            });
-            for (wanted, place, source) in sources {
-                let (demand, regrid, usual) =
-                    (source.demand, &source.regrid, RegridOptions::default());
-                for field in source.readers.iter().map(|id| &plan.fields[id.field]) {
-                    // How a component passes data among its own tasks is part of its tiling.
-                    if field.component == task.component
-                        && (demand.filter, demand.lag) == (Filter::Instant, 0)
-                    {
-                        continue;
-                    }
-                    let options = [
-                        ("source grid", Some(prints[&field.grid].clone())),
-                        ("source period", Some(field.sends.period().to_string())),
-                        ("source dtype", Some(field.format.dtype.to_string())),
-                        ("source missing", unless(field.format.missing, None)),
-                        ("fraction", unless(Some(field.format.fraction), Some(false))),
-                        ("grid", Some(prints[&wanted.grid].clone())),
-                        ("every", Some(demand.gets.period().to_string())),
-                        (
-                            "lag",
-                            Some(match field.sends.fixed() {
-                                Some(_) => show::seconds(demand.sends.clock.seconds(demand.lag)),
-                                None => wanted.lag.to_string(),
-                            }),
-                        ),
-                        ("time", Some(demand.filter.to_string())),
-                        ("method", unless(Some(regrid.method), Some(usual.method))),
-                        ("neighbours", unless(regrid.neighbours, None)),
-                        ("spread", unless(regrid.spread, None)),
-                        (
-                            "weights",
-                            regrid
-                                .weights
-                                .as_ref()
-                                .map(|it| format!("{:016x}", it.fingerprint())),
-                        ),
-                        (
-                            "normalize",
-                            unless(Some(regrid.normalize), Some(usual.normalize)),
-                        ),
-                        ("min_coverage", unless(Some(regrid.min_coverage), Some(0.0))),
-                        ("fill", unless(Some(regrid.fill), Some(usual.fill))),
-                        (
-                            "conserve",
-                            unless(Some(regrid.conserve), Some(usual.conserve)),
-                        ),
-                        (
-                            "vertical",
-                            unless(Some(regrid.vertical), Some(usual.vertical)),
-                        ),
-                        ("scale", unless(regrid.scale, Some(1.0))),
-                        ("offset", unless(regrid.offset, Some(0.0))),
-                        (
-                            "name",
-                            (!wanted.field.is_empty()).then(|| wanted.name.clone()),
-                        ),
-                        ("place in `source`", unless(Some(place + 1), Some(1))),
-                        ("budget", unless(Some(wanted.budget), Some(false))),
-                        (
-                            "vector",
-                            (wanted.vector.as_ref()).map(|it| format!("{it:?}")),
-                        ),
-                    ];
-                    all.add(
-                        format!(
-                            "{:?} from {} to {}",
-                            field.name, field.component, task.component
-                        ),
-                        options,
-                    );
-                }
-            }
+        for Exchange { what, options, .. } in exchanges(plan, tasks, grids) {
+            all.0.entry(what).or_default().insert(options);
         }
         all
     }
 
-    fn add<const N: usize>(&mut self, what: String, options: [(&str, Option<String>); N]) {
-        let set = options
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value?)));
-        self.0.entry(what).or_default().insert(set.collect());
+    /// Notes in `tasks` since when each consumer and budget is part of a run that restarts at `time`
+    /// from a checkpoint with this configuration. Returns whether any came later than time 0.
+    pub fn date_consumers(
+        &self,
+        time: f64,
+        plan: &Plan,
+        tasks: &mut [Declarations],
+        grids: &Grids,
+    ) -> bool {
+        let mut any = false;
+        for Exchange {
+            seat,
+            index,
+            what,
+            options,
+        } in exchanges(plan, tasks, grids)
+        {
+            let saved = || self.0.get(&what).into_iter().flatten();
+            let earliest = |key, alike: &dyn Fn(&&Options) -> bool| {
+                let since =
+                    |way: &Options| way.get(key).and_then(|it| it.parse().ok()).unwrap_or(0.0);
+                saved().filter(alike).map(since).fold(time, f64::min)
+            };
+            let same_samples = |way: &&Options| {
+                OF_SAMPLES
+                    .iter()
+                    .all(|&key| way.get(key) == options.get(key))
+            };
+            let same_budget = |way: &&Options| {
+                way.contains_key(BUDGET) && strip(way, &FREE) == strip(&options, &FREE)
+            };
+            let wanted = &mut tasks[seat].consumes[index];
+            wanted.since.data = wanted.since.data.max(earliest(DATA_SINCE, &same_samples));
+            if wanted.budget {
+                wanted.since.budget = wanted
+                    .since
+                    .budget
+                    .max(earliest(BUDGET_SINCE, &same_budget));
+            }
+            any |= wanted.since != Since::default();
+        }
+        any
+    }
+
+    /// The same, for a checkpoint that does not say which components are output: there, those that
+    /// sent nothing to another count as that.
+    pub fn with_outputs_guessed(&self) -> Self {
+        let mut marked = self.clone();
+        for (what, ways) in &mut marked.0 {
+            let Some((_, consumer)) = what.rsplit_once(" to ") else {
+                continue;
+            };
+            let from = format!("\" from {consumer} to ");
+            if !self.0.keys().any(|other| other.contains(&from)) {
+                let mark = |mut way: Options| {
+                    way.insert(OUTPUT.into(), true.to_string());
+                    way
+                };
+                *ways = std::mem::take(ways).into_iter().map(mark).collect();
+            }
+        }
+        marked
     }
 
     /// The same, without these options.
     pub fn without(&self, keys: &[&str]) -> Self {
-        let strip = |options: &Options| {
-            let mut options = options.clone();
-            options.retain(|key, _| !keys.contains(&key.as_str()));
-            options
-        };
         let exchanges = self.0.iter();
         Self(BTreeMap::from_iter(exchanges.map(|(what, ways)| {
-            (what.clone(), ways.iter().map(strip).collect())
+            (
+                what.clone(),
+                ways.iter().map(|way| strip(way, keys)).collect(),
+            )
         })))
     }
 
-    /// How this run differs from the one that was `saved`.
+    /// How this run differs from the one that was `saved`, in all but its output and its budgets.
     pub fn changes_from(&self, saved: &Self) -> Vec<String> {
-        let all: BTreeSet<_> = self.0.keys().chain(saved.0.keys()).collect();
-        let change = |what: &String| match (saved.0.get(what), self.0.get(what)) {
+        let mut all: BTreeSet<_> = self.0.keys().chain(saved.0.keys()).collect();
+        all.retain(|&what| {
+            let mut ways = [self, saved]
+                .into_iter()
+                .filter_map(|it| it.0.get(what))
+                .flatten();
+            !ways.all(|way| way.contains_key(OUTPUT))
+        });
+        let (saved, current) = (saved.without(&FREE), self.without(&FREE));
+        let change = |what: &String| match (saved.0.get(what), current.0.get(what)) {
             (Some(was), Some(is)) if was == is => None,
             (Some(was), Some(is)) => {
                 Some(match was.difference(is).zip(is.difference(was)).next() {
@@ -152,10 +137,10 @@ impl Configuration {
     }
 }
 
-fn unless<T: PartialEq + ToString>(value: Option<T>, default: Option<T>) -> Option<String> {
-    (value != default)
-        .then_some(value)?
-        .map(|value| value.to_string())
+fn strip(options: &Options, keys: &[&str]) -> Options {
+    let mut options = options.clone();
+    options.retain(|key, _| !keys.contains(&key.as_str()));
+    options
 }
 
 fn changed_options(was: &Options, is: &Options) -> String {

@@ -28,6 +28,8 @@ pub(crate) struct Declarations {
     pub elsewhere: bool,
     /// The most bytes of spare slots that the task can map, if it has a limit.
     pub spare_limit: Option<u64>,
+    /// Whether it is an archive or an analysis.
+    pub is_output: bool,
     pub produces: Vec<Production>,
     pub consumes: Vec<Consumption>,
     /// The fields that the experiment file has options for: produced, then consumed.
@@ -91,6 +93,17 @@ pub(crate) struct Consumption {
     pub budget: bool,
     pub vector: Option<[String; 2]>,
     pub regrid: RegridOptions,
+    /// Filled in for the plan, from the checkpoint that the run continues from.
+    #[serde(skip)]
+    pub since: Since,
+}
+
+/// The times at which a consumer and its budget became part of the run: 0, or that of a restart.
+/// They know nothing of the samples that were sent before.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Since {
+    pub data: f64,
+    pub budget: f64,
 }
 
 impl Consumption {

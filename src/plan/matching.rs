@@ -135,7 +135,7 @@ impl<'a> Matcher<'a, '_> {
         if wanted.vector.is_some() {
             self.faults.take(&context, regrid.check_vector());
         }
-        Some((demand?, regrid))
+        Some((demand?.since(wanted.since.data), regrid))
     }
 
     /// The eastward and the northward fields of a vector, which the consumer gives by its own names.

@@ -4,19 +4,22 @@ mod budgets;
 mod configuration;
 mod declarations;
 mod depth;
+mod exchanges;
 mod faults;
 mod fields;
 mod layout;
 mod matching;
 mod sources;
 mod summary;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use std::{collections::HashMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use configuration::Configuration;
-pub(crate) use declarations::{Consumption, Cpus, Declarations, Production, Terms};
+pub(crate) use declarations::{Consumption, Cpus, Declarations, Production, Since, Terms};
 use faults::Faults;
 pub use summary::{ComponentSummary, Flow, Summary};
 
@@ -125,7 +128,8 @@ pub(crate) struct SourcePlan {
     /// With the conversion of units folded in.
     pub regrid: RegridOptions,
     pub readers: Vec<ReaderId>,
-    pub budget: Option<usize>,
+    /// The budget that it enters, and the gets that count there.
+    pub budget: Option<(usize, Demand)>,
 }
 
 /// One reader of one stream.

@@ -11,7 +11,8 @@ pub enum Status<T = ()> {
     Done(T),
     /// Nothing is due at this time.
     NotDue,
-    /// The get would need a sample from before time 0, or its optional field has no producer.
+    /// The get would need a sample from before time 0 or before the restart that added its
+    /// consumer, or its optional field has no producer.
     NoData,
     /// Only from the `try_` forms: the call would have had to wait, and is still due.
     WouldBlock,

@@ -90,9 +90,10 @@ impl Inlet {
         delivery: Delivery,
     ) -> Self {
         let receipts = plan.sources.iter().filter_map(|source| {
+            let (budget, demand) = source.budget?;
             Some(Receipts {
-                budget: source.budget?,
-                demand: source.demand,
+                budget,
+                demand,
                 account: Account::default(),
             })
         });
@@ -243,6 +244,7 @@ impl Inlet {
         ) in self.receipts.iter_mut().zip(integrals)
         {
             let steps = match demand.filter {
+                _ if demand.need(get) == Need::Nothing => continue,
                 Filter::Mean => demand.window(get).count(),
                 _ => 1,
             };

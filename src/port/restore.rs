@@ -11,6 +11,7 @@ use crate::{
     },
     error::Result,
     grid::Run,
+    time::Demand,
 };
 
 /// A saved tile, the file that holds it, and what it shares with the tile being filled.
@@ -56,7 +57,12 @@ pub(crate) fn restore(outlets: &[Rc<Port<Outlet>>], component: &str, dir: &Path)
             tile,
             shared: shared_cells(tile, &own),
         });
-        fill(&mut outlet, &field, &Vec::from_iter(overlaps), dir)?;
+        fill(
+            &mut outlet,
+            &field,
+            &Vec::from_iter(overlaps),
+            (dir, manifest.time),
+        )?;
     }
     Ok(())
 }
@@ -82,15 +88,30 @@ fn shared_cells(saved: &SavedTile, own: &[Run]) -> Vec<[usize; 3]> {
     shared
 }
 
-fn fill(outlet: &mut Outlet, field: &str, overlaps: &[Overlap<'_>], dir: &Path) -> Result<()> {
-    let cells = outlet.cells;
+fn fill(
+    outlet: &mut Outlet,
+    field: &str,
+    overlaps: &[Overlap<'_>],
+    (dir, time): (&Path, f64),
+) -> Result<()> {
+    let (cells, next) = (outlet.cells, outlet.timeline.next());
+    let lowest = |demand: &Demand| demand.lowest(demand.gets.first_from(time));
     for output in &mut outlet.streams {
         let stream = stream_name(output);
         let items = overlaps
             .iter()
             .flat_map(|overlap| &overlap.tile.items)
             .filter(|item| item.stream == stream);
-        for sample in BTreeSet::from_iter(items.map(|item| item.sample)) {
+        // The checkpoint may have more than this run's consumers need.
+        let mut samples = BTreeSet::from_iter(items.map(|item| item.sample));
+        samples.retain(|sample| match sample {
+            Some(sample) => output
+                .demands
+                .iter()
+                .any(|demand| lowest(demand) <= *sample),
+            None => output.demands[0].destination(next).is_some(),
+        });
+        for sample in samples {
             let unfit = || {
                 refusal(
                     dir,
@@ -141,6 +162,7 @@ fn fill(outlet: &mut Outlet, field: &str, overlaps: &[Overlap<'_>], dir: &Path) 
             .iter()
             .filter_map(|overlap| overlap.tile.in_flight.get(&ledger.key))
             .flatten()
+            .filter(|[sample, _]| *sample >= lowest(&ledger.demand))
         {
             ledger.account.carried_in.add(f64::from_bits(bits));
             ledger

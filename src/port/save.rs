@@ -118,7 +118,7 @@ impl PartWriter {
         folder: &Folder,
         tasks: usize,
         configuration: impl FnOnce() -> Result<Configuration>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         folder.hand_in(self.time, self.tiles, tasks, configuration)
     }
 }

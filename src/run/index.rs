@@ -57,7 +57,7 @@ pub(crate) fn make_plan(run: &Run) -> Result<(Plan, Vec<Declarations>, Grids)> {
     let tasks = seats
         .iter()
         .map(|seat| run.segment.read(seat.declarations.load(Acquire)));
-    let tasks: Vec<Declarations> = tasks.collect::<Result<_>>()?;
+    let mut tasks: Vec<Declarations> = tasks.collect::<Result<_>>()?;
     let mut grids = Grids::new();
     for task in &tasks {
         let produced = task.produces.iter().map(|field| field.grid);
@@ -65,7 +65,17 @@ pub(crate) fn make_plan(run: &Run) -> Result<(Plan, Vec<Declarations>, Grids)> {
             read_grid(run, &mut grids, key)?;
         }
     }
-    Ok((Plan::new(&tasks, &grids)?, tasks, grids))
+    let mut plan = Plan::new(&tasks, &grids)?;
+    if let Some(restart) = &tasks[0].terms.restart {
+        let saved = checkpoint::Manifest::read(restart)?;
+        if saved
+            .configuration
+            .date_consumers(saved.time, &plan, &mut tasks, &grids)
+        {
+            plan = Plan::new(&tasks, &grids)?;
+        }
+    }
+    Ok((plan, tasks, grids))
 }
 
 pub(super) fn publish_plan(run: &Run) -> Result<()> {

@@ -6,6 +6,7 @@ pub(crate) mod launchers;
 pub(crate) mod messages;
 mod roll;
 pub(crate) mod stages;
+mod stop;
 pub(crate) mod stopwatch;
 mod terms;
 

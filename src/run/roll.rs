@@ -30,6 +30,8 @@ const LONGEST_MESSAGE: usize = 60_000;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Charter {
     pub components: Vec<String>,
+    /// Whether the run has a `checkpoint_every`.
+    pub takes_checkpoints: bool,
     pub supervision: Option<Supervision>,
 }
 
@@ -38,8 +40,11 @@ pub(crate) struct Supervision {
     /// What the supervisor's own tasks know, and strays with the same run name do not.
     pub token: String,
     pub only_check: bool,
-    /// By seat.
-    pub logs: Vec<PathBuf>,
+    /// The experiment file, and the components whose tasks the supervisor does not start.
+    pub experiment: PathBuf,
+    pub external: Vec<String>,
+    /// By seat. An external task has none.
+    pub logs: Vec<Option<PathBuf>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +69,25 @@ impl Run {
 
     pub fn open(directory: &Directory, name: &str) -> Result<Self> {
         Self::of(Segment::open(directory, name)?)
+    }
+
+    /// The run that has this name and may still be joined or watched.
+    ///
+    /// One that has failed and that nobody is left to tell loses its name here, even while a process,
+    /// such as a notebook, keeps its seat.
+    pub fn open_unless_over(directory: &Directory, name: &str) -> Result<Option<Self>> {
+        if !directory.is_live(name)? {
+            return Ok(None);
+        }
+        let run = Self::open(directory, name)?;
+        let over = match run.charter.supervision {
+            Some(_) => !run.segment.is_alive(SUPERVISOR),
+            None => run.has_all_joined() && (run.has_failed() || run.first_dead().is_some()),
+        };
+        if over {
+            directory.remove(name)?;
+        }
+        Ok((!over).then_some(run))
     }
 
     pub fn of(segment: Segment) -> Result<Self> {
@@ -95,6 +119,11 @@ impl Run {
         self.blocks()
             .all(|(_, seats)| !seats.is_empty())
             .then(|| self.seats())
+    }
+
+    pub fn has_all_joined(&self) -> bool {
+        self.tasks()
+            .is_some_and(|tasks| (0..tasks).all(|seat| self.stage(seat) != stage::EMPTY))
     }
 
     /// Gives a component its seats.
@@ -138,7 +167,7 @@ impl Run {
     }
 
     pub fn log(&self, seat: usize) -> Option<&PathBuf> {
-        self.charter.supervision.as_ref()?.logs.get(seat)
+        self.charter.supervision.as_ref()?.logs.get(seat)?.as_ref()
     }
 
     #[inline]
@@ -221,16 +250,21 @@ impl Run {
         self.failure()
     }
 
+    /// The first task that is gone without having finished.
+    fn first_dead(&self) -> Option<usize> {
+        let at_work = |seat| (stage::JOINED..stage::FINISHED).contains(&self.stage(seat));
+        // A task may finish and leave between the first two looks.
+        (0..self.seats())
+            .find(|&seat| at_work(seat) && !self.segment.is_alive(seat) && at_work(seat))
+    }
+
     fn sweep(&self, may_blame: impl FnOnce() -> bool) -> Option<Failure> {
         let supervised = self.charter.supervision.is_some();
         if supervised && !self.segment.is_alive(SUPERVISOR) {
             let error = Error::new(ErrorKind::TaskFailed, "the run's launcher was killed");
             return Some(self.fail(error, None));
         }
-        let at_work = |seat| (stage::JOINED..stage::FINISHED).contains(&self.stage(seat));
-        // A task may finish and leave between the first two looks.
-        let dead = |&seat: &usize| at_work(seat) && !self.segment.is_alive(seat) && at_work(seat);
-        let seat = (0..self.seats()).find(dead).filter(|_| may_blame())?;
+        let seat = self.first_dead().filter(|_| may_blame())?;
         let pid = self.segment.seats[seat].pid.load(Relaxed);
         let fate =
             format!("is gone: process {pid} crashed, was killed or exited without finishing");

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    checkpoint::Manifest,
+    checkpoint::{self, Manifest},
     error::{Error, Result, refuse},
     experiment::RunSection,
     paths,
@@ -20,13 +20,22 @@ pub(crate) fn terms(run: &RunSection) -> Result<(Terms, f64)> {
         };
         path.as_ref().map(resolve).transpose()
     };
+    let (title, checkpoint_dir) = (
+        run.name.clone().unwrap_or_default(),
+        absolute(&run.checkpoint_dir)?,
+    );
+    let restart = match &checkpoint_dir {
+        _ if !run.restarts_from_latest() => run.restart.clone(),
+        Some(dir) => checkpoint::latest(dir, &title)?,
+        None => refuse!("restart = \"latest\" needs `checkpoint_every` or a `checkpoint_dir`"),
+    };
     let terms = Terms {
-        title: run.name.clone().unwrap_or_default(),
+        title,
         origin: run.origin()?,
         end: run.end_time()?,
         checkpoint_every: run.checkpoint_every,
-        checkpoint_dir: absolute(&run.checkpoint_dir)?,
-        restart: absolute(&run.restart)?,
+        checkpoint_dir,
+        restart: absolute(&restart)?,
     };
     let manifest = terms.restart.as_deref().map(Manifest::read).transpose()?;
     let saved = manifest.map_or(0.0, |manifest| manifest.time);

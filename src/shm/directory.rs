@@ -118,15 +118,21 @@ impl Directory {
         if is_locked(&segment, None).map_err(failed)? {
             return Ok(true);
         }
+        self.remove(run).map(|()| false)
+    }
+
+    /// Takes a run's files away. Processes that have them open keep their memory.
+    pub fn remove(&self, run: &str) -> Result<()> {
+        let path = segment_path(run);
+        let failed = |cause| Error::io(format_args!("reclaim {}", path.display()), cause);
         // The data file goes first, because only the segment knows where it is.
-        if let Some(dir) = data_dir(&segment) {
+        if let Some(dir) = data_dir(&open_private(&path, Open::Existing)?) {
             match fs::remove_file(data_path(&dir, run)) {
                 Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(failed(cause)),
                 _ => {}
             }
         }
-        fs::remove_file(&path).map_err(failed)?;
-        Ok(false)
+        fs::remove_file(&path).map_err(failed)
     }
 
     /// Removes every run that no process belongs to, and returns their names.

@@ -41,7 +41,7 @@ impl Filter {
 /// under that get's number; any other stream has the producer's samples, under their numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Need {
-    /// It would need one from before time 0.
+    /// It would need one from before time 0, or from before its consumer was part of the run.
     Nothing,
     One(u64),
     /// This sample, and the next one with this weight.
@@ -55,7 +55,7 @@ pub(crate) struct Demand {
     pub gets: Schedule,
     pub lag: Tick,
     pub filter: Filter,
-    /// A reduction's gets before this one have no data, even if their windows are whole.
+    /// The gets before this one have no data, even if their samples were sent.
     first_get: i64,
 }
 
@@ -99,19 +99,36 @@ impl Demand {
         })
     }
 
+    /// The first get that has data.
+    pub fn first_with_data(&self) -> i64 {
+        self.first_needing_none_before(0).max(self.first_get)
+    }
+
+    fn first_needing_none_before(&self, sample: i64) -> i64 {
+        let get = self.first_get_from(self.sends.tick(sample));
+        get + i64::from(self.filter.is_reduction() && *self.window(get).start() < sample)
+    }
+
+    /// The same for a consumer that gets nothing of what was sent before `time`.
+    pub fn since(self, time: f64) -> Self {
+        self.starting_with(self.first_needing_none_before(self.sends.first_from(time)))
+    }
+
+    /// Demands that behave alike stay equal, so that they share a stream.
+    fn starting_with(mut self, get: i64) -> Self {
+        if get > self.first_with_data() {
+            self.first_get = get;
+        }
+        self
+    }
+
     /// Makes the sources of one merged field have data from the same get on. With unequal periods,
     /// the first window of a reduction may be whole for some and reach before time 0 for others.
     pub fn start_together<'a>(demands: impl Iterator<Item = &'a mut Self>) {
-        let mut demands = Vec::from_iter(demands.filter(|demand| demand.filter.is_reduction()));
-        let first_with_data = |demand: &Self| {
-            let get = demand.first_get_from(0);
-            get + i64::from(demand.need(get) == Need::Nothing)
-        };
-        let latest = demands.iter().map(|demand| first_with_data(demand)).max();
-        for demand in &mut demands {
-            if let Some(latest) = latest.filter(|&latest| latest > first_with_data(demand)) {
-                demand.first_get = latest;
-            }
+        let demands = Vec::from_iter(demands);
+        let latest = demands.iter().map(|demand| demand.first_with_data()).max();
+        for demand in demands {
+            *demand = demand.starting_with(latest.unwrap_or(0));
         }
     }
 
@@ -134,9 +151,12 @@ impl Demand {
 
     #[inline]
     pub fn need(&self, get: i64) -> Need {
+        if get < self.first_get {
+            return Need::Nothing;
+        }
         if self.filter.is_reduction() {
             return match self.window(get).start() {
-                0.. if get >= self.first_get => Need::One(get as u64),
+                0.. => Need::One(get as u64),
                 _ => Need::Nothing,
             };
         }
@@ -156,6 +176,7 @@ impl Demand {
     /// No get from this one on needs a sample of the stream below the result.
     #[inline]
     pub fn lowest(&self, get: i64) -> u64 {
+        let get = get.max(self.first_get);
         match self.filter.is_reduction() {
             true => get as u64,
             false => self.sends.floor(self.source_tick(get)).max(0) as u64,

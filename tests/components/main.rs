@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod added;
 mod archive;
 #[path = "../common/data.rs"]
 mod data;

@@ -100,7 +100,7 @@ contains
 
   subroutine consume(self, field, name, grid, every, tile, lag, time, source, units, depth, skip, optional, missing, &
                      method, normalize, min_coverage, fill, conserve, vertical, scale, offset, east, north, budget, &
-                     timeout, weights, options, status)
+                     timeout, weights, options, status, source_field)
     class(couplet_component), intent(in) :: self
     type(couplet_consumer), intent(out) :: field
     character(*), intent(in) :: name
@@ -108,6 +108,8 @@ contains
     class(*), intent(in), optional :: every, lag, missing, min_coverage, scale, offset, timeout
     type(couplet_tile), intent(in), optional :: tile
     character(*), intent(in), optional :: time, source, units, method, normalize, fill, conserve, vertical, weights, options(:)
+    ! The option `field`, whose name the handle has here.
+    character(*), intent(in), optional :: source_field
     ! For one component of a vector: the name of the other.
     character(*), intent(in), optional :: east, north
     integer, intent(in), optional :: depth
@@ -119,6 +121,7 @@ contains
     call add(list, 'lag', lag)
     call add_text(list, 'time', time)
     call add_text(list, 'source', source)
+    call add_text(list, 'field', source_field)
     call add_text(list, 'units', units)
     call add_count(list, 'depth', depth)
     call add_flag(list, 'skip', skip)

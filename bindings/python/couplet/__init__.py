@@ -24,6 +24,7 @@ from ._errors import (
 )
 from ._fields import Consumer, Producer
 from ._grid import Grid
+from ._launch import Run, launch
 from ._options import ConsumeOptions, ProduceOptions, RegridOptions, RunOptions
 from ._peek import Sample, peek
 from ._regridder import Regridder
@@ -47,6 +48,7 @@ __all__ = [
     "RegistrationError",
     "RegridOptions",
     "Regridder",
+    "Run",
     "RunOptions",
     "Sample",
     "SharedMemoryError",
@@ -57,6 +59,7 @@ __all__ = [
     "WouldBlockError",
     "__version__",
     "analysis",
+    "launch",
     "peek",
     "pool",
 ]

@@ -16,7 +16,16 @@ from . import _core
 from ._errors import InvalidError
 from ._fields import Consumer, Producer
 from ._grid import Grid, as_grid
-from ._options import ConsumeOptions, PathLike, ProduceOptions, RunOptions, as_text, count
+from ._options import (
+    ConsumeOptions,
+    PathLike,
+    ProduceOptions,
+    RunOptions,
+    Time,
+    as_text,
+    count,
+    seconds,
+)
 from ._tile import TileLike, as_tile
 
 
@@ -155,23 +164,23 @@ class Component:
         wait is worth trying again."""
         self._task.wait()
 
-    def date_at(self, t: float) -> str | None:
+    def date_at(self, t: Time) -> str | None:
         """The date at `t` in the run's calendar, if the run has a `start`."""
-        return self._task.date_at(t)
+        return self._task.date_at(seconds(t))
 
-    def checkpoint_due(self, t: float) -> Path | None:
+    def checkpoint_due(self, t: Time) -> Path | None:
         """The folder in which to save the model's own state, if a checkpoint falls at `t`.
 
         Ask before the calls at `t`, and once more at the end time.
         """
-        return self._task.checkpoint_due(t)
+        return self._task.checkpoint_due(seconds(t))
 
-    def checkpoint(self, t: float) -> None:
+    def checkpoint(self, t: Time) -> None:
         """Saves this task's part of a checkpoint, after its calls before `t` and before any at `t`.
 
         All tasks must do the same. The checkpoints of `checkpoint_every` need no call.
         """
-        self._task.checkpoint(t)
+        self._task.checkpoint(seconds(t))
 
     def finish(self) -> list[Budget]:
         """Ends the task's part in the run, without waiting for the others. Returns `budgets`."""

@@ -13,6 +13,7 @@ from . import _core
 from ._arrays import FLOAT64, Array, Shape, deliver, stage, stage_coverage, take, take_fraction
 from ._errors import InvalidError
 from ._grid import Grid
+from ._options import Time, seconds
 from ._tile import Tile
 
 Options = list[tuple[str, str]]
@@ -41,7 +42,7 @@ class Producer:
         self._who = f'{task.name}[{task.rank}] cannot send "{name}"'
         self._array = f"{self._who}: the array"
 
-    def send(self, t: float, values: ArrayLike, fraction: ArrayLike | None = None) -> bool:
+    def send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None = None) -> bool:
         """Sends the field if it is due at `t`, and tells whether it was.
 
         It waits only while a consumer is so far behind that the ring is full. A field declared with
@@ -49,28 +50,26 @@ class Producer:
         """
         return self._send(t, values, fraction, True)
 
-    def try_send(self, t: float, values: ArrayLike, fraction: ArrayLike | None = None) -> bool:
+    def try_send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None = None) -> bool:
         """Like `send`, but raises `WouldBlockError` instead of waiting."""
         return self._send(t, values, fraction, False)
 
-    def slot(self, t: float) -> AbstractContextManager[Array | None]:
+    def slot(self, t: Time) -> AbstractContextManager[Array | None]:
         """Lends the memory that consumers will read, or None if the field is not due at `t`.
 
         Fill all of it. It is sent when the block ends, unless that is by an exception.
         """
         return self._slot(t, False, True)
 
-    def try_slot(self, t: float) -> AbstractContextManager[Array | None]:
+    def try_slot(self, t: Time) -> AbstractContextManager[Array | None]:
         """Like `slot`, but entering the block raises `WouldBlockError` instead of waiting."""
         return self._slot(t, False, False)
 
-    def slot_with_fraction(self, t: float) -> AbstractContextManager[tuple[Array, Array] | None]:
+    def slot_with_fraction(self, t: Time) -> AbstractContextManager[tuple[Array, Array] | None]:
         """Like `slot`, for a field declared with `fraction`: lends the values and the fractions."""
         return self._slot(t, True, True)
 
-    def try_slot_with_fraction(
-        self, t: float
-    ) -> AbstractContextManager[tuple[Array, Array] | None]:
+    def try_slot_with_fraction(self, t: Time) -> AbstractContextManager[tuple[Array, Array] | None]:
         """Like `slot_with_fraction`, but raises `WouldBlockError` instead of waiting."""
         return self._slot(t, True, False)
 
@@ -86,17 +85,17 @@ class Producer:
     def __repr__(self) -> str:
         return f"<couplet.Producer {self.name!r} {self.shape} {self.dtype}>"
 
-    def _send(self, t: float, values: ArrayLike, fraction: ArrayLike | None, wait: bool) -> bool:
+    def _send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None, wait: bool) -> bool:
         plain = take(values, self.shape, self.dtype, self._array, self._missing)
         if fraction is not None:
             fraction = take_fraction(fraction, self.shape, f"{self._who}: the fraction")
-        return self._task.send(self._number, t, plain, fraction, wait)
+        return self._task.send(self._number, seconds(t), plain, fraction, wait)
 
-    def _slot(self, t: float, fraction: bool, wait: bool) -> AbstractContextManager[Any]:
+    def _slot(self, t: Time, fraction: bool, wait: bool) -> AbstractContextManager[Any]:
         if fraction != self._has_fraction:
             how, call = ("without", "slot") if fraction else ("with", "slot_with_fraction")
             raise InvalidError(f"{self._who}: it was declared {how} `fraction`, so use `{call}`")
-        request = (self._number, t, self.dtype, wait)
+        request = (self._number, seconds(t), self.dtype, wait)
         return _borrow(self._task.slot, request, self.slot_shape, fraction)
 
 
@@ -115,14 +114,15 @@ class Consumer:
         self._number, shape, self._missing = task.consume(name, grid._raw, tile._on(grid), options)
         self.shape = grid._shaped(shape, tile.cells is not None)
         self.name, self._task = name, task
-        self._interior, self._has_halo = tile.interior, any(tile._halo)
+        self._has_halo = any(tile._halo)
+        self._interior = tile.interior if self._has_halo else ...
         self._dtype: np.dtype[Any] | None = None
         self._who = f'{task.name}[{task.rank}] cannot get "{name}"'
         self._out = f"{self._who}: `out`"
 
     def get(
         self,
-        t: float,
+        t: Time,
         out: Array | None = None,
         *,
         coverage: Array | None = None,
@@ -131,13 +131,14 @@ class Consumer:
         """The field, or None if it is not due at `t` or has no data yet. It waits if need be.
 
         The values go into `out`, in its dtype, or else into a new array, which with `masked` is a
-        masked array. `coverage` receives the part of each cell that has data, from 0 to 1.
+        masked array. On the grid `scalar` it is a plain number instead.
+        `coverage` receives the part of each cell that has data, from 0 to 1.
         """
         return self._get(t, out, coverage, masked, True)
 
     def try_get(
         self,
-        t: float,
+        t: Time,
         out: Array | None = None,
         *,
         coverage: Array | None = None,
@@ -146,16 +147,20 @@ class Consumer:
         """Like `get`, but raises `WouldBlockError` instead of waiting."""
         return self._get(t, out, coverage, masked, False)
 
-    def view(self, t: float) -> AbstractContextManager[Array | None]:
+    def view(self, t: Time) -> AbstractContextManager[Array | None]:
         """Lends the field, read-only and until the block ends, or None as `get` would give.
 
         If it needs no regridding or conversion, this is the producer's own slot.
         """
-        return _borrow(self._task.view, (self._number, t, self._new_dtype(), True), self.shape)
+        return _borrow(
+            self._task.view, (self._number, seconds(t), self._new_dtype(), True), self.shape
+        )
 
-    def try_view(self, t: float) -> AbstractContextManager[Array | None]:
+    def try_view(self, t: Time) -> AbstractContextManager[Array | None]:
         """Like `view`, but entering the block raises `WouldBlockError` instead of waiting."""
-        return _borrow(self._task.view, (self._number, t, self._new_dtype(), False), self.shape)
+        return _borrow(
+            self._task.view, (self._number, seconds(t), self._new_dtype(), False), self.shape
+        )
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -191,21 +196,22 @@ class Consumer:
         return self.dtype if self._dtype is not None or self.is_connected else FLOAT64
 
     def _get(
-        self, t: float, out: Array | None, coverage: Array | None, masked: bool, wait: bool
+        self, t: Time, out: Array | None, coverage: Array | None, masked: bool, wait: bool
     ) -> Array | None:
+        as_number = out is None and not self.shape and not masked
         if out is None:
             out = staged = (np.zeros if self._has_halo else np.empty)(self.shape, self._new_dtype())
         else:
             staged = stage(out, self.shape, self._out)
         covered = stage_coverage(coverage, self.shape, f"{self._who}: `coverage`")
-        if not self._task.get(self._number, t, staged, covered, wait):
+        if not self._task.get(self._number, seconds(t), staged, covered, wait):
             return None
         if masked and not isinstance(out, np.ma.MaskedArray):
             out = np.ma.MaskedArray(out)
         deliver(staged, out, self._missing, self._interior)
         if covered is not None and coverage is not None:
             deliver(covered, coverage, None, self._interior)
-        return out
+        return out.item() if as_number else out
 
 
 @contextmanager

@@ -189,6 +189,8 @@ class Grid:
         """The shape in NumPy of so many levels, rows and columns of this grid."""
         levels, rows, columns = shape
         plane = (columns,) if (self._flat or listed) and rows == 1 else (rows, columns)
+        if self._raw.is_scalar and columns == 1 and not listed:
+            return (levels,) if self._layered else ()
         return (levels, *plane) if self._layered else plane
 
     @property

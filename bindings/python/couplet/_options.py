@@ -15,6 +15,9 @@ from ._errors import InvalidError
 Span = float | str | timedelta | np.timedelta64
 """Seconds, or text such as "6h" or "1mo"."""
 
+Time = float | timedelta | np.timedelta64
+"""A model time: seconds, or the span since the run's start."""
+
 PathLike = str | os.PathLike[str]
 
 
@@ -67,7 +70,8 @@ class ConsumeOptions(RegridOptions, total=False):
     every: Span | None
     lag: Span | None
     time: Literal["instant", "mean", "sum", "min", "max", "hold", "linear"] | None
-    source: str | None
+    source: str | Sequence[str] | None
+    field: str | Sequence[str] | None
     units: str | None
     depth: int | None
     skip: bool | None
@@ -98,6 +102,15 @@ def dtype_name(dtype: Any) -> str:
         return str(np.dtype(dtype).name)
     except TypeError:
         return str(dtype)
+
+
+def seconds(time: Time) -> float:
+    """A time as a number. What is no time is left for the extension to refuse."""
+    if isinstance(time, timedelta):
+        return time.total_seconds()
+    if isinstance(time, np.timedelta64):
+        return float(time / np.timedelta64(1, "s"))
+    return time
 
 
 def count(value: Any, what: str) -> int:

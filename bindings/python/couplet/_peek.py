@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from . import _core
 from ._grid import Floats, Grid
+from ._options import Time, seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +30,14 @@ class Sample:
     attributes: dict[str, str]
 
 
-def peek(run: str, field: str, *, source: str | None = None, timeout: float = 10) -> Sample:
+def peek(run: str, field: str, *, source: str | None = None, timeout: Time | None = None) -> Sample:
     """Copies the newest whole sample of a field out of one of your live runs, without joining it.
 
     Some task must consume the field. `source` names the producer if several make it. After
-    `timeout` seconds without a whole sample this raises `TimedOutError`.
+    `timeout` without a whole sample this raises `TimedOutError`. Given one, it also waits for a run
+    that is still starting; the default is 10 s, for a run that is there.
     """
-    found = _core.peek(run, field, source, timeout)
+    found = _core.peek(run, field, source, None if timeout is None else seconds(timeout))
     grid = Grid(found.pop("grid"))
     for name in ("values", "fraction"):
         if found[name] is not None:

@@ -139,6 +139,11 @@ impl Grid {
     }
 
     #[getter]
+    fn is_scalar(&self) -> bool {
+        self.0.is_scalar()
+    }
+
+    #[getter]
     fn is_lonlat(&self) -> bool {
         self.0.is_lonlat()
     }

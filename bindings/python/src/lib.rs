@@ -7,6 +7,7 @@ mod analysis;
 mod array;
 mod error;
 mod grid;
+mod launch;
 mod loan;
 mod peek;
 mod pool;
@@ -30,6 +31,7 @@ mod _core {
     #[pymodule_init]
     fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::analysis::export(module)?;
+        crate::launch::export(module)?;
         crate::peek::export(module)?;
         crate::pool::export(module)
     }

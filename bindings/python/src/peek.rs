@@ -20,21 +20,29 @@ fn peek<'py>(
     run: &str,
     field: &str,
     source: Option<&str>,
-    timeout: f64,
+    timeout: Option<f64>,
 ) -> Result<Bound<'py, PyDict>> {
-    let patience = Duration::try_from_secs_f64(timeout)
-        .map_err(|_| Error::invalid(format!("`timeout` must be 0 s or more, not {timeout}")))?;
+    let patience = timeout.map(|timeout| {
+        Duration::try_from_secs_f64(timeout)
+            .map_err(|_| Error::invalid(format!("`timeout` must be 0 s or more, not {timeout}")))
+    });
+    let patience = patience.transpose()?;
     let (mut raised, mut turn) = (None, Instant::now());
+    let mut interrupted = || {
+        if raised.is_none() && turn.elapsed() >= TURN {
+            (raised, turn) = (
+                Python::attach(|py| py.check_signals().err()),
+                Instant::now(),
+            );
+        }
+        raised.is_some()
+    };
     let sample = py.detach(|| {
-        Observer::open(run)?.peek_unless(field, source, patience, || {
-            if turn.elapsed() >= TURN {
-                (raised, turn) = (
-                    Python::attach(|py| py.check_signals().err()),
-                    Instant::now(),
-                );
-            }
-            raised.is_some()
-        })
+        let (observer, left) = match patience {
+            Some(patience) => Observer::open_within(run, patience, &mut interrupted)?,
+            None => (Observer::open(run)?, Duration::from_secs(10)),
+        };
+        observer.peek_unless(field, source, left, interrupted)
     });
     raised.map_or(Ok(()), Err)?;
     Ok(describe(py, sample?)?)

@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     Ok(match ending {
         Ending::Failed(status) => status,
-        Ending::Finished => ExitCode::FAILURE,
+        Ending::Finished | Ending::Stopped => ExitCode::FAILURE,
     })
 }
 

@@ -17,6 +17,7 @@ mod pool;
 mod regrid;
 mod report;
 mod run;
+mod stop;
 mod top;
 
 use std::{io::Write, process::ExitCode};
@@ -30,6 +31,7 @@ enum Command {
     Demo(demo::Args),
     Run(run::Args),
     Check(check::Args),
+    Stop(stop::Args),
     Regrid(Box<regrid::Args>),
     Analyze(analyze::Args),
     Top(top::Args),
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args),
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
+        Command::Stop(args) => stop::run(args),
         Command::Regrid(args) => regrid::run(*args),
         Command::Analyze(args) => analyze::run(args),
         Command::Top(args) => top::run(args),

@@ -38,9 +38,9 @@ pub struct Args {
     /// The level of a map, counted from 0 [default: 0]
     #[arg(long, value_name = "INDEX")]
     level: Option<usize>,
-    /// How long to try for
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = patience)]
-    timeout: Duration,
+    /// How long to try for, also if the run is not there yet [default: 10, if it is there]
+    #[arg(long, value_name = "SECONDS", value_parser = patience)]
+    timeout: Option<Duration>,
 }
 
 fn patience(text: &str) -> Result<Duration, String> {
@@ -64,8 +64,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "--level is for a map; all else has every level",
         ));
     }
-    let sample =
-        Observer::open(&args.run)?.peek(&args.field, args.source.as_deref(), args.timeout)?;
+    let (observer, left) = match args.timeout {
+        Some(timeout) => Observer::open_within(&args.run, timeout, || false)?,
+        None => (Observer::open(&args.run)?, Duration::from_secs(10)),
+    };
+    let sample = observer.peek(&args.field, args.source.as_deref(), left)?;
     if let Some(path) = png {
         let image = draw(&sample, args.level.unwrap_or(0))?;
         replace(path, |out| out.write_all(&image))?;

@@ -14,6 +14,8 @@ use crate::{
 };
 
 pub struct Entry {
+    /// The consumer's.
+    pub name: String,
     /// The values, then the coverage if it is wanted. They have no time axis yet.
     pub variables: Vec<Variable>,
     pub every: Period,
@@ -105,6 +107,7 @@ impl Entry {
             .map(|name| values.coverage(name));
         let variables = [values].into_iter().chain(coverage).collect();
         Ok(Some(Self {
+            name: name.into(),
             variables,
             every,
             timing,
@@ -115,7 +118,7 @@ impl Entry {
 }
 
 /// What a get writes in an integer cell without data, unless it is told otherwise.
-fn usual_gap<T: Element>() -> f64 {
+pub fn usual_gap<T: Element>() -> f64 {
     let [least, greatest] = [f64::MIN, f64::MAX].map(|end| T::cast_f64(end).to_f64());
     if least < 0.0 { least } else { greatest }
 }

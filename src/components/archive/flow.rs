@@ -18,9 +18,9 @@ use crate::{
 /// One field's way, or a part of it. Only rank 0 has the output.
 pub type Flow = Box<dyn FnMut(Option<&mut Output>) -> Result<Turn>>;
 
-/// The stamps of the tiles that rank 0 has passed on and not yet written; `None` for a get
-/// without data, whose tile is passed on only because every send must be made.
-type Stamps = Rc<RefCell<VecDeque<Option<Stamp>>>>;
+/// The stamps of the tiles that rank 0 has passed on and not yet written, and whether each has
+/// data. One without is passed on only because every send must be made.
+type Stamps = Rc<RefCell<VecDeque<(Stamp, bool)>>>;
 
 /// Declares a field whose first variable has the index `first` in the file.
 pub fn declare(
@@ -126,7 +126,9 @@ impl Intake {
             return match self.consumer.try_view::<T>(time)? {
                 Status::Done(values) => output.put(first, time, stamp, &values).map(Status::Done),
                 Status::WouldBlock => Ok(Status::WouldBlock),
-                _ => Ok(Status::NoData),
+                _ => output
+                    .skip::<T>(first, time, stamp)
+                    .map(|()| Status::NoData),
             };
         };
         spare.resize(coverage.len(), T::default());
@@ -136,6 +138,11 @@ impl Intake {
             output.put(first, time, stamp, spare)?;
             if self.variables.len() > 1 {
                 output.put(first + 1, time, stamp, coverage)?;
+            }
+        } else if status == Status::NoData {
+            output.skip::<T>(first, time, stamp)?;
+            if self.variables.len() > 1 {
+                output.skip::<f64>(first + 1, time, stamp)?;
             }
         }
         Ok(status)
@@ -170,7 +177,7 @@ impl Intake {
         values.commit()?;
         second.map_or(Ok(()), Slot::commit)?;
         for stamps in self.relays.iter().flat_map(|relay| &relay.stamps) {
-            stamps.borrow_mut().push_back(status.done().map(|()| stamp));
+            stamps.borrow_mut().push_back((stamp, status.is_done()));
         }
         Ok(status)
     }
@@ -224,8 +231,10 @@ fn collect<T: Element>(
     match whole.try_view::<T>(time).map(Status::done) {
         Ok(None) => return Ok(Turn::Blocked),
         Ok(Some(values)) => {
-            if let Some(stamp) = stamps.borrow_mut().pop_front().flatten() {
-                output.put(variable, time, stamp, &values)?;
+            match stamps.borrow_mut().pop_front() {
+                Some((stamp, true)) => output.put(variable, time, stamp, &values)?,
+                Some((stamp, false)) => output.skip::<T>(variable, time, stamp)?,
+                None => {}
             }
             return Ok(Turn::Moved);
         }

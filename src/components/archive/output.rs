@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     digests::{Digest, DigestLog},
-    entry::Entry,
+    entry::{Entry, usual_gap},
     restart::{self, BEGUN_AT, ENDED_AT, OldFile},
     timing::Timing,
 };
@@ -19,6 +19,7 @@ use crate::{
     components::cadence::{Cadence, show},
     element::{DType, Element},
     error::{Error, ErrorKind, Result},
+    memory::filled,
     show::notice,
     time::Origin,
 };
@@ -30,8 +31,9 @@ const CUT_SHORT: &str = "cut_short";
 pub struct Draft {
     path: PathBuf,
     variables: Vec<Variable>,
-    /// By variable.
+    /// By variable, as is `fields`, which has the names of their consumers.
     timings: Vec<Timing>,
+    fields: Vec<String>,
     /// The file to continue.
     old: Option<OldFile>,
 }
@@ -44,7 +46,7 @@ impl Draft {
         component: &Component,
     ) -> Result<Self> {
         let axes = time_axes(entries, component.origin(), component.end_time());
-        let (mut variables, mut timings) = (Vec::new(), Vec::new());
+        let (mut variables, mut timings, mut fields) = (Vec::new(), Vec::new(), Vec::new());
         for entry in entries {
             let axis = axes
                 .iter()
@@ -53,6 +55,7 @@ impl Draft {
                 variable.time = axis.map(|(_, axis)| axis.clone());
                 variables.push(variable);
                 timings.push(entry.timing);
+                fields.push(entry.name.clone());
             }
         }
         Writer::check(path, &variables, inputs)?;
@@ -61,6 +64,7 @@ impl Draft {
             path: path.into(),
             variables,
             timings,
+            fields,
         })
     }
 
@@ -88,7 +92,18 @@ impl Draft {
             }));
             (cadence, log)
         });
+        let axis_start = |timing: &Timing| {
+            let sharing = self
+                .timings
+                .iter()
+                .zip(&self.fields)
+                .filter(|(other, _)| other.agrees_with(timing));
+            let firsts = sharing.filter_map(|(_, field)| component.first_time_with_data(field));
+            firsts.fold(f64::INFINITY, f64::min) - timing.gets.tolerance()
+        };
         let mut output = Output {
+            axis_starts: self.timings.iter().map(axis_start).collect(),
+            cells: self.variables.iter().map(|it| it.grid.len()).collect(),
             writer,
             path: self.path,
             missing: self.variables.iter().map(|it| it.missing).collect(),
@@ -171,8 +186,11 @@ fn time_axes(
 pub struct Output {
     writer: Writer,
     path: PathBuf,
-    /// By variable, as is `missing`.
+    /// By variable, as are the next three.
     timings: Vec<Timing>,
+    /// The time from which on gets make records on its axis.
+    axis_starts: Vec<f64>,
+    cells: Vec<usize>,
     missing: Vec<Option<f64>>,
     /// When the run takes checkpoints, and what goes into them.
     checkpoints: Option<(Cadence, Rc<RefCell<DigestLog>>)>,
@@ -206,6 +224,26 @@ impl Output {
             true => self.writer.sync(),
             false => self.writer.flush(),
         }
+    }
+
+    /// Takes note of a get without data. If other variables on its axis have a record then, as when a
+    /// restart has added this one, it gets one in which all is missing.
+    pub fn skip<T: Element>(&mut self, variable: usize, time: f64, stamp: Stamp) -> Result<()> {
+        if time < self.axis_starts[variable] {
+            return Ok(());
+        }
+        let usual = if T::DTYPE.is_float() {
+            f64::NAN
+        } else {
+            usual_gap::<T>()
+        };
+        let gap = T::cast_f64(self.missing[variable].unwrap_or(usual));
+        self.put(
+            variable,
+            time,
+            stamp,
+            &filled(gap, self.cells[variable], "a record")?,
+        )
     }
 
     /// Ends a variable, whose next record would have been got at `time`.

@@ -124,14 +124,17 @@ impl OldFile {
         let (mut lasts, mut ends, mut digests) = (Vec::new(), Vec::new(), Vec::new());
         for (variable, timing) in variables.iter().zip(timings) {
             let reader = file.predecessor(variable)?;
-            let mut stamps = reader.variable().time.iter().flat_map(|axis| &axis.stamps);
+            let stamps = reader.variable().time.iter().flat_map(|axis| &axis.stamps);
+            let mut stamps = stamps.peekable();
             let end = number(ENDED_AT, ends.len()).filter(|end| *end < start);
             let (mut last, mut sent) = (f64::NEG_INFINITY, 0);
             for get in timing.with_data(timing.gets.since(begun)..timing.gets.since(start)) {
                 let ended = end.is_some_and(|end| get >= timing.gets.since(end));
-                match stamps.next().filter(|stamp| timing.matches(get, **stamp)) {
+                match stamps.next_if(|stamp| timing.matches(get, **stamp)) {
                     Some(stamp) => (last, sent) = (stamp.time, sent + usize::from(!ended)),
                     None if ended => break,
+                    // It was added to the run at the restart at which the file began.
+                    None if sent == 0 && timing.reaches_before(get, begun) => {}
                     None => refuse!(
                         "{:?} lacks the record that was due at {}, before the restart at {}",
                         variable.name,

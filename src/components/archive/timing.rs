@@ -43,6 +43,17 @@ impl Timing {
         first.unwrap_or(gets.end)..gets.end
     }
 
+    /// Whether the get with this number needs a sample from before `time`.
+    pub fn reaches_before(&self, get: i64, time: f64) -> bool {
+        let last = |get| self.sends.until(self.source(self.gets.time(get)));
+        let first = if self.reduces {
+            last(get - 1) + 1
+        } else {
+            last(get)
+        };
+        first < self.sends.since(time)
+    }
+
     /// Whether a record with this stamp is that of the get with this number.
     pub fn matches(&self, get: i64, stamp: Stamp) -> bool {
         let source = self.source(self.gets.time(get));

@@ -59,8 +59,12 @@ fn prepare(world: &World, file: &Path) -> Result<(Host, Supervisor, Relay)> {
 /// `relayed` is closed when the relay has ended.
 fn launch(file: &Path, host: &Host, supervisor: Supervisor, relayed: Receiver<()>) -> ExitCode {
     let mut share = host.share();
-    let launched = catalog::Run::prepare(file, &mut share)
-        .and_then(|catalog| Ok((crate::run::supervise(file, &share, &supervisor)?, catalog)));
+    let launched = catalog::Run::prepare(file, &mut share).and_then(|catalog| {
+        Ok((
+            crate::run::supervise(file, &share, &supervisor, || ())?,
+            catalog,
+        ))
+    });
     let launched = launched.inspect_err(|error| {
         crate::tell(format_args!("error: {error}"));
         supervisor.stop(error.kind(), error);

@@ -25,7 +25,7 @@ pub use placement::{place, usable};
 use progress::Progress;
 use rustix::process::Signal;
 use signal_hook::{
-    consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM},
+    consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1},
     iterator::{Handle, Signals},
     low_level::signal_name,
 };
@@ -40,6 +40,8 @@ const TAIL_LINES: usize = 20;
 
 pub enum Ending {
     Finished,
+    /// After a checkpoint, on request.
+    Stopped,
     /// The supervisor knows why.
     Failed(ExitCode),
 }
@@ -61,9 +63,12 @@ pub fn launch_watched(
     mut watch: impl FnMut(bool),
 ) -> Result<Ending> {
     let (signals, listener) = listen()?;
+    listener
+        .add_signal(SIGUSR1)
+        .map_err(|cause| Error::io("listen for signals", cause))?;
     let group = Group::new()?;
     let mut progress = Progress::new(experiment, supervisor, purpose)?;
-    let mut unstarted = spawn::processes(experiment).into_iter();
+    let mut unstarted = spawn::processes(experiment, purpose).into_iter();
     let mut running: Vec<Process<'_>> = Vec::new();
     let (mut failed_at, mut terminated, mut status) = (None, false, ExitCode::FAILURE);
     loop {
@@ -84,7 +89,14 @@ pub fn launch_watched(
             .into_iter()
             .chain(signals.try_iter());
         for signal in received.filter(|&signal| signal != SIGCHLD) {
-            if status == ExitCode::FAILURE {
+            if signal == SIGUSR1 {
+                match supervisor.request_stop() {
+                    Ok(()) => crate::tell("SIGUSR1: the run will stop after its next checkpoint"),
+                    Err(refusal) => {
+                        crate::tell(format_args!("warning: SIGUSR1 is ignored: {refusal}"))
+                    }
+                }
+            } else if status == ExitCode::FAILURE {
                 supervisor.stop(
                     ErrorKind::Stopped,
                     format_args!("the run was stopped by {}", name(signal)),
@@ -116,9 +128,11 @@ pub fn launch_watched(
         }
     }
     listener.close();
-    Ok(supervisor
-        .failure()
-        .map_or(Ending::Finished, |_| Ending::Failed(status)))
+    Ok(match supervisor.failure() {
+        None => Ending::Finished,
+        Some(_) if supervisor.stopped_on_request() => Ending::Stopped,
+        Some(_) => Ending::Failed(status),
+    })
 }
 
 pub fn listen() -> Result<(Receiver<i32>, Handle)> {

@@ -12,7 +12,7 @@ use std::{
 use couplet::{
     Error, Result,
     experiment::{ComponentSection, Experiment, Kind},
-    launch::Supervisor,
+    launch::{Purpose, Supervisor},
 };
 use rustix::{
     process::{Signal, set_parent_process_death_signal},
@@ -39,8 +39,11 @@ pub struct Planned<'a> {
 }
 
 /// What there is to start.
-pub fn processes(experiment: &Experiment) -> Vec<Planned<'_>> {
-    let sections = experiment.components.iter();
+pub fn processes(experiment: &Experiment, purpose: Purpose) -> Vec<Planned<'_>> {
+    let sections = experiment
+        .components
+        .iter()
+        .filter(|section| purpose.starts(section));
     let wanted = sections
         .clone()
         .flat_map(|section| repeat_n(section.threads, section.tasks));

@@ -82,7 +82,8 @@ impl Folder {
     pub fn new(dir: PathBuf, fingerprint: String, experiment: &Experiment) -> Self {
         let restart = experiment.run.restart.as_deref();
         Self {
-            continues: restart.is_some_and(|restart| plain(restart).starts_with(plain(&dir))),
+            continues: experiment.run.restarts_from_latest()
+                || restart.is_some_and(|restart| plain(restart).starts_with(plain(&dir))),
             outputs: outputs(experiment),
             dir,
             fingerprint,

@@ -2,6 +2,7 @@
 
 pub mod balance;
 pub mod figures;
+mod parent;
 pub mod record;
 mod recorder;
 pub mod summary;
@@ -12,10 +13,11 @@ use std::{
 };
 
 use couplet::{
-    Result,
+    ErrorKind, Result,
     experiment::Experiment,
     launch::{Purpose, Supervisor},
 };
+use parent::Parent;
 use recorder::Recorder;
 
 use crate::{
@@ -30,19 +32,36 @@ pub struct Args {
     /// The experiment file
     #[arg(value_name = "EXPERIMENT.toml")]
     file: PathBuf,
+    /// For `couplet.launch` in Python
+    #[arg(long, hide = true)]
+    embedded: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    run_file(&args.file)
+    run_for(
+        &args.file,
+        args.embedded.then(Parent::on_stdin).transpose()?,
+    )
 }
 
 /// Runs an experiment to its end, and tells the user how that went.
 pub fn run_file(file: &Path) -> Result<ExitCode> {
+    run_for(file, None)
+}
+
+fn run_for(file: &Path, mut parent: Option<Parent>) -> Result<ExitCode> {
     let mut experiment = Experiment::read(file)?;
     let catalog = catalog::Run::prepare(file, &mut experiment)?;
     let logs = experiment.run.logs.clone().unwrap_or_default();
     let supervisor = Supervisor::new(&experiment, file, &logs, Purpose::Run)?;
-    let status = supervise(file, &experiment, &supervisor)?;
+    let name = experiment.run.name.as_deref().unwrap_or_default();
+    let announce = || parent.iter_mut().for_each(|parent| parent.announce(name));
+    let status = supervise(file, &experiment, &supervisor, announce)?;
+    if let (Some(parent), Some((error, _))) = (&mut parent, supervisor.failure())
+        && error.kind() == ErrorKind::Stopped
+    {
+        parent.say("stopped");
+    }
     drop(supervisor);
     if status == ExitCode::SUCCESS {
         catalog.record();
@@ -51,21 +70,30 @@ pub fn run_file(file: &Path) -> Result<ExitCode> {
 }
 
 /// Launches an experiment's components in a run that exists, which may have more on other hosts.
+/// `under_way` is called once the launcher listens for signals.
 pub fn supervise(
     file: &Path,
     experiment: &Experiment,
     supervisor: &Supervisor,
+    under_way: impl FnOnce(),
 ) -> Result<ExitCode> {
     let logs = experiment.run.logs.clone().unwrap_or_default();
     let mut recorder = Recorder::new(experiment, file)?;
-    let watch = |failed| recorder.tick(failed);
+    let mut under_way = Some(under_way);
+    let watch = |failed| {
+        under_way.take().into_iter().for_each(|call| call());
+        recorder.tick(failed);
+    };
     let ending = launcher::launch_watched(experiment, supervisor, Purpose::Run, watch)?;
     if let Ending::Failed(_) = ending {
         launcher::report(supervisor);
         crate::component::mention_partial_files(experiment);
     }
     let budgets = supervisor.budgets()?;
-    let record = recorder.finish(&budgets);
+    let mut record = recorder.finish(&budgets);
+    let stop = record
+        .failure
+        .take_if(|_| matches!(ending, Ending::Stopped));
     // The run's results are whole without its record.
     let saved = record.write(&logs).inspect_err(|error| {
         crate::tell(format_args!("warning: the run leaves no record: {error}"));
@@ -78,8 +106,11 @@ pub fn supervise(
     }
     let tasks: usize = record.components.iter().map(|it| it.tasks.len()).sum();
     let (name, took, logs) = (&record.run, record.seconds, logs.display());
+    let ended = stop.map_or(format!("{name} finished"), |stop| {
+        format!("{stop}\n{name} stopped")
+    });
     crate::tell(format_args!(
-        "\n{name} finished in {took:.1} s; tasks: {tasks}; logs: {logs}\n{}",
+        "\n{ended} in {took:.1} s; tasks: {tasks}; logs: {logs}\n{}",
         summary::text(&record)
     ));
     if saved.is_ok() {

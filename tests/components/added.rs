@@ -1,0 +1,85 @@
+//! Archives, analyses and budgets that differ from those of the checkpoint.
+
+use crate::{
+    data::{Folder, assert_close},
+    runs::{EXPERIMENT, Started},
+};
+
+/// `v` and `w` are the number of days since the start.
+const DATA: &str = "start = 2005-01-01\ncheckpoint_every = '1d'\nrestart = 'latest'\n\
+    [component.in]\nkind = 'data'\nfile = 'in.nc'\ntasks = 2\n\
+    produce.v = {}\nproduce.w = { variable = 'v' }\n";
+
+/// Starts a run up to `days`, from the latest checkpoint. `archive` goes on from `[component.out]`.
+fn start(folder: &Folder, days: u32, archive: &str) -> Started {
+    // Checkpoints are named after the run, so all legs have one name.
+    let name = folder.path("").file_name().unwrap().to_owned();
+    let text = format!(
+        "[run]\nname = {name:?}\nduration = '{days}d'\n{DATA}\
+         [component.out]\nkind = 'archive'\n{archive}"
+    );
+    std::fs::write(folder.path(EXPERIMENT), text).unwrap();
+    folder.couplet("run")
+}
+
+fn leg(folder: &Folder, days: u32, archive: &str) -> String {
+    start(folder, days, archive).succeeds()
+}
+
+fn first_cells(folder: &Folder, file: &str, variable: &str) -> Vec<f64> {
+    folder
+        .values(file, variable)
+        .into_iter()
+        .step_by(4)
+        .collect()
+}
+
+#[test]
+fn a_new_variable_period_and_budget_have_nothing_from_before_the_restart() {
+    for tasks in [1, 2] {
+        let folder = Folder::default();
+        folder.days(20);
+        let mean = |days: u32| format!("every = '{days}d', time = 'mean'");
+        leg(
+            &folder,
+            5,
+            &format!("file = 'a.nc'\nconsume.v = {{ {} }}", mean(4)),
+        );
+        let more = format!(
+            "file = 'b.nc'\ntasks = {tasks}\nconsume.v = {{ {0}, budget = true }}\n\
+             consume.w = {{ {0} }}\nconsume.long = {{ field = 'v', {1} }}",
+            mean(4),
+            mean(6)
+        );
+        // Two more restarts fall inside the windows that began before the new consumers did.
+        for days in [7, 11, 18] {
+            let said = leg(&folder, days, &more);
+            let residual = said.lines().find(|line| line.contains("residual")).unwrap();
+            let relative = residual.split(['(', ' ']).rev().nth(1).unwrap();
+            assert!(relative.parse::<f64>().unwrap() < 1e-14, "{said}");
+        }
+        assert_close(&first_cells(&folder, "b.nc", "v"), &[5.5, 9.5, 13.5], 0.0);
+        assert_close(
+            &first_cells(&folder, "b.nc", "w"),
+            &[f64::NAN, 9.5, 13.5],
+            0.0,
+        );
+        assert_close(&first_cells(&folder, "b.nc", "long"), &[8.5, 14.5], 0.0);
+    }
+}
+
+#[test]
+fn an_analysis_may_come_and_a_long_lag_may_go_but_other_variables_need_a_new_file() {
+    let folder = Folder::default();
+    folder.days(20);
+    leg(&folder, 8, "file = 'a.nc'\nconsume.v = { lag = '6d' }");
+    let analysed = |file: &str| {
+        format!(
+            "file = '{file}'\nconsume.m = {{}}\nconsume.v = {{}}\n[component.stats]\n\
+             kind = 'analysis'\nproduce.m = {{ operation = 'area_mean', var = 'w' }}"
+        )
+    };
+    start(&folder, 9, &analysed("a.nc")).fails_with(&["cannot continue", "another name"]);
+    leg(&folder, 10, &analysed("b.nc"));
+    assert_close(&folder.values("b.nc", "m"), &[8.0, 9.0, 10.0], 1e-12);
+}
