@@ -30,8 +30,6 @@ mod reduce;
 
 use std::ops::{Add, Mul, Sub};
 
-use rayon::prelude::*;
-
 use crate::{element::Element, error::Result, regrid::Threads};
 pub use operation::{Dimension, Operation};
 pub use prepared::{Analysis, Extreme};
@@ -51,14 +49,8 @@ fn share<T: Send>(
     (out, unit): (&mut [T], usize),
     work: impl Fn(usize, &mut [T]) + Sync,
 ) -> Result<()> {
-    threads.run(cells, |shares| {
-        if shares == 1 {
-            work(0, out);
-            return Ok(());
-        }
-        let units = (out.len() / unit).div_ceil(shares).max(1);
-        let stretches = out.par_chunks_mut(units * unit).with_max_len(1).enumerate();
-        stretches.for_each(|(k, out)| work(k * units, out));
-        Ok(())
-    })
+    let units = (out.len() / unit).div_ceil(threads.shares(cells)).max(1);
+    let stretches = out.chunks_mut(units * unit).enumerate().collect();
+    let done = threads.map_owned(stretches, cells, |(k, out)| work(k * units, out));
+    done.map(drop)
 }

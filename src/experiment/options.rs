@@ -264,6 +264,7 @@ impl Consume {
             method: self.method.unwrap_or_default(),
             neighbours: self.neighbours,
             spread: self.spread,
+            bare: false,
             weights: None,
             normalize: self.normalize.unwrap_or_default(),
             min_coverage: self.min_coverage.unwrap_or_default(),

@@ -448,12 +448,6 @@ impl Grid {
         self.mask().is_some_and(|mask| !mask[index % mask.len()])
     }
 
-    /// The mask of one row.
-    pub(crate) fn mask_row(&self, level: usize, y: usize) -> Option<&[bool]> {
-        let nx = self.shape()[2];
-        Some(&self.mask_level(level)?[y * nx..][..nx])
-    }
-
     /// The mask of one level.
     pub(crate) fn mask_level(&self, level: usize) -> Option<&[bool]> {
         let mask = self.mask()?;

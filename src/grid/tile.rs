@@ -297,6 +297,7 @@ impl Tile {
     }
 
     /// The index `y * nx + x` of each of the tile's cells on a level, in order.
+    #[cfg(test)]
     pub(crate) fn columns(&self, grid: &Grid) -> impl Iterator<Item = usize> + use<'_> {
         let (nx, list) = (grid.shape()[2], self.cell_indices());
         self.y().flat_map(move |y| {

@@ -3,332 +3,308 @@
 use std::ops::Range;
 
 use super::{
-    layout::Held,
+    route::Route,
+    sample::{Pieces, Sample},
+    simd::{Float, vectorized},
     stages::{
         convert::{self, NO_INTEGER},
-        finish::Rule,
+        finish::Formula,
     },
-    transfer::{Pieces, Route, Sample},
+    tiles::{
+        producers::{Overlap, Producers, SizedPart},
+        stretch::Stretch,
+    },
 };
 use crate::{
-    element::{Cells, CellsMut},
+    element::{Cells, CellsMut, DType},
     error::Result,
 };
 
 /// Cells are converted through a buffer of this length.
 const BATCH: usize = 256;
 
-/// The first cell of a block on one level.
+/// Where a part's data and the output have a level.
 struct Origin {
-    /// In the part's data.
     from: usize,
-    /// In the output.
     to: usize,
     /// The level in the source and in the target.
     levels: [usize; 2],
 }
 
-impl Origin {
-    /// One for each of the tile's levels for whose source level there is a `from`.
-    fn all(
+/// The cells that one part gives: the same stretches from each origin.
+struct PartCopy {
+    part: usize,
+    origins: Vec<Origin>,
+    /// Counted from an origin. Without a mask, their cells need not follow each other in the grid.
+    stretches: Vec<Overlap>,
+}
+
+impl PartCopy {
+    fn new(
         route: &Route,
-        from: impl Fn(usize) -> Option<usize>,
-        to: impl Fn(usize) -> usize,
-    ) -> Vec<Self> {
+        (part, sized): (usize, &SizedPart),
+        mut stretches: Vec<Overlap>,
+        masked: bool,
+    ) -> Self {
         let origin = |k: usize| {
             let level = route.vertical.of(k)[0].index;
-            Some(Self {
-                from: from(level)?,
-                to: to(k),
+            Some(Origin {
+                from: sized.level_start(level)?,
+                to: k * route.level_len,
                 levels: [level, route.tile.level(k)],
             })
         };
-        (0..route.vertical.len()).filter_map(origin).collect()
+        let mut origins = Vec::from_iter((0..route.vertical.len()).filter_map(origin));
+        stretches.sort_by_key(|it| it.place);
+        stretches.dedup_by(|next, kept| {
+            let follows = (next.offset, next.place)
+                == (kept.offset + kept.len, kept.place + kept.len)
+                && (!masked || next.cell == kept.cell + kept.len);
+            kept.len += if follows { next.len } else { 0 };
+            follows
+        });
+        // Levels that follow each other on both sides are one stretch too.
+        if let ([only], false) = (&mut stretches[..], masked)
+            && origins.is_sorted_by(|a, b| (a.from + only.len, a.to + only.len) == (b.from, b.to))
+        {
+            only.len *= origins.len();
+            origins.truncate(1);
+        }
+        stretches.shrink_to_fit();
+        Self {
+            part,
+            origins,
+            stretches,
+        }
     }
-}
 
-/// The cells that one part gives: from each origin, `rows` stretches of `len` cells.
-struct Block {
-    part: Held,
-    origins: Vec<Origin>,
-    rows: usize,
-    len: usize,
-    /// From one stretch to the next, in the part's data and in the output.
-    strides: [usize; 2],
-    /// The first cell, and the length of a row, in the grid.
-    corner: [usize; 2],
-    /// In place of rows, if either tile is a list.
-    listed: Vec<Stretch>,
-}
-
-/// Cells that follow each other, counted from an origin.
-#[derive(Clone, Copy)]
-struct Stretch {
-    from: usize,
-    to: usize,
-    /// The first in the grid. If there is a mask, the others follow it there too.
-    cell: usize,
-    len: usize,
+    /// Each stretch on each level, counted from the start of the arrays, and the levels.
+    #[inline]
+    fn all(&self) -> impl Iterator<Item = (Overlap, [usize; 2])> {
+        self.origins.iter().flat_map(|origin| {
+            self.stretches.iter().map(|&it| {
+                let (from, to) = (origin.from + it.offset, origin.to + it.place);
+                (
+                    Overlap {
+                        offset: from,
+                        place: to,
+                        ..it
+                    },
+                    origin.levels,
+                )
+            })
+        })
+    }
 }
 
 /// The copies that fill one tile.
 pub(super) struct Copies {
-    blocks: Vec<Block>,
-    /// Every cell of the tile is in some block.
+    /// By rising part.
+    copies: Vec<PartCopy>,
+    /// Every cell of the tile comes from some part.
     complete: bool,
     masked: bool,
-}
-
-impl Block {
-    fn new(route: &Route, part: &Held) -> Option<Self> {
-        let meet = |a: Range<usize>, b: Range<usize>| a.start.max(b.start)..a.end.min(b.end);
-        let (x, y) = (
-            meet(part.tile.x(), route.tile.x()),
-            meet(part.tile.y(), route.tile.y()),
-        );
-        if x.is_empty() || y.is_empty() {
-            return None;
-        }
-        let (row, column) = (
-            y.start - route.tile.y().start,
-            x.start - route.tile.x().start,
-        );
-        let from = |level| part.offset(level, y.start, x.start);
-        let origins = Origin::all(route, from, |k| route.place(k, row) + column);
-        let nx = route.source.shape()[2];
-        (!origins.is_empty()).then(|| Self {
-            part: part.clone(),
-            origins,
-            rows: y.len(),
-            len: x.len(),
-            strides: [part.tile.x().len(), route.shape[2]],
-            corner: [y.start * nx + x.start, nx],
-            listed: Vec::new(),
-        })
-    }
-
-    /// `places` has where the output has each cell of the grid, from its first.
-    fn listed(route: &Route, part: &Held, places: &[Option<usize>], masked: bool) -> Option<Self> {
-        let cells = part.tile.columns(&route.source).enumerate();
-        let cells = cells.filter_map(|(from, cell)| {
-            Some(Stretch {
-                from,
-                to: places[cell]?,
-                cell,
-                len: 1,
-            })
-        });
-        let mut listed: Vec<Stretch> = cells.collect();
-        listed.dedup_by(
-            |next,
-             Stretch {
-                 from,
-                 to,
-                 cell,
-                 len,
-             }| {
-                let follows = (next.from, next.to) == (*from + *len, *to + *len)
-                    && (!masked || next.cell == *cell + *len);
-                *len += usize::from(follows);
-                follows
-            },
-        );
-        listed.shrink_to_fit();
-        let origins = Origin::all(
-            route,
-            |level| part.level_start(level),
-            |k| route.place(k, 0),
-        );
-        (!origins.is_empty() && !listed.is_empty()).then(|| Self {
-            part: part.clone(),
-            origins,
-            rows: 0,
-            len: 0,
-            strides: [1; 2],
-            corner: [0; 2],
-            listed,
-        })
-    }
-
-    #[inline]
-    fn stretches(&self) -> impl Iterator<Item = Stretch> {
-        let rows = (0..self.rows).map(|row| Stretch {
-            from: row * self.strides[0],
-            to: row * self.strides[1],
-            cell: self.corner[0] + row * self.corner[1],
-            len: self.len,
-        });
-        rows.chain(self.listed.iter().copied())
-    }
-
-    /// Joins rows, then levels, that follow each other on both sides.
-    fn join(&mut self) {
-        if let [Stretch { from, to, len, .. }] = self.listed[..] {
-            self.origins
-                .iter_mut()
-                .for_each(|at| (at.from, at.to) = (at.from + from, at.to + to));
-            (self.rows, self.len, self.listed) = (1, len, Vec::new());
-        }
-        if self.rows == 1 || self.strides == [self.len; 2] {
-            let len = self.len * self.rows;
-            (self.len, self.rows) = (len, 1);
-            if self
-                .origins
-                .is_sorted_by(|a, b| a.from + len == b.from && a.to + len == b.to)
-            {
-                self.len *= self.origins.len();
-                self.origins.truncate(1);
-                self.origins.shrink_to_fit();
-            }
-        }
-    }
+    /// The part and the stretch of it that are the whole output, if there are such.
+    pub unchanged: Option<(usize, Range<usize>)>,
 }
 
 impl Copies {
-    pub fn new(route: &Route, parts: &[Held]) -> Self {
+    pub fn new(route: &Route, producers: &Producers) -> Self {
         let masked = route.source.mask().is_some() || route.target.mask().is_some();
-        let is_list = |tile: &crate::Tile| tile.cell_indices().is_some();
-        let places = std::cell::LazyCell::new(|| {
-            let ([_, ny, nx], width) = (route.target.shape(), route.tile.x().len());
-            let mut places = vec![None; ny * nx];
-            for (at, cell) in route.tile.columns(&route.target).enumerate() {
-                places[cell] = Some(at / width * route.shape[2] + at % width);
-            }
-            places
-        });
-        let block = |part: &Held| match is_list(&part.tile) || is_list(&route.tile) {
-            _ if route.tile.is_empty() => None,
-            true => Block::listed(route, part, &places, masked),
-            false => Block::new(route, part),
-        };
-        let mut blocks: Vec<Block> = parts.iter().filter_map(block).collect();
-        if !masked {
-            blocks.iter_mut().for_each(Block::join);
-        }
-        let cells: usize = blocks
+        let (parts, tile) = (
+            &producers.parts,
+            Stretch::of_tile(&route.tile, &route.target),
+        );
+        let found = producers.find(0, &route.source, &tile);
+        let copy =
+            |(part, stretches)| PartCopy::new(route, (part, &parts[part]), stretches, masked);
+        let copies = Vec::from_iter(found.into_iter().map(copy));
+        let cells: usize = copies
             .iter()
-            .map(|b| b.origins.len() * b.stretches().map(|s| s.len).sum::<usize>())
+            .flat_map(PartCopy::all)
+            .map(|(it, _)| it.len)
             .sum();
+        let unchanged = match &copies[..] {
+            [copy]
+                if !masked
+                    && parts[copy.part]
+                        .sentinel()
+                        .or(route.options.missing)
+                        .is_none() =>
+            {
+                let whole = copy
+                    .all()
+                    .next()
+                    .filter(|(it, _)| it.len == route.array_len);
+                whole.map(|(it, _)| (copy.part, it.offset..it.offset + it.len))
+            }
+            _ => None,
+        };
         Self {
-            blocks,
+            copies,
             complete: cells == route.tile.cells(&route.target),
             masked,
+            unchanged,
         }
     }
 
-    /// The parts that are read.
-    pub fn parts(&self) -> impl Iterator<Item = &Held> {
-        self.blocks.iter().map(|block| &block.part)
-    }
-
-    /// The part and the stretch of it that are the whole output, if there are such.
-    pub fn unchanged(&self, route: &Route) -> Option<(usize, Range<usize>)> {
-        let [block] = &self.blocks[..] else {
-            return None;
-        };
-        let marks_alike = block.part.missing.is_none() && route.options.missing.is_none();
-        let from = block.origins[0].from;
-        (marks_alike && !self.masked && block.len == route.array_len)
-            .then_some((block.part.number, from..from + block.len))
+    pub fn reads(&self, part: usize) -> bool {
+        (self.copies.binary_search_by_key(&part, |copy| copy.part)).is_ok()
     }
 
     /// Fills the output. False if a piece's values must be weighed; then it is left unfinished.
     #[inline]
-    pub fn apply(&self, route: &Route, pieces: Pieces, out: &mut CellsMut) -> Result<bool> {
+    pub fn apply(
+        &self,
+        route: &Route,
+        (parts, pieces): (&[SizedPart], Pieces),
+        out: &mut CellsMut,
+    ) -> Result<bool> {
         let missing = route.options.missing;
         if !self.complete {
             for run in route.tile.runs(&route.target) {
                 convert::blank(out, run.array..run.array + run.len, missing)?;
             }
         }
-        for block in &self.blocks {
-            let piece = pieces(block.part.number);
+        for copy in &self.copies {
+            let (part, piece) = (&parts[copy.part], pieces(copy.part));
             let has_fraction = piece.sample.fraction.is_some();
-            if has_fraction && Rule::new(&route.options).whole_cell || piece.later.is_some() {
+            if has_fraction && Formula::new(&route.options).whole_cell || piece.later.is_some() {
                 return Ok(false);
             }
-            block.part.check(&piece)?;
+            part.check(&piece)?;
             let values = piece.sample.values;
             let verbatim = values.dtype == out.dtype
                 && !self.masked
                 && !has_fraction
-                && convert::marks_alike(out.dtype, block.part.missing, missing);
+                && convert::marks_alike(out.dtype, part.sentinel(), missing);
             if !verbatim {
-                convert_block(route, block, piece.sample, out)?;
+                convert_part(route, copy, (piece.sample, part.sentinel()), out)?;
                 continue;
             }
             let size = values.dtype.size();
-            for origin in &block.origins {
-                for Stretch { from, to, len, .. } in block.stretches() {
-                    let [from, to, len] =
-                        [origin.from + from, origin.to + to, len].map(|n| n * size);
+            copy.all().for_each(
+                |(
+                    Overlap {
+                        offset: from,
+                        place: to,
+                        len,
+                        ..
+                    },
+                    _,
+                )| {
+                    let [from, to, len] = [from, to, len].map(|n| n * size);
                     out.bytes[to..to + len].copy_from_slice(&values.bytes[from..from + len]);
-                }
-            }
+                },
+            );
         }
         Ok(true)
     }
 }
 
+/// A sample and its sentinel.
+type Marked<'m> = (Sample<'m>, Option<f64>);
+
 #[inline(never)]
-fn convert_block(route: &Route, block: &Block, sample: Sample, out: &mut CellsMut) -> Result<()> {
-    if sample.values.dtype.is_float() || out.dtype.is_float() {
-        convert_through(
+fn convert_part(route: &Route, copy: &PartCopy, marked: Marked, out: &mut CellsMut) -> Result<()> {
+    let (from, plain) = (marked.0.values.dtype, marked.0.fraction.is_none());
+    match (from, out.dtype) {
+        (DType::F64, DType::F64) if plain => copy_floats::<f64>(route, copy, marked, out.typed()),
+        (DType::F32, DType::F32) if plain => copy_floats::<f32>(route, copy, marked, out.typed()),
+        (from, to) if from.is_float() || to.is_float() => convert_through(
             route,
-            block,
-            sample,
+            copy,
+            marked,
             out,
             f64::NAN,
             convert::widen,
             convert::narrow,
-        )
-    } else {
-        let (widen, narrow) = (convert::widen_exactly, convert::narrow_exactly);
-        convert_through(route, block, sample, out, NO_INTEGER, widen, narrow)
+        ),
+        _ => {
+            let (widen, narrow) = (convert::widen_exactly, convert::narrow_exactly);
+            convert_through(route, copy, marked, out, NO_INTEGER, widen, narrow)
+        }
+    }
+}
+
+/// The masks of the source and of the target, on these levels of them.
+fn masks(route: &Route, [from, to]: [usize; 2]) -> [Option<&[bool]>; 2] {
+    [route.source.mask_level(from), route.target.mask_level(to)]
+}
+
+fn copy_floats<T: Float>(
+    route: &Route,
+    copy: &PartCopy,
+    (sample, sentinel): Marked,
+    out: &mut [T],
+) -> Result<()> {
+    let (values, sentinel) = (
+        sample.values.typed::<T>(),
+        T::cast_f64(sentinel.unwrap_or(f64::NAN)),
+    );
+    let missing = convert::missing_value(route.options.missing)?;
+    for origin in &copy.origins {
+        let [source, target] = masks(route, origin.levels);
+        let masks = source.or(target).zip(target.or(source));
+        let (values, out) = (&values[origin.from..], &mut out[origin.to..]);
+        copy_valid(&copy.stretches, values, masks, [sentinel, missing], out);
+    }
+    Ok(())
+}
+
+vectorized! {
+    /// Copies stretches, with `marks[1]` for a cell that is masked, NaN or `marks[0]`.
+    fn copy_valid<T: Float>(
+        stretches: &[Overlap], values: &[T], masks: Option<(&[bool], &[bool])>, marks: [T; 2], out: &mut [T],
+    ) {
+        let [sentinel, missing] = marks;
+        let is_valid = |value: T| value.partial_cmp(&value).is_some() & (value != sentinel);
+        for &Overlap { offset: from, place: to, cell, len } in stretches {
+            let cells = out[to..to + len].iter_mut().zip(&values[from..from + len]);
+            match masks {
+                Some((a, b)) => for ((out, &value), (&a, &b)) in cells.zip(a[cell..].iter().zip(&b[cell..])) {
+                    *out = if a & b & is_valid(value) { value } else { missing };
+                },
+                None => for (out, &value) in cells {
+                    *out = if is_valid(value) { value } else { missing };
+                },
+            }
+        }
     }
 }
 
 /// Converts through numbers of type `N`, of which `gap` stands for "missing".
 fn convert_through<N: Copy>(
     route: &Route,
-    block: &Block,
-    sample: Sample,
+    copy: &PartCopy,
+    (sample, sentinel): Marked,
     out: &mut CellsMut,
     gap: N,
     widen: fn(Cells, usize, Option<f64>, &mut [N]),
     narrow: fn(&[N], &mut CellsMut, usize, Option<f64>) -> Result<()>,
 ) -> Result<()> {
     let mut buffer = [gap; BATCH];
-    let least = Rule::new(&route.options).min_coverage;
-
-    for origin in &block.origins {
-        for Stretch {
-            from,
-            to,
-            cell,
-            len,
-        } in block.stretches()
-        {
-            let grids = [&route.source, &route.target];
-            let masks = [0, 1].map(|side| grids[side].mask_level(origin.levels[side]));
-            for done in (0..len).step_by(BATCH) {
-                let batch = &mut buffer[..BATCH.min(len - done)];
-                let from = origin.from + from + done;
-                widen(sample.values, from, block.part.missing, batch);
-                if let Some(fraction) = sample.fraction {
-                    for (number, &share) in batch.iter_mut().zip(&fraction[from..]) {
-                        let present = share > 0.0 && share >= least;
-                        *number = if present { *number } else { gap };
-                    }
+    let least = Formula::new(&route.options).min_coverage;
+    for (stretch, levels) in copy.all() {
+        let masks = masks(route, levels);
+        for done in (0..stretch.len).step_by(BATCH) {
+            let (batch, from) = (
+                &mut buffer[..BATCH.min(stretch.len - done)],
+                stretch.offset + done,
+            );
+            widen(sample.values, from, sentinel, batch);
+            if let Some(fraction) = sample.fraction {
+                for (number, &share) in batch.iter_mut().zip(&fraction[from..]) {
+                    let present = share > 0.0 && share >= least;
+                    *number = if present { *number } else { gap };
                 }
-                for mask in masks.iter().flatten() {
-                    for (number, &open) in batch.iter_mut().zip(&mask[cell + done..]) {
-                        *number = if open { *number } else { gap };
-                    }
-                }
-                let to = origin.to + to + done;
-                narrow(batch, out, to, route.options.missing)?;
             }
+            for mask in masks.iter().flatten() {
+                for (number, &open) in batch.iter_mut().zip(&mask[stretch.cell + done..]) {
+                    *number = if open { *number } else { gap };
+                }
+            }
+            narrow(batch, out, stretch.place + done, route.options.missing)?;
         }
     }
     Ok(())

@@ -15,27 +15,33 @@
 
 mod budget;
 mod copy;
-mod layout;
+mod kernels;
 mod merge;
 mod options;
+mod pipeline;
+mod plan;
 mod regridder;
-mod separable;
-mod simd;
-mod sparse;
+mod route;
+mod sample;
+mod shared;
+pub(crate) mod simd;
 mod stages;
 mod sum;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod tiles;
 mod transfer;
 mod weights;
+mod worker;
 
 pub(crate) use budget::{reach, uncovered};
 pub(crate) use merge::{Contributor, Merge};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;
+pub(crate) use sample::{Direction, Output, Part, Piece, Sample};
 pub(crate) use sum::ExactSum;
 pub(crate) use threads::Threads;
-pub(crate) use transfer::{Direction, Output, Part, Piece, Sample, Transfer};
+pub(crate) use transfer::Transfer;
 pub(crate) use weights::table::End;
 pub use weights::table::WeightTable;

@@ -111,6 +111,10 @@ pub struct RegridOptions {
     /// default it does not. For `gaussian` it is the standard deviation; by default, the source's
     /// spacing.
     pub spread: Option<f64>,
+    /// For other couplers' interfaces: the result is the bare product with `weights`. A source cell
+    /// without data counts as 0, nothing is divided, and a cell without links gets 0.
+    #[doc(hidden)]
+    pub bare: bool,
 }
 
 /// All that the horizontal weights between two grids depend on. Fields with equal recipes share them.
@@ -291,6 +295,7 @@ impl RegridOptions {
                 weights: self.weights.clone(),
                 neighbours: self.neighbours,
                 spread: self.spread,
+                bare: self.bare,
                 ..Self::default()
             },
         }
@@ -300,9 +305,13 @@ impl RegridOptions {
         self.scale.is_some_and(|scale| scale != 1.0) || self.offset.is_some_and(|o| o != 0.0)
     }
 
+    pub(super) fn fills(&self) -> bool {
+        self.fill != Fill::None
+    }
+
     /// Whether a cell may depend on any cell of the source.
     pub(super) fn reads_everything(&self) -> bool {
-        self.fill != Fill::None || self.conserve != Conserve::None
+        self.fills() || self.conserve != Conserve::None
     }
 }
 

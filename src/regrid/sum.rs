@@ -1,6 +1,12 @@
 //! Sums of floating-point numbers without rounding.
 
+use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
+
+use super::simd::{LANES, vectorized};
+
+/// The bits that a bin keeps free above its terms, for their sum to grow into.
+const HEADROOM: u64 = 11;
 
 /// A sum that is exact, and so the same in any order. It can be sent, stored and merged.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,6 +38,16 @@ impl ExactSum {
         let digits = self.digits.as_flattened_mut();
         digits[position / 64] += i128::from(shifted as u64);
         digits[position / 64 + 1] += shifted >> 64;
+    }
+
+    /// Adds many terms, several times as fast as one by one.
+    pub fn add_all(&mut self, terms: &[f64]) {
+        for terms in terms.chunks(1 << (HEADROOM - 1)) {
+            let (vectors, rest) = terms.as_chunks();
+            let sums = sum_in_bins(vectors);
+            let terms = sums.as_ref().map_or(vectors.as_flattened(), |sums| sums);
+            terms.iter().chain(rest).for_each(|&term| self.add(term));
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -76,5 +92,35 @@ impl ExactSum {
         // The power of two is applied in halves, since it may not be an f64 itself.
         let half = f64::from_bits((1023 + 32 * low as u64 - 537) << 52);
         (carry >= 0).then_some(top as f64 * half * half)
+    }
+}
+
+vectorized! {
+    /// Three numbers whose sum is exactly that of the terms, unless those differ too much in size.
+    ///
+    /// Adding a large power of two and taking it away again rounds a term to a multiple of a fixed
+    /// unit, and such multiples add up without rounding. What is left goes to the next bin, whose
+    /// unit is 42 bits lower (the error-free extraction of Rump, Ogita and Oishi).
+    fn sum_in_bins(simd; terms: &[[f64; LANES]]) -> Option<[f64; 3]> {
+        let zero = f64x8::splat(simd, 0.0);
+        let mut largest = [zero; 2];
+        for pair in terms.chunks(2) {
+            largest[0] = largest[0].max(f64x8::simd_from(simd, pair[0]).abs());
+            largest[1] = largest[1].max(f64x8::simd_from(simd, pair[pair.len() - 1]).abs());
+        }
+        // Near the ends of the range the bins cannot be placed, and what is left over says so.
+        let exponent = (largest[0].max(largest[1]).reduce_max().to_bits() >> 52).clamp(200, 2000);
+        let power = |bin: u64| f64::from_bits((exponent + 1 + HEADROOM - bin * (53 - HEADROOM)) << 52);
+        let (powers, mut sums, mut left) = ([power(0), power(1), power(2)], [zero; 3], zero);
+        for &term in terms {
+            let mut rest = f64x8::simd_from(simd, term);
+            for bin in 0..3 {
+                let rounded = (rest + powers[bin]) - powers[bin];
+                (sums[bin], rest) = (sums[bin] + rounded, rest - rounded);
+            }
+            left += rest.abs();
+        }
+        let exact = left.simd_eq(zero).all_true() && exponent < 2000;
+        exact.then(|| [sums[0].reduce_sum(), sums[1].reduce_sum(), sums[2].reduce_sum()])
     }
 }

@@ -1,24 +1,31 @@
-//! The threads that large regridding jobs are shared among.
+//! The threads that large jobs are shared among.
 
-use std::sync::OnceLock;
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
-use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 use crate::error::{Error, Result};
 
-/// The fewest cells, read or written, that are worth waking a thread for.
-const CELLS_PER_SHARE: usize = if cfg!(test) { 16 } else { 1 << 17 };
+/// The fewest cells, read or written, that are worth a share of their own.
+const CELLS_PER_SHARE: usize = if cfg!(test) { 16 } else { 1 << 16 };
 /// More shares than threads even out their speeds.
-const SHARES_PER_THREAD: usize = 4;
+const SHARES_PER_THREAD: usize = 8;
 /// More threads than this would only wait for each other.
 const MAX_THREADS: usize = 1024;
 
-/// A number of threads, which are started by the first job that is large enough.
+/// The caller's thread and some helpers, which are started by the first job that is large enough.
 #[derive(Debug)]
 pub(crate) struct Threads {
     count: usize,
     /// With the id of the process that has its threads, which a forked child does not.
-    pool: OnceLock<(u32, Result<ThreadPool>)>,
+    helpers: OnceLock<(u32, Result<ThreadPool>)>,
+    /// The processor that the helpers were last pinned around.
+    caller_cpu: AtomicUsize,
 }
 
 impl Threads {
@@ -26,7 +33,16 @@ impl Threads {
     pub fn new(count: usize) -> Self {
         Self {
             count: count.min(MAX_THREADS),
-            pool: OnceLock::new(),
+            helpers: OnceLock::new(),
+            caller_cpu: AtomicUsize::new(usize::MAX),
+        }
+    }
+
+    /// In how many shares to cut a job that is like reading so many cells.
+    pub fn shares(&self, cells: usize) -> usize {
+        match self.count {
+            0 | 1 => 1,
+            count => (cells / CELLS_PER_SHARE).clamp(1, count * SHARES_PER_THREAD),
         }
     }
 
@@ -37,25 +53,36 @@ impl Threads {
         cells: usize,
         work: impl Fn(&T) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let mut results = Vec::new();
-        self.run(cells, |shares| {
-            match shares {
-                1 => results.extend(items.iter().map(&work)),
-                _ => results.par_extend(items.par_iter().with_max_len(1).map(&work)),
-            }
-            Ok(())
-        })?;
-        Ok(results)
+        self.map_owned(items.iter().collect(), cells, work)
     }
 
-    /// Runs a job on so many cells, telling it in how many shares to split itself with rayon.
-    pub fn run(&self, cells: usize, job: impl FnOnce(usize) -> Result<()> + Send) -> Result<()> {
-        let shares = (cells / CELLS_PER_SHARE).min(self.count * SHARES_PER_THREAD);
-        if self.count <= 1 || shares <= 1 {
-            return job(1);
+    /// Like [`Threads::map`], for work that uses its item up.
+    pub fn map_owned<T: Send, R: Send>(
+        &self,
+        items: Vec<T>,
+        cells: usize,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let work: &(dyn Fn(T) -> R + Sync) = &work;
+        let threads = self.shares(cells).min(items.len()).min(self.count);
+        if threads <= 1 {
+            return Ok(items.into_iter().map(work).collect());
         }
-        let (owner, pool) = self.pool.get_or_init(|| {
-            let builder = ThreadPoolBuilder::new().num_threads(self.count);
+        let mut results = Vec::from_iter(items.iter().map(|_| None));
+        let queue = Mutex::new(items.into_iter().zip(&mut results));
+        let next = || queue.lock().next();
+        self.run(threads, &|| {
+            while let Some((item, result)) = next() {
+                *result = Some(work(item));
+            }
+        })?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// Runs a job on so many threads at once, of which the caller's is one.
+    fn run(&self, threads: usize, job: &(dyn Fn() + Sync)) -> Result<()> {
+        let (owner, helpers) = self.helpers.get_or_init(|| {
+            let builder = ThreadPoolBuilder::new().num_threads(self.count - 1);
             let pool = builder
                 .thread_name(|i| format!("couplet-regrid-{i}"))
                 .build();
@@ -63,8 +90,37 @@ impl Threads {
             (std::process::id(), pool.map_err(failed))
         });
         if *owner != std::process::id() {
-            return job(1);
+            job();
+            return Ok(());
         }
-        pool.as_ref().map_err(Error::clone)?.install(|| job(shares))
+        let helpers = helpers.as_ref().map_err(Error::clone)?;
+        self.pin(helpers);
+        helpers.in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| job()));
+            job();
+        });
+        Ok(())
+    }
+
+    /// If there is one processor for each thread, gives each helper one that the caller is not on.
+    /// Linux would often wake a helper on the caller's, and move it only after a short job is over.
+    fn pin(&self, helpers: &ThreadPool) {
+        let own = sched_getcpu();
+        if self.caller_cpu.swap(own, Relaxed) == own {
+            return;
+        }
+        let Ok(allowed) = sched_getaffinity(None) else {
+            return;
+        };
+        let others =
+            Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| cpu != own && allowed.is_set(cpu)));
+        if others.len() == helpers.current_num_threads() {
+            helpers.broadcast(|helper| {
+                let mut one = CpuSet::new();
+                one.set(others[helper.index()]);
+                // A helper that stays unpinned is only slower.
+                sched_setaffinity(None, &one).ok();
+            });
+        }
     }
 }

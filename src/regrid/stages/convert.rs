@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{
     element::{Cells, CellsMut, DType, Element, is_missing},
     error::{Error, Result, refuse},
-    regrid::simd::kernel,
+    regrid::simd::vectorized,
     with_dtype,
 };
 
@@ -48,46 +48,6 @@ pub(in crate::regrid) fn widen(cells: Cells, start: usize, sentinel: Option<f64>
     })
 }
 
-/// Where a part's data has some cells.
-#[derive(Clone, Copy)]
-pub(in crate::regrid) enum Spot<'s> {
-    /// One after the other, from here.
-    From(usize),
-    /// At these offsets from a start.
-    Listed(usize, &'s [u32]),
-}
-
-impl Spot<'_> {
-    /// Reads the values there.
-    #[inline]
-    pub fn widen(self, cells: Cells, sentinel: Option<f64>, out: &mut [f64]) {
-        fn pick<T: Element>(values: &[T], offsets: &[u32], sentinel: Option<f64>, out: &mut [f64]) {
-            let picked = out
-                .iter_mut()
-                .zip(offsets.iter().map(|&at| values[at as usize]));
-            match sentinel {
-                None => picked.for_each(|(out, value)| *out = value.to_f64()),
-                Some(_) => picked.for_each(|(out, value)| {
-                    *out = if is_missing(value, sentinel) {
-                        f64::NAN
-                    } else {
-                        value.to_f64()
-                    }
-                }),
-            }
-        }
-        match self {
-            Self::From(start) if cells.dtype == DType::F64 && sentinel.is_none() => {
-                out.copy_from_slice(&cells.typed()[start..][..out.len()])
-            }
-            Self::From(start) => widen(cells, start, sentinel, out),
-            Self::Listed(start, offsets) => {
-                with_dtype!(cells.dtype, T => pick::<T>(&cells.typed()[start..], offsets, sentinel, out))
-            }
-        }
-    }
-}
-
 #[inline(always)]
 fn as_f64<T: Element>(value: T) -> f64 {
     value.to_f64()
@@ -110,9 +70,9 @@ pub(in crate::regrid) fn narrow(
     }
 }
 
-kernel! {
+vectorized! {
     /// False if an output is infinite.
-    fn cast[T: Element](values: &[f64], out: &mut [T], missing: f64) -> bool {
+    fn cast<T: Element>(values: &[f64], out: &mut [T], missing: f64) -> bool {
         let mut infinite = 0;
         for (out, &value) in out.iter_mut().zip(values) {
             *out = T::cast_f64(if value.is_nan() { missing } else { value });

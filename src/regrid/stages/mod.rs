@@ -1,9 +1,12 @@
-//! The passes before and after the kernels, which the options ask for.
+//! The passes before and after the kernels. Each is a short loop over one block, and one that the
+//! options do not ask for costs nothing.
 
+pub(super) mod coast;
 pub(super) mod convert;
 pub(super) mod fill;
 pub(super) mod finish;
-pub(super) mod line;
-pub(super) mod listed;
-pub(super) mod passes;
-pub(super) mod writer;
+pub(super) mod integrals;
+pub(super) mod nearest;
+pub(super) mod read;
+pub(super) mod store;
+pub(super) mod vector;

@@ -330,7 +330,7 @@ fn an_exact_sum_survives_cancellation_ties_and_infinities() {
 }
 
 #[test]
-fn blocks_read_in_place_give_the_bits_of_decoded_rows() {
+fn a_fraction_of_one_changes_no_bit() {
     with_seeds(300, |random| {
         let mut grid = || named(&format!("r{}x{}", random.usize(7..50), random.usize(2..30)));
         let (mut source, target) = (grid(), grid());
@@ -355,5 +355,49 @@ fn blocks_read_in_place_give_the_bits_of_decoded_rows() {
             .apply_with(&values, fraction, &mut decoded, None)
             .unwrap();
         assert_same_bits(&direct, &decoded);
+    });
+}
+
+#[test]
+fn an_exact_sum_of_many_terms_at_once_is_that_of_one_by_one() {
+    with_seeds(100, |random| {
+        let (size, spread) = (random.i32(-1080..1020), pick(random, &[1, 30, 70, 200]));
+        let mut term = || (random.f64() - 0.4) * 2f64.powf(f64::from(size - random.i32(0..spread)));
+        let mut terms = Vec::from_iter(std::iter::repeat_with(&mut term).take(1500));
+        terms[700] = pick(random, &[0.0, 0.0, 0.0, 1.0, NAN, f64::INFINITY]);
+        let mut sum = ExactSum::default();
+        sum.add_all(&terms);
+        terms.iter().for_each(|&term| sum.add(-term));
+        assert_same_bits(&[sum.value()], &[terms[700] - terms[700]]);
+    });
+}
+
+#[test]
+fn gaps_that_move_and_come_back_give_the_bits_of_a_first_call() {
+    with_seeds(60, |random| {
+        let Scene {
+            source,
+            target,
+            mut options,
+            now,
+            ..
+        } = Scene::random(random);
+        options.conserve = pick(random, &[Conserve::None, Conserve::Global]);
+        let mut fields = [now.values.clone(), now.values, vec![1.5; source.len()]];
+        fields[1][random.usize(..source.len())] = NAN;
+        let expected = Vec::from_iter(
+            fields
+                .iter()
+                .map(|it| regrid(&source, &target, &options, it)),
+        );
+        // Both share what was worked out for each pattern of gaps.
+        let mut regridders = [0, 1].map(|_| Regridder::new(&source, &target, &options).unwrap());
+        for _ in 0..8 {
+            let (field, mut found) = (random.usize(..3), vec![0.0; target.len()]);
+            regridders[random.usize(..2)]
+                .apply(&fields[field], &mut found)
+                .unwrap();
+            assert_same_bits(&found, &expected[field]);
+        }
     });
 }

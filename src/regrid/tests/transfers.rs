@@ -237,3 +237,15 @@ fn a_level_that_nobody_wants_reaches_nothing() {
     let shares = reach(&source, &target, &[Tile::new(0..1, 0..1)], &options(|_| ()));
     assert_eq!(shares, Ok(vec![0.0, 0.5]));
 }
+
+#[test]
+fn a_bare_product_counts_gaps_as_zero_and_divides_nothing() {
+    let links = vec![(0, 0, 0.5), (0, 1, 0.25), (1, 0, -1.0), (1, 2, 1.0)];
+    let table = WeightTable::from_links("w".into(), [3, 3].map(End::at_least), links, |_, _| 1.0);
+    let bare = options(|o| (o.weights, o.bare) = (Some(table.unwrap()), true));
+    let grid = named("r3x1");
+    assert_eq!(
+        regrid(&grid, &grid, &bare, &[8.0, NAN, 3.0]),
+        [4.0, -5.0, 0.0]
+    );
+}

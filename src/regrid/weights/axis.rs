@@ -133,15 +133,6 @@ impl Weights {
         (0..self.len()).all(|t| self.of(t).len() == 1 && self.cover[t] == 1.0)
     }
 
-    /// Puts each target's taps in the order in which the source stores them.
-    pub fn sort(&mut self) {
-        let mut start = 0;
-        for &end in &self.ends {
-            self.taps[start..end].sort_by_key(|tap| tap.index);
-            start = end;
-        }
-    }
-
     /// For each index below `len`, whether a tap has it.
     pub fn used(&self, len: usize) -> Vec<bool> {
         let mut used = vec![false; len];
@@ -209,6 +200,15 @@ impl Weights {
         self.taps.truncate(end);
         self.ends.push(end);
         self.cover.push(if end > start { cover } else { 0.0 });
+    }
+}
+
+/// The row that a tap along y reads: its own, or the one next to the pole that it stands for.
+pub(in crate::regrid) fn row_of(grid: &Grid, index: usize) -> usize {
+    let rows = grid.y_axis();
+    match index.checked_sub(rows.len()) {
+        None => index,
+        Some(pole) => rows.by_rank(pole * (rows.len() - 1)),
     }
 }
 

@@ -12,7 +12,7 @@ use super::{bilinear::Dual, nearest, runoff::Rivers};
 use crate::{
     error::Result,
     grid::{COINCIDE, EARTH_RADIUS, Grid, GridKind, Mesh},
-    regrid::{Method, Threads, transfer::Route},
+    regrid::{Method, Threads, route::Route},
 };
 
 /// The cells that one thread takes at a time.

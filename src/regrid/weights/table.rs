@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::{Error, Result, refuse},
     grid::{Grid, sphere::Point},
-    regrid::{Method, RegridOptions, Threads, transfer::Route},
+    regrid::{Method, RegridOptions, Threads, route::Route},
 };
 
 /// About so many centres of each grid are compared with those that the weights were made for.

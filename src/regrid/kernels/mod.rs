@@ -1,0 +1,176 @@
+//! The linear maps from source cells to target cells, block by block.
+//!
+//! A kernel knows nothing of gaps, types or options: it maps one array of `f64` to another.
+
+mod matrix;
+pub(super) mod prefetch;
+mod separable;
+mod sparse;
+mod transpose;
+
+use std::{ops::Range, sync::Arc};
+
+use super::{
+    options::Recipe,
+    route::Route,
+    shared::Shared,
+    simd::{LANES, Plane},
+    threads::Threads,
+    tiles::{patch::Patch, stretch::Stretch},
+};
+use crate::error::Result;
+use matrix::Matrix;
+use prefetch::Prefetcher;
+use separable::Separable;
+
+/// The cells of a block between equal grids.
+const UNCHANGED_CELLS: usize = if cfg!(test) { 40 } else { 4096 };
+
+/// Some target cells, the source cells that make them, and the weights between. Both sides are few
+/// enough to stay in the cache.
+pub(super) struct Block {
+    pub source: Patch,
+    /// The rows of `source` that stand for a pole. Each is the whole row next to it, and is to be
+    /// replaced by its mean.
+    pub poles: Vec<usize>,
+    pub target: Patch,
+    /// The share of each target cell that the source covers, unless all are 1.
+    pub cover: Option<Vec<f64>>,
+    kernel: Kernel,
+}
+
+enum Kernel {
+    /// Between equal grids.
+    Identity,
+    Separable(Separable),
+    Sparse(Matrix),
+}
+
+/// The memory in which a thread runs kernels.
+#[derive(Default)]
+pub(super) struct KernelScratch {
+    transposed: [Plane; 2],
+    /// Between the two passes of the separable kernel.
+    halfway: Plane,
+    pub prefetcher: Prefetcher,
+}
+
+impl Block {
+    /// Makes each of `targets` from the same one of `sources`.
+    pub fn apply(
+        &self,
+        sources: &[&Plane],
+        targets: &mut [&mut [f64]],
+        scratch: &mut KernelScratch,
+    ) {
+        match &self.kernel {
+            _ if self.source.len() == 0 => targets.iter_mut().for_each(|target| target.fill(0.0)),
+            Kernel::Identity => (sources.iter().zip(targets))
+                .for_each(|(source, target)| target.copy_from_slice(source)),
+            Kernel::Separable(kernel) => {
+                scratch
+                    .prefetcher
+                    .spread_over(kernel.turns() * sources.len());
+                for (source, target) in sources.iter().zip(targets) {
+                    let KernelScratch {
+                        transposed,
+                        halfway,
+                        prefetcher,
+                    } = scratch;
+                    kernel.apply(source, target, (transposed, halfway), prefetcher);
+                }
+            }
+            Kernel::Sparse(matrix) => {
+                for (sources, targets) in sources.chunks(LANES).zip(targets.chunks_mut(LANES)) {
+                    matrix.apply(
+                        sources,
+                        targets,
+                        &mut scratch.transposed,
+                        &mut scratch.prefetcher,
+                    );
+                }
+            }
+        }
+    }
+
+    /// How many levels are best given to one call of [`Block::apply`].
+    pub fn levels_at_once(&self) -> usize {
+        match self.kernel {
+            Kernel::Sparse(_) => LANES,
+            _ => 1,
+        }
+    }
+
+    /// About as many cells as could be read in the time that it takes.
+    pub fn effort(&self) -> usize {
+        match &self.kernel {
+            Kernel::Sparse(matrix) => matrix.terms(),
+            _ => self.source.len() + self.target.len(),
+        }
+    }
+}
+
+/// The blocks that have each cell of a tile once.
+pub(super) struct Blocks {
+    pub all: Vec<Block>,
+    /// The tile's cells.
+    runs: Vec<Range<usize>>,
+    recipe: Recipe,
+}
+
+impl Blocks {
+    /// Fields between the same cells share their blocks, for as long as one of them uses them.
+    pub fn shared(route: &Route, tile: &[Stretch], threads: &Threads) -> Result<Arc<Self>> {
+        static IN_USE: Shared<Blocks> = Shared::new();
+        let Route {
+            source,
+            target,
+            options,
+            ..
+        } = route;
+        let runs = Vec::from_iter(tile.iter().map(Stretch::cells));
+        let recipe = options.recipe(source, target);
+        if let Some(known) = IN_USE.find(|known| known.runs == runs && known.recipe == recipe) {
+            return Ok(known);
+        }
+        let cells = || Vec::from_iter(runs.iter().cloned().flatten());
+        let all = if route.same_columns {
+            cells().chunks(UNCHANGED_CELLS).map(unchanged).collect()
+        } else if options.is_separable(source, target) {
+            let block = |band: separable::Rectangle| Block {
+                source: band.source,
+                poles: band.poles,
+                target: band.target,
+                cover: partial(band.cover),
+                kernel: Kernel::Separable(band.kernel),
+            };
+            Vec::from_iter(separable::rectangles(route, &runs).into_iter().map(block))
+        } else {
+            let block = |chunk: sparse::Chunk| Block {
+                source: chunk.source,
+                poles: Vec::new(),
+                target: chunk.target,
+                cover: partial(chunk.cover),
+                kernel: Kernel::Sparse(chunk.matrix),
+            };
+            let chunks = sparse::chunks(route, &cells(), threads)?;
+            chunks.into_iter().map(block).collect()
+        };
+        Ok(IN_USE.insert(Self { all, runs, recipe }))
+    }
+}
+
+fn partial(cover: Vec<f64>) -> Option<Vec<f64>> {
+    cover.iter().any(|&share| share != 1.0).then_some(cover)
+}
+
+fn unchanged(cells: &[usize]) -> Block {
+    Block {
+        // Not one patch for both sides, since their vectors may be turned differently.
+        source: Patch::list(cells.iter().copied()),
+        poles: Vec::new(),
+        target: Patch::list(cells.iter().copied()),
+        cover: None,
+        kernel: Kernel::Identity,
+    }
+}

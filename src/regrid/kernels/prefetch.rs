@@ -1,0 +1,73 @@
+//! Fetching the next block's memory into the cache, a little at a time, while a kernel runs.
+//!
+//! A kernel works within the cache, so left to itself the processor would leave memory idle.
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+const CACHE_LINE: usize = 64;
+
+#[derive(Default)]
+pub(in crate::regrid) struct Prefetcher {
+    /// Addresses that are only ever prefetched. The last range goes first.
+    waiting: Vec<Range<usize>>,
+    now: Range<usize>,
+    bytes_per_turn: usize,
+}
+
+impl Prefetcher {
+    pub fn clear(&mut self) {
+        self.waiting.clear();
+        self.now = 0..0;
+    }
+
+    pub fn add(&mut self, bytes: &[u8]) {
+        let Range { start, end } = bytes.as_ptr_range();
+        let first_line = start.expose_provenance() & !(CACHE_LINE - 1);
+        self.waiting.push(first_line..end.expose_provenance());
+    }
+
+    /// Paces what was added, so that it takes about so many turns.
+    pub(super) fn spread_over(&mut self, turns: usize) {
+        let bytes = self.now.len() + self.waiting.iter().map(Range::len).sum::<usize>();
+        self.bytes_per_turn = bytes.div_ceil(turns.max(1)).next_multiple_of(CACHE_LINE);
+    }
+
+    #[inline(always)]
+    pub(super) fn turn<S: Simd>(&mut self, simd: S) {
+        if self.now.is_empty() {
+            let Some(next) = self.waiting.pop() else {
+                return;
+            };
+            self.now = next;
+        }
+        let start = self.now.start;
+        self.now.start = self.now.end.min(start + self.bytes_per_turn);
+        prefetch(simd, start..self.now.start);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn prefetch<S: Simd>(simd: S, addresses: Range<usize>) {
+    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+
+    fearless_simd::kernel!(
+        #[inline]
+        fn lines(_sse: Sse2, addresses: Range<usize>) {
+            let mut at = addresses.start;
+            while at < addresses.end {
+                _mm_prefetch::<_MM_HINT_T1>(std::ptr::with_exposed_provenance(at));
+                at += CACHE_LINE;
+            }
+        }
+    );
+    if let Some(sse) = simd.level().as_sse2() {
+        lines(sse, addresses);
+    }
+}
+
+/// Stable Rust has no prefetch for other processors.
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch<S: Simd>(_: S, _: Range<usize>) {}

@@ -1,0 +1,311 @@
+//! Regridding between rectilinear grids, one axis after the other.
+//!
+//! The pass along y adds up whole rows. The pass along x is a small matrix, applied to eight rows at
+//! once. That one costs more, so it runs on the side with fewer rows.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use fearless_simd::{f64x8, prelude::*};
+
+use super::{
+    matrix::{MAX_TARGETS, Matrix},
+    prefetch::Prefetcher,
+    transpose::{Column, each_lane, to_columns, transpose},
+};
+use crate::regrid::{
+    route::Route,
+    simd::{LANES, Plane, SLACK, vectorized},
+    tiles::patch::{Columns, Patch},
+    weights::axis::{Tap, Weights, row_of},
+};
+
+/// The pass along y sums this many columns at a time.
+const STRIP: usize = SLACK;
+/// A rectangle is made higher until it has about so many cells, and cut along x beyond so many.
+const FEWEST_CELLS: usize = if cfg!(test) { 64 } else { 4096 };
+const MOST_CELLS: usize = if cfg!(test) { 256 } else { 1 << 16 };
+/// Columns that a listed tile leaves out are worked out too, up to so many in a row.
+const SKIPPED: usize = 2 * LANES;
+
+pub(super) struct Separable {
+    x: Arc<Matrix>,
+    /// The index of a tap is where its row starts in the array that the pass along y reads.
+    y: Weights,
+    x_first: bool,
+    source_rows: usize,
+}
+
+impl Separable {
+    /// The turns that one call gives to a [`Prefetcher`].
+    pub fn turns(&self) -> usize {
+        let (x_rows, y_columns) = match self.x_first {
+            true => (self.source_rows, self.x.targets),
+            false => (self.y.len(), self.x.sources),
+        };
+        x_rows.div_ceil(LANES) * self.x.turns() + self.y.len() * y_columns.div_ceil(STRIP)
+    }
+
+    pub fn apply(
+        &self,
+        source: &Plane,
+        target: &mut [f64],
+        (transposed, halfway): (&mut [Plane; 2], &mut Plane),
+        ahead: &mut Prefetcher,
+    ) {
+        let (x, source) = (&*self.x, source.padded());
+        if !self.x_first {
+            for (group, rows) in target.chunks_mut(LANES * x.targets).enumerate() {
+                let taps = std::array::from_fn(|lane| match group * LANES + lane {
+                    row if row < self.y.len() => self.y.of(row),
+                    _ => &[],
+                });
+                sum_into_columns(source, taps, x.columns(transposed, LANES), ahead);
+                x.apply_to_columns(transposed, rows.chunks_mut(x.targets), ahead);
+            }
+            return;
+        }
+        let stride = x.targets.next_multiple_of(LANES);
+        let groups = halfway
+            .resize(self.source_rows * stride)
+            .chunks_mut(LANES * stride);
+        for (group, rows) in groups.enumerate() {
+            let row = |lane: usize| {
+                &source[(group * LANES + lane).min(self.source_rows - 1) * x.sources..]
+            };
+            to_columns(std::array::from_fn(row), x.columns(transposed, LANES));
+            x.apply_to_columns(transposed, rows.chunks_mut(stride), ahead);
+        }
+        sum_into_rows(halfway.padded(), &self.y, target, ahead);
+    }
+}
+
+/// The weighted sum of [`STRIP`] columns of some rows.
+#[inline(always)]
+fn sum_strip<S: Simd>(simd: S, rows: &[f64], taps: &[Tap]) -> [Column; STRIP / LANES] {
+    let mut sums = [f64x8::splat(simd, 0.0); STRIP / LANES];
+    for tap in taps {
+        let strip = rows[tap.index..tap.index + STRIP].as_chunks::<LANES>().0;
+        for i in 0..STRIP / LANES {
+            sums[i] += f64x8::simd_from(simd, strip[i]) * tap.weight;
+        }
+    }
+    [
+        sums[0].into(),
+        sums[1].into(),
+        sums[2].into(),
+        sums[3].into(),
+    ]
+}
+
+vectorized! {
+    /// The pass along y for [`LANES`] target rows, which it leaves transposed.
+    fn sum_into_columns(
+        simd; rows: &[f64], taps: [&[Tap]; LANES], columns: &mut [Column], ahead: &mut Prefetcher,
+    ) {
+        let mut strips = [[[0.0; LANES]; STRIP / LANES]; LANES];
+        for (at, columns) in (0..).step_by(STRIP).zip(columns.chunks_mut(STRIP)) {
+            for (strip, taps) in strips.iter_mut().zip(&taps) {
+                ahead.turn(simd);
+                *strip = sum_strip(simd, &rows[at..], taps);
+            }
+            for (i, out) in (0..STRIP / LANES).zip(columns.as_chunks_mut().0) {
+                let mut square = [[0.0; LANES]; LANES];
+                each_lane!(lane => square[lane] = strips[lane][i]);
+                *out = transpose(simd, square);
+            }
+        }
+    }
+}
+
+vectorized! {
+    /// The pass along y for all target rows.
+    fn sum_into_rows(simd; rows: &[f64], y: &Weights, out: &mut [f64], ahead: &mut Prefetcher) {
+        let width = out.len() / y.len();
+        for (row, out) in out.chunks_mut(width).enumerate() {
+            let taps = y.of(row);
+            if width < STRIP {
+                out.copy_from_slice(&sum_strip(simd, rows, taps).as_flattened()[..width]);
+                continue;
+            }
+            for strip in 0..width.div_ceil(STRIP) {
+                ahead.turn(simd);
+                // The last strip overlaps the one before.
+                let at = (strip * STRIP).min(width - STRIP);
+                out[at..at + STRIP].copy_from_slice(sum_strip(simd, &rows[at..], taps).as_flattened());
+            }
+        }
+    }
+}
+
+pub(super) struct Rectangle {
+    pub source: Patch,
+    pub poles: Vec<usize>,
+    pub target: Patch,
+    pub cover: Vec<f64>,
+    pub kernel: Separable,
+}
+
+/// The pass along x for some target columns, with the source's columns and the target's.
+type PassX = (Arc<Matrix>, [Arc<Columns>; 2]);
+
+/// Rectangles around these runs of target cells.
+pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle> {
+    let (source, target) = (&route.source, &route.target);
+    let ([_, ny, nx], [_, target_ny, target_nx]) = (source.shape(), target.shape());
+    let wanted = by_row(runs, target_nx);
+    let (Some((top, _)), Some((bottom, _))) = (wanted.first(), wanted.last()) else {
+        return Vec::new();
+    };
+    let west = wanted.iter().map(|(_, x)| x.start).min().unwrap_or(0);
+    let east = wanted.iter().map(|(_, x)| x.end).max().unwrap_or(0);
+    let (method, poles) = (
+        route.options.method,
+        source.is_lonlat() && source.x_axis().is_closed(),
+    );
+    let x = Weights::horizontal(source.x_axis(), target.x_axis(), method, west..east, false);
+    let y = Weights::horizontal(
+        source.y_axis(),
+        target.y_axis(),
+        method,
+        *top..bottom + 1,
+        poles,
+    );
+
+    let x_first = ny < target_ny;
+    let source_width = window(&x, 0..x.len(), nx).len();
+    let (mut passes, mut all) = (HashMap::<_, PassX>::new(), Vec::new());
+    let (mut first, mut rest) = (0, &wanted[..]);
+    while first < y.len() {
+        let band = first..band_end(&y, first, x_first, source_width.max(x.len()));
+        let (rows, within);
+        (rows, first) = (used(&y, band.clone()), band.end);
+        (within, rest) = rest.split_at(rest.partition_point(|(row, _)| *row < top + band.end));
+        let has_pole = rows.last().is_some_and(|&row| row >= ny);
+        let cells_per_column = band.len().max(rows.len() * source_width / x.len());
+        let widest = (MOST_CELLS / cells_per_column).clamp(LANES, MAX_TARGETS);
+        for columns in spans(within, widest) {
+            let own = columns.start - west..columns.end - west;
+            let (matrix, [from, to]) = passes.entry((own.clone(), has_pole)).or_insert_with(|| {
+                let from = match has_pole {
+                    true => Vec::from_iter(0..nx),
+                    false => window(&x, own.clone(), nx),
+                };
+                let taps = Vec::from_iter(own.clone().map(|i| x.of(i)));
+                let place = |column| from.partition_point(|&it| it < column);
+                let matrix = Arc::new(Matrix::new(&taps, from.len(), &place));
+                (
+                    matrix,
+                    [Columns::new(from.into_iter()), Columns::new(columns)],
+                )
+            });
+            let stride = match x_first {
+                true => matrix.targets.next_multiple_of(LANES),
+                false => matrix.sources,
+            };
+            let (mut along_y, mut cover) = (Weights::default(), Vec::new());
+            for j in band.clone() {
+                along_y.taps.extend(y.of(j).iter().map(|tap| Tap {
+                    index: rows.partition_point(|&row| row < tap.index) * stride,
+                    weight: tap.weight,
+                }));
+                along_y.ends.push(along_y.taps.len());
+                cover.extend(x.cover[own.clone()].iter().map(|share| share * y.cover[j]));
+            }
+            let source_rows = rows.iter().map(|&row| row_of(source, row));
+            all.push(Rectangle {
+                source: Patch::rectangle(source, source_rows, from.clone()),
+                poles: (0..rows.len()).filter(|&j| rows[j] >= ny).collect(),
+                target: Patch::rectangle(target, top + band.start..top + band.end, to.clone()),
+                cover,
+                kernel: Separable {
+                    x: matrix.clone(),
+                    y: along_y,
+                    x_first,
+                    source_rows: rows.len(),
+                },
+            });
+        }
+    }
+    all
+}
+
+/// The row and the columns of each piece of the runs, by rising row.
+fn by_row(runs: &[Range<usize>], nx: usize) -> Vec<(usize, Range<usize>)> {
+    let mut pieces = Vec::new();
+    for &Range { start: first, end } in runs {
+        for y in first / nx..end.div_ceil(nx) {
+            pieces.push((y, first.saturating_sub(y * nx)..nx.min(end - y * nx)));
+        }
+    }
+    pieces.sort_by_key(|(y, _)| *y);
+    pieces
+}
+
+/// Where the band of target rows from `first` on ends: at a whole number of groups of [`LANES`] on
+/// the side of the pass along x.
+fn band_end(y: &Weights, first: usize, x_first: bool, width: usize) -> usize {
+    let groups = (FEWEST_CELLS / (LANES * width)).max(1);
+    if !x_first {
+        return y.len().min(first + groups * LANES);
+    }
+    // Neighbouring bands both cross the source rows that they share, so more taps need higher ones.
+    let most = LANES * groups.max(y.of(first).len().div_ceil(2));
+    let last = y.len().min(first + (MOST_CELLS / SKIPPED).max(1));
+    let mut rows = Vec::new();
+    let overflows = |&j: &usize| {
+        for tap in y.of(j) {
+            rows.extend((!rows.contains(&tap.index)).then_some(tap.index));
+        }
+        j > first && rows.len() > most
+    };
+    (first..last).find(overflows).unwrap_or(last)
+}
+
+/// The indices that these targets read, in rising order.
+fn used(weights: &Weights, targets: Range<usize>) -> Vec<usize> {
+    let mut used = Vec::from_iter(targets.flat_map(|t| weights.of(t)).map(|tap| tap.index));
+    used.sort_unstable();
+    used.dedup();
+    used
+}
+
+/// The source columns to read for these targets, in rising order. That is the shortest stretch that
+/// has all which they use, which may cross the seam; or just those, if they are far apart.
+fn window(x: &Weights, targets: Range<usize>, nx: usize) -> Vec<usize> {
+    let used = used(x, targets);
+    let (Some(&first), Some(&last)) = (used.first(), used.last()) else {
+        return used;
+    };
+    let widest_gap = used.windows(2).max_by_key(|pair| pair[1] - pair[0]);
+    let stretch: Vec<usize> = match widest_gap {
+        Some(&[a, b]) if b - a > first + nx - last => (first..=a).chain(b..=last).collect(),
+        _ => (first..=last).collect(),
+    };
+    if stretch.len() <= LANES * used.len() {
+        stretch
+    } else {
+        used
+    }
+}
+
+/// Ranges of at most `widest` columns that have all of these pieces of rows.
+fn spans(pieces: &[(usize, Range<usize>)], widest: usize) -> Vec<Range<usize>> {
+    let mut joined = Vec::from_iter(pieces.iter().map(|(_, columns)| columns.clone()));
+    joined.sort_by_key(|columns| columns.start);
+    joined.dedup_by(|next, kept| {
+        let near = next.start <= kept.end + SKIPPED;
+        kept.end = if near {
+            kept.end.max(next.end)
+        } else {
+            kept.end
+        };
+        near
+    });
+    let cut = |Range { start, end }: Range<usize>| {
+        let step = (end - start).div_ceil((end - start).div_ceil(widest));
+        (start..end)
+            .step_by(step)
+            .map(move |at| at..end.min(at + step))
+    };
+    joined.into_iter().flat_map(cut).collect()
+}

@@ -1,0 +1,71 @@
+//! Cutting weights that are known cell by cell into chunks of neighbours in the caller's array.
+
+use super::matrix::{ABREAST, Matrix};
+use crate::{
+    error::Result,
+    regrid::{
+        route::Route,
+        threads::Threads,
+        tiles::patch::Patch,
+        weights::{
+            axis::Tap,
+            links::{self, Links},
+        },
+    },
+};
+
+/// A chunk ends after about this many weights, so that its source cells stay in the cache.
+const TERMS: usize = if cfg!(test) { 64 } else { 8192 };
+
+pub(super) struct Chunk {
+    pub source: Patch,
+    pub target: Patch,
+    pub cover: Vec<f64>,
+    pub matrix: Matrix,
+}
+
+impl Chunk {
+    fn new(cells: &[usize], taps: &[&[Tap]], cover: &[f64]) -> Self {
+        let mut sources = Vec::from_iter(taps.iter().copied().flatten().map(|tap| tap.index));
+        sources.sort_unstable();
+        sources.dedup();
+        let place = |cell| sources.partition_point(|&source| source < cell);
+        Self {
+            matrix: Matrix::new(taps, sources.len(), &place),
+            source: Patch::list(sources.into_iter()),
+            target: Patch::list(cells.iter().copied()),
+            cover: cover.to_vec(),
+        }
+    }
+}
+
+/// The chunks of these target cells, in order.
+pub(super) fn chunks(route: &Route, cells: &[usize], threads: &Threads) -> Result<Vec<Chunk>> {
+    let links = Links::new(route, cells, threads)?;
+    let bare = route
+        .options
+        .weights
+        .as_ref()
+        .filter(|_| route.options.bare);
+    let bare = bare.map(|table| table.rows()).transpose()?;
+    let batches = Vec::from_iter(cells.chunks(links::BATCH));
+    let effort = (cells.len() + route.source.surface().len()) * links::EFFORT;
+    let chunks = threads.map(&batches, effort, |cells| {
+        let weights = links.of(cells.iter().copied());
+        let taps = Vec::from_iter(cells.iter().enumerate().map(|(i, &cell)| match bare {
+            Some(rows) if cell < rows.len() => rows.of(cell),
+            _ => weights.of(i),
+        }));
+        let (mut chunks, mut start, mut terms) = (Vec::new(), 0, 0);
+        for end in 1..=cells.len() {
+            terms += taps[end - 1].len();
+            if terms >= TERMS && (end - start) % ABREAST == 0 || end == cells.len() {
+                let cover = &weights.cover[start..end];
+                chunks.push(Chunk::new(&cells[start..end], &taps[start..end], cover));
+                (start, terms) = (end, 0);
+            }
+        }
+        chunks
+    })?;
+    Ok(chunks.into_iter().flatten().collect())
+}

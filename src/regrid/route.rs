@@ -1,0 +1,51 @@
+//! From which grid to which tile a field goes, and with which options.
+
+use super::{options::RegridOptions, weights::axis::Weights};
+use crate::{
+    error::Result,
+    grid::{Grid, Tile},
+};
+
+/// Grids, a tile and options that have been checked to fit together.
+pub(super) struct Route {
+    pub source: Grid,
+    pub target: Grid,
+    pub tile: Tile,
+    pub options: RegridOptions,
+    /// The source's levels for each of the tile's.
+    pub vertical: Weights,
+    /// The grids have the same cells on a level.
+    pub same_columns: bool,
+    /// The length of the caller's array, and of one level of it.
+    pub array_len: usize,
+    pub level_len: usize,
+}
+
+impl Route {
+    pub fn new(source: &Grid, target: &Grid, tile: &Tile, options: &RegridOptions) -> Result<Self> {
+        options.check(source, target)?;
+        tile.check(target)?;
+        let [levels, rows, columns] = tile.shape(target);
+        let levels = (0..if tile.is_empty() { 0 } else { levels }).map(|k| tile.level(k));
+        Ok(Self {
+            source: source.clone(),
+            target: target.clone(),
+            tile: tile.clone(),
+            options: options.clone(),
+            vertical: Weights::vertical(source, target, options.vertical, levels)?,
+            same_columns: options.keeps_columns(source, target),
+            array_len: tile.array_len(target),
+            level_len: rows.saturating_mul(columns),
+        })
+    }
+
+    /// The route between whole grids for their horizontal weights alone. Their levels need not fit.
+    pub fn horizontal(source: &Grid, target: &Grid, options: &RegridOptions) -> Result<Self> {
+        let (from, to) = (source.surface(), target.surface());
+        Ok(Self {
+            source: source.clone(),
+            target: target.clone(),
+            ..Self::new(&from, &to, &Tile::whole(&to), options)?
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! What follows for a block's target cells from where its source has gaps.
+//!
+//! It is worked out once for each pattern of gaps, whether they come from a mask, from NaN or from a
+//! sentinel. So a land mask costs one comparison of bits for each get, and gaps are paid for only
+//! when they move.
+
+use std::sync::OnceLock;
+
+use super::{
+    fill::Donors,
+    finish::{Formula, times_cover},
+    read::Input,
+};
+use crate::regrid::{
+    kernels::{Block, KernelScratch},
+    route::Route,
+    simd::Plane,
+    tiles::bits,
+};
+
+/// The least number above 0.
+const POSITIVE: f64 = 0f64.next_up();
+
+/// A target cell's *weight* is the share of its weights that lies on valid source cells.
+pub(in crate::regrid) struct Coast {
+    /// The first of the tile's levels that is like those for which this holds.
+    pub class: usize,
+    /// As in [`Input::valid`].
+    pub valid: Vec<u8>,
+    /// The unmasked cells whose weight is above 0.
+    pub reached: Vec<u8>,
+    /// Those of them whose weight is not 1, with that weight.
+    partial: Vec<(u32, f64)>,
+    /// Those of them that have enough data for a value, unless all cells do.
+    present: Option<Vec<u8>>,
+    /// The other unmasked cells, if they are to be filled.
+    pub holes: Vec<usize>,
+    /// For the holes, as long as only the masks make gaps.
+    pub donors: OnceLock<Option<Donors>>,
+}
+
+impl Coast {
+    /// For the tile's level `class`, on which the block's `unmasked` targets get this input.
+    pub fn new(
+        (route, class): (&Route, usize),
+        (block, unmasked): (&Block, &[u8]),
+        input: &Input,
+        [sources, weights]: &mut [Plane; 2],
+        scratch: &mut KernelScratch,
+    ) -> Self {
+        let (levels, len) = (route.vertical.of(class), block.target.len());
+        let (mut reached, mut partial) = (unmasked.to_vec(), Vec::new());
+        let weights = weights.resize(len);
+        // A target's weights add up to exactly 1, so this shortcut changes no bit.
+        if route.options.bare || bits::count(&input.valid) == levels.len() * block.source.len() {
+            weights.fill(1.0);
+        } else {
+            input.weights(levels, block.source.len(), sources);
+            block.apply(&[sources], &mut [weights], scratch);
+            bits::intersect(&mut reached, &bits::at_least(weights, POSITIVE, f64::NAN));
+            let mut cells = bits::at_least(weights, POSITIVE, 1.0);
+            bits::intersect(&mut cells, unmasked);
+            partial.reserve_exact(bits::count(&cells));
+            bits::members(&cells).for_each(|i| partial.push((i as u32, weights[i])));
+        }
+        let (mut present, least) = (reached.clone(), Formula::new(&route.options).min_coverage);
+        let covered = block.cover.is_none() && route.vertical.cover[class] == 1.0;
+        if (least > 0.0 || !covered) && !route.options.bare {
+            times_cover(weights, block.cover.as_deref(), route.vertical.cover[class]);
+            bits::intersect(
+                &mut present,
+                &bits::at_least(weights, least.max(POSITIVE), f64::NAN),
+            );
+        }
+        let holes = route.options.fills().then(|| {
+            let holes = unmasked
+                .iter()
+                .zip(&present)
+                .map(|(all, present)| all & !present);
+            bits::members(&Vec::from_iter(holes)).collect()
+        });
+        Self {
+            class,
+            valid: input.valid.clone(),
+            reached,
+            partial,
+            holes: holes.unwrap_or_default(),
+            present: (bits::count(&present) < len).then_some(present),
+            donors: OnceLock::new(),
+        }
+    }
+
+    /// Turns sums into means.
+    pub fn divide(&self, sums: &mut [f64]) {
+        for &(cell, weight) in &self.partial {
+            sums[cell as usize] /= weight;
+        }
+    }
+
+    /// Writes NaN where a cell is masked or has too little data.
+    pub fn mark_missing(&self, values: &mut [f64]) {
+        if let Some(present) = &self.present {
+            bits::replace_outside(present, values, f64::NAN);
+        }
+    }
+
+    /// Writes each cell's weight, and 0 for a masked one.
+    pub fn weights(&self, out: &mut [f64]) {
+        out.fill(1.0);
+        if self.present.is_some() {
+            bits::replace_outside(&self.reached, out, 0.0);
+        }
+        for &(cell, weight) in &self.partial {
+            out[cell as usize] = weight;
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Reading the cells of a patch out of the producers' slots, into one array of `f64`.
+
+use std::ops::Range;
+
+use super::{
+    patch::Patch,
+    producers::{Overlap, Producers, SizedPart},
+};
+use crate::{
+    element::{Cells, DType, Element},
+    grid::Grid,
+    regrid::simd::{Float, LANES, vectorized},
+    with_dtype,
+};
+
+/// Cells at most this far apart in a part are prefetched as one range.
+const NEAR: u32 = 16;
+
+/// Cells that follow each other in a part's level and in the patch.
+#[derive(Clone, Copy)]
+struct Move {
+    offset: u32,
+    place: u32,
+    len: u32,
+}
+
+/// The cells that come from one part, in the order in which it has them.
+#[derive(Default)]
+pub(in crate::regrid) struct FromPart {
+    pub part: usize,
+    /// Each is at least a vector long.
+    moves: Vec<Move>,
+    /// The offset and the place of each other cell.
+    singles: Vec<[u32; 2]>,
+    cells: usize,
+    /// The offsets to prefetch.
+    pub ranges: Vec<Range<u32>>,
+}
+
+impl FromPart {
+    fn new((part, overlaps): (usize, Vec<Overlap>)) -> Self {
+        let mut moves = Vec::from_iter(overlaps.iter().map(|it| Move {
+            offset: it.offset as u32,
+            place: it.place as u32,
+            len: it.len as u32,
+        }));
+        moves.sort_by_key(|it| it.offset);
+        moves.dedup_by(|next, kept| {
+            let follows =
+                [next.offset, next.place] == [kept.offset + kept.len, kept.place + kept.len];
+            kept.len += if follows { next.len } else { 0 };
+            follows
+        });
+        let mut from = Self {
+            part,
+            ..Self::default()
+        };
+        for it @ Move { offset, place, len } in moves {
+            from.cells += len as usize;
+            if len as usize >= LANES {
+                from.moves.push(it);
+            } else {
+                (from.singles).extend((0..len).map(|i| [offset + i, place + i]));
+            }
+            match from.ranges.last_mut() {
+                Some(last) if offset <= last.end + NEAR => last.end = last.end.max(offset + len),
+                _ => from.ranges.push(offset..offset + len),
+            }
+        }
+        from
+    }
+
+    /// Widens the values of one level, with NaN for the sentinel.
+    #[inline(always)]
+    fn widen<T: Element>(&self, values: &[T], sentinel: f64, out: &mut [f64]) {
+        let widen = |value: T| match value.to_f64() {
+            value if value == sentinel => f64::NAN,
+            value => value,
+        };
+        for &Move { offset, place, len } in &self.moves {
+            let values = &values[offset as usize..][..len as usize];
+            let out = &mut out[place as usize..][..len as usize];
+            for (out, values) in
+                (out.as_chunks_mut::<LANES>().0.iter_mut()).zip(values.as_chunks().0)
+            {
+                *out = widen_vector(values, widen);
+            }
+            // The last vector overlaps the one before.
+            if let Some((out, values)) = out.last_chunk_mut().zip(values.last_chunk()) {
+                *out = widen_vector(values, widen);
+            }
+        }
+        for &[offset, place] in &self.singles {
+            out[place as usize] = widen(values[offset as usize]);
+        }
+    }
+}
+
+#[inline(always)]
+fn widen_vector<T: Element>(values: &[T; LANES], widen: impl Fn(T) -> f64) -> [f64; LANES] {
+    let mut wide = [0.0; LANES];
+    for lane in 0..LANES {
+        wide[lane] = widen(values[lane]);
+    }
+    wide
+}
+
+vectorized! {
+    fn widen_floats<T: Float>(from: &FromPart, values: &[T], sentinel: f64, out: &mut [f64]) {
+        match sentinel.is_nan() {
+            true => from.widen(values, f64::NAN, out),
+            false => from.widen(values, sentinel, out),
+        }
+    }
+}
+
+/// A sentinel as values of this type hold it, or NaN if there is none.
+#[inline]
+pub(in crate::regrid) fn stored(sentinel: Option<f64>, dtype: DType) -> f64 {
+    match sentinel {
+        Some(sentinel) if dtype == DType::F32 => f64::from(sentinel as f32),
+        _ => sentinel.unwrap_or(f64::NAN),
+    }
+}
+
+/// Where the parts of one field have the cells of a patch.
+pub(in crate::regrid) struct Gather {
+    pub from_parts: Vec<FromPart>,
+}
+
+impl Gather {
+    pub fn new((patch, grid): (&Patch, &Grid), producers: &Producers, field: usize) -> Self {
+        let found = producers.find(field, grid, &patch.stretches());
+        Self {
+            from_parts: found.into_iter().map(FromPart::new).collect(),
+        }
+    }
+
+    /// The part and the offset on its levels, if all `len` cells are one stretch of one part.
+    pub fn contiguous(&self, len: usize) -> Option<(usize, usize)> {
+        let [from] = &self.from_parts[..] else {
+            return None;
+        };
+        let whole = from.moves.first().filter(|it| it.len as usize == len);
+        whole.map(|it| (from.part, it.offset as usize))
+    }
+
+    /// Reads one level. `data` gives a part's array and its sentinel. A cell for which there is no
+    /// part, or no array, becomes `absent`.
+    pub fn read<'a>(
+        &self,
+        (parts, level): (&[SizedPart], usize),
+        data: &dyn Fn(usize) -> Option<(Cells<'a>, Option<f64>)>,
+        absent: f64,
+        out: &mut [f64],
+    ) {
+        let found = |from: &FromPart| parts[from.part].level_start(level).zip(data(from.part));
+        let present = self.from_parts.iter().filter(|from| found(from).is_some());
+        if present.map(|from| from.cells).sum::<usize>() < out.len() {
+            out.fill(absent);
+        }
+        for from in &self.from_parts {
+            let Some((start, (cells, sentinel))) = found(from) else {
+                continue;
+            };
+            let sentinel = stored(sentinel, cells.dtype);
+            match cells.dtype {
+                DType::F64 => widen_floats::<f64>(from, &cells.typed()[start..], sentinel, out),
+                DType::F32 => widen_floats::<f32>(from, &cells.typed()[start..], sentinel, out),
+                dtype => {
+                    with_dtype!(dtype, T => from.widen::<T>(&cells.typed()[start..], sentinel, out))
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Where the caller's array has the cells of a patch.
+
+use std::ops::Range;
+
+use super::{bits, patch::Patch, stretch::Stretch};
+
+/// Cells that follow each other in the patch and in a level of the array.
+#[derive(Clone, Copy)]
+struct Move {
+    place: u32,
+    len: u32,
+    array: usize,
+}
+
+/// In the order of the array. Of a rectangle around a listed tile, it has only some cells.
+#[derive(Clone, Default)]
+pub(in crate::regrid) struct Placement(Vec<Move>);
+
+impl Placement {
+    /// One for each of these patches, which between them have each cell of the tile once.
+    pub fn all(patches: &[&Patch], tile: &[Stretch]) -> Vec<Self> {
+        let mut index = Vec::new();
+        for (number, patch) in patches.iter().enumerate() {
+            index.extend(
+                patch
+                    .stretches()
+                    .into_iter()
+                    .map(|stretch| (stretch, number)),
+            );
+        }
+        index.sort_by_key(|(stretch, _)| stretch.cell);
+        let mut all = vec![Self::default(); patches.len()];
+        for wanted in tile {
+            let first = index.partition_point(|(it, _)| it.cells().end <= wanted.cell);
+            for (found, number) in index[first..]
+                .iter()
+                .take_while(|(it, _)| it.cell < wanted.cells().end)
+            {
+                let cells = found.cell.max(wanted.cell)..found.cells().end.min(wanted.cells().end);
+                let (place, len) = (
+                    (found.place + cells.start - found.cell) as u32,
+                    cells.len() as u32,
+                );
+                let array = wanted.place + cells.start - wanted.cell;
+                let stretches = &mut all[*number].0;
+                match stretches.last_mut() {
+                    Some(it)
+                        if it.place + it.len == place && it.array + it.len as usize == array =>
+                    {
+                        it.len += len
+                    }
+                    _ => stretches.push(Move { place, len, array }),
+                }
+            }
+        }
+        all
+    }
+
+    /// From its first element in a level of the array to its last.
+    pub fn extent(&self) -> Range<usize> {
+        let ends = self.0.first().zip(self.0.last());
+        ends.map_or(0..0, |(a, b)| a.array..b.array + b.len as usize)
+    }
+
+    /// Whether all `len` cells of the patch lie in the array as they do in the patch.
+    pub fn is_contiguous(&self, len: usize) -> bool {
+        matches!(self.0[..], [only] if only.len as usize == len)
+    }
+
+    /// The set of those of the patch's `len` cells that the array has.
+    pub fn cells(&self, len: usize) -> Vec<u8> {
+        if self.is_contiguous(len) {
+            return bits::all(len);
+        }
+        let mut cells = vec![0; len.div_ceil(8)];
+        for place in self.0.iter().flat_map(|it| it.place..it.place + it.len) {
+            bits::set(&mut cells, place as usize, true);
+        }
+        cells
+    }
+
+    /// Copies the patch's values into the array's [extent](Self::extent).
+    pub fn scatter<T: Copy>(&self, values: &[T], extent: &mut [T]) {
+        let start = self.extent().start;
+        for &Move { place, len, array } in &self.0 {
+            let (place, len, array) = (place as usize, len as usize, array - start);
+            if len == 1 {
+                extent[array] = values[place];
+            } else {
+                extent[array..array + len].copy_from_slice(&values[place..place + len]);
+            }
+        }
+    }
+}
