@@ -109,6 +109,8 @@ pub struct Progress {
     pub budgets: RecordAt,
     /// 1 once the run is to stop after its next checkpoint, and 2 once it has.
     pub stop: AtomicU32,
+    /// The models' own name for time 0, if they count in time stamps and not in seconds.
+    pub first_stamp: RecordAt,
 }
 
 /// The seats of one component, allotted when its first task joins.
@@ -230,7 +232,7 @@ layout! {
     Stopwatch: 8 { word: 0 }
     Progress: 128 {
         barriers: 0, bell: 16, arrived: 20, posted: 24, ready: 28, finished: 32, swept_at: 40,
-        data_len: 48, charter: 56, plan: 64, budgets: 72, stop: 80
+        data_len: 48, charter: 56, plan: 64, budgets: 72, stop: 80, first_stamp: 88
     }
     Block: 8 { first: 0, tasks: 4 }
     Seat: 128 {

@@ -288,6 +288,14 @@ impl Component {
         self.declarations.agreed.insert(what.into(), value.into());
     }
 
+    /// Has the run's messages show model times as stamps without a unit, of which `first` is time 0.
+    /// This is for bindings.
+    #[doc(hidden)]
+    pub fn use_time_stamps(&mut self, first: f64) -> Result<()> {
+        let segment = &self.task.run.segment;
+        segment.post(&segment.progress.first_stamp, &first)
+    }
+
     /// Gives `message` to all tasks of the components `among`, and returns all of theirs: by
     /// component in the order given, then by rank. It is for the few bytes that tasks must know of
     /// each other to make their declarations.

@@ -11,7 +11,7 @@ use crate::{
     element::{CellsMut, DType, Element},
     error::{Error, ErrorKind, Result, refuse},
     port::{InSlot, Inlet, Lease, Patience, Port, Stall, Status},
-    shm::Forks,
+    shm::{Forks, Unsent},
     time::Need,
 };
 
@@ -113,6 +113,13 @@ impl Consumer {
     #[inline]
     pub fn try_view<T: Element>(&mut self, time: f64) -> Result<Status<View<'_, T>>> {
         self.lend(time, Patience::Try)
+    }
+
+    /// Gives up the gets that were due before `time`. Unlike the option `skip`, it leaves the task's
+    /// other fields alone. This is for bindings.
+    #[doc(hidden)]
+    pub fn pass(&mut self, time: f64) -> Result<()> {
+        self.inlet().map(|mut inlet| inlet.pass(time))
     }
 
     /// Stops consuming this field before the task finishes, so that its producers need not wait.
@@ -260,7 +267,7 @@ impl Consumer {
         loop {
             let stall = match inlet.secure(need) {
                 Ok(None) => return Ok(true),
-                Ok(Some(seat)) => return Err(self.ended(seat)),
+                Ok(Some(unsent)) => return Err(self.never_sent(unsent)),
                 Err(blocker) => Stall::new(blocker, &self.port.label, time),
             };
             if !self.task.stall(&self.port, stall, patience, began)? {
@@ -287,11 +294,16 @@ impl Consumer {
     }
 
     #[cold]
-    fn ended(&self, seat: usize) -> Error {
+    fn never_sent(&self, unsent: Unsent) -> Error {
         if let Some(failure) = self.task.run.failure() {
             return failure.error;
         }
-        let producer = self.task.run.task_name(seat);
+        let producer = self.task.run.task_name(unsent.seat);
+        if unsent.was_passed {
+            return Error::invalid(format!(
+                "that sample was never sent: its producer {producer} went on to a later time"
+            ));
+        }
         let message =
             format!("the stream has ended: its producer {producer} finished before it sent that");
         Error::new(ErrorKind::Ended, message)

@@ -109,6 +109,15 @@ impl Producer {
         self.lend(time, Patience::Try)
     }
 
+    /// Gives up the sends that were due before `time`. A get that needs one of them fails. This is for
+    /// bindings.
+    #[doc(hidden)]
+    pub fn pass(&mut self, time: f64) -> Result<()> {
+        self.task
+            .lease(&self.port)
+            .map(|mut outlet| outlet.pass(time))
+    }
+
     /// Ends this field's stream before the task finishes. What was sent stays readable.
     pub fn close(&mut self) -> Result<()> {
         self.port.stall.set(None);

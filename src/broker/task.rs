@@ -17,7 +17,6 @@ use crate::{
     regrid::Threads,
     run::{Index, Run, stopwatch::Meter},
     shm::{Arena, Forks},
-    show,
     time::Schedule,
 };
 
@@ -198,9 +197,9 @@ impl Task {
     /// Says who could not do what, and when.
     #[cold]
     pub fn explain(&self, label: &Label, time: f64, error: Error) -> Error {
-        let (verb, time) = (label.verb(), show::seconds(time));
+        let (verb, time) = (label.verb(), self.run.show_time(time));
         self.remember(error.context(format_args!(
-            "{} cannot {verb} {:?} at t = {time}",
+            "{} cannot {verb} {:?} at {time}",
             self.name, label.field
         )))
     }

@@ -123,7 +123,7 @@ impl Task {
     fn timed_out(&self, stall: &Stall, timeout: Duration) -> Error {
         let (seat, timeout) = (stall.peer.seat, show::seconds(timeout.as_secs_f64()));
         let progress = match self.run.time(seat) {
-            Some(time) => format!("whose last exchange was at t = {}", show::seconds(time)),
+            Some(time) => format!("whose last exchange was at {}", self.run.show_time(time)),
             None => "which has exchanged nothing yet".to_owned(),
         };
         let (role, peer) = (stall.role(), self.run.task_name(seat));

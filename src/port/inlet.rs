@@ -11,7 +11,7 @@ use crate::{
     plan::InletPlan,
     regrid::{ExactSum, Merge, Output, Piece, Sample, Threads, Transfer},
     run::{budget::Account, stopwatch::SampledTimer},
-    shm::{Blocker, Reader},
+    shm::{Blocker, Reader, Unsent},
     time::{Demand, Filter, Format, Need, Timeline},
 };
 
@@ -146,9 +146,9 @@ impl Inlet {
         self.readers.iter_mut().for_each(Reader::close);
     }
 
-    /// Finds what a get needs in every ring. `Ok(Some(seat))` is a producer that ended without it.
+    /// Finds what a get needs in every ring. `Ok(Some(_))` is a sample that will never come.
     #[inline]
-    pub fn secure(&mut self, need: Need) -> Result<Option<usize>, Blocker<'_>> {
+    pub fn secure(&mut self, need: Need) -> Result<Option<Unsent>, Blocker<'_>> {
         for (index, reader) in self.readers.iter_mut().enumerate() {
             let own = self.merged_demands.get(index);
             let samples = match own.map_or(need, |demand| demand.need(self.timeline.next())) {
@@ -156,8 +156,8 @@ impl Inlet {
                 Need::One(sample) => sample..sample + 1,
                 Need::Between(sample, _) => sample..sample + 2,
             };
-            if let Some(seat) = reader.secure(samples)? {
-                return Ok(Some(seat));
+            if let Some(unsent) = reader.secure(samples)? {
+                return Ok(Some(unsent));
             }
         }
         Ok(None)

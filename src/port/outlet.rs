@@ -24,6 +24,8 @@ pub(crate) struct StreamWriter {
     destination: Option<u64>,
     /// Whether the due send completes that sample.
     completes: bool,
+    /// The samples of the stream below this lack a send that was passed.
+    first_whole: u64,
 }
 
 impl StreamWriter {
@@ -37,6 +39,7 @@ impl StreamWriter {
                 .map(|demand| Window::new(demand.filter, source, cells)),
             destination: None,
             completes: false,
+            first_whole: 0,
         }
     }
 
@@ -170,7 +173,8 @@ impl Outlet {
         let sample = self.timeline.next();
         for output in &mut self.streams {
             let mut demands = output.demands.iter();
-            output.destination = demands.find_map(|demand| demand.destination(sample));
+            let destination = demands.find_map(|demand| demand.destination(sample));
+            output.destination = destination.filter(|&number| number >= output.first_whole);
             output.completes = output.destination.is_some_and(|get| {
                 output.window.is_none() || *output.demands[0].window(get as i64).end() == sample
             });
@@ -181,6 +185,24 @@ impl Outlet {
             }
         }
         Ok(())
+    }
+
+    /// Gives up the sends that were due before `time`, and every reduction that one of them is in.
+    pub fn pass(&mut self, time: f64) {
+        let due = self.timeline.next();
+        self.timeline.pass(time);
+        let next = self.timeline.next();
+        for output in self.streams.iter_mut().filter(|_| next > due) {
+            output.first_whole = match &mut output.window {
+                None => next as u64,
+                Some(window) => {
+                    let demand = &output.demands[0];
+                    *window = Window::new(demand.filter, self.format, self.cells);
+                    demand.destination(next - 1).map_or(0, |get| get + 1)
+                }
+            };
+            output.writer.pass(output.first_whole);
+        }
     }
 
     /// Gives one more slot to the ring that [`Self::secure`] found full, and returns whether it could.

@@ -9,6 +9,7 @@ pub(crate) mod stages;
 mod stop;
 pub(crate) mod stopwatch;
 mod terms;
+pub(crate) mod waits;
 
 pub(crate) use index::{Index, item, make_plan, read_grid};
 pub(crate) use roll::{Charter, Failure, Run, SUPERVISOR, Supervision, name_in_use};

@@ -144,6 +144,17 @@ impl Run {
         (self.stage(seat) >= stage::READY && !time.is_nan()).then_some(time)
     }
 
+    /// A model time as messages show it: "t = 3600 s", or "time stamp 2451545.5".
+    pub fn show_time(&self, time: f64) -> String {
+        match self
+            .segment
+            .fetch::<f64>(&self.segment.progress.first_stamp)
+        {
+            Ok(Some(first)) => format!("time stamp {}", show::number(first + time)),
+            _ => format!("t = {}", show::seconds(time)),
+        }
+    }
+
     /// "ocean[2]"
     pub fn task_name(&self, seat: usize) -> String {
         match self.blocks().find(|(_, seats)| seats.contains(&seat)) {
@@ -217,7 +228,7 @@ impl Run {
     pub fn blame(&self, seat: usize, fate: impl Display) -> Failure {
         let time = self
             .time(seat)
-            .map(|time| format!("last exchange: t = {}", show::seconds(time)));
+            .map(|time| format!("last exchange: {}", self.show_time(time)));
         let log = self.log(seat).map(|log| format!("log: {}", log.display()));
         let details = Vec::from_iter(time.into_iter().chain(log)).join("; ");
         let mut message = format!("{} {fate}", self.task_name(seat));

@@ -190,6 +190,11 @@ impl<M: RingMemory> Writer<M> {
         self.warmed = 0;
     }
 
+    /// Gives up the unpublished samples below `next`.
+    pub fn pass(&mut self, next: u64) {
+        self.slots.pass(&self.memory.ring(), next, &self.bell);
+    }
+
     pub fn close(&mut self) {
         self.slots.close(&self.memory.ring(), &self.bell);
     }

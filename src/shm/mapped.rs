@@ -223,10 +223,20 @@ impl Reader {
         Ok(self.add(MappedRing::new(arena, at, seat, &arena.read_only)?))
     }
 
-    /// Finds one sample, or two in a row, in every ring. `Ok(Some(seat))` is a writer that will never
-    /// publish them.
+    /// Finds one sample, or two in a row, in every ring, unless one will never have them.
     #[inline]
-    pub fn secure(&mut self, samples: Range<u64>) -> Result<Option<usize>, Blocker<'_>> {
-        Ok(self.find(samples)?.map(|head| head.seat))
+    pub fn secure(&mut self, samples: Range<u64>) -> Result<Option<Unsent>, Blocker<'_>> {
+        let end = samples.end;
+        Ok(self.find(samples)?.map(|head| Unsent {
+            seat: head.seat,
+            was_passed: head.position().0 >= end,
+        }))
     }
+}
+
+/// A sample that the writer in `seat` will never publish.
+pub(crate) struct Unsent {
+    pub seat: usize,
+    /// Whether the writer went on without it, rather than finished before it.
+    pub was_passed: bool,
 }

@@ -31,7 +31,7 @@ pub(crate) use arena::{Arena, Peer};
 pub(crate) use directory::Directory;
 pub(crate) use fork::{Child, Forked, fork, live};
 pub(crate) use lock::Forks;
-pub(crate) use mapped::{Blocker, Reader, Writer};
+pub(crate) use mapped::{Blocker, Reader, Unsent, Writer};
 pub(crate) use mapping::{Ref, nameless};
 pub(crate) use pipe::{Receiver, Sender, pipe};
 pub(crate) use place::{HUGE_PAGE, RingAt, SparesAt};

@@ -257,6 +257,15 @@ impl Slots {
         }
     }
 
+    /// Tells the readers that the samples below `next` which they have not been given will never come.
+    pub fn pass<A: Atomics>(&mut self, ring: &Ring<'_, A>, next: u64, bell: &A::Futex) {
+        self.head = self.head.max(next);
+        ring.head.advance(self.head, bell);
+        if let Some(filled) = &ring.filled {
+            filled.advance(self.head.saturating_mul(PIECES), bell);
+        }
+    }
+
     /// Tells the readers that no more will come. What was published stays readable.
     pub fn close<A: Atomics>(&mut self, ring: &Ring<'_, A>, bell: &A::Futex) {
         self.head |= CLOSED;

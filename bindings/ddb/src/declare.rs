@@ -3,22 +3,26 @@
 //! The Broker lets each consumer say what the producer's ticks mean and which of its values are
 //! missing. Couplet has the producer say both, so a producer offers one field for each such reading.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use couplet::{Component, Consume, Consumer, DType, Grid, Produce, Producer, Result, Tile};
+use couplet::{Component, Consume, Grid, Produce, Result, Tile, experiment::Experiment};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     geometry::Geometry,
+    link::{Getter, Link, Sender},
+    refuse,
     request::Request,
     roster::Roster,
+    stamps::Stamps,
     trace::{Level, trace},
 };
 
-/// What an id stands for.
-#[derive(Default)]
-pub struct Link {
-    pub producers: Vec<Producer>,
-    pub consumer: Option<(Consumer, DType)>,
+/// What one task has asked for.
+#[derive(Serialize, Deserialize)]
+pub struct Registered {
+    pub component: String,
+    pub requests: Vec<Request>,
 }
 
 /// How consumers read a variable. Those with a sentinel sort first.
@@ -31,7 +35,8 @@ struct Reading {
 /// All requests of the run.
 pub struct Requests<'a> {
     roster: &'a Roster,
-    by_task: &'a [Vec<Request>],
+    experiment: Option<&'a Experiment>,
+    by_task: &'a [Registered],
     /// With the task id of each.
     by_name: BTreeMap<&'a str, Vec<(usize, &'a Request)>>,
 }
@@ -41,9 +46,13 @@ fn least<T: PartialOrd>(items: impl Iterator<Item = T>) -> Option<T> {
 }
 
 impl<'a> Requests<'a> {
-    pub fn new(roster: &'a Roster, by_task: &'a [Vec<Request>]) -> Self {
+    pub fn new(
+        roster: &'a Roster,
+        by_task: &'a [Registered],
+        experiment: Option<&'a Experiment>,
+    ) -> Self {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
-        for (tid, requests) in by_task.iter().enumerate() {
+        for (tid, Registered { requests, .. }) in by_task.iter().enumerate() {
             for request in requests {
                 let name = request.variable.name.as_str();
                 by_name.entry(name).or_default().push((tid, request));
@@ -51,6 +60,7 @@ impl<'a> Requests<'a> {
         }
         Self {
             roster,
+            experiment,
             by_task,
             by_name,
         }
@@ -75,6 +85,7 @@ impl<'a> Requests<'a> {
                 Some(sentinel) => format!("{name} ({}, missing {sentinel:e})", reading.geometry),
             };
             let (every, dtype) = (request.variable.frequency, request.variable.dtype);
+            let start = self.roster.broker.start_time;
             if request.produces {
                 for &reading in &readings {
                     // A producer that gave its moduli knows its own unit of angle.
@@ -82,17 +93,28 @@ impl<'a> Requests<'a> {
                     let own = own.filter(|_| reading.geometry.is_sphere());
                     let geometry = own.unwrap_or(reading.geometry);
                     let (grid, tile) = place(request, geometry, &request.ticks.vert)?;
-                    let mut options = Produce::new().every(every).dtype(dtype).tile(tile);
+                    let options = Produce::new().every(every).dtype(dtype).tile(tile);
+                    let mut options = options.elastic(true);
                     options.missing = reading.sentinel.0;
-                    link.producers
-                        .push(component.produce(&field(reading), &grid, options)?);
+                    link.senders.push(Sender {
+                        producer: component.produce(&field(reading), &grid, options)?,
+                        stamps: Stamps::new(start, every),
+                    });
                 }
             } else {
                 let reading = reading(request, usual);
                 let (grid, tile) = place(request, reading.geometry, &self.levels(tid, request))?;
+                let every = self.consumed_every(request)?;
                 let mut options = Consume::new().every(every).tile(tile);
+                if let Some(components) = self.merged(name) {
+                    options = options.sources(components);
+                }
                 options.missing = request.sentinel;
-                link.consumer = Some((component.consume(&field(reading), &grid, options)?, dtype));
+                link.getter = Some(Getter {
+                    consumer: component.consume(&field(reading), &grid, options)?,
+                    dtype,
+                    stamps: Stamps::new(start, every),
+                });
             }
         }
         Ok(links)
@@ -101,6 +123,48 @@ impl<'a> Requests<'a> {
     fn side(&self, name: &str, produces: bool) -> impl Iterator<Item = (usize, &'a Request)> {
         let requests = self.by_name[name].iter().copied();
         requests.filter(move |(_, request)| request.produces == produces)
+    }
+
+    /// A consumer's frequency, as an exact multiple of its producers' even if one of them was once in
+    /// single precision.
+    fn consumed_every(&self, request: &Request) -> Result<f64> {
+        let (name, mut every) = (&request.variable.name, request.variable.frequency);
+        let mut sections = self.experiment.iter().flat_map(|file| &file.components);
+        let has_options =
+            sections.any(|it| it.consume.contains_key(name) || it.produce.contains_key(name));
+        for (_, producer) in self.side(name, true) {
+            let sent = producer.variable.frequency;
+            let multiple = (every / sent).round() * sent;
+            if (multiple - every).abs() <= 1e-6 * every {
+                every = multiple;
+            } else if !has_options {
+                refuse!(
+                    "{name:?} is consumed with frequency {every}, which is not a multiple of its \
+                     producer's, {sent}. Change one of them, or give it time = \"hold\" or \"linear\" in \
+                     an experiment file"
+                );
+            }
+        }
+        Ok(every)
+    }
+
+    /// The components whose productions of a variable are merged by coverage. `None` if they are just
+    /// tiles of one field.
+    fn merged(&self, name: &str) -> Option<BTreeSet<&'a str>> {
+        let component = |tid: usize| self.by_task[tid].component.as_str();
+        let ticks = |tid: usize| self.roster.model(tid).map(|model| &model.ticks);
+        let components = BTreeSet::from_iter(self.side(name, true).map(|(tid, _)| component(tid)));
+        let clashes = |(tid, ours): (usize, &Request)| {
+            let mut others = self
+                .side(name, true)
+                .filter(|(other, _)| component(*other) < component(tid));
+            others.any(|(other, theirs)| {
+                ours.variable.frequency != theirs.variable.frequency
+                    || ours.overlaps(theirs)
+                    || ticks(tid) != ticks(other)
+            })
+        };
+        (components.len() > 1 && self.side(name, true).any(clashes)).then_some(components)
     }
 
     /// The geometry for a consumer that gave no moduli, and the readings that producers offer: none
@@ -125,7 +189,10 @@ impl<'a> Requests<'a> {
     /// The geometry that the model of this task uses elsewhere, or else that its ticks suggest.
     fn habit(&self, tid: usize) -> Geometry {
         let model = self.roster.model(tid).expect("only a model makes requests");
-        let requests = model.tids.iter().flat_map(|&tid| &self.by_task[tid]);
+        let requests = model
+            .tids
+            .iter()
+            .flat_map(|&tid| &self.by_task[tid].requests);
         let stated = least(requests.filter_map(|request| request.geometry));
         stated.unwrap_or_else(|| Geometry::guess(&model.ticks))
     }

@@ -1,8 +1,8 @@
 //! The Distributed Data Broker's interface. `include/couplet_ddb.h` is generated from these sources.
 //!
 //! A Broker task does not know its component until the hosts have told it, and a producer does not
-//! know its grid's geometry until the consumers have. So the tasks first hold a [`meeting`], which
-//! is a small run of its own, and declare their fields to the real run only when registration ends.
+//! know its grid's geometry until the consumers have. So the tasks first hold a [`meeting`], and
+//! declare their fields only when registration ends.
 //!
 //! # Safety
 //!
@@ -17,7 +17,10 @@ mod arrays;
 mod geometry;
 mod request;
 mod roster;
+mod stamps;
 mod trace;
+
+mod link;
 
 mod declare;
 mod meeting;

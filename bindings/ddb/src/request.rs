@@ -125,6 +125,15 @@ impl Request {
         };
         attempt().map_err(|error: couplet::Error| error.context(format_args!("{name:?}")))
     }
+
+    /// Whether two requests on the same ticks share a cell.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
+        let levels = self.levels.as_ref().zip(other.levels.as_ref());
+        meet(&self.x, &other.x)
+            && meet(&self.y, &other.y)
+            && levels.is_none_or(|(ours, theirs)| ours.iter().any(|level| theirs.contains(level)))
+    }
 }
 
 fn within(axis: &str, [first, count]: Span, ticks: &[f64]) -> Result<Range<usize>> {

@@ -1,16 +1,18 @@
 //! One task's way through the Broker's direct interface.
 
-use std::{cell::RefCell, collections::BTreeMap, ffi::c_int, rc::Rc, sync::Arc};
+use std::{collections::BTreeMap, ffi::c_int, sync::Arc};
 
 use couplet::{
     Component, DType, Error, Result, Setup,
+    experiment::Experiment,
     launch::{ModelTask, model_task},
 };
 
 use crate::{
-    declare::{Link, Requests},
+    declare::{Registered, Requests},
     geometry::{Geometry, Ticks},
-    meeting::{Meeting, run_name},
+    link::Link,
+    meeting::{Meeting, experiment, run_name},
     refuse,
     request::{Request, Variable, Window},
     roster::{Broker, Model, Notice, Roster, task_ids},
@@ -38,8 +40,9 @@ pub struct Session {
     coordinates: Vec<Arc<Ticks>>,
     pub requests: Vec<Request>,
     links: BTreeMap<usize, Link>,
-    /// The meeting watches it.
-    component: Option<Rc<RefCell<Component>>>,
+    experiment: Option<Experiment>,
+    /// In the real run, unless the meeting holds that.
+    component: Option<Component>,
 }
 
 /// Metaregistration.
@@ -136,13 +139,9 @@ impl Session {
     }
 
     fn meet(&mut self, task: ModelTask, fault: Option<Error>) -> Result<()> {
-        if task.supervised {
-            // The launcher names the component, and tells the run of tasks that never come.
-            self.component = Some(Rc::new(Setup::default().join()?.into()));
-        }
-        let meeting = self
-            .meeting
-            .insert(Meeting::open(task, self.component.as_ref())?);
+        self.experiment = experiment()?;
+        let meeting = Meeting::open(task, self.experiment.as_ref())?;
+        let meeting = self.meeting.insert(meeting);
         let notices = meeting.gather(fault.map_or(Ok(&self.notice), Err))?;
         let roster = self.roster.insert(Roster::new(notices)?);
         for Model { name, tids, .. } in &roster.models {
@@ -156,9 +155,9 @@ impl Session {
             // The meeting lasts until all have joined, so that a death in between is noticed.
             let (name, rank, tasks) = roster.seat(task.id);
             let setup = Setup::new(name)
-                .run(run_name()?)
+                .run(run_name(self.experiment.as_ref())?)
                 .components(roster.components());
-            self.component = Some(Rc::new(setup.rank(rank).tasks(tasks).join()?.into()));
+            self.component = Some(setup.rank(rank).tasks(tasks).join()?);
         }
         Ok(())
     }
@@ -256,12 +255,21 @@ impl Session {
 
     fn start(&mut self, fault: Option<Error>) -> Result<()> {
         let meeting = self.meeting.as_mut().expect("registration has started");
-        let all = meeting.gather(fault.map_or(Ok(&self.requests), Err))?;
-        self.meeting.take().map(Meeting::close).transpose()?;
+        let component = self.component.as_ref().unwrap_or(&meeting.component);
+        let mine = Registered {
+            component: component.name().to_owned(),
+            requests: self.requests.clone(),
+        };
+        let all = meeting.gather(fault.map_or(Ok(&mine), Err))?;
+        let meeting = self.meeting.take().expect("registration has started");
+        let component = match &mut self.component {
+            Some(real) => meeting.close().map(|()| real)?,
+            none => none.insert(meeting.component),
+        };
         let roster = self.roster.as_ref().expect("registration has started");
-        let component = self.component.as_ref().expect("registration has started");
-        let component = &mut *component.borrow_mut();
-        match Requests::new(roster, &all).declare(component, model_task()?.id, &self.requests) {
+        component.use_time_stamps(roster.broker.start_time)?;
+        let requests = Requests::new(roster, &all, self.experiment.as_ref());
+        match requests.declare(component, model_task()?.id, &self.requests) {
             Ok(links) => self.links = links,
             Err(fault) => component.fault(fault),
         }
@@ -273,18 +281,15 @@ impl Session {
         step(self).map_err(|error| self.fail(error))
     }
 
-    fn take_component(&mut self) -> Option<Component> {
-        Rc::into_inner(self.component.take()?).map(RefCell::into_inner)
-    }
-
     /// Fails the run, and returns its first failure.
     fn fail(&mut self, mut error: Error) -> Error {
-        if let Some(mut component) = self.take_component() {
-            error = component.poll().err().unwrap_or(error);
-            component.abandon(&error);
+        let of_meeting = self.meeting.take().map(|meeting| meeting.component);
+        let mut components = Vec::from_iter(self.component.take().into_iter().chain(of_meeting));
+        if let Some(Err(first)) = components.first_mut().map(Component::poll) {
+            error = first;
         }
-        if let Some(meeting) = self.meeting.take() {
-            meeting.abandon(&error);
+        for component in components {
+            component.abandon(&error);
         }
         self.failure.insert(error).clone()
     }
@@ -292,13 +297,12 @@ impl Session {
 
 /// Exchange.
 impl Session {
-    /// What an id stands for, and a time stamp as the time since the start.
+    /// What an id stands for.
     #[inline]
-    pub fn link(&mut self, id: c_int, stamp: f64) -> Result<(&mut Link, f64)> {
+    pub fn link(&mut self, id: c_int) -> Result<&mut Link> {
         self.expect(Phase::Exchange)?;
-        let roster = self.roster.as_ref().expect("registration has ended");
         match self.links.get_mut(&(id as usize)) {
-            Some(link) => Ok((link, stamp - roster.broker.start_time)),
+            Some(link) => Ok(link),
             None => refuse!("{id} is not the id of a variable"),
         }
     }
@@ -318,7 +322,8 @@ impl Session {
         }
         if (status, self.phase) == (0, Phase::Exchange) {
             return self
-                .take_component()
+                .component
+                .take()
                 .map(Component::finish)
                 .transpose()
                 .map(drop);

@@ -12,6 +12,7 @@ static LEVEL: AtomicI32 = AtomicI32::new(0);
 #[derive(Clone, Copy)]
 pub enum Level {
     Error = -1,
+    Critical = 0,
     Warning = 1,
     Remark = 2,
     Flow = 3,

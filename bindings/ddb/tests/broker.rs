@@ -69,6 +69,116 @@ fn an_atmosphere_and_an_ocean_couple_through_the_simplified_interface() {
     two_models(&bench_with(&["simple.f"]), "./simple", "./simple");
 }
 
+/// The output of two tasks, in a run that `couplet run` starts with these options for the first.
+fn habit(bench: &Bench, name: &str, options: &str) -> (bool, String) {
+    let habits = command(&format!("./habits {name}"));
+    bench.experiment(&format!(
+        "[component.air]\n{habits}\n{}\n[component.sea]\n{habits}\n{}",
+        options.replace("OTHER", "sea"),
+        options.replace("OTHER", "air")
+    ));
+    let (worked, said) = bench.spawn("rm -rf logs; couplet run run.toml").wait();
+    (worked, said + &bench.logs())
+}
+
+#[test]
+fn programs_may_send_ahead_sum_their_clocks_start_late_and_leave_gets_out() {
+    let bench = bench_with(&["habits.f"]);
+    for name in ["days", "julian", "real", "fine", "late"] {
+        let (worked, said) = habit(&bench, name, "");
+        assert!(worked && !said.contains("couplet-ddb"), "{name}: {said}");
+        assert_eq!(said.matches("checked").count(), 2, "{name}: {said}");
+    }
+}
+
+#[test]
+fn what_is_not_exchanged_is_named_by_its_time_stamp() {
+    let bench = bench_with(&["habits.f"]);
+    let means = "consume.OTHER.time = 'mean'";
+    for (name, options, goes_on, message) in [
+        (
+            "unsent",
+            "",
+            true,
+            "sea[0] cannot get \"air\" at time stamp 106: that sample was never sent",
+        ),
+        (
+            "means",
+            means,
+            true,
+            "\"sea\" at time stamp 6: that sample was never sent",
+        ),
+        (
+            "astride",
+            "",
+            true,
+            "is due at 3, and the time stamp 2 is too far off",
+        ),
+        (
+            "drift",
+            "",
+            false,
+            "by more than a hundredth of the frequency",
+        ),
+        (
+            "cycle",
+            "",
+            false,
+            "air[0] waits to get \"sea\" at time stamp 1990.5 from sea[0]",
+        ),
+        (
+            "misfit",
+            "",
+            false,
+            "frequency 3, which is not a multiple of its producer's, 2.",
+        ),
+    ] {
+        let (worked, said) = habit(&bench, name, options);
+        assert_has(&said, message);
+        assert!(worked == goes_on && !said.contains(" t = "), "{said}");
+    }
+}
+
+#[test]
+fn sends_wait_for_no_barrier_but_at_the_limit_of_their_ring_and_then_say_so() {
+    let bench = Bench::new();
+    let source = "bindings/ddb/tests/barrier.f";
+    bench.compile("mpif77.openmpi -std=legacy", source, "couplet-ddb");
+    let said = bench.ok(&format!("{OPEN_MPI} -n 2 ./barrier"));
+    assert_eq!(said.matches("checked").count(), 2, "{said}");
+
+    // Files of 32 MiB leave room for 2 MiB of spare slots.
+    let said = bench.ok("ulimit -f 65536; export PMI_SIZE=2
+         PMI_RANK=1 ./barrier go & sea=$!
+         PMI_RANK=0 ./barrier go > air 2>&1 & air=$!
+         until grep -qs wait air; do sleep 0.1; done
+         touch go; wait $sea; wait $air; cat air");
+    let notice =
+        "air[0] must wait for sea[0] to send \"wind\": its ring has reached its limit of 28 slots";
+    assert_eq!(said.matches(notice).count(), 1, "{said}");
+}
+
+#[test]
+fn two_oceans_fill_one_variable_built_and_started_as_the_manual_says() {
+    let bench = Bench::new();
+    let manual = std::fs::read_to_string(common::repository().join("docs/porting.md")).unwrap();
+    let compile = manual
+        .lines()
+        .find(|line| line.ends_with("--libs couplet-ddb)"));
+    bench.ok("cp \"$REPO/bindings/ddb/tests/basins.f\" ocean.f");
+    bench.ok(compile.unwrap());
+    let sections = ["pacific", "atlantic", "air"]
+        .map(|name| format!("[component.{name}]\ncommand = './ocean'\n"));
+    bench.experiment(&sections.concat());
+    bench.ok("couplet run run.toml");
+    let by_mpi = bench.ok(&format!(
+        "env -u COUPLET_RUN COUPLET_EXPERIMENT=run.toml {OPEN_MPI} -n 3 ./ocean"
+    ));
+    for said in [bench.logs(), by_mpi] {
+        assert_eq!(said.matches("checked").count(), 3, "{said}");
+    }
+}
+
 #[test]
 fn each_type_code_is_its_c_type_and_levels_are_found_by_value() {
     alone("types");
@@ -99,7 +209,8 @@ fn bad_arguments_are_refused_with_their_cause_and_the_run_goes_on() {
         "lat0 = 2 and numLat = 2",
         "coordToken 7",
         "MCLSendData: registration has not ended",
-        "the call due at t = 0 s was never made",
+        "\"a\": the time stamp cannot go back from 0 to -1",
+        "the time stamp NaN is out of range",
     ] {
         assert_has(&output, cause);
     }

@@ -111,7 +111,7 @@ static void misuse(void) {
     int out = produce(), in = consume("a");
     CHECK(MCLSendData(out, RING, 0) == 0 && MCLEndRegistration() == 1);
     CHECK(!MCLSendData(in, RING, 0) && !MCLGetData(out, got, 0) && !MCLGetData(-1, got, 0));
-    CHECK(!MCLSendData(out, NULL, 0) && !MCLSendData(out, RING, 1));
+    CHECK(!MCLSendData(out, NULL, 0) && !MCLSendData(out, RING, -1) && !MCLSendData(out, RING, NAN));
     CHECK(MCLSendData(out, RING, 0) && MCLGetData(in, got, 0) && got[7] == 4);
 }
 
@@ -134,7 +134,6 @@ static void lone_broker(void) {
         CHECK(MCLIAmRegistrationBroker("test", 0, 1, FIRST, 1));
         return;
     }
-    // So many ticks take several rounds to announce.
     static double lon[3600];
     for (int i = 0; i < 3600; i++) lon[i] = i / 10.0;
     CHECK(MCLStartMetaRegistration(FIRST, 1, "solo", 3600, 2, 0, lon, LAT, NULL));

@@ -5,7 +5,7 @@ mod simplified;
 
 use std::ffi::{c_char, c_int, c_void};
 
-use couplet::{Result, Status, launch::model_task, with_dtype};
+use couplet::{Result, launch::model_task, with_dtype};
 pub use direct::*;
 pub use simplified::*;
 
@@ -15,7 +15,7 @@ use crate::{
     process::{enter, guard, redirect},
     refuse,
     request::{Levels, Span, Window},
-    trace::{Level, set_level, trace},
+    trace::set_level,
 };
 
 fn succeeded(outcome: Option<()>) -> c_int {
@@ -69,17 +69,16 @@ pub extern "C" fn MCLMyTid() -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn MCLSendData(id: c_int, buf: *const c_void, timeStamp: f64) -> c_int {
     succeeded(enter("MCLSendData", |state| {
-        let (link, time) = state.session.link(id, timeStamp)?;
-        if link.producers.is_empty() {
+        let senders = &mut state.session.link(id)?.senders;
+        if senders.is_empty() {
             refuse!("{id} is not the id of a produced variable");
         }
-        link.producers.iter_mut().try_for_each(|producer| {
-            let len = producer.shape().iter().product();
-            let sent = with_dtype!(producer.dtype(), T => {
+        senders.iter_mut().try_for_each(|sender| {
+            let len = sender.producer.shape().iter().product();
+            with_dtype!(sender.producer.dtype(), T => {
                 // SAFETY: the contract.
-                producer.send(time, unsafe { array("buf", buf.cast::<T>(), len) }?)
-            });
-            noted(sent, producer.name(), timeStamp)
+                sender.send(timeStamp, unsafe { array("buf", buf.cast::<T>(), len) }?)
+            })
         })
     }))
 }
@@ -88,31 +87,15 @@ pub unsafe extern "C" fn MCLSendData(id: c_int, buf: *const c_void, timeStamp: f
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn MCLGetData(id: c_int, buf: *mut c_void, timeStamp: f64) -> c_int {
     succeeded(enter("MCLGetData", |state| {
-        let (link, time) = state.session.link(id, timeStamp)?;
-        let Some((consumer, dtype)) = &mut link.consumer else {
+        let Some(getter) = &mut state.session.link(id)?.getter else {
             refuse!("{id} is not the id of a consumed variable");
         };
-        let len = consumer.shape().iter().product();
-        let got = with_dtype!(*dtype, T => {
+        let len = getter.consumer.shape().iter().product();
+        with_dtype!(getter.dtype, T => {
             // SAFETY: the contract.
-            consumer.get(time, unsafe { array_mut("buf", buf.cast::<T>(), len) }?)
-        });
-        noted(got, consumer.name(), timeStamp)
+            getter.get(timeStamp, unsafe { array_mut("buf", buf.cast::<T>(), len) }?)
+        })
     }))
-}
-
-/// The core counts its times from the start, so its errors are given the caller's own.
-fn noted(outcome: Result<Status>, name: &str, stamp: f64) -> Result<()> {
-    if !outcome
-        .map_err(|error| error.context(format_args!("timeStamp {stamp}")))?
-        .is_done()
-    {
-        trace(
-            Level::Remark,
-            format_args!("{name:?} is not due at {stamp}"),
-        );
-    }
-    Ok(())
 }
 
 /// -1 and 0: errors. 1: warnings. 2: calls that are not due. 3: entry and exit. 4: the data flow.

@@ -1,0 +1,142 @@
+C     THE WAYS IN WHICH THE BROKER'S PROGRAMS KEEP TIME. THE ARGUMENT
+C     NAMES ONE. EACH TASK IS A MODEL THAT SENDS ITS STEP'S NUMBER, AND
+C     GETS THE OTHER'S.
+      PROGRAM HABITS
+      IMPLICIT DOUBLE PRECISION (A-H, O-Z)
+      CHARACTER*16 HABIT
+      REAL CLOCK
+      CALL GETARG(1, HABIT)
+      ME = MCLMYTID()
+      IF (HABIT .EQ. 'days') THEN
+C       A DAY OF HOURLY SENDS, AND ONLY THEN THE GETS.
+        CALL JOIN(0D0, 1D0, 1D0)
+        DO 30 IDAY = 0, 2
+          DO 10 K = 24 * IDAY, 24 * IDAY + 23
+            CALL SEND(DBLE(K), K)
+   10     CONTINUE
+          DO 20 K = 24 * IDAY, 24 * IDAY + 23
+            CALL GET(DBLE(K), K)
+   20     CONTINUE
+   30   CONTINUE
+      ELSE IF (HABIT .EQ. 'julian') THEN
+C       HOURLY SENDS AND DAILY GETS, BY A CLOCK SUMMED IN JULIAN DAYS.
+        TIME = 2451545D0
+        CALL JOIN(TIME, 1D0 / 24, 1D0)
+        DO 40 K = 0, 2400
+          CALL SEND(TIME, K)
+          CALL GET(TIME, IFDUE(K, 24))
+          TIME = TIME + 1D0 / 24
+   40   CONTINUE
+      ELSE IF (HABIT .EQ. 'real' .OR. HABIT .EQ. 'drift') THEN
+C       A CLOCK IN SINGLE PRECISION, WHICH IN THE END DRIFTS TOO FAR.
+        CALL JOIN(0.3D0, 0.1D0, DBLE(0.1))
+        CLOCK = 0.3
+        LAST = 500
+        IF (HABIT .EQ. 'drift') LAST = 5000
+        DO 50 K = 0, LAST
+          CALL SEND(DBLE(CLOCK), K)
+          CALL GET(DBLE(CLOCK), K)
+          CLOCK = CLOCK + 0.1
+   50   CONTINUE
+      ELSE IF (HABIT .EQ. 'fine') THEN
+C       STEPS OF A MINUTE, THE FIRST OF THEM BEFORE ANY CALL. MANY LIE
+C       WITHIN A HUNDREDTH OF A DAY OF MIDNIGHT.
+        CALL JOIN(0D0, 86400D0, 86400D0)
+        DO 60 K = 1, 2900
+          CALL SEND(60D0 * K, K)
+          CALL GET(60D0 * K, IFDUE(K, 1440))
+   60   CONTINUE
+      ELSE IF (HABIT .EQ. 'late') THEN
+C       A STEP BEFORE THE FIRST SEND, NO GET ON THE FIRST DAY, AND THEN
+C       ONLY SOME.
+        CALL JOIN(100D0, 1D0, 1D0)
+        DO 70 K = 1, 72
+          CALL SEND(100D0 + K, K)
+          IF (K .GE. 24 .AND. MOD(K, 5) .LT. 2) CALL GET(100D0 + K, K)
+   70   CONTINUE
+      ELSE IF (HABIT .EQ. 'unsent') THEN
+C       TASK 0 LEAVES OUT THE SEND AT 106, AND WAITS FOR TASK 1.
+        CALL JOIN(100D0, 1D0, 6D0)
+        IF (ME .EQ. 0) THEN
+          CALL SEND(100D0, 0)
+          CALL SEND(107D0, 7)
+          CALL GET(112D0, 12)
+          CALL SEND(112D0, 12)
+        ELSE
+          CALL GET(100D0, 0)
+          IF (IGET(106D0, VALUE) .NE. 0) STOP 5
+          CALL SEND(112D0, 12)
+          CALL GET(112D0, 12)
+        END IF
+      ELSE IF (HABIT .EQ. 'means') THEN
+C       THE EXPERIMENT FILE ASKS FOR MEANS. ONE OF THEM LACKS A SEND.
+        CALL JOIN(0D0, 1D0, 3D0)
+        DO 80 K = 1, 9
+          IF (K .NE. 5) CALL SEND(DBLE(K), K)
+   80   CONTINUE
+        CALL GET(3D0, 2)
+        IF (IGET(6D0, VALUE) .NE. 0) STOP 5
+        CALL GET(9D0, 8)
+      ELSE IF (HABIT .EQ. 'astride') THEN
+C       STEPS THAT GO PAST EVERY OTHER DUE TIME.
+        CALL JOIN(0D0, 3D0, 3D0)
+        DO 90 K = 0, 12, 2
+          CALL SEND(DBLE(K), K)
+          CALL GET(DBLE(K), IFDUE(K, 6))
+   90   CONTINUE
+      ELSE IF (HABIT .EQ. 'cycle') THEN
+        CALL JOIN(1990.5D0, 1D0, 1D0)
+        CALL GET(1990.5D0, 0)
+      ELSE IF (HABIT .EQ. 'misfit') THEN
+        CALL JOIN(0D0, 2D0, 3D0)
+      END IF
+      PRINT '(A, I1)', 'checked task ', ME
+      END
+
+      SUBROUTINE JOIN(START, SENDS, GETS)
+      IMPLICIT DOUBLE PRECISION (A-H, O-Z)
+      CHARACTER*3 NAMES(0:1)
+      INTEGER VAR_ID
+      DIMENSION MINE(1), TICK(1), WRAP(3)
+      COMMON /IDS/ IOUT, IN
+      DATA NAMES /'air', 'sea'/, TICK /0D0/, WRAP /360D0, 0D0, 0D0/
+      ME = MCLMYTID()
+      MINE(1) = ME
+      CALL STARTREGISTRATION(0, MINE, 1, 'habits', START, START, 2,
+     &                       NAMES(ME), WRAP)
+      CALL REGCOORD('supply', TICK, 1, TICK, 1, TICK, 1)
+      CALL REGVARPRODUCE(NAMES(ME), 2, 1, 1, 1, 1, 1, 1, SENDS)
+      CALL REGVARCONSUME(NAMES(1 - ME), 2, 1, 1, 1, 1, 1, 1, GETS,
+     &                   -999D0, 'supply')
+      CALL ENDREGISTRATION
+      IOUT = VAR_ID(NAMES(ME))
+      IN = VAR_ID(NAMES(1 - ME))
+      IF (IOUT .LT. 0) STOP 2
+      END
+
+      SUBROUTINE SEND(TIME, K)
+      DOUBLE PRECISION TIME
+      COMMON /IDS/ IOUT, IN
+      IF (MCLSENDDATA(IOUT, DBLE(K), TIME) .NE. 1) STOP 3
+      END
+
+      FUNCTION IGET(TIME, VALUE)
+      DOUBLE PRECISION TIME, VALUE
+      COMMON /IDS/ IOUT, IN
+      VALUE = -1
+      IGET = MCLGETDATA(IN, VALUE, TIME)
+      END
+
+C     EXPECTS K, WHICH IS -1 IF THE BUFFER MUST BE LEFT ALONE.
+      SUBROUTINE GET(TIME, K)
+      DOUBLE PRECISION TIME, VALUE
+      IF (IGET(TIME, VALUE) .NE. 1) STOP 4
+      IF (VALUE .EQ. K) RETURN
+      PRINT *, 'at', TIME, 'got', VALUE, 'and not', K
+      STOP 6
+      END
+
+      FUNCTION IFDUE(K, N)
+      IFDUE = -1
+      IF (MOD(K, N) .EQ. 0) IFDUE = K
+      END
