@@ -13,7 +13,7 @@ const DATA: &str = "start = 2005-01-01\ncheckpoint_every = '1d'\nrestart = 'late
 /// Starts a run up to `days`, from the latest checkpoint. `archive` goes on from `[component.out]`.
 fn start(folder: &Folder, days: u32, archive: &str) -> Started {
     // Checkpoints are named after the run, so all legs have one name.
-    let name = folder.path("").file_name().unwrap().to_owned();
+    let name = format!("added{}", folder.path("").file_name().unwrap().display());
     let text = format!(
         "[run]\nname = {name:?}\nduration = '{days}d'\n{DATA}\
          [component.out]\nkind = 'archive'\n{archive}"
