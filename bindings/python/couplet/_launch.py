@@ -37,7 +37,7 @@ class Run:
         with theirs:
             self._process = subprocess.Popen(
                 [_command(), "run", "--embedded", "--", os.fspath(experiment)],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=self._output,
                 stderr=self._output,
                 # Interrupting a notebook's cell must not end the run.

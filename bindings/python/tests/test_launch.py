@@ -116,9 +116,10 @@ def test_the_run_ends_with_the_process_that_launched_it(experiment, run):
         os.kill(os.getpid(), signal.SIGKILL)
 
     run.fork(launch_and_die).process.join()
-    while not is_gone(path.with_name("model.pid")):
+    record = path.with_name("logs") / "run.json"
+    while not record.exists():
         time.sleep(0.02)
-    assert "SIGTERM" in path.with_name("logs").joinpath("model.0.log").read_text()
+    assert "stopped by SIGTERM" in record.read_text() and is_gone(path.with_name("model.pid"))
 
 
 def test_a_bad_experiment_raises_at_the_launch(experiment):
@@ -143,7 +144,7 @@ def test_a_notebook_takes_its_seat_and_a_failed_run_frees_its_name(experiment):
             assert seen.get(np.timedelta64(3, "s")) == got[2]
         assert got == [1.0, 1.0, 1 + 1 / 37] and type(got[0]) is float
         assert run.wait() == "finished"
-    with pytest.raises(couplet.TaskFailedError, match="exited with status 1"):
+    with pytest.raises(couplet.TaskFailedError, match="out of luck"):
         left_open.finish()
 
 
