@@ -7,7 +7,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Kind, syntax};
+use super::{Kind, WeightColumn, syntax};
 use crate::{
     analysis::{Dimension, Operation},
     element::DType,
@@ -191,6 +191,10 @@ options! {
         variable: String,
         /// For an `archive`: the name under which the coverage is stored too.
         coverage_variable: String,
+        /// For the OASIS library: multiply by this column of `weights`, and do no more.
+        #[doc(hidden)]
+        #[serde(skip)]
+        bare: WeightColumn,
     }
 }
 
@@ -264,7 +268,7 @@ impl Consume {
             method: self.method.unwrap_or_default(),
             neighbours: self.neighbours,
             spread: self.spread,
-            bare: false,
+            bare: self.bare.is_some(),
             weights: None,
             normalize: self.normalize.unwrap_or_default(),
             min_coverage: self.min_coverage.unwrap_or_default(),

@@ -5,7 +5,11 @@ use crate::{cf::read_weights, error::Result, regrid::RegridOptions};
 
 impl Consume {
     pub(crate) fn regrid_with_weights(&self) -> Result<RegridOptions> {
-        let weights = self.weights.as_deref().map(read_weights).transpose()?;
+        let read = |path| match self.bare {
+            Some(column) => column.read(path),
+            None => read_weights(path),
+        };
+        let weights = self.weights.as_deref().map(read).transpose()?;
         Ok(RegridOptions {
             weights,
             ..self.regrid()

@@ -40,7 +40,8 @@ pub(crate) use merge::{Contributor, Merge};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;
 pub(crate) use sample::{Direction, Output, Part, Piece, Sample};
-pub(crate) use sum::ExactSum;
+#[doc(hidden)]
+pub use sum::ExactSum;
 pub(crate) use threads::Threads;
 pub(crate) use transfer::Transfer;
 pub(crate) use weights::table::End;

@@ -10,7 +10,8 @@ const HEADROOM: u64 = 11;
 
 /// A sum that is exact, and so the same in any order. It can be sent, stored and merged.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct ExactSum {
+#[doc(hidden)]
+pub struct ExactSum {
     /// A fixed-point number in base 2^64 whose unit is the least `f64`. Carries wait in each
     /// digit's upper half, which has room for 2^63 terms. Nested, as serde's arrays end at 32.
     digits: [[i128; 11]; 3],
