@@ -78,6 +78,7 @@ fn habit(bench: &Bench, name: &str, options: &str) -> (bool, String) {
         options.replace("OTHER", "air")
     ));
     let (worked, said) = bench.spawn("rm -rf logs; couplet run run.toml").wait();
+    bench.ok("rm -f logs/*.json");
     (worked, said + &bench.logs())
 }
 
@@ -177,6 +178,19 @@ fn two_oceans_fill_one_variable_built_and_started_as_the_manual_says() {
     for said in [bench.logs(), by_mpi] {
         assert_eq!(said.matches("checked").count(), 3, "{said}");
     }
+}
+
+#[test]
+fn models_register_and_exchange_across_a_bridge() {
+    let bench = bench_with(&["habits.f"]);
+    let habits = command("./habits days");
+    bench.experiment(&format!(
+        "[component.air]\nhost = 'a'\n{habits}\n[component.sea]\nhost = 'b'\n{habits}"
+    ));
+    let said = bench.ok(&format!(
+        "{OPEN_MPI} -n 2 couplet bridge run.toml; cat logs/*/*.log"
+    ));
+    assert_eq!(said.matches("checked").count(), 2, "{said}");
 }
 
 #[test]
