@@ -2,7 +2,7 @@ CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 VENV := $(CARGO_TARGET_DIR)/venv/bin
 
-.PHONY: build demo test test-large check-install lint build-packages test-packages test-build
+.PHONY: build demo test test-large test-network check-install lint build-packages test-packages test-build
 
 build: build-packages
 	$(CARGO) build --release
@@ -16,7 +16,11 @@ test: test-build
 
 # Needs 9 GB of shared memory.
 test-large: test-build
-	$(CARGO) test --workspace --features mpi --test coupling --test bridge -- --ignored
+	$(CARGO) test --workspace --features mpi --test coupling --test bridge -- --ignored --skip network::
+
+# Needs root, to make network namespaces.
+test-network: test-build
+	$(CARGO) test --workspace --features mpi --test bridge -- --ignored network::
 
 check-install: test-packages
 	CARGO_TARGET_DIR=$(abspath $(CARGO_TARGET_DIR)) scripts/check-install.sh

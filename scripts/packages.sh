@@ -20,6 +20,7 @@ test  python3-netcdf4 /usr/bin/python3 -c "import netCDF4"
 test  g++             command -v c++
 test  gfortran        command -v gfortran
 test  cmake           command -v cmake
+test  iproute2        PATH=$PATH:/usr/sbin command -v tc
 test  valgrind        command -v valgrind
 test  openmpi-bin     command -v mpirun.openmpi
 test  libopenmpi-dev  echo "#include <mpi.h>" | mpicc.openmpi -xc -fsyntax-only /dev/stdin

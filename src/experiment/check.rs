@@ -33,6 +33,10 @@ fn run(run: &RunSection, source: &Document<'_>) -> Result<()> {
         _ => Ok(()),
     };
     let timeout = |timeout: Option<Period>| timeout.map(Period::wall_time).transpose().map(drop);
+    let host_timeout = || match run.host_timeout.map(Period::wall_time).transpose()? {
+        Some(span) if span.as_secs() == 0 => refuse!("`host_timeout` must be at least 1 s"),
+        _ => Ok(()),
+    };
     let checks = [
         (
             "name",
@@ -43,6 +47,7 @@ fn run(run: &RunSection, source: &Document<'_>) -> Result<()> {
         ("duration", run.end_time().map(drop)),
         ("checkpoint_every", run.checkpoints().map(drop)),
         ("timeout", timeout(run.timeout)),
+        ("host_timeout", host_timeout()),
         ("registration_timeout", timeout(run.registration_timeout)),
     ];
     (checks.into_iter())

@@ -69,6 +69,8 @@ pub struct RunSection {
     pub timeout: Option<Period>,
     /// Wall time that a task may wait for the others to register.
     pub registration_timeout: Option<Period>,
+    /// Wall time for which a bridge may hear nothing from another host. Default: 30 s.
+    pub host_timeout: Option<Period>,
     /// Whether a launcher binds tasks to cores of their own, if they fit. Default: yes.
     pub bind: Option<bool>,
 }
@@ -199,6 +201,7 @@ impl RunSection {
             logs: new.logs.or(old.logs),
             timeout: new.timeout.or(old.timeout),
             registration_timeout: new.registration_timeout.or(old.registration_timeout),
+            host_timeout: new.host_timeout.or(old.host_timeout),
             bind: new.bind.or(old.bind),
         };
     }

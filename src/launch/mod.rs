@@ -4,7 +4,7 @@ mod bridge;
 mod supervisor;
 
 #[doc(hidden)]
-pub use bridge::{Host, Link, Relay, Traffic};
+pub use bridge::{Host, Link, Relay, RelayHandle, Traffic};
 pub use supervisor::{Purpose, Supervisor, clean, stop};
 
 pub use crate::plan::{ComponentSummary, Flow, Summary};

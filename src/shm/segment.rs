@@ -178,6 +178,16 @@ impl Segment {
         }
     }
 
+    /// Removes the names of a run that has failed. Mappings and locks stay valid.
+    pub fn unlink(&self) {
+        // The name may be another run's by now, if this one has lost it.
+        if let Ok(directory) = Directory::lock()
+            && self.file.metadata().is_ok_and(|file| file.nlink() > 0)
+        {
+            let _ = directory.remove(&self.run);
+        }
+    }
+
     /// Whether the process that took `seat` still exists. A probe that fails proves no death.
     pub fn is_alive(&self, seat: usize) -> bool {
         is_locked(&self.file, Some(seat)).unwrap_or(true)

@@ -91,7 +91,13 @@ impl Folder {
 
     #[track_caller]
     pub fn has_left_no_shared_memory(&self) {
-        let own = format!(".{}+", self.run_name());
+        self.has_left_no_shared_memory_on("");
+    }
+
+    /// On the hosts whose names start so.
+    #[track_caller]
+    pub fn has_left_no_shared_memory_on(&self, host: &str) {
+        let own = format!(".{}+{host}", self.run_name());
         for entry in fs::read_dir("/dev/shm").unwrap() {
             let name = entry.unwrap().file_name();
             assert!(!name.to_string_lossy().contains(&own), "{name:?} is left");

@@ -52,17 +52,29 @@ pub fn a_host_whose_tasks_have_finished_still_hears_of_a_failure() {
     folder.has_left_no_shared_memory();
 }
 
-pub fn a_killed_bridge_ends_the_job() {
+pub fn a_killed_bridge_is_named_by_the_other_which_frees_its_memory() {
     let folder = pair("", "stall");
     let bridges = folder.bridge(2);
     kill_process(stalled_bridge(&folder), Signal::KILL).unwrap();
-    bridges.fails_with(&["signal 9"]);
+    bridges.fails_with(&["signal 9", "error: host a has fallen silent"]);
+    folder.has_left_no_shared_memory_on("b");
     wait_until("both runs to have no process", || {
         let live = couplet::observe::runs().unwrap();
         !live
             .iter()
             .any(|run| run.starts_with(&(folder.run_name() + "+")))
     });
+}
+
+pub fn a_silent_host_is_named_and_the_other_stops_its_tasks_and_frees_its_memory() {
+    let folder = pair("host_timeout = 2", "stall");
+    let bridges = folder.bridge(2);
+    kill_process(stalled_bridge(&folder), Signal::STOP).unwrap();
+    let cause = "host a has been silent for 2 s";
+    bridges.fails_with(&[&format!("error: {cause}")]);
+    let log = &folder.logs("logs/b")["sea.0.log"];
+    assert!(log.contains(cause), "{log}");
+    folder.has_left_no_shared_memory_on("b");
 }
 
 pub fn a_program_that_cannot_start_stops_the_other_host() {
@@ -115,6 +127,38 @@ pub fn a_time_out_catches_a_cycle_across_hosts() {
         .fails_with(&["error: on host b: sea[0]", reason]);
 }
 
+pub fn a_cycle_across_hosts_is_proven_in_the_words_of_one_host() {
+    let waits_to_get = [
+        puppet("air", "a", 2, "get:sst send:wind", ""),
+        puppet("sea", "b", 1, "get:wind send:sst", ""),
+        puppet("sun", "c", 1, "send:light", ""),
+    ];
+    let waits_to_send = [
+        puppet("air", "a", 1, "burst:9 send:wind get:sst", ""),
+        puppet("sea", "b", 1, "burst:9 send:sst get:wind", ""),
+    ];
+    for components in [&waits_to_get[..], &waits_to_send] {
+        let folder = Folder::default();
+        folder.experiment(&format!("duration = 9\n{}", components.concat()));
+        let cycle = |said: &str| {
+            let lines = said.lines().skip_while(|line| *line != "error: deadlock:");
+            Vec::from_iter(lines.take(4)).join("\n")
+        };
+        let alone = cycle(&folder.couplet("run").end().1);
+        assert!(alone.contains("sea[0] waits to"), "{alone}");
+        folder.bridge(components.len()).fails_with(&[]);
+        for rank in 0..components.len() {
+            assert_eq!(
+                cycle(&folder.said_by(rank)),
+                alone,
+                "{}",
+                folder.said_by(rank)
+            );
+        }
+        folder.has_left_no_shared_memory();
+    }
+}
+
 pub fn a_cycle_within_one_host_is_still_proven() {
     let folder = Folder::default();
     let air = puppet("air", "a", 1, "get:sst send:wind", "");
@@ -123,7 +167,7 @@ pub fn a_cycle_within_one_host_is_still_proven() {
     folder.experiment(&format!("duration = 9\n{air}{sea}{ice}"));
     folder
         .bridge(2)
-        .fails_with(&["error: on host a: deadlock:"]);
+        .fails_with(&["deadlock:", "air[0] waits to get \"sst\""]);
 }
 
 pub fn a_file_that_does_not_fit_the_job_is_refused_before_anything_starts() {

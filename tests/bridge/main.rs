@@ -4,6 +4,7 @@ mod cluster;
 #[path = "../common/data.rs"]
 mod data;
 mod failures;
+mod network;
 mod processes;
 mod puppet;
 mod results;
@@ -40,11 +41,14 @@ fn main() -> ExitCode {
         results::either_side_may_finish_early,
         results::random_schedules_on_three_hosts_give_the_same_bits,
         results::an_elastic_ring_grows_on_both_hosts,
+        results::tasks_that_dawdle_on_two_hosts_are_never_taken_for_a_deadlock,
         results::samples_of_several_messages_cross_in_both_directions_at_once,
         results::a_file_is_read_on_one_host_and_archived_on_another,
         failures::a_killed_component_is_reported_on_the_other_host,
         failures::a_host_whose_tasks_have_finished_still_hears_of_a_failure,
-        failures::a_killed_bridge_ends_the_job,
+        failures::a_killed_bridge_is_named_by_the_other_which_frees_its_memory,
+        failures::a_silent_host_is_named_and_the_other_stops_its_tasks_and_frees_its_memory,
+        failures::a_cycle_across_hosts_is_proven_in_the_words_of_one_host,
         failures::a_program_that_cannot_start_stops_the_other_host,
         failures::the_faults_of_all_hosts_are_listed_together,
         failures::a_time_out_catches_a_cycle_across_hosts,
@@ -55,8 +59,13 @@ fn main() -> ExitCode {
         processes::a_component_may_have_an_mpirun_of_its_own,
         processes::an_observer_on_one_host_sees_the_model_time_on_the_other,
     ];
-    let large = trials![results::a_sample_beyond_two_gibibytes_crosses];
-    let large = large.map(|trial| trial.with_ignored_flag(true));
-    let all = usual.into_iter().chain(large).collect();
+    // These need much memory, or root.
+    let demanding = trials![
+        results::a_sample_beyond_two_gibibytes_crosses,
+        network::when_the_link_goes_down_both_hosts_say_so_and_free_their_memory,
+        network::a_cycle_is_proven_over_a_link_and_a_slow_link_is_no_deadlock,
+    ];
+    let demanding = demanding.map(|trial| trial.with_ignored_flag(true));
+    let all = usual.into_iter().chain(demanding).collect();
     libtest_mimic::run(&Arguments::from_args(), all).exit_code()
 }

@@ -63,6 +63,11 @@ pub fn play(script: &[String]) -> Result<()> {
                         *open = None;
                     }
                 }
+                // Long enough for those who wait to post that, and for their bridge to report it.
+                Act::Deed("dawdle") if is_last && rng.u8(..60) == 0 => {
+                    sleep(Duration::from_millis(500))
+                }
+                Act::Deed("dawdle") => {}
                 Act::Deed("leave") if time == 2.0 => return task.finish().map(drop),
                 Act::Deed(deed) if time == 2.0 && is_last => commit(deed),
                 Act::Deed(_) => {}

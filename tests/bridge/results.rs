@@ -148,12 +148,13 @@ pub fn either_side_may_finish_early() {
     assert!(folder.logs("logs/b")["long.0.log"].ends_with("spark at 3: ended\n"));
 }
 
-/// Four components on three hosts, each with a field that all the others get with random options.
-fn random_experiment(seed: u64) -> String {
+/// Four components on these hosts, each with a field that all the others get with random options. Their
+/// scripts end with `more`.
+fn random_experiment(seed: u64, hosts: [&str; 4], more: &str) -> String {
     let mut rng = fastrand::Rng::with_seed(seed);
     let periods = [(); 4].map(|()| rng.usize(1..=3));
     let mut text = "duration = 60\n".to_owned();
-    for (own, host) in ["a", "b", "c", "a"].into_iter().enumerate() {
+    for (own, host) in hosts.into_iter().enumerate() {
         let grid = rng.choice(["r32x16", "n4", "r12x6"]).unwrap();
         let format = rng.choice([
             "fraction = true",
@@ -189,7 +190,7 @@ fn random_experiment(seed: u64) -> String {
             &format!("m{own}"),
             host,
             rng.usize(1..=3),
-            &script,
+            &format!("{script} {more}"),
             &options,
         );
     }
@@ -198,8 +199,14 @@ fn random_experiment(seed: u64) -> String {
 
 pub fn random_schedules_on_three_hosts_give_the_same_bits() {
     for seed in 0..3 {
-        Folder::default().runs_as_on_one_host(&["a", "b", "c"], &random_experiment(seed));
+        let text = random_experiment(seed, ["a", "b", "c", "a"], "");
+        Folder::default().runs_as_on_one_host(&["a", "b", "c"], &text);
     }
+}
+
+pub fn tasks_that_dawdle_on_two_hosts_are_never_taken_for_a_deadlock() {
+    let text = random_experiment(3, ["a", "b", "a", "b"], "dawdle");
+    Folder::default().runs_as_on_one_host(&["a", "b"], &text);
 }
 
 pub fn an_elastic_ring_grows_on_both_hosts() {

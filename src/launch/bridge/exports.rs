@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{
     notes::{Interest, Note, crossings, write},
-    relay::RelayPlan,
+    plan::RelayPlan,
 };
 use crate::{
     error::Result,
@@ -65,8 +65,10 @@ impl Exports {
         cursor.signal().advance(to, &run.segment.progress.bell);
     }
 
-    /// Announces each ring's next sample that the other host wants, or its end.
-    pub fn announce(&mut self, letter: &mut Vec<u8>) {
+    /// Announces each ring's next sample that the other host wants, or its end. Returns how many
+    /// notes that took.
+    pub fn announce(&mut self, letter: &mut Vec<u8>) -> u64 {
+        let mut notes = 0;
         let rings = self.rings.iter_mut().enumerate();
         for (ring, export) in rings.filter(|(_, export)| !export.ended) {
             let (head, closed) = export.head.position();
@@ -83,7 +85,9 @@ impl Exports {
                 export.ended = true;
                 write(letter, &Note::End(ring));
             }
+            notes += u64::from(export.picked.is_some() || closed);
         }
+        notes
     }
 
     /// The slots of the samples that were announced last.

@@ -3,6 +3,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use indexmap::IndexSet;
@@ -91,6 +92,17 @@ impl Host {
     /// Its name in the experiment file.
     pub fn name(&self) -> &str {
         &self.names[self.number]
+    }
+
+    /// The name of the host with this number.
+    pub fn name_of(&self, number: usize) -> &str {
+        &self.names[number]
+    }
+
+    /// The run's `host_timeout`, if it has one.
+    pub fn timeout(&self) -> Option<Duration> {
+        // Reading the experiment file has checked it.
+        self.experiment.run.host_timeout?.wall_time().ok()
     }
 
     /// The whole experiment, with a run name and a folder of logs that are this host's own.

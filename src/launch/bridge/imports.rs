@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{
     notes::{Interest, Note, crossings, garbled, write},
-    relay::RelayPlan,
+    plan::RelayPlan,
 };
 use crate::{
     error::Result,
@@ -88,14 +88,17 @@ impl Imports {
         self.rings[ring].close();
     }
 
-    /// Writes which cursors have moved.
-    pub fn report(&mut self, letter: &mut Vec<u8>) {
+    /// Writes which cursors have moved, and returns how many.
+    pub fn report(&mut self, letter: &mut Vec<u8>) -> u64 {
+        let mut notes = 0;
         for (reader, (cursor, told)) in self.cursors.iter_mut().enumerate() {
             let now = cursor.signal().get();
             if now != std::mem::replace(told, now) {
                 write(letter, &Note::Cursor(reader, now));
+                notes += 1;
             }
         }
+        notes
     }
 
     /// The cursors, and the values at which there is more to report.

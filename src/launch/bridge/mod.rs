@@ -9,13 +9,17 @@
 //! the depth that they have on one host.
 
 mod exports;
+mod handle;
 mod host;
 mod imports;
 mod link;
 mod notes;
+mod plan;
 mod relay;
 mod seats;
+mod standstill;
 
+pub use handle::RelayHandle;
 pub use host::Host;
 pub use link::Link;
 pub use relay::{Relay, Traffic};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::standstill::Standstill;
 use crate::{
     error::{Error, ErrorKind, Result},
     grid::Grid,
@@ -29,6 +30,8 @@ pub(super) enum Note {
     },
     /// A ring has no more samples.
     End(usize),
+    /// The sender has come to a standstill, or has left it.
+    Standstill(Option<Standstill>),
     /// The sender's last note, with the reason if the run has failed.
     Farewell(Option<Error>),
 }

@@ -3,25 +3,30 @@
 use std::{
     collections::VecDeque,
     fmt,
-    sync::atomic::{AtomicU64, Ordering::Acquire},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use shm_layout::stage;
 
 use super::{
-    Host, Link,
+    Host, Link, RelayHandle,
     exports::Exports,
     imports::Imports,
     link::{Backoff, letter_pieces, receive_letter, receive_sample, sample_pieces},
     notes::{Note, read, write},
+    plan::RelayPlan,
     seats::{LocalSeats, StandIn},
+    standstill::{Moves, Standstill, Standstills},
 };
 use crate::{
     error::{Error, Result},
-    plan::{Field, ReaderAt, ReaderId, TaskPlan},
-    run::{Index, Run},
-    shm::{Arena, Directory, Ref, Signal, sleep_on_any},
+    plan::{ReaderId, TaskPlan},
+    run::{
+        Run,
+        waits::{Wait, Waits, are_stuck},
+    },
+    shm::{Directory, Signal, sleep_on_any},
     show,
 };
 
@@ -32,7 +37,7 @@ const ROLL_CALL: Duration = Duration::from_millis(100);
 ///
 /// It holds their seats, so a launcher that waits for every task waits for the whole experiment.
 pub struct Relay {
-    run: Run,
+    run: Arc<Run>,
     name: String,
     local_seats: LocalSeats,
     /// `None` until all tasks here are ready.
@@ -42,6 +47,9 @@ pub struct Relay {
     /// For each of the others. They are apart, since samples are sent while letters come in.
     exports: Vec<Exports>,
     sent: Traffic,
+    standstills: Standstills,
+    /// A deadlock across hosts, which is no more this host's than another's.
+    deadlock: Option<Error>,
 }
 
 /// The samples that one host has sent to others. Each tile counts, for each host that it went to.
@@ -69,38 +77,9 @@ struct Other {
     letter: Vec<u8>,
     /// Its notes that have not been acted on.
     unread: VecDeque<Note>,
+    moves: Moves,
     /// Its farewell.
     left: Option<Option<Error>>,
-}
-
-/// The plan, which is the same on every host.
-pub(super) struct RelayPlan {
-    pub index: Index,
-    pub arena: Arena,
-    pub fields: Vec<Field>,
-}
-
-impl RelayPlan {
-    fn read(run: &Run) -> Result<Self> {
-        let segment = &run.segment;
-        let index: Index = segment.read(segment.progress.plan.load(Acquire))?;
-        let fields = index.fields.iter().map(|&record| segment.read(record));
-        Ok(Self {
-            arena: segment.arena(index.arena.clone())?,
-            fields: fields.collect::<Result<_>>()?,
-            index,
-        })
-    }
-
-    pub fn reader(&self, id: ReaderId) -> ReaderAt {
-        self.fields[id.field].streams[id.stream].readers[id.reader]
-    }
-
-    /// A reader's bit for each part.
-    pub fn reads(&self, id: ReaderId) -> Result<Ref<[AtomicU64]>> {
-        let parts = self.fields[id.field].parts.len();
-        self.arena.slice(self.reader(id).reads, parts.div_ceil(64))
-    }
 }
 
 impl Relay {
@@ -120,6 +99,7 @@ impl Relay {
             imports: Imports::default(),
             letter: Vec::new(),
             unread: VecDeque::new(),
+            moves: Moves::default(),
             left: None,
         });
         let others = Vec::from_iter(others);
@@ -132,9 +112,16 @@ impl Relay {
             planned: None,
             sent: Traffic::default(),
             exports: others.iter().map(|_| Exports::default()).collect(),
+            standstills: Standstills::new(host.number(), others.len() + 1),
+            deadlock: None,
             others,
-            run,
+            run: Arc::new(run),
         })
+    }
+
+    /// For a thread that watches over the link.
+    pub fn handle(&self) -> RelayHandle {
+        RelayHandle(self.run.clone())
     }
 
     /// Relays until the experiment has finished or failed, and every host knows. A failure, here or
@@ -175,7 +162,8 @@ impl Relay {
     fn cause(&self) -> Option<Error> {
         let error = self.run.failure()?.error;
         let told = |other: &Other| matches!(&other.left, Some(Some(theirs)) if *theirs == error);
-        Some(match self.others.iter().any(told) {
+        let is_shared = self.deadlock.as_ref() == Some(&error) || self.others.iter().any(told);
+        Some(match is_shared {
             true => error,
             false => error.context(format_args!("on host {}", self.name)),
         })
@@ -201,14 +189,36 @@ impl Relay {
             Some(due) if due <= Instant::now() => {
                 self.next_roll_call = Some(Instant::now() + ROLL_CALL);
                 self.local_seats.report_progress(run, &mut to_all)?;
+                if let Some(report) = self.standstills.look(self.standstill()) {
+                    write(&mut to_all, &Note::Standstill(report));
+                }
+                self.deadlock = self.standstills.deadlock(run)?;
+                self.deadlock.clone().map_or(Ok(()), Err)?;
             }
             Some(_) => {}
         }
         for other in &mut self.others {
             other.letter.extend(&to_all);
-            other.imports.report(&mut other.letter);
+            other.moves.sent += other.imports.report(&mut other.letter);
         }
         Ok(())
+    }
+
+    /// This host's report, if it stands still.
+    fn standstill(&self) -> Option<Standstill> {
+        let (run, RelayPlan { index, arena, .. }) = (&self.run, self.planned.as_ref()?);
+        let seats = self.local_seats.seats();
+        let working = seats.filter(|&seat| run.stage(seat) != stage::FINISHED);
+        let waits = working.map(|seat| Some((seat, Wait::read(run, index, arena, seat)?)));
+        let waits: Waits = waits.collect::<Option<_>>()?;
+        // This comes between two looks at the tasks, so it sees all that they have done.
+        let is_idle = self.awaited().all(|(signal, needed)| signal.get() < needed)
+            && self.others.iter().all(|other| other.unread.is_empty());
+        let mut moves = vec![Moves::default(); self.standstills.hosts()];
+        for other in &self.others {
+            moves[other.host] = other.moves;
+        }
+        (is_idle && are_stuck(run, arena, &waits)).then_some(Standstill { waits, moves })
     }
 
     /// Once the tasks here know which tiles they read, asks the other hosts for those.
@@ -239,7 +249,7 @@ impl Relay {
         let mut letters = Vec::new();
         for (other, exports) in self.others.iter_mut().zip(&mut self.exports) {
             if with_samples {
-                exports.announce(&mut other.letter);
+                other.moves.sent += exports.announce(&mut other.letter);
             }
             if !other.letter.is_empty() {
                 letters.push((other.host, std::mem::take(&mut other.letter), &*exports));
@@ -280,7 +290,13 @@ impl Relay {
                     (Some(Note::Grid(key, grid)), _) => {
                         other.stand_in.store_grid(run, key, &grid)?
                     }
-                    (Some(Note::Cursor(reader, to)), _) => exports.move_cursor(run, reader, to),
+                    (Some(Note::Cursor(reader, to)), _) => {
+                        exports.move_cursor(run, reader, to);
+                        other.moves.taken += 1;
+                    }
+                    (Some(Note::Standstill(report)), _) => {
+                        self.standstills.hear(other.host, report)
+                    }
                     (Some(Note::Ready(interests)), Some(planned)) => {
                         *exports = Exports::new(run, planned, &interests)?;
                         other.stand_in.make_ready(run);
@@ -293,12 +309,16 @@ impl Relay {
         Ok(acted)
     }
 
-    /// A send or a get on this host ends the sleep. A letter does not.
-    fn sleep(&self, at_most: Duration) {
+    /// The heads and cursors of this host, and the values at which there is more to pass on.
+    fn awaited(&self) -> impl Iterator<Item = (Signal<'_>, u64)> + Clone {
         let heads = self.exports.iter().flat_map(Exports::awaited);
         let cursors = self.others.iter().flat_map(|other| other.imports.awaited());
-        let bell = &self.run.segment.progress.bell;
-        sleep_on_any(heads.chain(cursors), bell, at_most);
+        heads.chain(cursors)
+    }
+
+    /// A send or a get on this host ends the sleep. A letter does not.
+    fn sleep(&self, at_most: Duration) {
+        sleep_on_any(self.awaited(), &self.run.segment.progress.bell, at_most);
     }
 }
 
@@ -338,8 +358,12 @@ impl Other {
             } => {
                 let fill = |slot: &mut [u8]| receive_sample(link, self.host, slot);
                 self.imports.deliver(run, ring, (sample, bytes), fill)?;
+                self.moves.taken += 1;
             }
-            Note::End(ring) => self.imports.end(ring),
+            Note::End(ring) => {
+                self.imports.end(ring);
+                self.moves.taken += 1;
+            }
             Note::Farewell(cause) => self.left.insert(cause).clone().map_or(Ok(()), Err)?,
             note => self.unread.push_back(note),
         }

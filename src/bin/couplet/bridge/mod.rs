@@ -1,7 +1,11 @@
 //! `couplet bridge`
 
 #[cfg(feature = "mpi")]
+mod pulse;
+#[cfg(feature = "mpi")]
 mod rank;
+#[cfg(feature = "mpi")]
+mod watchdog;
 #[cfg(feature = "mpi")]
 mod world;
 

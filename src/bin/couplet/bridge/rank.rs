@@ -1,19 +1,16 @@
-//! One bridge: the relay on the main thread, and beside it the launcher of this host's components.
+//! One bridge: the relay on the main thread, and beside it the launcher of this host's components,
+//! the heartbeats and the watchdog.
 
-use std::{path::Path, process::ExitCode, time::Duration};
+use std::{path::Path, process::ExitCode, sync::atomic::Ordering::SeqCst};
 
 use couplet::{
     Result,
     launch::{Host, Link, Purpose, Relay, Supervisor},
 };
-use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 use rustix::{process::getppid, thread::sched_getaffinity};
 
-use super::world::World;
+use super::{watchdog::Watchdog, world::World};
 use crate::catalog;
-
-/// How long a host whose tasks are gone after a failure waits for the other bridges to answer.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Everything is said before MPI ends, since `mpirun` kills all ranks once one has exited badly.
 pub fn run(file: &Path) -> Result<ExitCode> {
@@ -23,22 +20,46 @@ pub fn run(file: &Path) -> Result<ExitCode> {
         report(panic);
         std::process::exit(101);
     }));
-    let world = World::join()?;
-    let (host, supervisor, relay) = match prepare(&world, file) {
-        Ok(prepared) => prepared,
-        Err(error) => {
+    let (world, watchdog) = (World::join()?, Watchdog::default());
+    let pulse = &*world.pulse;
+    Ok(std::thread::scope(|scope| {
+        let beating = scope.spawn(|| pulse.beat());
+        let watching = scope.spawn(|| watchdog.watch(pulse));
+        let status = serve(&world, &watchdog, file).unwrap_or_else(|error| {
             if world.host() == 0 {
                 crate::tell(format_args!("error: {error}"));
             }
-            return Ok(ExitCode::FAILURE);
-        }
-    };
-    mention_binding(&host);
-    let (relaying, relayed) = bounded(0);
+            ExitCode::FAILURE
+        });
+        pulse.is_leaving.store(true, SeqCst);
+        beating.thread().unpark();
+        let _ = beating.join();
+        watching.thread().unpark();
+        status
+    }))
+}
+
+/// An error is one that all hosts have, from before any task was started.
+fn serve(world: &World, watchdog: &Watchdog, file: &Path) -> Result<ExitCode> {
+    let host = Host::meet(world, file)?;
+    let host = watchdog.host.get_or_init(|| host);
+    let logs = host.experiment().run.logs.clone().unwrap_or_default();
+    let opened =
+        Supervisor::new(host.experiment(), file, &logs, Purpose::Run).and_then(|supervisor| {
+            let relay = Relay::open(host)?;
+            watchdog.relay.get_or_init(|| relay.handle());
+            Ok((supervisor, relay))
+        });
+    let (supervisor, relay) = host.agree(world, opened)?;
+    mention_binding(host);
+    watchdog.is_launching.store(true, SeqCst);
     Ok(std::thread::scope(|scope| {
-        let launcher = scope.spawn(|| launch(file, &host, supervisor, relayed));
-        let sent = relay.run(&world);
-        drop(relaying);
+        let launcher = scope.spawn(|| {
+            let status = launch(file, host, supervisor);
+            watchdog.is_launching.store(false, SeqCst);
+            status
+        });
+        let sent = relay.run(world);
         let status = launcher.join().unwrap_or(ExitCode::FAILURE);
         if status == ExitCode::SUCCESS {
             crate::tell(format_args!("host {} sent {sent}", host.name()));
@@ -47,17 +68,7 @@ pub fn run(file: &Path) -> Result<ExitCode> {
     }))
 }
 
-fn prepare(world: &World, file: &Path) -> Result<(Host, Supervisor, Relay)> {
-    let host = Host::meet(world, file)?;
-    let logs = host.experiment().run.logs.clone().unwrap_or_default();
-    let opened = Supervisor::new(host.experiment(), file, &logs, Purpose::Run)
-        .and_then(|supervisor| Ok((supervisor, Relay::open(&host)?)));
-    let (supervisor, relay) = host.agree(world, opened)?;
-    Ok((host, supervisor, relay))
-}
-
-/// `relayed` is closed when the relay has ended.
-fn launch(file: &Path, host: &Host, supervisor: Supervisor, relayed: Receiver<()>) -> ExitCode {
+fn launch(file: &Path, host: &Host, supervisor: Supervisor) -> ExitCode {
     let mut share = host.share();
     let launched = catalog::Run::prepare(file, &mut share).and_then(|catalog| {
         Ok((
@@ -70,13 +81,6 @@ fn launch(file: &Path, host: &Host, supervisor: Supervisor, relayed: Receiver<()
         supervisor.stop(error.kind(), error);
     });
     drop(supervisor);
-    if relayed.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-        crate::tell(format_args!(
-            "error: host {} leaves without an answer from the other bridges",
-            host.name()
-        ));
-        std::process::exit(1);
-    }
     launched.map_or(ExitCode::FAILURE, |(status, catalog)| {
         if status == ExitCode::SUCCESS {
             catalog.record();
