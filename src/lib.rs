@@ -42,7 +42,6 @@
 
 mod element;
 mod error;
-#[cfg(feature = "netcdf")]
 mod memory;
 #[doc(hidden)]
 pub mod paths;

@@ -14,6 +14,15 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize, what: &str) -> Result<Vec<T
     Ok(values)
 }
 
+/// Refuses work on a file that will hold `count` items of `size` bytes, in allocations that are out
+/// of reach, if the system would not grant so much at once.
+pub(crate) fn check_room(count: usize, size: usize) -> Result<()> {
+    let (bytes, mut trial) = (count.saturating_mul(size), Vec::<u8>::new());
+    let granted = trial.try_reserve_exact(bytes);
+    std::hint::black_box(trial);
+    granted.map_err(|_| lacking(bytes, &format!("{count} cells or points")))
+}
+
 fn lacking(bytes: usize, what: &str) -> Error {
     let message = format!(
         "there is no memory for {what} ({}). Use more tasks or a coarser grid, or check `ulimit -v`",

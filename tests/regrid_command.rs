@@ -4,9 +4,16 @@
 
 #[path = "common/data.rs"]
 mod data;
+#[path = "regrid_command/grids.rs"]
+mod grids;
+#[path = "regrid_command/meaning.rs"]
+mod meaning;
+#[path = "regrid_command/targets.rs"]
+mod targets;
 
 use std::{fs, process::Output};
 
+use couplet::{Grid, Tile, cf::File};
 use data::{Folder, assert_close, data};
 
 const COUPLET: &str = env!("CARGO_BIN_EXE_couplet");
@@ -42,6 +49,34 @@ fn assert_refused(output: Output, words: &str) {
         said.starts_with("error: ") && said.contains(words),
         "{said}"
     );
+}
+
+/// All records of a variable, as Couplet reads it, which is quicker than Python.
+fn read(folder: &Folder, file: &str, name: &str) -> (Grid, Vec<f64>) {
+    let reader = File::open(folder.path(file)).unwrap().reader(name).unwrap();
+    let grid = reader.variable().grid.clone();
+    let mut values = vec![0.0; grid.len() * reader.variable().records()];
+    for (record, values) in values.chunks_mut(grid.len()).enumerate() {
+        reader.read(record, &Tile::whole(&grid), values).unwrap();
+    }
+    (grid, values)
+}
+
+/// Numbers as CDL lists them.
+fn list(values: impl IntoIterator<Item = f64>) -> String {
+    let number = |value: f64| {
+        if value.is_nan() {
+            "NaN".into()
+        } else {
+            format!("{value:?}")
+        }
+    };
+    Vec::from_iter(values.into_iter().map(number)).join(", ")
+}
+
+/// The attributes of a longitude and a latitude with these names.
+fn degrees(lon: &str, lat: &str) -> String {
+    format!("{lon}:units = \"degrees_east\"; {lat}:units = \"degrees_north\";")
 }
 
 /// Writes `in.nc`, whose four equal cells cover the Earth.

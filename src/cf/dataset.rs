@@ -15,6 +15,7 @@ use crate::{
     element::{DType, Element},
     error::{Error, Result, refuse},
     grid::Grid,
+    memory::{self, check_room},
     with_dtype,
 };
 
@@ -23,6 +24,11 @@ pub trait Storage: Send + Sync {
     /// Copies a box of a numeric array into `out`, in C order and in the array's own type, for
     /// which `out` is aligned. The box is not empty.
     fn read(&self, array: &Array, part: &[Range<usize>], out: &mut [u8]) -> Result<()>;
+
+    /// All strings of an array of strings, or of characters along its last dimension.
+    fn texts(&self, _: &Array) -> Result<Vec<String>> {
+        refuse!("it holds no text")
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +76,22 @@ pub struct Array {
 }
 
 impl Array {
+    pub fn shape(&self) -> Vec<usize> {
+        self.dimensions.iter().map(|it| it.len).collect()
+    }
+
+    /// The number of elements, which saturates.
+    pub fn size(&self) -> usize {
+        self.shape().into_iter().fold(1, usize::saturating_mul)
+    }
+
+    /// Whether it has one more point than `centres` along each of their last two dimensions.
+    pub fn has_edges_of(&self, centres: &Self) -> bool {
+        let mut due = centres.shape();
+        due.iter_mut().rev().take(2).for_each(|len| *len += 1);
+        !due.is_empty() && self.shape() == due
+    }
+
     /// Without its groups.
     pub fn name(&self) -> &str {
         &self.path[self.group().len()..]
@@ -110,6 +132,71 @@ pub struct Contents {
     pub arrays: Vec<(Array, Vec<f64>)>,
 }
 
+impl Contents {
+    pub(super) fn into_dataset(self, shown: String) -> Dataset {
+        let (mut arrays, mut values) = (Vec::new(), HashMap::new());
+        for (array, own) in self.arrays {
+            values.insert(array.path.clone(), own);
+            arrays.push(Array {
+                dtype: Some(DType::F64),
+                ..array
+            });
+        }
+        Dataset::new(
+            shown,
+            arrays,
+            self.attributes,
+            Box::new(WholeArrays(values)),
+        )
+    }
+}
+
+/// Arrays in memory by their paths, which can only be read whole.
+struct WholeArrays(HashMap<String, Vec<f64>>);
+
+impl Storage for WholeArrays {
+    fn read(&self, array: &Array, _: &[Range<usize>], out: &mut [u8]) -> Result<()> {
+        match self.0.get(&array.path).map(|it| bytemuck::cast_slice(it)) {
+            Some(bytes) if bytes.len() == out.len() => out.copy_from_slice(bytes),
+            _ => refuse!("it can only be read whole"),
+        }
+        Ok(())
+    }
+}
+
+/// A horizontal grid as a dataset gives it.
+#[derive(Clone)]
+pub(super) struct Surface {
+    pub grid: Grid,
+    /// What was assumed in reading it.
+    pub notes: Vec<String>,
+    /// Why the bounds in the dataset could not be used, so that the grid has inferred ones.
+    pub fault: Option<Error>,
+}
+
+impl From<Grid> for Surface {
+    fn from(grid: Grid) -> Self {
+        Self {
+            grid,
+            notes: Vec::new(),
+            fault: None,
+        }
+    }
+}
+
+impl Surface {
+    /// The surface with its `stated` bounds or, if only those are at fault, with inferred ones.
+    pub fn or_inferred(stated: Result<Self>, infer: impl FnOnce() -> Result<Self>) -> Result<Self> {
+        stated.or_else(|fault| match infer() {
+            Ok(inferred) => Ok(Self {
+                fault: Some(fault),
+                ..inferred
+            }),
+            Err(_) => Err(fault),
+        })
+    }
+}
+
 /// More points than any axis has. A small NetCDF-4 file can declare any number.
 const LONGEST_AXIS: usize = 1 << 26;
 
@@ -122,8 +209,12 @@ pub struct Dataset {
     pub arrays: Vec<Array>,
     indices: HashMap<String, usize>,
     pub attributes: Attributes,
-    /// The meshes that were read, by the arrays that define each.
-    meshes: Mutex<HashMap<Vec<String>, Grid>>,
+    /// The grid of those arrays that have its size and no coordinates.
+    pub assumed: Option<Grid>,
+    /// The arrays that are shown without their first dimensions, as they are stored.
+    stored: HashMap<String, Array>,
+    /// The grids that were read, by the arrays that define each.
+    surfaces: Mutex<HashMap<Vec<String>, Surface>>,
 }
 
 impl Dataset {
@@ -142,7 +233,9 @@ impl Dataset {
             indices: paths.zip(0..).collect(),
             arrays,
             attributes,
-            meshes: Mutex::default(),
+            assumed: None,
+            stored: HashMap::new(),
+            surfaces: Mutex::default(),
         }
     }
 
@@ -151,18 +244,32 @@ impl Dataset {
         self.index(path).map(|index| &self.arrays[index])
     }
 
-    /// The mesh that these arrays define. It is read once, however many variables lie on it.
-    pub fn mesh(&self, arrays: &[&Array], read: impl FnOnce() -> Result<Grid>) -> Result<Grid> {
-        Ok(
-            match self
-                .meshes
-                .lock()
-                .entry(arrays.iter().map(|it| it.path.clone()).collect())
-            {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(entry) => entry.insert(read()?).clone(),
-            },
-        )
+    /// The grid that these arrays define. It is read once, however many variables lie on it.
+    pub(super) fn surface(
+        &self,
+        arrays: &[&Array],
+        read: impl FnOnce() -> Result<Surface>,
+    ) -> Result<Surface> {
+        let key = arrays.iter().map(|it| it.path.clone()).collect();
+        Ok(match self.surfaces.lock().entry(key) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(entry) => entry.insert(read()?).clone(),
+        })
+    }
+
+    /// Adds an array that has only attributes.
+    pub(super) fn add(&mut self, array: Array) {
+        self.indices.insert(array.path.clone(), self.arrays.len());
+        self.arrays.push(array);
+    }
+
+    /// Shows only the first index of an array's first dimension from now on.
+    pub(super) fn drop_first_dimension(&mut self, index: usize) {
+        let array = &mut self.arrays[index];
+        self.stored
+            .entry(array.path.clone())
+            .or_insert_with(|| array.clone());
+        array.dimensions.remove(0);
     }
 
     pub fn index(&self, path: &str) -> Option<usize> {
@@ -215,7 +322,12 @@ impl Dataset {
         let read = match array.dtype {
             None => Err(Error::invalid("it holds no numbers")),
             Some(_) if out.is_empty() => Ok(()),
-            Some(_) => (self.storage).read(array, part, bytemuck::cast_slice_mut(out)),
+            Some(_) => {
+                let stored = self.stored.get(&array.path).unwrap_or(array);
+                let dropped = (part.len()..stored.dimensions.len()).map(|_| 0..1);
+                let part = Vec::from_iter(dropped.chain(part.iter().cloned()));
+                (self.storage).read(stored, &part, bytemuck::cast_slice_mut(out))
+            }
         };
         read.map_err(|cause| Error::io(format_args!("read {:?}", array.path), cause))
     }
@@ -226,7 +338,32 @@ impl Dataset {
             .dimensions
             .iter()
             .map(|dimension| Ok(0..dimension.checked_len()?));
-        let whole: Vec<_> = whole.collect::<Result<_>>()?;
+        self.part(array, &whole.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Like [`Self::values`], at one index of the first dimension.
+    pub(super) fn slice(&self, array: &Array, index: usize) -> Result<Vec<f64>> {
+        let mut part = Vec::from_iter(array.dimensions.iter().map(|it| 0..it.len));
+        part[0] = index..index + 1;
+        self.part(array, &part)
+    }
+
+    /// The strings of an array of text, without their padding.
+    pub(super) fn texts(&self, array: &Array) -> Result<Vec<String>> {
+        check_room(array.size(), size_of::<String>())?;
+        let texts = self.storage.texts(array)?;
+        let count = |dimensions: &[Dimension]| dimensions.iter().map(|it| it.len).product();
+        let without_last = &array.dimensions[..array.dimensions.len().saturating_sub(1)];
+        if ![array.size(), count(without_last)].contains(&texts.len()) {
+            refuse!("it holds no text");
+        }
+        Ok(texts
+            .iter()
+            .map(|it| it.trim_end_matches([' ', '\0']).into())
+            .collect())
+    }
+
+    fn part(&self, array: &Array, whole: &[Range<usize>]) -> Result<Vec<f64>> {
         let len = whole.iter().map(Range::len).fold(1, usize::saturating_mul);
         // A coordinate's valid range is often stale, and CF allows it no missing values.
         let packing = Packing::of(array.dtype, &array.attributes)?.without_range();
@@ -234,31 +371,34 @@ impl Dataset {
             zeros(len).map_err(|error| error.context(format_args!("{:?}", array.path)))?;
         with_dtype!(packing.stored, S => {
             let mut stored = zeros::<S>(len)?;
-            self.read(array, &whole, &mut stored)?;
+            self.read(array, whole, &mut stored)?;
             packing.unpack(&stored, &mut values)?;
         });
         Ok(values)
     }
 }
 
+/// The values of an array of this shape, with its dimensions put in this order.
+pub(super) fn transposed<T: Clone>(values: &[T], shape: &[usize], order: &[usize]) -> Vec<T> {
+    let stride = |place: usize| shape[place + 1..].iter().product::<usize>();
+    let Some((&last, outer)) = order.split_last().filter(|_| !values.is_empty()) else {
+        return values.into();
+    };
+    let mut starts = vec![0];
+    for &place in outer {
+        let steps = |start: usize| (0..shape[place]).map(move |i| start + i * stride(place));
+        starts = starts.into_iter().flat_map(steps).collect();
+    }
+    let row = |start: usize| {
+        values[start..]
+            .iter()
+            .step_by(stride(last))
+            .take(shape[last])
+    };
+    starts.into_iter().flat_map(row).cloned().collect()
+}
+
 /// So many zeros, or an error if the memory for them is not to be had.
 pub(super) fn zeros<T: Element>(len: usize) -> Result<Vec<T>> {
-    check_room(len, size_of::<T>())?;
-    Ok(vec![T::default(); len])
-}
-
-/// Refuses work that will hold `count` items of `size` bytes, if the system would not grant that.
-pub(super) fn check_room(count: usize, size: usize) -> Result<()> {
-    let mut trial = Vec::<u8>::new();
-    let granted = trial.try_reserve_exact(count.saturating_mul(size));
-    std::hint::black_box(trial);
-    granted.map_err(|_| out_of_memory(count, size))
-}
-
-fn out_of_memory(count: usize, size: usize) -> Error {
-    let gigabytes = count as f64 * size as f64 / 1e9;
-    Error::io(
-        format_args!("hold {count} values"),
-        format_args!("they need {gigabytes:.1} GB, and there is not so much memory"),
-    )
+    memory::filled(T::default(), len, "its values")
 }

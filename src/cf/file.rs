@@ -1,20 +1,24 @@
 //! A CF file, and the fields and grids in it.
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{collections::HashSet, ops::Range, path::Path, sync::Arc};
 
 use super::{
     attributes::Attributes,
+    conventions,
     dataset::{Array, Dataset},
-    describe::{self, BOUNDS, NO_AXES},
+    describe::Purpose,
+    dimensions::BOUNDS,
     grids::{
-        horizontal::{self, Horizontal},
+        arrange::{Arrangement, arrange},
+        horizontal::{self, Horizontal, NO_AXES},
         mesh,
+        signs::is_position,
     },
+    meaning::second_component,
     reader::Reader,
     variable::Variable,
 };
 use crate::{
-    element::DType,
     error::{Error, Result, refuse},
     grid::Grid,
     words,
@@ -26,9 +30,33 @@ pub struct File(Arc<Dataset>);
 impl File {
     /// Opens a file in any NetCDF format. Refuses one that is truncated.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let dataset = Dataset::open(path).map_err(|error| error.context(path.display()))?;
-        Ok(Self(Arc::new(dataset)))
+        Self::open_on(path.as_ref(), None)
+    }
+
+    /// Like [`File::open`]. Variables without coordinates lie on `grid` if they have its size.
+    #[doc(hidden)]
+    pub fn open_on(path: &Path, grid: Option<Grid>) -> Result<Self> {
+        let mut dataset = Dataset::open(path).map_err(|error| error.context(path.display()))?;
+        dataset.assumed = grid.map(|grid| grid.surface());
+        Ok(Self::new(dataset))
+    }
+
+    #[doc(hidden)]
+    pub fn new(mut dataset: Dataset) -> Self {
+        conventions::translate(&mut dataset);
+        Self(Arc::new(dataset))
+    }
+
+    #[doc(hidden)]
+    pub fn dataset(&self) -> &Dataset {
+        &self.0
+    }
+
+    /// Whether any variable lies on a grid that can be read.
+    #[doc(hidden)]
+    pub fn has_coordinates(&self) -> bool {
+        self.data()
+            .any(|array| horizontal::locate(&self.0, array).is_usable())
     }
 
     /// The global attributes.
@@ -67,96 +95,132 @@ impl File {
                     .iter()
                     .any(|companion| companion.name == name)
         };
-        let others = self.data().filter(|array| {
-            array.dtype.is_none() || !fields.iter().any(|field| carries(field, array))
-        });
+        let others = self
+            .data()
+            .filter(|array| !fields.iter().any(|field| carries(field, array)));
         others.map(|array| &*array.path).collect()
     }
 
     /// A reader for the variable `name`, or `group/name`.
     pub fn reader(&self, name: &str) -> Result<Reader> {
-        let Some(index) = self.0.index(name) else {
+        Reader::new(self.0.clone(), self.index(name)?, Purpose::Field)
+    }
+
+    /// Like [`File::reader`], but a record may hold several fields, one for each member of further
+    /// dimensions, and the caller must look at [`Variable::faults`].
+    #[doc(hidden)]
+    pub fn stack_reader(&self, name: &str) -> Result<Reader> {
+        Reader::new(self.0.clone(), self.index(name)?, Purpose::Regridding)
+    }
+
+    fn index(&self, name: &str) -> Result<usize> {
+        self.0.index(name).ok_or_else(|| {
             let known: Vec<_> = self.data().map(|array| &*array.path).collect();
-            return Err(words::unknown("variable", name, &known).context(&self.0.shown));
+            words::unknown("variable", name, &known).context(&self.0.shown)
+        })
+    }
+
+    /// How a variable lies on these rows and columns of `grid`, or `None` if it has no coordinates.
+    #[doc(hidden)]
+    pub fn arrangement(
+        &self,
+        name: &str,
+        grid: &Grid,
+        window: [Range<usize>; 2],
+    ) -> Result<Option<Arrangement>> {
+        let [_, ny, nx] = grid.shape();
+        if window[0].end > ny || window[1].end > nx || window.iter().any(Range::is_empty) {
+            return Ok(None);
+        }
+        arrange(&self.0, &self.0.arrays[self.index(name)?], grid, window)
+    }
+
+    /// The pairs among these variables whose names in CF say that they are the components of one
+    /// vector along the two axes of a grid, such as `x_wind` and `y_wind`.
+    #[doc(hidden)]
+    pub fn grid_vectors<'a>(&self, names: &[&'a str]) -> Vec<[&'a str; 2]> {
+        let arrays = Vec::from_iter(
+            names
+                .iter()
+                .filter_map(|&name| Some((name, self.0.array(name)?))),
+        );
+        let pair = |&(name, first): &(&'a str, &Array)| {
+            let like_first = |wanted: String| {
+                let same = |it: &&(_, &Array)| {
+                    it.1.dimensions == first.dimensions && it.1.word("standard_name") == wanted
+                };
+                Vec::from_iter(arrays.iter().filter(same).map(|it| it.0))
+            };
+            let seconds = like_first(second_component(&first.word("standard_name"))?);
+            // Among several, as for two heights, the names must differ as u and v or x and y do.
+            let is_twin = |other: &&str| {
+                let letters = name
+                    .to_lowercase()
+                    .into_bytes()
+                    .into_iter()
+                    .zip(other.to_lowercase().into_bytes());
+                let differences = Vec::from_iter(letters.filter(|(a, b)| a != b));
+                name.len() == other.len()
+                    && matches!(differences[..], [(b'u', b'v') | (b'x', b'y')])
+            };
+            match (&seconds[..], like_first(first.word("standard_name")).len()) {
+                ([only], 1) => Some([name, *only]),
+                _ => Some([name, seconds.into_iter().find(is_twin)?]),
+            }
         };
-        Reader::new(self.0.clone(), index)
+        arrays.iter().filter_map(pair).collect()
+    }
+
+    /// The arrays that only describe a horizontal grid.
+    #[doc(hidden)]
+    pub fn grid_parts(&self) -> HashSet<&str> {
+        let dataset = &*self.0;
+        let mut parts = HashSet::new();
+        for array in &dataset.arrays {
+            let is_part = is_position(array)
+                || mesh::is_mesh(array)
+                || array.word("cf_role").ends_with("_connectivity");
+            let names_parts = |attribute: &str| {
+                let of_mesh =
+                    attribute.ends_with("_coordinates") || attribute.ends_with("_connectivity");
+                let always =
+                    ["mesh", "CDI_grid_reduced_points", mesh::NODE_COUNTS].contains(&attribute);
+                always || is_part && (of_mesh || BOUNDS.contains(&attribute))
+            };
+            let attributes = array.attributes.iter().filter(|it| names_parts(it.0));
+            let named = attributes.flat_map(|(attribute, _)| dataset.named_by(array, attribute));
+            let named = named.chain(horizontal::mappings(dataset, array));
+            parts.extend(named.chain(is_part.then_some(array)).map(|it| &*it.path));
+        }
+        parts
     }
 
     /// A reader for the variable that `new` would continue. Refuses one whose grid, type, units or
     /// time units differ.
     pub fn predecessor(&self, new: &Variable) -> Result<Reader> {
-        let reader = self.reader(&new.stored_name())?;
+        let mut reader = self.reader(&new.stored_name());
+        if !new.grid.has_coordinates() && !new.grid.is_scalar() {
+            let path = Path::new(&self.0.shown);
+            reader = Self::open_on(path, Some(new.grid.clone()))?.reader(&new.stored_name());
+        }
+        let reader = reader?;
         check_continues(reader.variable(), new).map(|()| reader)
     }
 
     /// The arrays that are not coordinates or their bounds.
     fn data(&self) -> impl Iterator<Item = &Array> {
-        let mut serving = HashSet::new();
+        let mut serving = self.grid_parts();
         for array in &self.0.arrays {
-            for attribute in BOUNDS
+            let named = BOUNDS
                 .iter()
-                .chain(&["coordinates", "grid_mapping"])
-                .chain(&mesh::TOPOLOGY)
-            {
-                serving.extend(
-                    self.0
-                        .named_by(array, attribute)
-                        .iter()
-                        .map(|named| &named.path),
-                );
-            }
+                .chain(&["coordinates"])
+                .flat_map(|it| self.0.named_by(array, it));
+            serving.extend(named.map(|named| &*named.path));
         }
-        self.0.arrays.iter().filter(move |array| {
-            !(array.is_coordinate() && array.dtype.is_some()
-                || horizontal::is_position(array)
-                || serving.contains(&array.path))
+        (self.0.arrays.iter()).filter(move |array| {
+            !(array.is_coordinate() && array.dtype.is_some() || serving.contains(&*array.path))
         })
     }
-
-    fn template(&self) -> Result<Variable> {
-        let fields = match (self.fields(), horizontal::lone_axes(&self.0)) {
-            (Err(_), Some(axes)) => {
-                let grid = describe::lonlat(&self.0, axes);
-                return grid.map(bare).map_err(|error| error.context(&self.0.shown));
-            }
-            (fields, _) => fields?,
-        };
-        let describe = |name: &str| Ok::<_, Error>(self.reader(name)?.variable().clone());
-        let first = describe(fields[0])?;
-        let is_deep =
-            |it: &Variable| it.grid.levels().is_some() && it.grid.has_columns_of(&first.grid);
-        Ok(fields
-            .into_iter()
-            .flat_map(describe)
-            .find(is_deep)
-            .unwrap_or(first))
-    }
-}
-
-fn bare(grid: Grid) -> Variable {
-    Variable::new("grid", grid, DType::F64)
-}
-
-/// The grid that `text` stands for: a name such as `r360x180` or `n48`, or the path of a NetCDF
-/// file, relative to `folder`.
-///
-/// A file gives the grid of its first field, with the levels of the first field on that grid that
-/// has any. A file without fields gives the grid that its coordinates span.
-pub fn grid(text: &str, folder: &Path) -> Result<Grid> {
-    Ok(template(text, folder)?.grid)
-}
-
-/// Like [`grid`], but gives a variable on the grid, which also has the levels' name and units.
-pub fn template(text: &str, folder: &Path) -> Result<Variable> {
-    if Grid::is_name(text) {
-        return Grid::named(text).map(bare);
-    }
-    let file = File::open(folder.join(text)).map_err(|error| {
-        error.context(format_args!(
-            "the grid {text:?} is no name like r360x180 or n48, nor a NetCDF file"
-        ))
-    })?;
-    file.template()
 }
 
 fn check_continues(old: &Variable, new: &Variable) -> Result<()> {
@@ -186,7 +250,16 @@ fn check_continues(old: &Variable, new: &Variable) -> Result<()> {
     {
         refuse!("{name:?} had the {what} {was:?}, and now has {is:?}");
     }
-    match old.grid.difference(&new.grid.clone().without_mask()) {
+    // A file keeps neither the mask nor the angles.
+    let stored = match new.grid.angles() {
+        Some(angles) => old
+            .grid
+            .clone()
+            .with_angles(angles)
+            .unwrap_or(old.grid.clone()),
+        None => old.grid.clone(),
+    };
+    match stored.difference(&new.grid.clone().without_mask()) {
         Some(difference) => refuse!("{name:?} was on another grid: {difference}"),
         None => Ok(()),
     }

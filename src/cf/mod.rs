@@ -23,21 +23,25 @@
 //! ```
 
 mod attributes;
+mod conventions;
 #[doc(hidden)]
 pub mod dataset;
 mod describe;
+mod dimensions;
 #[cfg(feature = "netcdf")]
 mod disk;
 mod file;
 mod grids;
+#[doc(hidden)]
+pub mod meaning;
 mod packing;
 #[cfg(feature = "netcdf")]
 mod partial;
 mod reader;
-#[cfg(feature = "netcdf")]
 mod schema;
 #[cfg(feature = "netcdf")]
 mod store;
+mod template;
 mod time_axis;
 mod variable;
 mod weights;
@@ -45,11 +49,20 @@ mod weights;
 mod writer;
 
 pub use attributes::{Attributes, Value};
-pub use file::{File, grid, template};
+pub use file::File;
+#[doc(hidden)]
+pub use grids::arrange::Arrangement;
 #[cfg(feature = "netcdf")]
 pub use partial::partial_path;
 pub use reader::Reader;
+#[doc(hidden)]
+pub use schema::grid_contents;
+#[doc(hidden)]
+pub use template::{described, grid_of_weights};
+pub use template::{grid, template};
 pub use time_axis::{Stamp, TimeAxis};
+#[doc(hidden)]
+pub use variable::Faults;
 pub use variable::Variable;
 pub use weights::read::read_weights;
 #[doc(hidden)]

@@ -20,6 +20,27 @@ pub(super) fn held(value: f64, dtype: DType) -> Option<f64> {
     (held == value || dtype.is_float() && held.is_finite() == value.is_finite()).then_some(held)
 }
 
+/// Whether the valid range of signed integers makes sense only if they are unsigned, which is how
+/// the classic formats say so: 0 to 255 for bytes, or 0 to -1 in their own type.
+fn has_unsigned_range(declared: DType, attributes: &Attributes) -> bool {
+    let limit = |name, end: usize| {
+        let of = |name, index| {
+            Some((
+                *attributes.numbers(name).get(index)?,
+                attributes.dtype(name)?,
+            ))
+        };
+        of("valid_range", end).or_else(|| of(name, 0))
+    };
+    match (limit("valid_min", 0).map(|it| it.0), limit("valid_max", 1)) {
+        (Some(0.0..), Some((..0.0, dtype))) => dtype == declared,
+        (None | Some(0.0..), Some((128.0..=255.0, dtype))) => {
+            declared == DType::I8 && !(dtype.is_float() && attributes.get("scale_factor").is_some())
+        }
+        _ => false,
+    }
+}
+
 pub(super) struct Packing {
     /// The type in the file, after `_Unsigned`.
     pub stored: DType,
@@ -27,6 +48,8 @@ pub(super) struct Packing {
     pub dtype: DType,
     /// The value that stands for missing data, unless it is NaN or packed.
     pub missing: Option<f64>,
+    /// What was ignored.
+    pub note: Option<String>,
     scaling: Option<Affine>,
     /// Stored numbers that mean missing.
     fills: Vec<f64>,
@@ -41,9 +64,10 @@ impl Packing {
         let Some(declared) = declared else {
             refuse!("it holds no numbers");
         };
-        let unsigned = attributes
-            .text("_Unsigned")
-            .is_some_and(|text| text.eq_ignore_ascii_case("true"));
+        let unsigned = match attributes.text("_Unsigned") {
+            Some(text) => text.eq_ignore_ascii_case("true"),
+            None => has_unsigned_range(declared, attributes),
+        };
         let stored = match declared {
             DType::I8 if unsigned => DType::U8,
             DType::I16 if unsigned => DType::U16,
@@ -92,13 +116,25 @@ impl Packing {
         let by_nco = scaling.is_some_and(|it| it.scale < 0.0 && it.offset != 0.0);
         let lost_fill = lost_fill.filter(|_| by_nco && fills.is_empty());
         let missing = fills.first().copied().filter(|_| scaling.is_none());
-        if stored.is_float() && attributes.get("_FillValue").is_none() {
-            fills.push(DEFAULT_FILL);
+        if attributes.get("_FillValue").is_none() && stored == declared {
+            // Plain integers may use every value of their type, and so may bytes.
+            fills.extend(match stored {
+                DType::F32 | DType::F64 => Some(DEFAULT_FILL),
+                _ if scaling.is_none() => None,
+                DType::I16 => Some(-32_767.0),
+                DType::U16 => Some(65_535.0),
+                DType::I32 => Some(-2_147_483_647.0),
+                DType::U32 => Some(4_294_967_295.0),
+                _ => None,
+            });
         }
         fills.dedup();
 
         let limit = |name, index: usize| {
-            let limit = *attributes.numbers(name).get(index)?;
+            let limit = *attributes
+                .numbers(name)
+                .get(index)
+                .filter(|it| !it.is_nan())?;
             Some(match scaling {
                 // Many files give the range of packed integers in unpacked values.
                 Some(Affine { scale, offset })
@@ -116,7 +152,16 @@ impl Packing {
                 range[end ^ usize::from(reversed)] = limit;
             }
         }
+        let [low, high] = range;
+        let note = (low >= high).then(|| {
+            range = [f64::NEG_INFINITY, f64::INFINITY];
+            format!(
+                "its valid range, from {:?} to {:?}, is impossible and was ignored",
+                low as f32, high as f32
+            )
+        });
         let mut packing = Self {
+            note,
             stored,
             dtype,
             missing,

@@ -3,8 +3,8 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    dataset::{Array, Dataset},
-    describe::{Order, describe},
+    dataset::{Array, Dataset, transposed, zeros},
+    describe::{Order, Purpose, describe},
     packing::Packing,
     variable::Variable,
 };
@@ -12,6 +12,7 @@ use crate::{
     element::Element,
     error::{Error, Result, refuse},
     grid::Tile,
+    memory::check_room,
     with_dtype,
 };
 
@@ -29,11 +30,11 @@ fn about(dataset: &Dataset, array: &Array, error: Error) -> Error {
 }
 
 impl Reader {
-    pub(super) fn new(dataset: Arc<Dataset>, index: usize) -> Result<Self> {
+    pub(super) fn new(dataset: Arc<Dataset>, index: usize, purpose: Purpose) -> Result<Self> {
         let array = &dataset.arrays[index];
         let about = |error| about(&dataset, array, error);
         let packing = Packing::of(array.dtype, &array.attributes).map_err(about)?;
-        let (variable, order) = describe(&dataset, array, &packing).map_err(about)?;
+        let (variable, order) = describe(&dataset, array, &packing, purpose).map_err(about)?;
         Ok(Self {
             dataset,
             index,
@@ -50,8 +51,30 @@ impl Reader {
 
     /// The file's names for the dimensions of its times, levels, rows and columns.
     pub fn dimensions(&self) -> [Option<&str>; 4] {
-        let Order { time, level, y, x } = self.order;
-        [time, level, y, Some(x)].map(|place| Some(&*self.array().dimensions[place?].name))
+        let mut horizontal = self.order.horizontal.iter().copied().rev();
+        let (x, y) = (
+            horizontal.next(),
+            horizontal.next().filter(|_| !self.is_folded()),
+        );
+        [self.order.time, self.order.level, y, x]
+            .map(|place| Some(&*self.array().dimensions[place?].name))
+    }
+
+    /// The file's names for all horizontal dimensions, the slowest first.
+    #[doc(hidden)]
+    pub fn horizontal_dimensions(&self) -> Vec<&str> {
+        let name = |&place: &usize| &*self.array().dimensions[place].name;
+        self.order.horizontal.iter().map(name).collect()
+    }
+
+    /// Whether the file has the cells in other rows than the grid, as it has a cubed sphere's tiles.
+    fn is_folded(&self) -> bool {
+        let [_, ny, nx] = self.variable.grid.shape();
+        match self.order.horizontal[..] {
+            [] | [_] => ny > 1,
+            [y, x] => [y, x].map(|place| self.array().dimensions[place].len) != [ny, nx],
+            _ => true,
+        }
     }
 
     /// Reads one tile of one record into the task's array, `[level][y][x]`, and no more of the
@@ -60,7 +83,18 @@ impl Reader {
     /// Missing cells become NaN, or [`Variable::missing`] if `T` is an integer. A value that an
     /// integer `T` cannot hold is an error.
     pub fn read<T: Element>(&self, record: usize, tile: &Tile, out: &mut [T]) -> Result<()> {
-        self.read_tile(record, tile, out)
+        self.read_member([record, 0], tile, out)
+    }
+
+    /// Like [`Reader::read`], for a record and one of its [`Variable::members`].
+    #[doc(hidden)]
+    pub fn read_member<T: Element>(
+        &self,
+        field: [usize; 2],
+        tile: &Tile,
+        out: &mut [T],
+    ) -> Result<()> {
+        self.read_tile(field, tile, out)
             .map_err(|error| about(&self.dataset, self.array(), error))
     }
 
@@ -68,7 +102,12 @@ impl Reader {
         &self.dataset.arrays[self.index]
     }
 
-    fn read_tile<T: Element>(&self, record: usize, tile: &Tile, out: &mut [T]) -> Result<()> {
+    fn read_tile<T: Element>(
+        &self,
+        field @ [record, _]: [usize; 2],
+        tile: &Tile,
+        out: &mut [T],
+    ) -> Result<()> {
         let (grid, records) = (&self.variable.grid, self.variable.records());
         tile.check(grid)?;
         if record >= records {
@@ -85,16 +124,16 @@ impl Reader {
             return Ok(());
         }
         if out.len() != tile.cells(grid) {
-            let mut cells = vec![T::default(); tile.cells(grid)];
-            self.read_tile(record, &tile.packed(), &mut cells)?;
+            let mut cells = zeros::<T>(tile.cells(grid))?;
+            self.read_tile(field, &tile.packed(), &mut cells)?;
             for run in tile.runs(grid) {
                 out[run.array..][..run.len].copy_from_slice(&cells[run.packed..][..run.len]);
             }
             return Ok(());
         }
         if let Some((around, picks)) = tile.around_list(grid) {
-            let mut all = vec![T::default(); around.cells(grid)];
-            self.read_tile(record, &around, &mut all)?;
+            let mut all = zeros::<T>(around.cells(grid))?;
+            self.read_tile(field, &around, &mut all)?;
             let planes = all.chunks(around.x().len() * around.y().len());
             for (out, all) in out.chunks_mut(picks.len()).zip(planes) {
                 out.iter_mut()
@@ -104,46 +143,69 @@ impl Reader {
             return Ok(());
         }
         let Some(levels) = tile.level_indices() else {
-            return self.read_box(record, [0..grid.shape()[0], tile.y(), tile.x()], out);
+            return self.read_box(field, [0..grid.shape()[0], tile.y(), tile.x()], out);
         };
         let planes = out.chunks_mut(tile.y().len() * tile.x().len());
         planes.zip(levels).try_for_each(|(plane, &level)| {
-            self.read_box(record, [level..level + 1, tile.y(), tile.x()], plane)
+            self.read_box(field, [level..level + 1, tile.y(), tile.x()], plane)
         })
     }
 
     /// `cells` are levels, rows and columns.
     fn read_box<T: Element>(
         &self,
-        record: usize,
-        cells: [Range<usize>; 3],
+        [record, mut member]: [usize; 2],
+        [levels, rows, columns]: [Range<usize>; 3],
         out: &mut [T],
     ) -> Result<()> {
-        let Order { time, level, y, x } = self.order;
-        let places = [level, y, Some(x)];
-        let mut part: Vec<_> = self.array().dimensions.iter().map(|_| 0..1).collect();
-        let ranges = cells
+        let (order, shape) = (&self.order, self.array().shape());
+        let mut part = Vec::from_iter(shape.iter().map(|_| 0..1));
+        for &place in order.members.iter().rev() {
+            part[place] = member % shape[place]..member % shape[place] + 1;
+            member /= shape[place];
+        }
+        for (place, range) in [
+            (order.time, record..record + 1),
+            (order.level, levels.clone()),
+        ] {
+            place
+                .into_iter()
+                .for_each(|place| part[place] = range.clone());
+        }
+        if !self.is_folded() {
+            let ranges = order.horizontal.iter().rev().zip([columns, rows]);
+            ranges.for_each(|(&place, range)| part[place] = range);
+            return self.read_in_grid_order(&part, out);
+        }
+        order
+            .horizontal
             .iter()
-            .cloned()
-            .chain(std::iter::once(record..record + 1));
-        for (place, range) in places.into_iter().chain([time]).zip(ranges) {
-            if let Some(place) = place {
-                part[place] = range;
-            }
+            .for_each(|&place| part[place] = 0..shape[place]);
+        let [_, ny, nx] = self.variable.grid.shape();
+        let mut all = zeros::<T>(levels.len() * ny * nx)?;
+        self.read_in_grid_order(&part, &mut all)?;
+        for (row, out) in out.chunks_mut(columns.len()).enumerate() {
+            let start = (row / rows.len() * ny + rows.start + row % rows.len()) * nx;
+            out.copy_from_slice(&all[start..][columns.clone()]);
         }
-        if places.into_iter().flatten().is_sorted() {
-            return self.read_in_file_order(&part, out);
-        }
-        let mut transposed = vec![T::default(); out.len()];
-        self.read_in_file_order(&part, &mut transposed)?;
-        let stride = |place: usize| part[place + 1..].iter().map(Range::len).product();
-        let [level_stride, y_stride, x_stride] = places.map(|place| place.map_or(0, stride));
-        let [_, ny, nx] = cells.map(|range| range.len());
-        for (row, out) in out.chunks_mut(nx).enumerate() {
-            let start = row / ny * level_stride + row % ny * y_stride;
-            for (column, out) in out.iter_mut().enumerate() {
-                *out = transposed[start + column * x_stride];
-            }
+        Ok(())
+    }
+
+    fn read_in_grid_order<T: Element>(&self, part: &[Range<usize>], out: &mut [T]) -> Result<()> {
+        self.read_in_file_order(part, out)?;
+        // All other dimensions have one index in `part`.
+        let places = Vec::from_iter(
+            self.order
+                .level
+                .iter()
+                .chain(&self.order.horizontal)
+                .copied(),
+        );
+        if !places.is_sorted() {
+            check_room(out.len(), 2 * size_of::<T>())?;
+            let shape = Vec::from_iter(part.iter().map(Range::len));
+            let in_order = transposed(out, &shape, &places);
+            out.copy_from_slice(&in_order);
         }
         Ok(())
     }
@@ -155,7 +217,7 @@ impl Reader {
             return Ok(());
         }
         with_dtype!(self.packing.stored, S => {
-            let mut stored = vec![S::default(); out.len()];
+            let mut stored = zeros::<S>(out.len())?;
             self.dataset.read(self.array(), part, &mut stored)?;
             self.packing.unpack(&stored, out)
         })

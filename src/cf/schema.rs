@@ -4,18 +4,24 @@
 //! becomes of the writer. Such a file can grow along one dimension only, so any further time axis
 //! has a fixed capacity. The writer builds the file anew to raise it, and lowers it in place at the end.
 
+#![cfg_attr(
+    not(feature = "netcdf"),
+    allow(dead_code, reason = "only a writer has records")
+)]
+
 use std::{collections::HashSet, sync::Arc};
 
 use super::{
     attributes::{Attributes, Value},
+    dataset::{Array, Contents, Dimension},
     packing::held,
     time_axis::{Stamp, TimeAxis},
-    variable::{Kind, Variable},
+    variable::{Along, Companion, Values, Variable},
 };
 use crate::{
     element::DType,
     error::{Result, refuse},
-    grid::{Grid, GridKind},
+    grid::Grid,
 };
 
 /// The name, the standard name and the units.
@@ -30,6 +36,7 @@ pub(super) struct Coordinate {
     pub attributes: Attributes,
     pub values: Vec<f64>,
     pub bounds: Option<Vec<f64>>,
+    pub bounds_attributes: Attributes,
     pub shape: Shape,
 }
 
@@ -37,9 +44,17 @@ pub(super) struct Coordinate {
 pub(super) enum Shape {
     Axis,
     Scalar,
-    Along(String),
     /// A value for each cell along these dimensions, and the dimension of its corners.
     Cells(Vec<String>, Option<String>),
+}
+
+/// A [`Companion`] with the names that it and its dimensions have in the file.
+#[derive(PartialEq)]
+pub(super) struct Auxiliary {
+    wanted: String,
+    pub dimensions: Vec<String>,
+    pub attributes: Attributes,
+    pub values: Values,
 }
 
 /// The names of a coordinate and of its bounds in the file.
@@ -55,6 +70,8 @@ pub(super) struct Clock {
     pub capacity: Option<usize>,
     /// Of the records that some variable has begun.
     pub stamps: Vec<Stamp>,
+    /// Those that are written record by record, with their names.
+    pub auxiliaries: Vec<(String, Auxiliary)>,
 }
 
 pub(super) struct Field {
@@ -77,10 +94,11 @@ pub(super) struct Schema {
     pub clocks: Vec<Clock>,
     pub fields: Vec<Field>,
     pub coordinates: Vec<(Names, Coordinate)>,
+    pub auxiliaries: Vec<(String, Auxiliary)>,
     taken: HashSet<String>,
     pub pair_dimension: String,
     /// The dimensions that have no coordinate: the name that was asked for, the length, the name.
-    pub dimensions: Vec<(&'static str, usize, String)>,
+    pub dimensions: Vec<(String, usize, String)>,
 }
 
 impl Schema {
@@ -100,6 +118,10 @@ impl Schema {
         for (variable, name) in variables.iter().zip(names) {
             schema.add_field(variable, name)?;
         }
+        // After all fields, so that no companion takes the name of another field's axis.
+        for (index, variable) in variables.iter().enumerate() {
+            schema.add_companions(index, variable);
+        }
         // The longest axis is the one that grows, and the first of those that are equally long.
         if let Some(clock) = schema
             .clocks
@@ -110,6 +132,22 @@ impl Schema {
             clock.capacity = None;
         }
         Ok(schema)
+    }
+
+    /// The dimensions of a coordinate, and the further one of its bounds.
+    pub fn dimensions_of<'a>(
+        &'a self,
+        names: &Names,
+        coordinate: &'a Coordinate,
+    ) -> (Vec<String>, &'a str) {
+        match &coordinate.shape {
+            Shape::Axis => (vec![names.values.clone()], &self.pair_dimension),
+            Shape::Cells(along, corners) => (
+                along.clone(),
+                corners.as_ref().unwrap_or(&self.pair_dimension),
+            ),
+            Shape::Scalar => (Vec::new(), &self.pair_dimension),
+        }
     }
 
     fn unique(&mut self, wanted: &str) -> String {
@@ -138,16 +176,16 @@ impl Schema {
         name
     }
 
-    fn add_dimension(&mut self, wanted: &'static str, len: usize) -> String {
+    fn add_dimension(&mut self, wanted: &str, len: usize) -> String {
         if let Some((.., name)) = self
             .dimensions
             .iter()
-            .find(|it| (it.0, it.1) == (wanted, len))
+            .find(|it| (&*it.0, it.1) == (wanted, len))
         {
             return name.clone();
         }
         let name = self.unique(wanted);
-        self.dimensions.push((wanted, len, name.clone()));
+        self.dimensions.push((wanted.into(), len, name.clone()));
         name
     }
 
@@ -187,6 +225,7 @@ impl Schema {
                 axis: axis.clone(),
                 capacity,
                 stamps: Vec::new(),
+                auxiliaries: Vec::new(),
             });
             self.clocks.len() - 1
         })
@@ -203,13 +242,17 @@ impl Schema {
         }
         let clock = variable.time.as_ref().map(|axis| self.add_clock(axis));
         let axes = axes(variable)?;
-        let mut shape: Vec<_> = axes.iter().map(|axis| axis.values.len()).collect();
-        let mut dimensions: Vec<_> = axes
-            .into_iter()
-            .map(|axis| self.add_coordinate(axis))
-            .collect();
+        let (mut shape, mut dimensions) = (Vec::new(), Vec::new());
+        for (name, len) in &variable.members {
+            shape.push(*len);
+            dimensions.push(self.add_dimension(name, *len));
+        }
+        for axis in axes {
+            shape.push(axis.values.len());
+            dimensions.push(self.add_coordinate(axis));
+        }
 
-        let mut scalars = Vec::new();
+        let mut coordinates = Vec::new();
         if let Some([lon, lat]) = variable.grid.pole() {
             let pole = Attributes::default()
                 .with("grid_mapping_name", "rotated_latitude_longitude")
@@ -220,43 +263,24 @@ impl Schema {
                 ..axis("rotated_pole", pole, &[0.0], None)
             };
             attributes.set("grid_mapping", self.add_coordinate(pole));
-        } else if let Some(centres) = variable.grid.centres() {
-            let cells = match (variable.grid.kind(), variable.grid.shape()) {
-                (GridKind::Curvilinear, [_, ny, nx]) => vec![("y", ny), ("x", nx)],
-                (_, [.., nx]) => vec![("cell", nx)],
+        } else if variable.grid.x().is_empty() {
+            let cells = match variable.grid.shape() {
+                _ if variable.grid.is_scalar() => Vec::new(),
+                [.., nx] if variable.grid.is_one_row() => vec![("cell", nx)],
+                [_, ny, nx] => vec![("y", ny), ("x", nx)],
             };
             shape.extend(cells.iter().map(|&(_, len)| len));
             let along: Vec<_> = cells
                 .into_iter()
                 .map(|(name, len)| self.add_dimension(name, len))
                 .collect();
-            scalars = self.add_centres(centres, variable.grid.corners(), &along);
+            if let Some(centres) = variable.grid.centres() {
+                coordinates = self.add_centres(centres, variable.grid.corners(), &along);
+            }
             dimensions.extend(along);
         }
-        for companion in &variable.companions {
-            let shape = match companion.kind {
-                Kind::PerLevel
-                    if variable.grid.levels().map(<[f64]>::len) != Some(companion.values.len()) =>
-                {
-                    continue;
-                }
-                Kind::PerLevel => Shape::Along(dimensions[0].clone()),
-                Kind::ScalarCoordinate | Kind::ScalarTerm => Shape::Scalar,
-            };
-            let coordinate = axis(
-                &companion.name,
-                companion.attributes.clone(),
-                &companion.values,
-                None,
-            );
-            let name = self.add_coordinate(Coordinate {
-                shape,
-                ..coordinate
-            });
-            scalars.extend((companion.kind == Kind::ScalarCoordinate).then_some(name));
-        }
-        if !scalars.is_empty() {
-            attributes.set("coordinates", scalars.join(" "));
+        if !coordinates.is_empty() {
+            attributes.set("coordinates", coordinates.join(" "));
         }
         if let Some(clock) = clock {
             dimensions.insert(0, self.clocks[clock].names.values.clone());
@@ -274,6 +298,147 @@ impl Schema {
         });
         Ok(())
     }
+
+    /// Adds the companions that still fit the variable of the field with this index.
+    fn add_companions(&mut self, index: usize, variable: &Variable) {
+        let levels = variable.grid.levels().map_or(0, <[f64]>::len);
+        let has_its_times = variable.time == variable.origin_of_companions;
+        let mut names = Vec::new();
+        for companion in &variable.companions {
+            let len = |along: &Along| match along {
+                Along::Time => {
+                    if has_its_times {
+                        variable.records()
+                    } else {
+                        0
+                    }
+                }
+                Along::Level => levels,
+                Along::Own(_, len) => *len,
+            };
+            let fits =
+                |it: &Companion| it.along.iter().map(len).product::<usize>() == it.values.len();
+            if fits(companion) && companion.bounds.as_deref().is_none_or(fits) {
+                let name = self.add_auxiliary(index, variable, companion);
+                let is_listed =
+                    companion.is_coordinate && !self.fields[index].dimensions.contains(&name);
+                names.extend(is_listed.then_some(name));
+            }
+        }
+        let gridded = variable
+            .gridded_companions
+            .iter()
+            .filter(|it| it.1)
+            .map(|it| it.0.replace('/', "_"));
+        names.extend(gridded.filter(|name| self.fields.iter().any(|it| it.name == *name)));
+        let attributes = &mut self.fields[index].attributes;
+        names.splice(..0, attributes.text("coordinates").map(String::from));
+        if !names.is_empty() {
+            attributes.set("coordinates", names.join(" "));
+        }
+    }
+
+    /// Gives the name of the companion, which is shared if it is already there.
+    fn add_auxiliary(
+        &mut self,
+        index: usize,
+        variable: &Variable,
+        companion: &Companion,
+    ) -> String {
+        let mut attributes = companion.attributes.clone();
+        if let Some(bounds) = &companion.bounds {
+            attributes.set("bounds", self.add_auxiliary(index, variable, bounds));
+        }
+        let clock = self.fields[index].clock;
+        let mut dimensions = Vec::new();
+        for along in &companion.along {
+            let level = usize::from(clock.is_some()) + variable.members.len();
+            dimensions.push(match along {
+                Along::Time => self.fields[index].dimensions[0].clone(),
+                Along::Level => self.fields[index].dimensions[level].clone(),
+                Along::Own(name, 2) if *name == self.pair_dimension => name.clone(),
+                Along::Own(name, len) => {
+                    let is_it = |it: &Coordinate| {
+                        it.shape == Shape::Axis && (&it.wanted, it.values.len()) == (name, *len)
+                    };
+                    match self.coordinates.iter().find(|(_, it)| is_it(it)) {
+                        Some((names, _)) if companion.name == *name => return names.values.clone(),
+                        Some((names, _)) => names.values.clone(),
+                        None => self.add_dimension(name, *len),
+                    }
+                }
+            });
+        }
+        let new = Auxiliary {
+            wanted: companion.name.clone(),
+            dimensions,
+            attributes,
+            values: companion.values.clone(),
+        };
+        let all = self
+            .clocks
+            .iter()
+            .flat_map(|it| &it.auxiliaries)
+            .chain(&self.auxiliaries);
+        if let Some((name, _)) = all.clone().find(|(_, known)| *known == new) {
+            return name.clone();
+        }
+        let is_free = |name: &String| all.clone().all(|it| it.0 != *name);
+        let name = match (companion.along.first(), new.dimensions.first()) {
+            (Some(Along::Own(own, _)), Some(name)) if *own == new.wanted && is_free(name) => {
+                name.clone()
+            }
+            _ => self.unique(&new.wanted),
+        };
+        match clock.filter(|_| companion.along.contains(&Along::Time)) {
+            Some(clock) => self.clocks[clock].auxiliaries.push((name.clone(), new)),
+            None => self.auxiliaries.push((name.clone(), new)),
+        }
+        name
+    }
+}
+
+/// The coordinates that an output has for a variable, and last the variable itself, without values.
+pub fn grid_contents(variable: &Variable) -> Result<Contents> {
+    let schema = Schema::new(std::slice::from_ref(variable), &Attributes::default())?;
+    let field = &schema.fields[0];
+    let len = |name: &String| {
+        let own = field.dimensions.iter().rev().zip(field.shape.iter().rev());
+        let mut all = own.chain(schema.dimensions.iter().map(|it| (&it.2, &it.1)));
+        all.find(|it| it.0 == name).map_or(2, |it| *it.1)
+    };
+    let array = |name: &String, along: &[String], attributes: Attributes| Array {
+        path: name.clone(),
+        dimensions: along
+            .iter()
+            .map(|it| Dimension::fixed(it, len(it)))
+            .collect(),
+        dtype: Some(DType::F64),
+        attributes,
+    };
+    let mut arrays = Vec::new();
+    for (names, coordinate) in &schema.coordinates {
+        let (along, last) = schema.dimensions_of(names, coordinate);
+        let mut attributes = coordinate.attributes.clone();
+        if let (Some(name), Some(bounds)) = (&names.bounds, &coordinate.bounds) {
+            attributes.set("bounds", name.as_str());
+            let along = [&along[..], &[last.into()]].concat();
+            arrays.push((array(name, &along, Attributes::default()), bounds.clone()));
+        }
+        arrays.push((
+            array(&names.values, &along, attributes),
+            coordinate.values.clone(),
+        ));
+    }
+    let attributes = field.attributes.without(&["_FillValue"]);
+    arrays.push((
+        array(&field.name, &field.dimensions, attributes),
+        Vec::new(),
+    ));
+    Ok(Contents {
+        attributes: schema.attributes.clone(),
+        arrays,
+    })
 }
 
 fn axis(
@@ -287,6 +452,7 @@ fn axis(
         attributes,
         values: values.to_vec(),
         bounds: bounds.map(|bounds| bounds.as_flattened().to_vec()),
+        bounds_attributes: Attributes::default(),
         shape: Shape::Axis,
     }
 }
@@ -301,12 +467,17 @@ fn axes(variable: &Variable) -> Result<Vec<Coordinate>> {
         let bounds = grid
             .level_bounds()
             .filter(|&bounds| Some(bounds) != inferred.level_bounds());
-        axes.push(axis(
+        let mut axis = axis(
             &variable.level_name,
             variable.level_attributes.clone(),
             levels,
             bounds,
-        ));
+        );
+        let stated = variable.stated_level_bounds.clone();
+        if let Some((bounds, attributes)) = stated.filter(|it| it.0.len() == 2 * levels.len()) {
+            (axis.bounds, axis.bounds_attributes) = (Some(bounds), attributes);
+        }
+        axes.push(axis);
     }
     for (letter, [short, long, units], values, bounds, period) in [
         ("Y", LATITUDE, grid.y(), grid.y_bounds(), grid.y_period()),

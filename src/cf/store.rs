@@ -2,13 +2,14 @@
 
 use std::{fs::File, io, ops::Range, os::unix::fs::FileExt, path::Path};
 
-use netcdf::{FileMut, Options};
+use netcdf::{FileMut, Options, types::NcVariableType};
 
 use super::{
     attributes::{Attributes, Value},
-    disk::{cause, file_type},
-    schema::{Clock, Field, Names, Schema, Shape},
+    disk::{Character, cause, file_type},
+    schema::{Auxiliary, Clock, Field, Names, Schema, Shape},
     time_axis::Stamp,
+    variable::Values,
 };
 use crate::{
     element::{DType, Element},
@@ -69,22 +70,21 @@ impl Schema {
             } else {
                 "bounds"
             };
-            definition.coordinate(names, &[&names.values], &axis.attributes, [link, pairs])?;
+            let attributes = [&axis.attributes, &Attributes::default()];
+            definition.coordinate(names, &[&names.values], attributes, [link, pairs])?;
         }
         for (names, coordinate) in &self.coordinates {
-            let (along, last) = match &coordinate.shape {
-                Shape::Axis => {
-                    definition.dimension(&names.values, coordinate.values.len())?;
-                    (vec![&*names.values], pairs)
-                }
-                Shape::Along(dimension) => (vec![&**dimension], pairs),
-                Shape::Cells(along, corners) => (
-                    along.iter().map(String::as_str).collect(),
-                    corners.as_deref().unwrap_or(pairs),
-                ),
-                Shape::Scalar => (Vec::new(), pairs),
-            };
-            definition.coordinate(names, &along, &coordinate.attributes, ["bounds", last])?;
+            if coordinate.shape == Shape::Axis {
+                definition.dimension(&names.values, coordinate.values.len())?;
+            }
+            let (along, last) = self.dimensions_of(names, coordinate);
+            let along = Vec::from_iter(along.iter().map(String::as_str));
+            let attributes = [&coordinate.attributes, &coordinate.bounds_attributes];
+            definition.coordinate(names, &along, attributes, ["bounds", last])?;
+        }
+        let by_record = self.clocks.iter().flat_map(|clock| &clock.auxiliaries);
+        for (name, auxiliary) in by_record.chain(&self.auxiliaries) {
+            definition.auxiliary(name, auxiliary)?;
         }
         for field in &self.fields {
             let dimensions: Vec<_> = field.dimensions.iter().map(String::as_str).collect();
@@ -109,6 +109,9 @@ impl Schema {
                 array(file, name)?.put_values(bounds, ..)?;
             }
         }
+        for (name, auxiliary) in &self.auxiliaries {
+            put_values(&mut array(file, name)?, &auxiliary.values, None)?;
+        }
         for clock in &self.clocks {
             (0..clock.capacity.unwrap_or(0))
                 .try_for_each(|record| clock.put(file, record, None))?;
@@ -125,6 +128,10 @@ impl Clock {
         record: usize,
         stamp: Option<Stamp>,
     ) -> netcdf::Result<()> {
+        let is_known = stamp.is_some() && record < self.axis.stamps.len();
+        for (name, auxiliary) in self.auxiliaries.iter().filter(|_| is_known) {
+            put_values(&mut array(file, name)?, &auxiliary.values, Some(record))?;
+        }
         if let Some(name) = &self.names.bounds {
             let bounds = stamp
                 .and_then(|stamp| stamp.bounds)
@@ -186,6 +193,27 @@ fn set_length(path: &Path, dimension: usize, len: usize) -> io::Result<()> {
     file.write_all_at(&(len as u64).to_be_bytes()[8 - width..], at)
 }
 
+/// Writes all of `values`, or one record of them.
+fn put_values(
+    array: &mut netcdf::VariableMut,
+    values: &Values,
+    record: Option<usize>,
+) -> netcdf::Result<()> {
+    let mut extent = Vec::from_iter(array.dimensions().iter().map(|it| 0..it.len()));
+    if let Some(record) = record {
+        extent[0] = record..record + 1;
+    }
+    let len: usize = extent.iter().map(Range::len).product();
+    let start = record.unwrap_or(0) * len;
+    match values {
+        Values::Numbers(numbers) => array.put_values(&numbers[start..][..len], &extent[..]),
+        Values::Text(bytes) => {
+            let characters = Vec::from_iter(bytes[start..][..len].iter().copied().map(Character));
+            array.put_values(&characters, &extent[..])
+        }
+    }
+}
+
 pub(super) fn array<'f>(
     file: &'f mut FileMut,
     name: &str,
@@ -232,9 +260,17 @@ impl Definition {
         dtype: DType,
         attributes: &Attributes,
     ) -> Result<()> {
-        let array = self
-            .file
-            .add_variable_with_type(name, dimensions, &file_type(dtype));
+        self.typed_array(name, dimensions, file_type(dtype), attributes)
+    }
+
+    fn typed_array(
+        &mut self,
+        name: &str,
+        dimensions: &[&str],
+        stored: NcVariableType,
+        attributes: &Attributes,
+    ) -> Result<()> {
+        let array = self.file.add_variable_with_type(name, dimensions, &stored);
         let mut array = array.map_err(undefinable(name))?;
         for (name, value) in attributes.iter() {
             let value = value.to_file(|dtype| self.cdf5 || in_cdf2(dtype));
@@ -250,7 +286,7 @@ impl Definition {
         &mut self,
         names: &Names,
         along: &[&str],
-        attributes: &Attributes,
+        [attributes, of_bounds]: [&Attributes; 2],
         [link, last]: [&str; 2],
     ) -> Result<()> {
         let attributes = attributes.descriptive();
@@ -264,7 +300,21 @@ impl Definition {
             &attributes.with(link, &**bounds),
         )?;
         let pairs = [along, &[last]].concat();
-        self.array(bounds, &pairs, DType::F64, &Attributes::default())
+        self.array(bounds, &pairs, DType::F64, of_bounds)
+    }
+
+    fn auxiliary(&mut self, name: &str, auxiliary: &Auxiliary) -> Result<()> {
+        let along = Vec::from_iter(auxiliary.dimensions.iter().map(String::as_str));
+        let attributes = auxiliary.attributes.clone();
+        match auxiliary.values {
+            Values::Numbers(_) => self.array(name, &along, DType::F64, &attributes),
+            Values::Text(_) => self.typed_array(
+                name,
+                &along,
+                NcVariableType::Char,
+                &attributes.with("_Encoding", "utf-8"),
+            ),
+        }
     }
 }
 

@@ -7,6 +7,9 @@ use crate::{
     units,
 };
 
+/// The words with which UDUNITS joins a unit to a date.
+const SINCE: [&str; 4] = [" since ", " after ", " from ", " ref "];
+
 /// When a record is, in the units of its axis or, from [`TimeAxis::seconds`], in seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamp {
@@ -68,11 +71,23 @@ impl TimeAxis {
         })
     }
 
+    /// Whether the units count from a date, or are dates.
+    pub(super) fn has_dates(&self) -> bool {
+        let units = self.attributes.text("units").unwrap_or("").to_lowercase();
+        SINCE.iter().any(|word| units.contains(word))
+            || units.contains(" as %y")
+            || self.attributes.text("time_origin").is_some()
+    }
+
     fn decode(&self, units: &str) -> Result<(Option<Origin>, Vec<Stamp>)> {
-        let calendar = || {
-            self.attributes
-                .text("calendar")
-                .map_or(Ok(Calendar::Standard), str::parse)
+        let calendar = || match (
+            self.attributes.text("calendar").map(str::parse),
+            self.attributes.get("month_lengths"),
+        ) {
+            (None | Some(Err(_)), Some(_)) => {
+                refuse!("its month_lengths are those of no known calendar")
+            }
+            (calendar, _) => calendar.unwrap_or(Ok(Calendar::Standard)),
         };
         if units == "day as %y%m%d.%f" {
             let day = |time: f64| format!("{:08}", time.floor()).parse::<Date>();
@@ -82,7 +97,7 @@ impl TimeAxis {
                 |time: f64| Ok(origin.seconds_to(day(time)?)? + (time.fract() * 86400.0).round());
             return Ok((Some(origin), self.map(seconds)?));
         }
-        let (unit, date) = match units.split_once(" since ") {
+        let (unit, date) = match SINCE.iter().find_map(|word| units.split_once(word)) {
             Some((unit, date)) => (unit.trim(), Some(date)),
             None => (units, self.attributes.text("time_origin")),
         };
@@ -97,7 +112,14 @@ impl TimeAxis {
                 let to_seconds = units::conversion(unit, "s").map_err(|_| {
                     Error::invalid("its units are not like \"days since 2005-01-01\"")
                 })?;
+                let is_single = self
+                    .stamps
+                    .iter()
+                    .all(|it| f64::from(it.time as f32) == it.time);
                 self.map(|time| {
+                    if let Some(round) = round_time(time, to_seconds.scale).filter(|_| is_single) {
+                        return Ok(round);
+                    }
                     if to_seconds == units::Affine::IDENTITY {
                         return Ok(time);
                     }
@@ -127,6 +149,16 @@ impl TimeAxis {
         };
         self.stamps.iter().map(stamp).collect()
     }
+}
+
+/// The roundest number of seconds that single precision would store as `time`, in units of so many
+/// seconds. Days since 1850 are off by up to three minutes there.
+fn round_time(time: f64, unit: f64) -> Option<f64> {
+    let nearest = |step: f64| (time * unit / step).round() * step;
+    let candidates = [3600.0, 1800.0, 900.0, 600.0, 300.0, 60.0, 1.0].map(nearest);
+    candidates
+        .into_iter()
+        .find(|seconds| f64::from((seconds / unit) as f32) == time)
 }
 
 /// Seconds in so many calendar months, which is what the writers of `months since` mean.

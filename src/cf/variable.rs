@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{attributes::Attributes, time_axis::TimeAxis};
+use super::{
+    attributes::Attributes,
+    meaning::{Quantity, follows_grid, is_parametric},
+    time_axis::TimeAxis,
+};
 use crate::{
     element::DType,
-    error::{Result, refuse},
-    grid::Grid,
+    error::{Error, Result, refuse},
+    grid::{Grid, GridKind},
     units::{self, Affine},
 };
 
@@ -16,7 +20,7 @@ use crate::{
 pub struct Variable {
     /// With its groups, as in `forecast/tas`. A writer turns each slash into an underscore.
     pub name: String,
-    /// Its cells and levels. A mask is neither read nor written.
+    /// Its cells and levels. Cells that the file gives no coordinates are masked; a mask is not written.
     pub grid: Grid,
     /// The type of the values, once they are unpacked.
     pub dtype: DType,
@@ -31,24 +35,82 @@ pub struct Variable {
     pub level_name: String,
     /// The attributes of the level axis, such as `units` and `positive`.
     pub level_attributes: Attributes,
+    /// The names and lengths of further dimensions, which lie between time and the levels.
+    pub(super) members: Vec<(String, usize)>,
     pub(super) companions: Vec<Companion>,
+    /// The time axis that the companions were read with.
+    pub(super) origin_of_companions: Option<Arc<TimeAxis>>,
+    /// The companions that are fields themselves, and whether each is a coordinate.
+    pub(super) gridded_companions: Vec<(String, bool)>,
+    /// Bounds to write as they were read, since they have a formula or make no layers.
+    pub(super) stated_level_bounds: Option<(Vec<f64>, Attributes)>,
+    pub(super) other_dates: Option<Arc<TimeAxis>>,
+    pub(super) quantity: Quantity,
+    pub(super) notes: Vec<String>,
+    pub(super) faults: Faults,
 }
 
-/// A small array that says where a variable is: a scalar coordinate, such as a height of 2 m, or
-/// a term of its level axis, such as the coefficients of hybrid levels.
+/// What is wrong with the parts of a variable that not every job needs.
+#[derive(Clone, Debug, Default)]
+pub struct Faults {
+    /// With the bounds of its cells. The grid has inferred ones.
+    pub cells: Option<Error>,
+    /// With its levels, which are then a further dimension.
+    pub levels: Option<Error>,
+    /// With the bounds of its levels. The grid has inferred ones.
+    pub layers: Option<Error>,
+}
+
+/// A small array that says where a variable is: an auxiliary coordinate, such as a height of 2 m or
+/// the names of ensemble members, or a term of its level axis, such as a hybrid coefficient.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Companion {
     pub name: String,
     pub attributes: Attributes,
-    pub values: Vec<f64>,
-    pub kind: Kind,
+    pub along: Vec<Along>,
+    pub values: Values,
+    pub bounds: Option<Box<Companion>>,
+    /// Whether the variable's `coordinates` should name it.
+    pub is_coordinate: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
-    ScalarCoordinate,
-    ScalarTerm,
-    PerLevel,
+/// A dimension of a companion.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Along {
+    Time,
+    Level,
+    /// With its name and length.
+    Own(String, usize),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Values {
+    Numbers(Vec<f64>),
+    /// Strings of one length, padded with zeros.
+    Text(Vec<u8>),
+}
+
+impl Values {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Text(bytes) => bytes.len(),
+        }
+    }
+}
+
+/// Bit by bit, so that an array with gaps equals itself.
+impl PartialEq for Values {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Numbers(a), Self::Numbers(b)) => a
+                .iter()
+                .map(|it| it.to_bits())
+                .eq(b.iter().map(|it| it.to_bits())),
+            (Self::Text(a), Self::Text(b)) => a == b,
+            _ => false,
+        }
+    }
 }
 
 impl Variable {
@@ -63,7 +125,15 @@ impl Variable {
             time: None,
             level_name: "level".into(),
             level_attributes: Attributes::default().with("axis", "Z"),
+            members: Vec::new(),
             companions: Vec::new(),
+            origin_of_companions: None,
+            gridded_companions: Vec::new(),
+            stated_level_bounds: None,
+            other_dates: None,
+            quantity: Quantity::default(),
+            notes: Vec::new(),
+            faults: Faults::default(),
         }
     }
 
@@ -77,6 +147,88 @@ impl Variable {
         self.time.as_ref().map_or(1, |time| time.stamps.len())
     }
 
+    /// The axis that gives the dates of its records: [`Variable::time`], unless the dates are in an
+    /// auxiliary or a scalar coordinate.
+    pub fn dates(&self) -> Option<&Arc<TimeAxis>> {
+        self.other_dates.as_ref().or(self.time.as_ref())
+    }
+
+    /// What was assumed or ignored in reading it, for the user to hear.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The number of fields in a record.
+    #[doc(hidden)]
+    pub fn members(&self) -> usize {
+        self.members
+            .iter()
+            .map(|it| it.1)
+            .fold(1, usize::saturating_mul)
+    }
+
+    #[doc(hidden)]
+    pub fn quantity(&self) -> Quantity {
+        self.quantity
+    }
+
+    #[doc(hidden)]
+    pub fn faults(&self) -> &Faults {
+        &self.faults
+    }
+
+    /// The fields that its coordinates name and, `with_terms`, the formula of its levels.
+    #[doc(hidden)]
+    pub fn gridded_companions(&self, with_terms: bool) -> impl Iterator<Item = &str> {
+        let wanted = self
+            .gridded_companions
+            .iter()
+            .filter(move |it| with_terms || it.1);
+        wanted.map(|it| &*it.0)
+    }
+
+    /// Whether it is a vector's component along an axis of a grid whose axes need not run east
+    /// and north.
+    #[doc(hidden)]
+    pub fn follows_grid(&self) -> bool {
+        !matches!(self.grid.kind(), GridKind::LonLat | GridKind::Plane)
+            && self
+                .attributes
+                .text("standard_name")
+                .is_some_and(follows_grid)
+    }
+
+    /// Whether its levels only number surfaces that a formula places, as hybrid levels do.
+    #[doc(hidden)]
+    pub fn has_parametric_levels(&self) -> bool {
+        self.grid.levels().is_some() && is_parametric(&self.level_attributes)
+    }
+
+    /// How its grid differs from that of `other` by more than the rounding of single precision.
+    #[doc(hidden)]
+    pub fn grid_difference(&self, other: &Self) -> Option<String> {
+        fn lists(grid: &Grid) -> Vec<&[f64]> {
+            let bounds = [
+                grid.x_bounds(),
+                grid.y_bounds(),
+                grid.level_bounds().unwrap_or(&[]),
+            ];
+            let centres = [grid.x(), grid.y(), grid.levels().unwrap_or(&[])];
+            let bounds = bounds.map(<[_]>::as_flattened);
+            [&centres[..], &bounds, &grid.centres().unwrap_or_default()].concat()
+        }
+        let is_close = |(a, b): (&[f64], &[f64])| {
+            let rounding = 3e-7 * a.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| (a - b).abs() <= rounding)
+        };
+        let (a, b) = (&self.grid, &other.grid);
+        let is_same = || {
+            (a.kind(), a.shape(), a.mask()) == (b.kind(), b.shape(), b.mask())
+                && lists(a).into_iter().zip(lists(b)).all(is_close)
+        };
+        a.difference(b).filter(|_| !is_same())
+    }
+
     /// The same variable and levels, on the horizontal cells of `columns`.
     pub fn on_columns_of(self, columns: &Grid) -> Result<Self> {
         let grid = self.grid.on_columns_of(columns)?;
@@ -88,6 +240,27 @@ impl Variable {
         let Some(levels) = target.grid.levels() else {
             refuse!("the grid has no levels");
         };
+        if let Some(fault) = &target.faults.layers {
+            return Err(fault.clone());
+        }
+        let says_what = |it: &Self| {
+            ["units", "standard_name"]
+                .iter()
+                .any(|name| it.level_attributes.text(name).is_some())
+        };
+        if self.has_parametric_levels() != target.has_parametric_levels()
+            && says_what(&self)
+            && says_what(target)
+        {
+            let [formula, plain] = match self.has_parametric_levels() {
+                true => [&self.level_name, &target.level_name],
+                false => [&target.level_name, &self.level_name],
+            };
+            refuse!(
+                "the levels {formula:?} are hybrid or sigma levels, which lie at another height in \
+                 each column, unlike {plain:?}; convert them first, as with `cdo ml2pl`"
+            );
+        }
         let both =
             |name| (target.level_attributes.text(name)).zip(self.level_attributes.text(name));
         let mut to_own = match both("units") {
@@ -133,8 +306,10 @@ impl Variable {
     #[must_use]
     pub fn on(mut self, grid: Grid) -> Self {
         if grid.levels() != self.grid.levels() {
-            self.companions
-                .retain(|companion| companion.kind == Kind::ScalarCoordinate);
+            (self.companions).retain(|it| it.is_coordinate && !it.along.contains(&Along::Level));
+            self.gridded_companions
+                .retain(|(_, is_coordinate)| *is_coordinate);
+            self.stated_level_bounds = None;
             self.level_attributes = self.level_attributes.without(&["formula_terms"]);
         }
         Self { grid, ..self }

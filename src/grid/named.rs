@@ -9,8 +9,13 @@ use crate::error::{Result, refuse};
 const MAX_GAUSSIAN: usize = 8000;
 
 enum Name {
-    Regular { nx: usize, ny: usize },
+    Regular {
+        nx: usize,
+        ny: usize,
+    },
     Gaussian(usize),
+    /// With the width of its cells in degrees.
+    Global(f64),
     Scalar,
 }
 
@@ -23,6 +28,10 @@ fn parse(name: &str) -> Option<Name> {
     if name == "scalar" {
         return Some(Name::Scalar);
     }
+    if let Some(width) = name.strip_prefix("global_") {
+        let plain = width.bytes().all(|b| b.is_ascii_digit() || b == b'.');
+        return width.parse().ok().filter(|_| plain).map(Name::Global);
+    }
     if let Some(rows) = name.strip_prefix('n') {
         return number(rows).map(Name::Gaussian);
     }
@@ -34,14 +43,17 @@ fn parse(name: &str) -> Option<Name> {
 }
 
 impl Grid {
-    /// A global grid by name, with the coordinates that CDO gives it. Longitudes start at 0.
+    /// A global grid by name, with the coordinates that CDO gives it. Longitudes start at 0,
+    /// unless said otherwise.
     ///
     /// - `r360x180` is regular, from south to north. An odd number of rows has centres on the poles.
     /// - `n48` is Gaussian, from north to south, with 48 rows between a pole and the equator.
+    /// - `global_0.5` has cells of so many degrees, whose edges start at 180°W and the south pole.
     /// - `scalar` is one number, with no place.
     pub fn named(name: &str) -> Result<Self> {
         let (nx, lat) = match parse(name) {
             Some(Name::Scalar) => return Self::indexed(1),
+            Some(Name::Global(width)) => return global(name, width),
             Some(Name::Regular {
                 nx: nx @ 1..,
                 ny: ny @ 1..,
@@ -66,6 +78,18 @@ impl Grid {
     pub fn is_name(text: &str) -> bool {
         parse(text).is_some()
     }
+}
+
+fn global(name: &str, width: f64) -> Result<Grid> {
+    let rows = (180.0 / width).round();
+    if !(rows >= 2.0 && (rows * width / 180.0 - 1.0).abs() < 1e-3) {
+        refuse!("there is no grid {name:?}: its cells must divide 180° into 2 or more rows");
+    }
+    check_size(1, rows as usize, (2.0 * rows) as usize)?;
+    let centres = |count: f64| {
+        Vec::from_iter((0..count as usize).map(|i| ((2 * i + 1) as f64 - count) * 90.0 / rows))
+    };
+    Grid::lonlat(&centres(2.0 * rows), &centres(rows))
 }
 
 fn regular_latitudes(ny: usize) -> Vec<f64> {

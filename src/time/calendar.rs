@@ -28,7 +28,7 @@ pub enum Calendar {
 }
 
 /// Each calendar's own name comes before its aliases.
-const NAMES: [(&str, Calendar); 12] = [
+const NAMES: [(&str, Calendar); 22] = [
     ("standard", Calendar::Standard),
     ("proleptic_gregorian", Calendar::ProlepticGregorian),
     ("julian", Calendar::Julian),
@@ -38,9 +38,20 @@ const NAMES: [(&str, Calendar); 12] = [
     ("gregorian", Calendar::Standard),
     ("365_day", Calendar::NoLeap),
     ("366_day", Calendar::AllLeap),
-    ("no_leap", Calendar::NoLeap),
-    ("365_days", Calendar::NoLeap),
-    ("360_days", Calendar::Day360),
+    ("360", Calendar::Day360),
+    ("365", Calendar::NoLeap),
+    ("366", Calendar::AllLeap),
+    ("thirty_day_months", Calendar::Day360),
+    ("30_day_months", Calendar::Day360),
+    ("uniform_30_day", Calendar::Day360),
+    ("gregorian_noleap", Calendar::NoLeap),
+    ("gregorian_proleptic", Calendar::ProlepticGregorian),
+    ("proleptic", Calendar::ProlepticGregorian),
+    ("iso_8601", Calendar::ProlepticGregorian),
+    ("mixed", Calendar::Standard),
+    // Leap seconds are not counted, so times in these two may be off by up to 37 s.
+    ("tai", Calendar::ProlepticGregorian),
+    ("utc", Calendar::Standard),
 ];
 
 /// The first Gregorian day of the standard calendar, as (month number, day).
@@ -119,8 +130,18 @@ impl FromStr for Calendar {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let word = text.trim().to_lowercase().replace([' ', '-'], "_");
-        match NAMES.iter().find(|(name, _)| *name == word) {
+        // Without the words that only fill it up, "360.0 days in every year" is `360_day`.
+        let essence = |name: &str| {
+            let name = name.to_lowercase().replace(".0", "");
+            let name = name.replace(|c: char| !c.is_alphanumeric() && c != '.', "");
+            let fillers = ["calendar", "inevery", "per", "years", "year", "days", "day"];
+            let name = fillers
+                .iter()
+                .fold(name, |name, filler| name.replace(filler, ""));
+            name.trim_end_matches(['s', 'd']).to_owned()
+        };
+        let word = essence(text);
+        match NAMES.iter().find(|(name, _)| essence(name) == word) {
             Some(&(_, calendar)) => Ok(calendar),
             None => Err(crate::words::unknown(
                 "calendar",

@@ -72,6 +72,44 @@ pub fn conversion(from: &str, to: &str) -> Result<Affine> {
     })
 }
 
+/// Like [`conversion`], for a variable whose text attributes `attribute` looks up. If they say that
+/// it is a difference of temperatures, the zeros of the scales do not count.
+#[doc(hidden)]
+pub fn conversion_for<'a>(
+    from: &str,
+    to: &str,
+    attribute: impl Fn(&str) -> Option<&'a str>,
+) -> Result<Affine> {
+    let word = |name| attribute(name).unwrap_or("").to_lowercase();
+    let (metadata, name, methods) = (
+        word("units_metadata"),
+        word("standard_name"),
+        word("cell_methods"),
+    );
+    let in_names = [
+        "standard_error",
+        "_anomaly",
+        "difference",
+        "change_over_time",
+        "_depression",
+    ];
+    let in_methods = [": standard_deviation", ": range"];
+    let is_difference = metadata.contains("difference")
+        || !metadata.contains("on_scale")
+            && (in_names.iter().any(|it| name.contains(it))
+                || in_methods.iter().any(|it| methods.contains(it)));
+    let mut conversion = conversion(from, to)?;
+    if is_difference {
+        conversion.offset = 0.0;
+    }
+    Ok(conversion)
+}
+
+/// Whether `units` are known, and are more than a plain number.
+pub(crate) fn is_measure(units: &str) -> bool {
+    parse::unit(units).is_ok_and(|unit| unit.powers != [0; 6] || unit.size() != 1.0)
+}
+
 /// The short decimal that `value` equals but for rounding, if there is one, so that the order in
 /// which a unit's factors are written does not matter.
 fn tidy(value: f64) -> f64 {
@@ -90,7 +128,7 @@ mod tests {
     #[test]
     fn spellings_of_one_unit_are_the_exact_identity() {
         for spellings in [
-            "degC|Deg C|DEG C|deg_C|celsius|Celsius|C|°C|degrees_Celsius|degrees C|degree_C",
+            "degC|degC^1|Deg C|DEG C|deg_C|celsius|Celsius|C|°C|degrees_Celsius|degrees C|degree_C",
             "K|degK|kelvin|Kelvins|deg K|degrees Kelvin",
             "m s-1|M/S|m/s|meters/second|m.s^-1|metres per second|m s**-1|m·s⁻¹|m/sec",
             "W m-2|W/m^2|W/M**2|W/M2|Wm-2|J/(m2 s)|kg s-3|watts/m²",
@@ -100,7 +138,8 @@ mod tests {
             "kg m-2 s-1|kg/m2/s|kg/(m^2*s)|kg m^(-2) s^(-1)",
             "1|dimensionless|m2 m-2|fraction|(0 - 1)|",
             "N/m2|Pa|10 dyne/cm2",
-            "psu|PSU",
+            "psu|PSU|PSS-78",
+            "m|m of water equivalent|metres",
             "LOG10 #OBS|LOG10 #OBS",
         ] {
             let first = spellings.split('|').next().unwrap();

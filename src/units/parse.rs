@@ -6,7 +6,7 @@ use super::table::{self, Unit};
 const LONGEST: usize = 200;
 
 /// Spellings outside the grammar that are common in files.
-const IDIOMS: [(&str, &str); 12] = [
+const IDIOMS: [(&str, &str); 19] = [
     ("**", "^"),
     (" per ", "/"),
     (" PER ", "/"),
@@ -14,6 +14,13 @@ const IDIOMS: [(&str, &str); 12] = [
     ("Nm-2", "N m-2"),
     ("kgm-", "kg m-"),
     ("(0 - 1)", "1"),
+    ("(0-1)", "1"),
+    (" of water equivalent", ""),
+    (" of equivalent water", ""),
+    (" water equivalent", ""),
+    ("PSS-78", "psu"),
+    ("−", "-"),
+    ("º", "°"),
     ("℃", "degC"),
     ("⁻", "-"),
     ("¹", "1"),
@@ -75,7 +82,12 @@ impl Parser<'_> {
         let raised = self.eat(&['^']);
         let bracketed = raised && self.eat(&['(']);
         match self.number::<i32>() {
-            Some(exponent) if !bracketed || self.eat(&[')']) => Ok(base.power(exponent)),
+            // The first power of a temperature is still on its scale.
+            Some(exponent) if !bracketed || self.eat(&[')']) => Ok(if exponent == 1 {
+                base
+            } else {
+                base.power(exponent)
+            }),
             None if !raised => Ok(base),
             _ => Err("a power must be a whole number".into()),
         }

@@ -100,10 +100,10 @@ const METRIC: [(&str, &str, Unit); 12] = [
 ];
 
 /// The units that take no prefix. `C` and `F` are temperatures and `Sv` a flow, as in the field.
-const PLAIN: [(&str, Unit); 24] = [
+const PLAIN: [(&str, Unit); 29] = [
     ("min minute", seconds(60.0)),
     ("h hr hour", seconds(3600.0)),
-    ("d day", seconds(86400.0)),
+    ("d day dy", seconds(86400.0)),
     ("week", seconds(604_800.0)),
     ("month", seconds(YEAR / 12.0)),
     ("yr year", seconds(YEAR)),
@@ -111,6 +111,11 @@ const PLAIN: [(&str, Unit); 24] = [
     ("f fahrenheit", degree(5.0 / 9.0, 459.67 * 5.0 / 9.0)),
     ("mb", mechanical(1.0, 2, [1, -1, -2])),
     ("atm atmosphere", mechanical(101_325.0, 0, [1, -1, -2])),
+    ("mmhg torr", mechanical(101_325.0 / 760.0, 0, [1, -1, -2])),
+    ("mph", mechanical(0.447_04, 0, [0, 1, -1])),
+    ("tonne", mechanical(1.0, 3, [1, 0, 0])),
+    ("ha hectare", mechanical(1.0, 4, [0, 2, 0])),
+    ("ly langley", mechanical(41_840.0, 0, [1, 0, -2])),
     ("dyn dyne", mechanical(1.0, -5, [1, 1, -2])),
     ("erg", mechanical(1.0, -7, [1, 2, -2])),
     ("kt knot", mechanical(1852.0 / 3600.0, 0, [0, 1, -1])),
@@ -128,7 +133,7 @@ const PLAIN: [(&str, Unit); 24] = [
     ("ppm ppmv", unit(1.0, -6, [0; 6])),
     ("ppb ppbv", unit(1.0, -9, [0; 6])),
     // Files give a salinity of 35 the units "1" as well as "1e-3", so neither converts.
-    ("psu", unit(1.0, 0, [0, 0, 0, 0, 0, 1])),
+    ("psu pss", unit(1.0, 0, [0, 0, 0, 0, 0, 1])),
 ];
 
 const PREFIXES: [(&str, &str, i32); 14] = [

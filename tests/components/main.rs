@@ -7,6 +7,7 @@ mod archive;
 #[path = "../common/data.rs"]
 mod data;
 mod forcing;
+mod real_times;
 mod released;
 mod replay;
 mod restart;

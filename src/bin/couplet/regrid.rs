@@ -1,6 +1,8 @@
 //! `couplet regrid`: a file's fields on another grid, record by record.
 
 mod job;
+mod selection;
+mod workspace;
 
 use std::{
     num::NonZeroUsize,
@@ -13,7 +15,8 @@ use couplet::{
     regrid::{Conserve, Fill, Method, Normalize, Vertical},
 };
 
-use job::{Job, Workspace};
+use job::Job;
+use workspace::Workspace;
 
 const EXAMPLES: &str = "Examples:
   couplet regrid sst.nc out.nc --to r360x180
@@ -21,7 +24,7 @@ const EXAMPLES: &str = "Examples:
   couplet regrid in.nc out.nc --to n48 --vector uas,vas --method bilinear";
 
 /// Regrid the fields of a NetCDF file
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The file to read
@@ -30,11 +33,15 @@ pub struct Args {
     /// The file to write; it appears only when it is whole
     #[arg(value_name = "OUT.nc")]
     output: PathBuf,
-    /// r360x180 (regular), n48 (Gaussian), or a NetCDF file on the grid
+    /// r360x180, global_0.5, n48 (Gaussian), a NetCDF file on the grid, a SCRIP, ESMF or UGRID grid
+    /// file, or a CDO grid description [default with --weights: their target]
+    #[arg(long, value_name = "GRID", required_unless_present = "weights")]
+    to: Option<String>,
+    /// The grid of variables that have no coordinates [default with --weights: their source]
     #[arg(long, value_name = "GRID")]
-    to: String,
+    from: Option<String>,
     /// A variable of the GRID file that masks the target: where it is missing or, if it never is, 0
-    #[arg(long, value_name = "VAR")]
+    #[arg(long, value_name = "VAR", requires = "to")]
     mask: Option<String>,
     /// The variables to regrid [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -46,8 +53,9 @@ pub struct Args {
     #[arg(long, requires = "vector")]
     along_rows: bool,
     /// conservative, bilinear, nearest, idw, gaussian or runoff
-    #[arg(long, default_value_t)]
-    method: Method,
+    /// [default: conservative, but nearest for classes]
+    #[arg(long)]
+    method: Option<Method>,
     /// How many of the nearest unmasked cells idw and gaussian take
     #[arg(long, alias = "neighbors", value_name = "N")]
     neighbours: Option<usize>,
@@ -106,6 +114,27 @@ pub struct Args {
     threads: Option<NonZeroUsize>,
 }
 
+impl Args {
+    fn keeps_levels(&self) -> bool {
+        self.vertical == Vertical::None && self.levels.is_empty()
+    }
+
+    /// The same without the options that change values.
+    fn for_companions(&self) -> Self {
+        Self {
+            normalize: Normalize::Valid,
+            conserve: Conserve::None,
+            units: None,
+            scale: None,
+            offset: None,
+            missing: None,
+            dtype: None,
+            coverage: false,
+            ..self.clone()
+        }
+    }
+}
+
 fn pair(text: &str) -> Result<[String; 2]> {
     match text.split(',').map(str::trim).collect::<Vec<_>>()[..] {
         [east, north] if east != north => Ok([east.into(), north.into()]),
@@ -120,29 +149,33 @@ pub fn run(args: Args) -> Result<ExitCode> {
             "--save-weights names the output; give it another name",
         ));
     }
-    let file = cf::File::open(&args.input)?;
-    let target = match &args.mask {
-        Some(name) => masked_target(&args.to, name)
-            .map_err(|error| error.context(format_args!("--mask {name}")))?,
-        None => cf::template(&args.to, Path::new(""))?,
-    };
     let mut workspace = Workspace::new(args.threads);
     workspace.weights = args.weights.as_ref().map(cf::read_weights).transpose()?;
-    let (mut jobs, mut sources, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
-    for names in selection(&args, &file)? {
-        let readers: Vec<_> = names
-            .iter()
-            .map(|name| file.reader(name))
-            .collect::<Result<_>>()?;
-        sources.extend(readers.iter().map(|reader| reader.variable().clone()));
-        let job = Job::new(readers, &target, &args, &mut workspace, &mut outputs);
-        jobs.push(
-            job.map_err(|error| error.context(format_args!("cannot regrid {}", names.join(","))))?,
+    let (file, target) = (input(&args)?, target(&args)?);
+    let adds_up = |table: &WeightTable| table.cover().iter().any(|&cover| cover > 1.05);
+    if args.normalize == Normalize::Valid && workspace.weights.as_ref().is_some_and(adds_up) {
+        workspace.note(
+            "the weights of some cells add up to more than 1, as in a runoff map, and were scaled \
+             to give means; --normalize cell applies them as they are",
         );
+    }
+    target.notes().iter().for_each(|note| workspace.note(note));
+    let (mut jobs, mut sources, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+    for group in selection::select(&args, &file, &target, &mut workspace)? {
+        let variables = Vec::from_iter(group.readers.iter().map(|it| it.variable().clone()));
+        let names = Vec::from_iter(variables.iter().map(|it| &*it.name)).join(",");
+        let is_companion = group.is_companion;
+        match Job::new(group, &target, &args, &mut workspace, &mut outputs) {
+            Ok(job) => jobs.push(job),
+            Err(fault) if is_companion => workspace.note(format!("{names} was left out: {fault}")),
+            Err(fault) => return Err(fault.context(format_args!("cannot regrid {names}"))),
+        }
+        sources.extend(variables);
     }
 
     let mut inputs = vec![args.input.as_path()];
-    inputs.extend((!Grid::is_name(&args.to)).then_some(Path::new(&args.to)));
+    let grids = args.to.iter().chain(&args.from);
+    inputs.extend(grids.filter(|it| !Grid::is_name(it)).map(Path::new));
     inputs.extend(args.weights.as_deref());
     let mut writer = cf::Writer::create(&args.output, &outputs, &attributes(&file), &inputs)?;
     if let Some(path) = &args.save_weights {
@@ -150,7 +183,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let source = shared_columns(&sources)?;
         let options = job::method_options(&args);
         let table = WeightTable::with_options(&source, &target.grid, &options, workspace.threads)?;
-        cf::write_weights(path, &table, args.method, [&source, &target.grid], &inputs)?;
+        cf::write_weights(
+            path,
+            &table,
+            options.method,
+            [&source, &target.grid],
+            &inputs,
+        )?;
     }
     // Record by record, since that is the order of both files.
     for record in 0..sources.iter().map(cf::Variable::records).max().unwrap_or(0) {
@@ -161,14 +200,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     writer.finish()?;
     let mut written = vec![args.output.as_path()];
     written.extend(args.save_weights.as_deref());
+    inputs.retain(|path| !matches!(cf::described(path), Ok(Some(_))));
     crate::catalog::record(&inputs, &written);
 
-    let left_out = file.others(&sources);
+    let mut left_out = file.others(&sources);
+    let fields = file.fields().unwrap_or_default();
+    left_out.retain(|name| !fields.contains(name));
     if args.var.is_empty() && !left_out.is_empty() {
-        eprintln!(
-            "note: left out, as they are not numbers on a grid: {}",
-            left_out.join(", ")
-        );
+        let names = left_out.join(", ");
+        workspace.note(format!(
+            "left out, as they are not numbers on a grid: {names}"
+        ));
+    }
+    for note in &workspace.notes {
+        crate::tell(format_args!("note: {note}"));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -194,41 +239,54 @@ fn masked_target(path: &str, name: &str) -> Result<cf::Variable> {
     Ok(variable)
 }
 
-/// The cells of one level, which all these variables must share.
-fn shared_columns(variables: &[cf::Variable]) -> Result<Grid> {
-    let flat = cf::Variable::new("", Grid::named("r1x1")?, DType::F64);
-    let columns = |it: &cf::Variable| flat.clone().on_columns_of(&it.grid).map(|it| it.grid);
-    let first = columns(&variables[0])?;
-    for other in variables {
-        if columns(other)? != first {
-            return Err(Error::invalid(format!(
-                "--save-weights needs one source grid, but {} and {} differ; choose with --var",
-                variables[0].name, other.name
-            )));
-        }
-    }
-    Ok(first)
+/// The input, with the grid for those of its variables that have no coordinates.
+fn input(args: &Args) -> Result<cf::File> {
+    let file = cf::File::open(&args.input)?;
+    let grid = match (&args.from, &args.weights) {
+        (Some(grid), _) => cf::grid(grid, Path::new(""))?,
+        (None, Some(weights)) if !file.has_coordinates() => cf::grid_of_weights(weights, 0)
+            .map_err(|error| error.context("the input has no coordinates, so it needs --from"))?,
+        _ => return Ok(file),
+    };
+    cf::File::open_on(&args.input, Some(grid))
 }
 
-/// The names of the variables to regrid, alone or in vector pairs.
-fn selection<'a>(args: &'a Args, file: &'a cf::File) -> Result<Vec<Vec<&'a str>>> {
-    let paired = args.vector.iter().flatten().map(String::as_str);
-    let names = match &args.var[..] {
-        [] => file.fields()?,
-        names => names.iter().map(|name| name.trim()).collect(),
-    };
-    let mut groups = Vec::new();
-    for name in names.into_iter().chain(paired) {
-        let pair = args
-            .vector
-            .iter()
-            .find(|pair| pair.iter().any(|member| member == name));
-        let group = pair.map_or(vec![name], |[east, north]| vec![&**east, north]);
-        if !groups.contains(&group) {
-            groups.push(group);
+fn target(args: &Args) -> Result<cf::Variable> {
+    match (&args.to, &args.mask, &args.weights) {
+        (Some(path), Some(name), _) => {
+            masked_target(path, name).map_err(|error| error.context(format_args!("--mask {name}")))
         }
+        (Some(grid), None, _) => cf::template(grid, Path::new("")),
+        (None, _, Some(weights)) => cf::grid_of_weights(weights, 1)
+            .map(|grid| cf::Variable::new("grid", grid, DType::F64))
+            .map_err(|error| error.context("--to is needed")),
+        (None, _, None) => Err(Error::invalid("--to is needed")),
     }
-    Ok(groups)
+}
+
+/// The cells of one level of a grid, without its mask.
+fn columns(grid: &Grid) -> Result<Grid> {
+    let flat = cf::Variable::new("", Grid::named("r1x1")?, DType::F64);
+    Ok(flat.on_columns_of(grid)?.grid)
+}
+
+fn same_columns(a: &Grid, b: &Grid) -> bool {
+    columns(a).ok() == columns(b).ok()
+}
+
+/// The cells of one level, which all these variables must share.
+fn shared_columns(variables: &[cf::Variable]) -> Result<Grid> {
+    let first = &variables[0];
+    match variables
+        .iter()
+        .find(|it| !same_columns(&it.grid, &first.grid))
+    {
+        Some(other) => Err(Error::invalid(format!(
+            "--save-weights needs one source grid, but {} and {} differ; choose with --var",
+            first.name, other.name
+        ))),
+        None => columns(&first.grid),
+    }
 }
 
 /// The input's global attributes, with this command at the top of the history.

@@ -5,6 +5,8 @@ mod types;
 
 use std::{fs, ops::Range, path::Path};
 
+use netcdf::types::NcVariableType;
+
 use super::{
     attributes::Attributes,
     dataset::{Array, Dataset, Dimension, Storage},
@@ -15,7 +17,7 @@ use crate::{
     error::{Error, Result, refuse},
     with_dtype,
 };
-pub(super) use types::{cause, file_type};
+pub(super) use types::{Character, cause, file_type};
 
 impl Dataset {
     /// Opens a file in any NetCDF format. Refuses one that is truncated.
@@ -55,6 +57,30 @@ impl Storage for netcdf::File {
         };
         with_dtype!(dtype, S => variable.get_values_into::<S, _>(bytemuck::cast_slice_mut(out), part))
             .map_err(|error| Error::invalid(cause(error)))
+    }
+
+    fn texts(&self, array: &Array) -> Result<Vec<String>> {
+        let (Some(variable), shape) = (self.variable(&array.path), array.shape()) else {
+            refuse!("it holds no text");
+        };
+        let string = |mut element: usize| {
+            let mut index = vec![0; shape.len()];
+            for (index, len) in index.iter_mut().zip(&shape).rev() {
+                (*index, element) = (element % len, element / len);
+            }
+            variable.get_string(&index[..])
+        };
+        let rows = |bytes: Vec<u8>| {
+            let rows = bytes.chunks(shape.last().map_or(1, |&len| len.max(1)));
+            rows.map(|row| String::from_utf8_lossy(row).into())
+                .collect()
+        };
+        let texts = match variable.vartype() {
+            NcVariableType::String => (0..array.size()).map(string).collect(),
+            NcVariableType::Char => variable.get_raw_values(..).map(rows),
+            _ => refuse!("it holds neither numbers nor text"),
+        };
+        texts.map_err(|error| Error::invalid(cause(error)))
     }
 }
 

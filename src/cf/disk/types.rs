@@ -10,6 +10,19 @@ use crate::{
     element::DType,
 };
 
+/// NetCDF's `char`, for which the crate has no type of its own.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(in crate::cf) struct Character(#[allow(dead_code, reason = "the library reads it")] pub u8);
+
+#[allow(unsafe_code)]
+// SAFETY: the type is one byte, any value of which is a valid `NC_CHAR`.
+unsafe impl netcdf::NcTypeDescriptor for Character {
+    fn type_descriptor() -> NcVariableType {
+        NcVariableType::Char
+    }
+}
+
 macro_rules! conversions {
     ($($dtype:ident $type:ident $one:ident $many:ident),*) => {
         #[allow(clippy::unnecessary_cast)]

@@ -1,261 +1,337 @@
 //! Finds out on which kind of horizontal grid an array lies.
 
+use super::{
+    mesh::{self, Topology},
+    projection,
+    signs::{SIGNS, Signs},
+};
 use crate::{
-    cf::dataset::{Array, Dataset},
+    cf::{
+        dataset::{Array, Dataset, Dimension},
+        dimensions::Line,
+    },
+    error::{Result, refuse},
+    grid::Grid,
     units,
 };
 
-/// A one-dimensional coordinate of an array.
-#[derive(Clone, Copy)]
-pub(in crate::cf) struct Along<'a> {
-    /// Its place among the array's dimensions.
-    pub dimension: usize,
-    pub coordinate: &'a Array,
-}
+pub(in crate::cf) const NO_AXES: &str = "a longitude and a latitude axis (coordinates with the \
+    units degrees_east and degrees_north)";
 
+/// The arrays that describe a grid. Pairs are x and y, or longitude and latitude.
 pub(in crate::cf) enum Horizontal<'a> {
-    LonLat([Along<'a>; 2]),
-    Plane([Along<'a>; 2]),
-    /// With the variable that has the pole.
-    Rotated([Along<'a>; 2], &'a Array),
-    /// A longitude and a latitude for each cell, along one dimension or two.
-    Cells([&'a Array; 2]),
-    /// The faces of a UGRID mesh.
-    Faces {
-        /// The nodes of each face, and which of its dimensions the faces lie along.
-        table: (&'a Array, usize),
-        nodes: [&'a Array; 2],
-        centres: Option<[&'a Array; 2]>,
+    LonLat([&'a Array; 2]),
+    Plane([&'a Array; 2]),
+    Rotated {
+        axes: [&'a Array; 2],
+        pole: &'a Array,
+        /// The true longitudes and latitudes, if the file has them too.
+        cells: Option<[&'a Array; 2]>,
     },
+    /// With the variable that has the projection.
+    Projected([&'a Array; 2], &'a Array),
+    /// A longitude and a latitude for each cell, along one dimension, two, or tiles and two.
+    Cells([&'a Array; 2]),
+    /// The same for a grid that is said to be a reduced Gaussian one.
+    ReducedCells([&'a Array; 2]),
+    /// A reduced Gaussian grid from the latitude of each row and its number of cells.
+    ReducedRows {
+        along: &'a Dimension,
+        latitudes: &'a Array,
+        counts: &'a Array,
+    },
+    Mesh(Topology<'a>),
+    /// The grid that the dataset was given from outside, along these dimensions.
+    Assumed(&'a Grid, &'a [Dimension]),
     /// With the words that complete "it lies on".
     Unusable(String),
     /// The array is no map: a profile, a zonal mean, a table.
     Absent,
 }
 
-/// The signs by which a horizontal coordinate is known.
-struct Signs {
-    long: &'static str,
-    short: &'static str,
-    direction: &'static str,
-    axis: &'static str,
-}
-
-const SIGNS: [Signs; 2] = [
-    Signs {
-        long: "longitude",
-        short: "lon",
-        direction: "east",
-        axis: "x",
-    },
-    Signs {
-        long: "latitude",
-        short: "lat",
-        direction: "north",
-        axis: "y",
-    },
-];
-
-impl Signs {
-    fn by_attributes(&self, array: &Array) -> bool {
-        let units = array.word("units").replace(['_', ' '], "");
-        let direction = ["degrees", "degree", "deg"]
-            .iter()
-            .find_map(|start| units.strip_prefix(start));
-        direction.is_some_and(|rest| rest == self.direction || rest == &self.direction[..1])
-            || array.word("standard_name") == self.long
-            || array.word("_CoordinateAxisType") == self.short
+impl Horizontal<'_> {
+    pub fn is_usable(&self) -> bool {
+        !matches!(self, Self::Unusable(_) | Self::Absent)
     }
 
-    fn by_name(&self, array: &Array) -> bool {
-        let names = [array.name().to_lowercase(), array.word("long_name")];
-        may_be_angle(array)
-            && names
-                .iter()
-                .any(|name| name == self.long || name == self.short)
+    /// The places of the grid's dimensions among those of `array`, the slowest first.
+    pub fn places(&self, array: &Array) -> Result<Vec<usize>> {
+        let dimensions = match self {
+            Self::LonLat([x, y])
+            | Self::Plane([x, y])
+            | Self::Projected([x, y], _)
+            | Self::Rotated { axes: [x, y], .. } => vec![&y.dimensions[0], &x.dimensions[0]],
+            Self::Cells([lon, _]) | Self::ReducedCells([lon, _]) => Vec::from_iter(&lon.dimensions),
+            Self::ReducedRows { along, .. } => vec![*along],
+            Self::Mesh(topology) => vec![topology.cells()],
+            Self::Assumed(_, dimensions) => Vec::from_iter(*dimensions),
+            Self::Unusable(kind) => refuse!("it lies on {kind}"),
+            Self::Absent => refuse!("it lacks {NO_AXES}"),
+        };
+        let place = |dimension| array.dimensions.iter().position(|it| it == dimension);
+        match dimensions
+            .into_iter()
+            .map(place)
+            .collect::<Option<Vec<_>>>()
+        {
+            Some(places) if !places.is_empty() => Ok(places),
+            _ => refuse!("it lacks the dimension of its mesh"),
+        }
     }
-
-    fn is_sure(&self, array: &Array) -> bool {
-        self.by_attributes(array) || self.by_name(array)
-    }
-
-    /// Weak enough to name a grid that is refused, never to read one.
-    fn by_hint(&self, array: &Array) -> bool {
-        self.by_attributes(array)
-            || may_be_angle(array) && array.name().to_lowercase().contains(self.short)
-    }
-}
-
-fn may_be_angle(array: &Array) -> bool {
-    matches!(
-        array.word("units").as_str(),
-        "" | "deg" | "degree" | "degrees"
-    ) || in_radians(array)
-}
-
-pub(in crate::cf) fn in_radians(array: &Array) -> bool {
-    matches!(array.word("units").as_str(), "rad" | "radian" | "radians")
-}
-
-/// Whether the array holds longitudes or latitudes itself.
-pub(in crate::cf) fn is_position(array: &Array) -> bool {
-    SIGNS.iter().any(|signs| signs.is_sure(array))
-}
-
-/// The longitudes and latitudes of a file that describes a grid without a field on it.
-pub(in crate::cf) fn lone_axes(dataset: &Dataset) -> Option<[&Array; 2]> {
-    let [lon, lat] = SIGNS.each_ref().map(|signs| {
-        dataset
-            .arrays
-            .iter()
-            .find(|array| array.is_coordinate() && signs.by_attributes(array))
-    });
-    Some([lon?, lat?])
-}
-
-/// Where an array lies that names a UGRID mesh.
-fn on_mesh<'a>(dataset: &'a Dataset, array: &Array, mesh: &Array) -> Option<Horizontal<'a>> {
-    let coordinates = |place: &str| {
-        let named = dataset.named_by(mesh, &format!("{place}_coordinates"));
-        let [lon, lat] = SIGNS
-            .each_ref()
-            .map(|signs| named.iter().find(|it| signs.is_sure(it)));
-        Some([*lon?, *lat?])
-    };
-    let location = array.word("location");
-    if location != "face" {
-        return coordinates(&location).map(Horizontal::Cells);
-    }
-    let table = *dataset.named_by(mesh, "face_node_connectivity").first()?;
-    let along = table
-        .dimensions
-        .iter()
-        .position(|it| array.dimensions.contains(it))?;
-    (table.dimensions.len() == 2).then_some(Horizontal::Faces {
-        table: (table, along),
-        nodes: coordinates("node")?,
-        centres: coordinates("face"),
-    })
 }
 
 pub(in crate::cf) fn locate<'a>(dataset: &'a Dataset, array: &'a Array) -> Horizontal<'a> {
-    let named = dataset.named_by(array, "coordinates");
-    let is_named = |other: &Array| named.iter().any(|named| named.path == other.path);
-    let mut candidates = dataset.within(array);
-    candidates.sort_by_key(|other| (!other.is_coordinate(), !is_named(other)));
-    let line = |test: &dyn Fn(&Array) -> bool| {
-        candidates.iter().find_map(|&coordinate| {
-            let dimension = array
-                .dimensions
-                .iter()
-                .position(|one| coordinate.lies_along(one))?;
-            test(coordinate).then_some(Along {
-                dimension,
-                coordinate,
-            })
-        })
-    };
-    let both = |[x, y]: [Option<Along<'a>>; 2]| Some([x?, y?]);
-    let other = |words: &str| Horizontal::Unusable(words.into());
-
-    if let Some(found) = dataset
-        .named_by(array, "mesh")
-        .first()
-        .and_then(|mesh| on_mesh(dataset, array, mesh))
-    {
-        return found;
-    }
-    let pole = dataset.named_by(array, "grid_mapping").first().copied();
-    let mapping = pole.map_or(String::new(), |found| found.word("grid_mapping_name"));
-    let rotated = both(SIGNS.each_ref().map(|signs| {
-        line(&|it| {
-            it.word("standard_name") == format!("grid_{}", signs.long)
-                || it.name() == format!("r{}", signs.short)
-                || mapping.starts_with("rotated") && it.word("axis") == signs.axis
-        })
-    }));
-    if let (Some(axes), Some(pole), "rotated_latitude_longitude") = (rotated, pole, &*mapping) {
-        return Horizontal::Rotated(axes, pole);
-    }
-
-    let stated = both(
-        SIGNS
-            .each_ref()
-            .map(|signs| line(&|it| it.is_coordinate() && signs.by_attributes(it))),
-    );
-    let surfaces = SIGNS.each_ref().map(|signs| {
-        let surface = |it: &&Array| {
-            it.dimensions.len() > 1 && (stated.is_none() || is_named(it)) && signs.by_hint(it)
+    let found = mesh_of(dataset, array).unwrap_or_else(|| Search::new(dataset, array).run());
+    let assumed = dataset.assumed.as_ref().filter(|_| !found.is_usable());
+    let on_assumed = |grid: &'a Grid| {
+        let [_, ny, nx] = grid.shape();
+        // Rows and columns must be the grid's own; a list of cells may be folded in any way.
+        let fits = |along: &&[Dimension]| match along {
+            [y, x] if ny > 1 => [y.len, x.len] == [ny, nx],
+            _ => along.iter().map(|it| it.len).fold(1, usize::saturating_mul) == ny * nx,
         };
-        Vec::from_iter(candidates.iter().copied().filter(surface))
-    });
-    if let ([lon, rivals @ ..], [lat, ..]) = (&surfaces[0][..], &surfaces[1][..])
-        && lon.dimensions == lat.dimensions
-    {
-        let (lon_name, lat_name) = (&lon.path, &lat.path);
-        return if !(SIGNS[0].is_sure(lon) && SIGNS[1].is_sure(lat)) {
-            other(&format!(
+        let mut runs = (1..=3).flat_map(|count| array.dimensions.windows(count).rev());
+        Some(Horizontal::Assumed(grid, runs.find(fits)?))
+    };
+    assumed.and_then(on_assumed).unwrap_or(found)
+}
+
+/// Where an array lies that names a UGRID mesh, or else lies along the faces of one.
+fn mesh_of<'a>(dataset: &'a Dataset, array: &Array) -> Option<Horizontal<'a>> {
+    if let Some(mesh) = dataset.named_by(array, "mesh").first() {
+        let location = array.word("location");
+        let points = || mesh::coordinates(dataset, mesh, &location).map(Horizontal::Cells);
+        let topology = || Topology::of(dataset, mesh, &location, array).map(Horizontal::Mesh);
+        return match &*location {
+            "face" | "" => Topology::of(dataset, mesh, "face", array).map(Horizontal::Mesh),
+            _ => points().or_else(topology),
+        };
+    }
+    let mut meshes = dataset.arrays.iter().filter(|it| mesh::is_mesh(it));
+    let faces = meshes.find_map(|mesh| {
+        let faces = Topology::of(dataset, mesh, "face", mesh)?;
+        array.dimensions.contains(faces.cells()).then_some(faces)
+    })?;
+    Some(match array.dimensions.contains(faces.corners()) {
+        true => Horizontal::Absent,
+        false => Horizontal::Mesh(faces),
+    })
+}
+
+/// The variables that `grid_mapping` names, also in its form `crs: x y wgs84: lat lon`.
+pub(in crate::cf) fn mappings<'a>(dataset: &'a Dataset, array: &Array) -> Vec<&'a Array> {
+    let text = array.attributes.text("grid_mapping").unwrap_or("");
+    let names: Vec<_> = match text.rsplit_once(':') {
+        Some((keyed, _)) => (keyed.split(':'))
+            .filter_map(|before| before.split_whitespace().next_back())
+            .collect(),
+        None => text.split_whitespace().collect(),
+    };
+    let found = names.into_iter().map(|name| dataset.find(array, name));
+    found.flatten().collect()
+}
+
+/// The arrays among which the coordinates of one array are sought.
+struct Search<'a> {
+    dataset: &'a Dataset,
+    array: &'a Array,
+    /// By its `coordinates`.
+    named: Vec<&'a Array>,
+    /// The likeliest first.
+    candidates: Vec<&'a Array>,
+}
+
+fn unusable<'a>(words: &str) -> Horizontal<'a> {
+    Horizontal::Unusable(words.into())
+}
+
+impl<'a> Search<'a> {
+    fn new(dataset: &'a Dataset, array: &'a Array) -> Self {
+        let named = dataset.named_by(array, "coordinates");
+        let mut search = Self {
+            dataset,
+            array,
+            named,
+            candidates: Vec::new(),
+        };
+        let mut candidates = dataset.within(array);
+        candidates.sort_by_key(|other| (!other.is_coordinate(), !search.is_named(other)));
+        search.candidates = candidates;
+        search
+    }
+
+    fn is_named(&self, other: &Array) -> bool {
+        self.named.iter().any(|named| named.path == other.path)
+    }
+
+    /// For x and for y, the first array of one dimension that passes the test.
+    fn lines(&self, test: impl Fn(&Signs, &Array) -> bool) -> Option<[&'a Array; 2]> {
+        let [x, y] = SIGNS.each_ref().map(|signs| {
+            let mut lines = self.candidates.iter().filter(|it| it.dimensions.len() == 1);
+            lines.find(|it| test(signs, it)).copied()
+        });
+        Some([x?, y?])
+    }
+
+    /// Like [`Self::lines`], if the two span a grid.
+    fn axes(&self, test: impl Fn(&Signs, &Array) -> bool) -> Option<[&'a Array; 2]> {
+        self.lines(test)
+            .filter(|[x, y]| x.dimensions != y.dimensions)
+    }
+
+    /// Longitudes and latitudes of more than one dimension. Beside `stated` axes they must be named.
+    fn surfaces(&self, stated: bool) -> Option<Horizontal<'a>> {
+        let [lons, lats] = SIGNS.each_ref().map(|signs| {
+            let surface = |it: &&Array| {
+                it.dimensions.len() > 1 && (!stated || self.is_named(it)) && signs.by_hint(it)
+            };
+            let mut found = Vec::from_iter(self.candidates.iter().copied().filter(surface));
+            found.sort_by_key(|it| (!self.is_named(it), !signs.is_sure(it)));
+            found
+        });
+        let ([lon, rivals @ ..], [lat, ..]) = (&lons[..], &lats[..]) else {
+            return None;
+        };
+        let (lon_name, lat_name, dataset) = (&lon.path, &lat.path, self.dataset);
+        let differs = |rival: &&Array| {
+            SIGNS[0].is_sure(rival) && dataset.values(rival).ok() != dataset.values(lon).ok()
+        };
+        // Any third dimension that is neither time nor level counts tiles.
+        let outer = (lon.dimensions.len() > 2).then(|| Line::new(dataset, lon, 0));
+        Some(if lon.dimensions != lat.dimensions {
+            return None;
+        } else if !(SIGNS[0].is_sure(lon) && SIGNS[1].is_sure(lat)) {
+            unusable(&format!(
                 "a curvilinear grid, but {lon_name:?} and {lat_name:?} lack the units degrees_east and degrees_north"
             ))
-        } else if !is_named(lon) && rivals.iter().any(|it| SIGNS[0].is_sure(it)) {
-            other("one of several curvilinear grids, and has no `coordinates` to say which")
-        } else if lon.dimensions.iter().rev().skip(2).any(|it| it.len > 1) {
-            other(&format!(
-                "a curvilinear grid that may move: {lon_name:?} has three dimensions"
+        } else if !self.is_named(lon) && rivals.iter().any(differs) {
+            unusable("one of several curvilinear grids, and has no `coordinates` to say which")
+        } else if let Some(outer) = outer.filter(|line| line.meaning.is_some()) {
+            unusable(&format!(
+                "a curvilinear grid that moves: {lon_name:?} changes along {:?}",
+                outer.dimension.name
             ))
         } else {
             Horizontal::Cells([lon, lat])
-        };
+        })
     }
-    if mapping.starts_with("rotated") || rotated.is_some() {
-        return other("a rotated-pole grid without its pole, or its longitudes and latitudes");
-    }
-    let is_projected = !matches!(mapping.as_str(), "" | "latitude_longitude");
 
-    let lines =
-        stated.or_else(|| both(SIGNS.each_ref().map(|signs| line(&|it| signs.is_sure(it)))));
-    match lines {
-        Some([lon, lat]) if lon.dimension == lat.dimension => {
-            return Horizontal::Cells([lon.coordinate, lat.coordinate]);
+    /// The rotated pole or projection that the array names. If it names none but lies along
+    /// projected axes, the only one in the file.
+    fn mapping(&self) -> Option<&'a Array> {
+        let changes_axes =
+            |it: &&Array| !matches!(&*it.word("grid_mapping_name"), "" | "latitude_longitude");
+        let named = mappings(self.dataset, self.array);
+        if !named.is_empty() {
+            let projects = |it: &&Array| changes_axes(it) || projection::has_definition(it);
+            return named.into_iter().find(projects);
         }
-        _ if is_projected => {
-            return other(&format!(
-                "a projected grid ({mapping}) without longitudes and latitudes"
+        let is_mapped = |signs: &Signs, it: &Array| {
+            let name = it.word("standard_name");
+            signs.is_grid_axis(it) && (name.starts_with("projection_") || name.starts_with("grid_"))
+        };
+        self.axes(is_mapped)?;
+        match Vec::from_iter(self.dataset.arrays.iter().filter(changes_axes))[..] {
+            [only] => Some(only),
+            _ => None,
+        }
+    }
+
+    fn reduced_rows(&self) -> Option<Horizontal<'a>> {
+        let named = |name| self.dataset.named_by(self.array, name).first().copied();
+        Some(Horizontal::ReducedRows {
+            along: self.array.dimensions.last()?,
+            latitudes: named("CDI_grid_latitudes")?,
+            counts: named("CDI_grid_reduced_points")?,
+        })
+    }
+
+    fn run(&self) -> Horizontal<'a> {
+        let (array, mapping) = (self.array, self.mapping());
+        let kind = mapping.map_or(String::new(), |it| it.word("grid_mapping_name"));
+        let stated = self.lines(|signs, it| it.is_coordinate() && signs.by_attributes(it));
+        let surfaces = self.surfaces(stated.is_some());
+        let rotated = self.axes(|signs, it| {
+            it.word("standard_name") == format!("grid_{}", signs.long)
+                || it.name() == format!("r{}", signs.short)
+                || kind.starts_with("rotated") && it.word("axis") == signs.axis
+        });
+        if let (Some(axes), Some(pole), "rotated_latitude_longitude") = (rotated, mapping, &*kind) {
+            let spans = |lon: &Array| {
+                lon.dimensions.len() == 2
+                    && (axes.iter()).all(|axis| lon.dimensions.contains(&axis.dimensions[0]))
+            };
+            let cells = match surfaces {
+                Some(Horizontal::Cells(cells)) if spans(cells[0]) => Some(cells),
+                _ => None,
+            };
+            return Horizontal::Rotated { axes, pole, cells };
+        }
+        if let Some(found) = surfaces {
+            return found;
+        }
+        if kind.starts_with("rotated") || rotated.is_some() {
+            return unusable(
+                "a rotated-pole grid without its pole, or its longitudes and latitudes",
+            );
+        }
+
+        let grid_type = ["grid_type", "CDI_grid_type", "GRIB_gridType"].map(|it| array.word(it));
+        let is_reduced = grid_type.iter().any(|it| it.contains("reduced"));
+        let lines = stated.or_else(|| self.lines(|signs, it| signs.is_sure(it)));
+        match (lines, mapping) {
+            (Some(pair @ [lon, lat]), _) if lon.dimensions == lat.dimensions => {
+                return match is_reduced {
+                    true => Horizontal::ReducedCells(pair),
+                    false => Horizontal::Cells(pair),
+                };
+            }
+            (_, Some(mapping)) => {
+                let axes =
+                    self.axes(|signs, it| signs.is_grid_axis(it) && !signs.by_attributes(it));
+                match (axes, lines) {
+                    (Some(axes), _) => return Horizontal::Projected(axes, mapping),
+                    (_, Some(axes)) if kind.is_empty() => return Horizontal::LonLat(axes),
+                    _ => {
+                        return unusable(&format!(
+                            "a projected grid ({kind}) with neither x and y axes nor the longitude and latitude of each cell"
+                        ));
+                    }
+                }
+            }
+            (Some(axes), None) => return Horizontal::LonLat(axes),
+            (None, None) => (),
+        }
+        if is_reduced {
+            return self.reduced_rows().unwrap_or_else(|| {
+                unusable(
+                    "a reduced Gaussian grid without its latitudes and the lengths of its rows",
+                )
+            });
+        }
+        let hinted = self.lines(|signs, it| signs.by_hint(it));
+        if let Some([lon, lat]) = hinted.filter(|[lon, lat]| lon.dimensions == lat.dimensions) {
+            let (lon, lat) = (&lon.path, &lat.path);
+            return unusable(&format!(
+                "an unstructured grid, but {lon:?} and {lat:?} lack the standard_name longitude and latitude, or the units degrees_east and degrees_north"
             ));
         }
-        Some(axes) => return Horizontal::LonLat(axes),
-        None => (),
-    }
-    let hinted = both(SIGNS.each_ref().map(|signs| line(&|it| signs.by_hint(it))));
-    if let Some([lon, lat]) = hinted.filter(|[lon, lat]| lon.dimension == lat.dimension) {
-        let (lon, lat) = (&lon.coordinate.path, &lat.coordinate.path);
-        return other(&format!(
-            "an unstructured grid, but {lon:?} and {lat:?} lack the standard_name longitude and latitude, or the units degrees_east and degrees_north"
-        ));
-    }
-    if ["grid_type", "CDI_grid_type"]
-        .iter()
-        .any(|name| array.word(name) == "unstructured")
-        || array.attributes.get("mesh").is_some()
-    {
-        return other("an unstructured grid without longitudes and latitudes");
-    }
-    if array.dimensions.len() > 1
-        && line(&|it| it.word("standard_name") == "projection_x_coordinate").is_some()
-    {
-        return other("a projected grid without longitudes and latitudes");
-    }
+        if grid_type.iter().any(|it| it == "unstructured") || array.attributes.get("mesh").is_some()
+        {
+            return unusable("an unstructured grid without longitudes and latitudes");
+        }
+        let is_projected = |it: &&Array| it.word("standard_name") == "projection_x_coordinate";
+        if array.dimensions.len() > 1 && self.candidates.iter().any(is_projected) {
+            return unusable(
+                "a projected grid without a grid_mapping, or longitudes and latitudes",
+            );
+        }
 
-    let is_length = |it: &Array| {
-        it.attributes
-            .text("units")
-            .is_none_or(|it| units::conversion(it, "m").is_ok())
-    };
-    let axes = SIGNS
-        .each_ref()
-        .map(|signs| line(&|it| it.word("axis") == signs.axis && is_length(it)));
-    match both(axes) {
-        Some([x, y]) if x.dimension != y.dimension => Horizontal::Plane([x, y]),
-        _ => Horizontal::Absent,
+        let is_length = |it: &Array| {
+            let units = it.attributes.text("units");
+            units.is_none_or(|it| units::conversion(it, "m").is_ok())
+        };
+        self.axes(|signs, it| it.word("axis") == signs.axis && is_length(it))
+            .map_or(Horizontal::Absent, Horizontal::Plane)
     }
 }

@@ -1,159 +1,134 @@
-//! Reads the grids that are not rectilinear.
+//! UGRID meshes, whose cells are lists of shared nodes.
 
-use super::horizontal::in_radians;
+use super::{
+    cells::{self, BYTES_PER_CELL, Positions},
+    signs::{SIGNS, positions},
+};
 use crate::{
-    cf::{
-        dataset::{Array, Dataset},
-        describe,
-    },
+    cf::dataset::{Array, Dataset, Dimension, Surface, transposed},
     error::{Result, refuse},
-    grid::{Grid, sphere::Point},
+    grid::sphere::Point,
+    memory::check_room,
 };
 
-/// The attributes with which a UGRID mesh names its parts.
-pub(in crate::cf) const TOPOLOGY: [&str; 10] = [
-    "mesh",
-    "node_coordinates",
-    "edge_coordinates",
-    "face_coordinates",
-    "face_node_connectivity",
-    "face_edge_connectivity",
-    "face_face_connectivity",
-    "edge_node_connectivity",
-    "edge_face_connectivity",
-    "boundary_node_connectivity",
-];
+/// The attribute of a table that names the number of nodes in each of its rows. UGRID has none,
+/// as it pads the rows with fill values.
+pub(in crate::cf) const NODE_COUNTS: &str = "_node_counts";
 
-/// The values of an array, in degrees if those of `like` are in radians.
-pub(in crate::cf) fn degrees(dataset: &Dataset, array: &Array, like: &Array) -> Result<Vec<f64>> {
-    let mut values = dataset.values(array)?;
-    if in_radians(array) || in_radians(like) && array.word("units").is_empty() {
-        values
-            .iter_mut()
-            .for_each(|angle| *angle = angle.to_degrees());
-    }
-    Ok(values)
+pub(in crate::cf) fn is_mesh(array: &Array) -> bool {
+    array.word("cf_role") == "mesh_topology" || array.attributes.get("node_coordinates").is_some()
 }
 
-fn both(dataset: &Dataset, [lon, lat]: [&Array; 2]) -> Result<[Vec<f64>; 2]> {
-    Ok([degrees(dataset, lon, lon)?, degrees(dataset, lat, lat)?])
+/// The longitudes and latitudes of a mesh's nodes, edges or faces.
+pub(super) fn coordinates<'a>(
+    dataset: &'a Dataset,
+    mesh: &Array,
+    location: &str,
+) -> Option<[&'a Array; 2]> {
+    let named = dataset.named_by(mesh, &format!("{location}_coordinates"));
+    let [lon, lat] = SIGNS
+        .each_ref()
+        .map(|signs| named.iter().find(|it| signs.is_sure(it)));
+    Some([*lon?, *lat?])
 }
 
-/// Values that are stored corner by corner, cell by cell.
-fn transposed(values: &[f64], corners: usize) -> Vec<f64> {
-    let cells = values.len() / corners.max(1);
-    (0..values.len())
-        .map(|i| values[i % corners * cells + i / corners])
-        .collect()
-}
-
-/// The corners of each cell, if the coordinate names them and they are there.
-fn corners(dataset: &Dataset, coordinate: &Array) -> Result<Option<Vec<f64>>> {
-    let Some(&array) = dataset.named_by(coordinate, "bounds").first() else {
-        return Ok(None);
-    };
-    let values = degrees(dataset, array, coordinate)?;
-    Ok(Some(match &array.dimensions[..] {
-        [cells @ .., _] if cells == coordinate.dimensions => values,
-        [corners, cells @ ..] if cells == coordinate.dimensions => transposed(&values, corners.len),
-        _ => refuse!(
-            "the bounds {:?} lack the dimensions of {:?} and one for the corners",
-            array.path,
-            coordinate.path
-        ),
-    }))
-}
-
-/// A curvilinear grid, polygons or points, from a longitude and a latitude for each cell.
-pub(in crate::cf) fn cells(dataset: &Dataset, coordinates: [&Array; 2]) -> Result<Grid> {
-    let [lon, lat] = both(dataset, coordinates)?;
-    let corners = corners(dataset, coordinates[0])?.zip(corners(dataset, coordinates[1])?);
-    match (&coordinates[0].dimensions[..], corners) {
-        ([.., y, x], None) => Grid::curvilinear(x.len, y.len, &lon, &lat),
-        ([.., y, x], Some((lons, lats))) => {
-            Grid::curvilinear_with_corners(x.len, y.len, &lon, &lat, &lons, &lats)
-        }
-        (_, Some((lons, lats))) => Grid::unstructured(&lon, &lat, &lons, &lats),
-        (_, None) => Grid::points(&lon, &lat),
-    }
-}
-
-pub(in crate::cf) fn rotated(
-    dataset: &Dataset,
-    axes: [&Array; 2],
-    mapping: &Array,
-) -> Result<Grid> {
-    let number = |name| mapping.attributes.numbers(name).first().copied();
-    let pole = ["grid_north_pole_longitude", "grid_north_pole_latitude"];
-    let [Some(lon), Some(lat)] = pole.map(number) else {
-        refuse!(
-            "the rotated pole {:?} needs both {} and {}",
-            mapping.path,
-            pole[0],
-            pole[1]
-        );
-    };
-    if let Some(turn) = number("north_pole_grid_longitude").filter(|&turn| turn != 0.0) {
-        refuse!("the rotated pole has north_pole_grid_longitude = {turn}; only 0 is supported");
-    }
-    describe::lonlat(dataset, axes)?.around_pole([lon, lat])
-}
-
-/// The faces of a UGRID mesh, from the table of their nodes, in which they lie along dimension
-/// `along`.
-pub(in crate::cf) fn faces(
-    dataset: &Dataset,
-    table: &Array,
+/// The faces or the edges of a mesh.
+pub(in crate::cf) struct Topology<'a> {
+    /// The nodes of each.
+    table: &'a Array,
+    /// Which of the table's two dimensions they lie along.
     along: usize,
-    nodes: [&Array; 2],
-    centres: Option<[&Array; 2]>,
-) -> Result<Grid> {
-    let (mut indices, count) = (
-        dataset.values(table)?,
-        table.dimensions[1 - along].len.max(1),
-    );
-    if along == 1 {
-        indices = transposed(&indices, count);
+    nodes: [&'a Array; 2],
+    centres: Option<[&'a Array; 2]>,
+}
+
+impl<'a> Topology<'a> {
+    /// Unless the mesh names their dimension, it is the first of the table's that `field` has.
+    pub fn of(dataset: &'a Dataset, mesh: &Array, location: &str, field: &Array) -> Option<Self> {
+        let table = *dataset
+            .named_by(mesh, &format!("{location}_node_connectivity"))
+            .first()?;
+        let stated = mesh.attributes.text(&format!("{location}_dimension"));
+        let dimensions = || table.dimensions.iter();
+        let along = (dimensions().position(|it| Some(&*it.name) == stated))
+            .or_else(|| dimensions().position(|it| field.dimensions.contains(it)));
+        (table.dimensions.len() == 2).then_some(Self {
+            table,
+            along: along.unwrap_or(0),
+            nodes: coordinates(dataset, mesh, "node")?,
+            centres: coordinates(dataset, mesh, location),
+        })
     }
-    let first = table
-        .attributes
-        .numbers("start_index")
-        .first()
-        .copied()
-        .unwrap_or(0.0);
-    let nodes = both(dataset, nodes)?;
-    let known = nodes[0].len().min(nodes[1].len());
-    if let Some(index) = indices.iter().find(|&&index| index - first >= known as f64) {
-        refuse!(
-            "{:?} has node {index}, but there are {known}, counted from {first}",
-            table.path
-        );
+
+    pub fn cells(&self) -> &'a Dimension {
+        &self.table.dimensions[self.along]
     }
-    let [lons, lats] = nodes.map(|list| {
-        let corner = |&i: &f64| {
-            if i >= first {
-                list[(i - first) as usize]
-            } else {
-                f64::NAN
+
+    pub fn corners(&self) -> &'a Dimension {
+        &self.table.dimensions[1 - self.along]
+    }
+
+    pub fn key(&self) -> [&Array; 2] {
+        [self.table, self.nodes[0]]
+    }
+
+    pub fn read(&self, dataset: &Dataset) -> Result<Surface> {
+        let (table, width) = (self.table, self.corners().len.max(1));
+        check_room(table.size(), BYTES_PER_CELL / 4)?;
+        let mut indices = dataset.values(table)?;
+        if self.along == 1 {
+            indices = transposed(&indices, &table.shape(), &[1, 0]);
+        }
+        if let Some(counts) = dataset.named_by(table, NODE_COUNTS).first() {
+            for (row, count) in indices.chunks_mut(width).zip(dataset.values(counts)?) {
+                row[width.min(count as usize)..].fill(f64::NAN);
             }
+        }
+        let first = table.attributes.numbers("start_index").first().copied();
+        let centres = self
+            .centres
+            .map(|pair| positions(dataset, pair))
+            .transpose()?;
+        let nodes = positions(dataset, self.nodes)?;
+        polygons(&indices, width, first.unwrap_or(0.0), nodes, centres)
+            .map_err(|error| error.context(format_args!("{:?}", table.path)))
+    }
+}
+
+/// The cells with these nodes, `width` for each, which count from `first`. A lower index or NaN
+/// pads a row. Without `centres`, each lies amid its nodes.
+pub(super) fn polygons(
+    indices: &[f64],
+    width: usize,
+    first: f64,
+    nodes: Positions,
+    centres: Option<Positions>,
+) -> Result<Surface> {
+    let (known, cells) = (nodes[0].len().min(nodes[1].len()), indices.len() / width);
+    if let Some(index) = indices.iter().find(|&&index| index - first >= known as f64) {
+        refuse!("it has node {index}, but there are {known}, counted from {first}");
+    }
+    let corners = nodes.map(|list| {
+        let corner = |&i: &f64| match i >= first {
+            true => list[(i - first) as usize],
+            false => f64::NAN,
         };
         Vec::from_iter(indices.iter().map(corner))
     });
-    let [lon, lat] = match centres {
-        Some(centres) => both(dataset, centres)?,
-        None => {
-            let middle = |(lons, lats): (&[f64], &[f64])| -> (f64, f64) {
-                let corners = lons.iter().zip(lats).filter(|(lon, _)| !lon.is_nan());
-                let sum = corners.fold(Point::default(), |sum, (&x, &y)| sum + Point::at(x, y));
-                sum.degrees().into()
-            };
-            let (lon, lat) = lons
-                .chunks(count)
-                .zip(lats.chunks(count))
-                .map(middle)
-                .unzip();
-            [lon, lat]
-        }
-    };
-    Grid::unstructured(&lon, &lat, &lons, &lats)
+    let centres = centres.unwrap_or_else(|| {
+        let middle = |(lons, lats): (&[f64], &[f64])| -> (f64, f64) {
+            let corners = lons.iter().zip(lats).filter(|(lon, _)| !lon.is_nan());
+            let sum = corners.fold(Point::default(), |sum, (&x, &y)| sum + Point::at(x, y));
+            sum.degrees().into()
+        };
+        let rows = corners[0].chunks(width).zip(corners[1].chunks(width));
+        rows.map(middle).unzip::<_, _, Vec<_>, Vec<_>>().into()
+    });
+    if centres.iter().any(|list| list.len() != cells) {
+        refuse!(
+            "it has {cells} cells, but there are {} centres",
+            centres[0].len()
+        );
+    }
+    cells::grid(&[cells], centres, Some(corners))
 }

@@ -4,11 +4,9 @@ use std::{collections::HashSet, path::Path};
 
 use super::MAX_CELLS;
 use crate::{
-    cf::{
-        dataset::{Dataset, check_room},
-        grids::mesh::degrees,
-    },
+    cf::{dataset::Dataset, grids::signs::degrees},
     error::{Result, refuse},
+    memory::check_room,
     regrid::{End, WeightTable},
 };
 

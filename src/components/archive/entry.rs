@@ -63,6 +63,10 @@ impl Entry {
         describe(&mut values, options, offer);
         if let Some(target) = target {
             values = values.on_columns_of(&target.grid)?;
+            if options.vector.is_some() && offer.grid.angles().is_some() {
+                // The names were those of components along the producer's grid.
+                values.attributes = values.attributes.without(&["standard_name", "long_name"]);
+            }
         }
         if options
             .vertical

@@ -10,10 +10,11 @@ use crate::{
     element::Element,
     error::{Result, refuse},
     grid::Tile,
+    memory,
 };
 
 /// A variable on this task's tile.
-pub struct Source {
+pub struct TileSeries {
     track: Track,
     series: Series,
     tile: Tile,
@@ -21,7 +22,7 @@ pub struct Source {
     ends: [(Option<usize>, Vec<f64>); 2],
 }
 
-impl Source {
+impl TileSeries {
     pub fn new(track: Track, series: Series, tile: Tile) -> Self {
         Self {
             track,
@@ -38,7 +39,10 @@ impl Source {
         }
         for ((held, values), record) in self.ends.iter_mut().zip(records) {
             if *held != Some(record) {
-                values.resize(self.tile.cells(&self.series.variable.grid), 0.0);
+                if values.is_empty() {
+                    let cells = self.tile.cells(&self.series.variable.grid);
+                    *values = memory::filled(0.0, cells, "a record")?;
+                }
                 self.series.read(record, &self.tile, values, files)?;
                 *held = Some(record);
             }
@@ -54,9 +58,9 @@ pub trait Supply {
 
 pub struct Feed<T> {
     producer: Producer,
-    values: Source,
+    values: TileSeries,
     /// With the factor that takes it to 0 to 1.
-    fraction: Option<(Source, f64)>,
+    fraction: Option<(TileSeries, f64)>,
     /// What marks a missing integer: as it is read, and as it is sent.
     gaps: [Option<f64>; 2],
     /// No send comes after this time. Without it, the sends end with the records.
@@ -68,8 +72,8 @@ pub struct Feed<T> {
 impl<T: Element> Feed<T> {
     pub fn new(
         producer: Producer,
-        values: Source,
-        fraction: Option<(Source, f64)>,
+        values: TileSeries,
+        fraction: Option<(TileSeries, f64)>,
         gaps: [Option<f64>; 2],
         last: Option<f64>,
     ) -> Self {
@@ -83,7 +87,7 @@ impl<T: Element> Feed<T> {
         }
     }
 
-    fn pick(&self, source: &Source, time: f64) -> Option<Pick> {
+    fn pick(&self, source: &TileSeries, time: f64) -> Option<Pick> {
         let ended = self
             .last
             .map_or_else(|| source.track.has_ended(time), |last| time > last);

@@ -1,6 +1,7 @@
 //! The `data` component: sends fields from NetCDF files.
 
 mod feed;
+mod records;
 mod series;
 mod track;
 
@@ -12,10 +13,10 @@ use crate::{
     cf::{Attributes, Variable},
     error::{Result, refuse},
     experiment::{ComponentSection, Produce, Records},
-    grid::Tile,
+    grid::{GridKind, Tile},
     units, with_dtype,
 };
-use feed::{Feed, Source, Supply};
+use feed::{Feed, Supply, TileSeries};
 use series::{Files, Series};
 use track::Track;
 
@@ -42,9 +43,28 @@ fn declare(
         component.agree(&format!("the data found for {name:?}"), checksum);
     }
     let paths = options.file.as_ref().unwrap_or(&section.file);
-    let values = Series::open(paths, options.variable.as_deref().unwrap_or(name), files)?;
+    let origin = component.origin();
+    let period = options
+        .every
+        .and_then(|every| Some(Cadence::new(every, origin).ok()?.seconds()));
+    let values = Series::open(
+        paths,
+        options.variable.as_deref().unwrap_or(name),
+        period,
+        files,
+    )?;
     let variable = values.variable.clone();
-    let (grid, origin) = (&variable.grid, component.origin());
+    let has_rows = matches!(
+        variable.grid.kind(),
+        GridKind::Rotated | GridKind::Curvilinear
+    );
+    let grid = &match variable.grid.clone() {
+        grid if has_rows && variable.follows_grid() => grid.with_angles_of_rows()?,
+        grid => grid,
+    };
+    for doubt in doubts(&values, options) {
+        crate::show::notice(format_args!("warning: {name:?}: {doubt}"));
+    }
     let every = match options.every {
         Some(every) => every,
         None => values.spacing(origin)?,
@@ -69,23 +89,47 @@ fn declare(
     };
     let fraction = match (&options.fraction_variable, options.fraction) {
         (Some(name), None | Some(true)) => {
-            let series = Series::open(paths, name, files)?;
-            if let Some(difference) = grid.difference(&series.variable.grid) {
+            let series = Series::open(paths, name, period, files)?;
+            if let Some(difference) = variable.grid_difference(&series.variable) {
                 refuse!("its fraction {name:?} is on another grid: {difference}");
             }
             // Per cent is converted. Units such as "(0 - 1)" are just a remark.
             let scale = units::conversion(series.variable.units().unwrap_or("1"), "1");
-            let source = Source::new(track(&series)?, series, tile.clone());
+            let source = TileSeries::new(track(&series)?, series, tile.clone());
             Some((source, scale.map_or(1.0, |conversion| conversion.scale)))
         }
         (None, None | Some(false)) => None,
         _ => refuse!("`fraction` is true if and only if there is a `fraction_variable`"),
     };
-    let values = Source::new(track(&values)?, values, tile);
+    let values = TileSeries::new(track(&values)?, values, tile);
     let last = span
         .1
         .map(|end| cadence.time(cadence.until(end)) + cadence.tolerance());
     Ok(with_dtype!(dtype, T => Box::new(Feed::<T>::new(producer, values, fraction, gaps, last))))
+}
+
+/// What was assumed about a series.
+fn doubts(series: &Series, options: &Produce) -> Vec<String> {
+    let variable = &series.variable;
+    let mut doubts = variable.notes().to_vec();
+    if let Some(fault) = &variable.faults().layers {
+        doubts.push(format!(
+            "its layers are inferred from its levels, since {fault}"
+        ));
+    }
+    if series.is_constant() {
+        let date = series.times.as_ref().ok().and_then(|times| times.origin);
+        doubts.extend(date.filter(|_| options.cyclic != Some(true)).map(|it| {
+            format!(
+                "its only record, of {}, is sent at all times; list more files, or say \
+                 cyclic = true if that is meant",
+                it.date()
+            )
+        }));
+    } else if options.records != Some(Records::InOrder) {
+        doubts.extend(series.doubts.iter().cloned());
+    }
+    doubts
 }
 
 /// The text attributes of a variable and of its levels.

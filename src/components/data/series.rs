@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::records::{Axis, decode, holes};
 use crate::{
     cf::{File, Reader, Stamp, Variable},
     components::cadence::{DAY, SNAP, show},
@@ -43,7 +44,8 @@ pub struct Times {
     pub reach: [f64; 2],
 }
 
-struct Part {
+/// One of the files.
+struct Member {
     path: PathBuf,
     records: usize,
 }
@@ -53,16 +55,23 @@ pub struct Series {
     pub variable: Variable,
     /// Records that are taken in order need no times, so the error waits until they are needed.
     pub times: Result<Times>,
-    parts: Vec<Part>,
+    /// What is doubtful about those times.
+    pub doubts: Vec<String>,
+    parts: Vec<Member>,
     /// The index of a part, and its reader.
     open: Option<(usize, Reader)>,
 }
 
 impl Series {
-    /// Files that have times are put in their order.
-    pub fn open(paths: &[PathBuf], name: &str, files: &mut Files) -> Result<Self> {
+    /// Files that have times are put in their order. `period` is that of the sends, if it is given.
+    pub fn open(
+        paths: &[PathBuf],
+        name: &str,
+        period: Option<f64>,
+        files: &mut Files,
+    ) -> Result<Self> {
         let variable = files.reader(&paths[0], name)?.variable().clone();
-        let (mut parts, mut axes) = (Vec::new(), Vec::new());
+        let (mut parts, mut axes, mut doubts) = (Vec::new(), Vec::new(), Vec::new());
         for (index, path) in paths.iter().enumerate() {
             let reader = files.reader(path, name)?;
             let (found, shown) = (reader.variable(), path.display());
@@ -76,19 +85,26 @@ impl Series {
                 refuse!("{shown} has no record of {name:?}");
             }
             let (path, records) = (path.clone(), found.records());
-            axes.push(decode(found).map_err(|error| error.context(&shown)));
-            parts.push(Part { path, records });
+            axes.push(decode(found, period, &mut doubts).map_err(|error| error.context(&shown)));
+            parts.push(Member { path, records });
         }
         let times = match axes.into_iter().collect::<Result<Vec<_>>>() {
-            Ok(axes) => Ok(join(&mut parts, axes)?),
+            Ok(axes) => Ok(join(&mut parts, axes, &mut doubts)?),
             Err(error) => Err(error),
         };
+        doubts.dedup();
         Ok(Self {
             variable,
             times,
+            doubts,
             parts,
             open: None,
         })
+    }
+
+    /// Whether it is one record without a time axis, which holds for all time.
+    pub fn is_constant(&self) -> bool {
+        self.variable.time.is_none() && self.parts.len() == 1
     }
 
     pub fn records(&self) -> usize {
@@ -174,7 +190,7 @@ impl Times {
 
 fn disagreement(a: &Variable, b: &Variable) -> Option<String> {
     let [ours, theirs] = [a, b].map(|it| it.units().unwrap_or("none"));
-    if a.time.is_none() || b.time.is_none() {
+    if a.dates().is_none() || b.dates().is_none() {
         Some("a variable without time can come from one file only".into())
     } else if units::conversion(ours, theirs) != Ok(Affine::IDENTITY) {
         Some(format!("its units are {ours:?} and {theirs:?}"))
@@ -183,34 +199,13 @@ fn disagreement(a: &Variable, b: &Variable) -> Option<String> {
     } else if !a.dtype.is_float() && a.missing != b.missing {
         Some("its missing values differ".into())
     } else {
-        a.grid
-            .difference(&b.grid)
+        a.grid_difference(b)
             .map(|what| format!("its grids differ ({what})"))
     }
 }
 
-type Axis = (Option<Origin>, Vec<Stamp>);
-
-fn decode(variable: &Variable) -> Result<Axis> {
-    let Some(axis) = &variable.time else {
-        refuse!("{:?} has no time axis", variable.name);
-    };
-    let (origin, mut stamps) = axis.seconds()?;
-    if let Some(at) = stamps
-        .windows(2)
-        .position(|pair| pair[1].time <= pair[0].time)
-    {
-        let [earlier, later] = [at, at + 1].map(|record| show(stamps[record].time, origin));
-        refuse!("its times must rise, but {later} follows {earlier}");
-    }
-    if axis.climatology {
-        stamps.iter_mut().for_each(|stamp| stamp.bounds = None);
-    }
-    Ok((origin, stamps))
-}
-
 /// Sorts the parts by time, and gives the times of all their records.
-fn join(parts: &mut Vec<Part>, axes: Vec<Axis>) -> Result<Times> {
+fn join(parts: &mut Vec<Member>, axes: Vec<Axis>, doubts: &mut Vec<String>) -> Result<Times> {
     let (base, first_path) = (axes[0].0, parts[0].path.clone());
     let calendar =
         |origin: Option<Origin>| origin.map_or("none".into(), |it| it.calendar().to_string());
@@ -241,8 +236,13 @@ fn join(parts: &mut Vec<Part>, axes: Vec<Axis>) -> Result<Times> {
         seconds: Vec::new(),
         reach: [0.0; 2],
     };
+    let mut all = Vec::new();
     for (_, shift, stamps, part) in placed {
         for Stamp { time, bounds } in stamps {
+            all.push(Stamp {
+                time: time + shift,
+                bounds: bounds.map(|it| it.map(|edge| edge + shift)),
+            });
             times.seconds.push(time + shift - zero);
             for edge in bounds.into_iter().flatten().chain([time]) {
                 let edge = edge + shift - zero;
@@ -251,5 +251,6 @@ fn join(parts: &mut Vec<Part>, axes: Vec<Axis>) -> Result<Times> {
         }
         parts.push(part);
     }
+    doubts.extend(holes(&all, base));
     Ok(times)
 }

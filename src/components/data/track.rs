@@ -15,13 +15,13 @@ pub enum Pick {
 }
 
 pub struct Track {
-    rule: Rule,
+    selection: Selection,
     cadence: Cadence,
     run: Option<Origin>,
     files: String,
 }
 
-enum Rule {
+enum Selection {
     /// One record for all time.
     Constant,
     InOrder {
@@ -53,14 +53,14 @@ impl Track {
     ) -> Result<Self> {
         const REMEDY: &str = "records = \"in_order\" needs no dates";
         let (records, files) = (series.records(), series.shown());
-        let rule = match &series.times {
-            _ if series.variable.time.is_none() || cyclic && records == 1 => Rule::Constant,
-            _ if in_order => Rule::InOrder { records, cyclic },
+        let selection = match &series.times {
+            _ if series.is_constant() || cyclic && records == 1 => Selection::Constant,
+            _ if in_order => Selection::InOrder { records, cyclic },
             Err(error) => refuse!("{error}; {REMEDY}"),
             Ok(times) if run.is_some() && times.origin.is_none() => {
                 refuse!("the run has a `start`, but the times of {files} have no date; {REMEDY}")
             }
-            Ok(times) => Rule::ByDate {
+            Ok(times) => Selection::ByDate {
                 cycle: cyclic
                     .then(|| Cycle::of(times, run.is_some(), &files))
                     .transpose()?,
@@ -69,7 +69,7 @@ impl Track {
             },
         };
         Ok(Self {
-            rule,
+            selection,
             cadence,
             run,
             files,
@@ -78,13 +78,13 @@ impl Track {
 
     /// `None` if the files do not cover `time`.
     pub fn pick(&self, time: f64) -> Option<Pick> {
-        match &self.rule {
-            Rule::Constant => Some(Pick::One(0)),
-            Rule::InOrder { records, cyclic } => {
+        match &self.selection {
+            Selection::Constant => Some(Pick::One(0)),
+            Selection::InOrder { records, cyclic } => {
                 let send = self.cadence.until(time) as usize;
                 (*cyclic || send < *records).then(|| Pick::One(send % records))
             }
-            Rule::ByDate {
+            Selection::ByDate {
                 times,
                 cycle,
                 tolerance,
@@ -113,8 +113,8 @@ impl Track {
 
     /// Whether the last record lies before `time`.
     pub fn has_ended(&self, time: f64) -> bool {
-        match &self.rule {
-            Rule::ByDate {
+        match &self.selection {
+            Selection::ByDate {
                 times,
                 cycle: None,
                 tolerance,
@@ -161,20 +161,20 @@ impl Track {
             Some(_) => format!("from {from} to {to}"),
             None => format!("from {from} on"),
         };
-        match &self.rule {
-            Rule::Constant
-            | Rule::InOrder { cyclic: true, .. }
-            | Rule::ByDate { cycle: Some(_), .. }
+        match &self.selection {
+            Selection::Constant
+            | Selection::InOrder { cyclic: true, .. }
+            | Selection::ByDate { cycle: Some(_), .. }
                 if end.is_none() =>
             {
                 refuse!("a constant or cyclic field never ends, so the run needs a `duration`")
             }
-            Rule::InOrder { records, .. } if !covered => refuse!(
+            Selection::InOrder { records, .. } if !covered => refuse!(
                 "the run needs {} records, {sends}, but {files} has {records}. Shorten `duration`, \
                  or repeat them with cyclic = true",
                 last + 1
             ),
-            Rule::ByDate { times, .. } if !covered => {
+            Selection::ByDate { times, .. } if !covered => {
                 let [first, last] = times.reach.map(|time| show(time, times.origin));
                 let zero = match self.run {
                     Some(_) => "",

@@ -30,7 +30,7 @@ fn readers(path: &Path, names: &[String]) -> Result<Vec<Reader>> {
 /// Why two variables cannot be parts of one field, or of one vector.
 fn mismatch(a: &Variable, b: &Variable) -> Option<String> {
     let [ours, theirs] = [a, b].map(|it| it.units().unwrap_or("none"));
-    if let Some(difference) = a.grid.difference(&b.grid) {
+    if let Some(difference) = a.grid_difference(b) {
         return Some(format!(
             "grids ({difference}); `couplet regrid` gives them one"
         ));
@@ -69,9 +69,14 @@ impl Series {
             if own.dtype != model.dtype {
                 model.dtype = couplet::DType::F64;
             }
-            parts.push((path.clone(), own.time.clone()));
+            // Several files are joined by their dates, wherever they keep those.
+            let dates = own.dates().filter(|_| paths.len() > 1);
+            parts.push((path.clone(), dates.or(own.time.as_ref()).cloned()));
         }
         let (mut variable, mut dimensions) = first.expect("the command needs an input");
+        for note in variable.notes() {
+            crate::tell(format_args!("note: {note}"));
+        }
         if parts.len() > 1 {
             let axis = join(&mut parts)?;
             dimensions[0].get_or_insert(axis.name.clone());

@@ -115,7 +115,7 @@ impl Variable {
             shape: Some(format!("{nx}x{ny}")),
             columns: Some(columns(&found.grid)?),
             records: Some(found.records() as i64),
-            time: found.time.as_deref().and_then(Span::new),
+            time: found.dates().and_then(|axis| Span::new(axis)),
         })
     }
 

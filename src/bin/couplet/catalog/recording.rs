@@ -104,7 +104,8 @@ fn read_by(experiment: &Experiment) -> impl Iterator<Item = PathBuf> {
         }
         paths.extend(section.consume.values().flat_map(|it| it.weights.clone()));
         let grid = section.grid.iter().filter(|grid| !Grid::is_name(grid));
-        paths.extend(grid.map(|grid| experiment.dir.join(grid)));
+        let grid = grid.map(|grid| experiment.dir.join(grid));
+        paths.extend(grid.filter(|path| !matches!(couplet::cf::described(path), Ok(Some(_)))));
     }
     let continued = |path: &&PathBuf| {
         experiment.run.restart.is_some()

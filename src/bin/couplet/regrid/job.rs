@@ -1,94 +1,55 @@
 //! The regridding of one variable, or of one vector pair.
 
-use std::num::NonZeroUsize;
-
 use couplet::{
-    DType, Element, Error, Grid, RegridOptions, Regridder, Result, Tile, WeightTable,
-    cf::{Reader, Variable, Writer},
-    regrid::Vertical,
+    DType, Element, Error, Grid, GridKind, RegridOptions, Regridder, Result, Tile,
+    cf::{Reader, Variable, Writer, meaning::cell_areas},
+    regrid::{Method, Normalize, Vertical},
     units::{self, Affine},
     with_dtype,
 };
 
-use super::Args;
-
-/// What tells regridders apart: the two grids, the options and the source's missing value.
-type Purpose = (Grid, Grid, RegridOptions, Option<f64>);
-
-/// What all jobs share, so that memory does not grow with the number of variables.
-pub struct Workspace {
-    pub threads: usize,
-    pub weights: Option<WeightTable>,
-    regridders: Vec<(Purpose, Regridder)>,
-    /// For the source, the result and the coverage, aligned for any element type.
-    buffers: [Vec<u64>; 3],
-}
-
-impl Workspace {
-    pub fn new(threads: Option<NonZeroUsize>) -> Self {
-        let threads = threads.or_else(|| std::thread::available_parallelism().ok());
-        Self {
-            threads: threads.map_or(1, usize::from),
-            weights: None,
-            regridders: Vec::new(),
-            buffers: Default::default(),
-        }
-    }
-
-    /// The index of a regridder for this purpose.
-    fn regridder(&mut self, purpose: Purpose) -> Result<usize> {
-        if let Some(index) = self
-            .regridders
-            .iter()
-            .position(|(known, _)| *known == purpose)
-        {
-            return Ok(index);
-        }
-        let (source, target, options, sentinel) = &purpose;
-        let mut regridder = Regridder::new(source, target, options)?.with_threads(self.threads);
-        if let Some(sentinel) = *sentinel {
-            regridder = regridder.with_source_missing(sentinel);
-        }
-        self.regridders.push((purpose, regridder));
-        Ok(self.regridders.len() - 1)
-    }
-}
-
-fn borrow<T: Element>(buffer: &mut Vec<u64>, len: usize) -> Result<&mut [T]> {
-    let bytes = len * size_of::<T>();
-    let words = bytes.div_ceil(size_of::<u64>());
-    if let Some(more) = words.checked_sub(buffer.len()) {
-        let reserved = buffer.try_reserve_exact(more);
-        reserved
-            .map_err(|cause| Error::io(format_args!("hold a record of {bytes} bytes"), cause))?;
-        buffer.resize(words, 0);
-    }
-    Ok(&mut bytemuck::cast_slice_mut(buffer)[..len])
-}
+use super::{
+    Args, same_columns,
+    selection::{Group, check_pair},
+    workspace::{Workspace, borrow},
+};
 
 pub struct Job {
     /// One, or the eastward and the northward component.
     readers: Vec<Reader>,
     regridder: usize,
+    totals: Option<Totals>,
     read_as: DType,
     write_as: DType,
-    /// In a record of a result.
+    /// In one field of a result.
     cells: usize,
     /// The writer's index of the first result. The second component or the coverage follows it.
     output: usize,
     coverage: bool,
 }
 
+/// For amounts in whole cells, which are regridded as amounts per area.
+struct Totals {
+    /// Of one level of the source and of the target.
+    areas: [Vec<f64>; 2],
+    /// The regridder that rescales the totals and gives them their type.
+    converter: usize,
+}
+
 impl Job {
     /// Adds the variables that the job will write to `outputs`.
     pub fn new(
-        readers: Vec<Reader>,
+        Group {
+            readers,
+            is_companion,
+        }: Group,
         target: &Variable,
         args: &Args,
         workspace: &mut Workspace,
         outputs: &mut Vec<Variable>,
     ) -> Result<Self> {
-        let source = readers[0].variable();
+        let plain = is_companion.then(|| args.for_companions());
+        let (source, args) = (readers[0].variable(), plain.as_ref().unwrap_or(args));
         let mut read_as = source.dtype;
         if let [_, north] = &readers[..] {
             check_pair(source, north.variable())?;
@@ -98,21 +59,40 @@ impl Job {
         if let Some(mask) = target.grid.mask() {
             grid = grid.with_mask(mask)?;
         }
+        let moves = !same_columns(&source.grid, &grid);
+        let treatment = (source.quantity()).treatment(
+            &source.name,
+            args.method,
+            args.weights.is_some(),
+            "--method ",
+        );
         let mut options = options(source, args)?;
+        options.method = treatment.method;
         options.weights.clone_from(&workspace.weights);
-        let turned = readers.len() == 2 && (args.along_rows || follows_rows(source));
+        check_faults(source, args, &options)?;
+        let has_rows = matches!(
+            source.grid.kind(),
+            GridKind::Rotated | GridKind::Curvilinear
+        );
+        let turned = readers.len() == 2 && (args.along_rows || has_rows && source.follows_grid());
         let from = match source.grid.clone() {
             grid if turned && grid.centres().is_some() => grid.with_angles_of_rows()?,
             grid => grid,
         };
-        let rescaled = options.scale.is_some() && !read_as.is_float();
-        let write_as = args
-            .dtype
-            .unwrap_or(if rescaled { DType::F64 } else { source.dtype });
+        let notes = readers.iter().flat_map(|it| it.variable().notes()).cloned();
+        (notes.chain(treatment.note.filter(|_| moves)))
+            .chain(doubts(source, args, moves && !turned))
+            .for_each(|note| workspace.note(note));
+
+        let by_area = treatment.by_area && moves && readers.len() == 1;
+        let widened = (by_area || options.scale.is_some()) && !read_as.is_float();
+        let write_as = (args.dtype).unwrap_or(if widened { DType::F64 } else { source.dtype });
         // A record that is too large is refused before anything is written.
+        let values = (readers.len() * write_as.size()).saturating_mul(source.members());
+        borrow::<u8>(&mut workspace.buffers[1], values.saturating_mul(grid.len()))?;
         borrow::<u8>(
-            &mut workspace.buffers[1],
-            readers.len() * grid.len() * write_as.size(),
+            &mut workspace.buffers[0],
+            readers.len() * read_as.size() * from.len(),
         )?;
         let missing = match args.missing {
             Some(missing) => Some(missing),
@@ -120,15 +100,35 @@ impl Job {
         };
         // The writer replaces NaN itself, so floats can share a regridder.
         options.missing = missing.filter(|_| !write_as.is_float());
+        let mut totals = None;
+        if by_area {
+            let mut conversion = RegridOptions::default();
+            conversion.scale = options.scale.take();
+            conversion.offset = options.offset.take();
+            conversion.missing = options.missing.take();
+            (read_as, options.normalize) = (DType::F64, Normalize::Cell);
+            totals = Some(Totals {
+                areas: [cell_areas(&from), cell_areas(&grid)],
+                converter: workspace.regridder((grid.clone(), grid.clone(), conversion, None))?,
+            });
+        }
         let sentinel = source.missing.filter(|_| !read_as.is_float());
         let regridder = workspace.regridder((from, grid.clone(), options, sentinel))?;
 
         let output = outputs.len();
-        for reader in &readers {
+        for (reader, direction) in readers.iter().zip(["eastward", "northward"]) {
             let mut result = reader.variable().clone().on(grid.clone());
             (result.dtype, result.missing) = (write_as, missing);
             if turned {
-                result.attributes = result.attributes.without(&["standard_name", "long_name"]);
+                let long_name = format!(
+                    "{direction} component of ({}, {})",
+                    source.name,
+                    readers[1].variable().name
+                );
+                result.attributes = result
+                    .attributes
+                    .without(&["standard_name"])
+                    .with("long_name", long_name);
             }
             if let Some(units) = &args.units {
                 result.attributes.set("units", &**units);
@@ -144,6 +144,7 @@ impl Job {
         Ok(Self {
             readers,
             regridder,
+            totals,
             read_as,
             write_as,
             cells: grid.len(),
@@ -168,57 +169,112 @@ impl Job {
         workspace: &mut Workspace,
         writer: &mut Writer,
     ) -> Result<()> {
-        let Variable {
+        let variable @ Variable {
             name, grid, time, ..
         } = self.readers[0].variable();
-        let [source, result, coverage] = &mut workspace.buffers;
+        let (members, regridders) = (variable.members(), &mut workspace.regridders);
+        let [source, result, coverage, amounts] = &mut workspace.buffers;
         let source = borrow::<S>(source, self.readers.len() * grid.len())?;
-        let result = borrow::<D>(result, self.readers.len() * self.cells)?;
-        let mut coverage = self
-            .coverage
-            .then(|| borrow::<f64>(coverage, self.cells))
-            .transpose()?;
-        for (reader, values) in self.readers.iter().zip(source.chunks_mut(grid.len())) {
-            reader.read(record, &Tile::whole(grid), values)?;
-        }
-
-        let regridder = &mut workspace.regridders[self.regridder].1;
-        let regridded = match (source.split_at(grid.len()), result.split_at_mut(self.cells)) {
-            ((source, []), (result, _)) => {
-                regridder.apply_with(source, None, result, coverage.as_deref_mut())
+        let result = borrow::<D>(result, self.readers.len() * members * self.cells)?;
+        let coverage = borrow::<f64>(coverage, usize::from(self.coverage) * members * self.cells)?;
+        let (first, second) = result.split_at_mut(members * self.cells);
+        for member in 0..members {
+            for (reader, values) in self.readers.iter().zip(source.chunks_mut(grid.len())) {
+                reader.read_member([record, member], &Tile::whole(grid), values)?;
             }
-            (source, result) => regridder.apply_vector(source.into(), result.into()),
-        };
-        regridded.map_err(|error| error.context(format_args!("cannot regrid {name}")))?;
+            let own = member * self.cells..(member + 1) * self.cells;
+            let (first, coverage) = (&mut first[own.clone()], coverage.get_mut(own.clone()));
+            let regridder = &mut regridders[self.regridder].1;
+            let regridded = match (&self.totals, second.get_mut(own)) {
+                (Some(totals), _) => {
+                    let amounts = borrow::<f64>(amounts, self.cells)?;
+                    (totals.share_out(
+                        regridder,
+                        bytemuck::cast_slice_mut(source),
+                        amounts,
+                        coverage,
+                    ))
+                    .and_then(|()| regridders[totals.converter].1.apply(amounts, first))
+                }
+                (None, None) => regridder.apply_with(source, None, first, coverage),
+                (None, Some(second)) => {
+                    regridder.apply_vector(source.split_at(grid.len()).into(), [first, second])
+                }
+            };
+            regridded.map_err(|error| error.context(format_args!("cannot regrid {name}")))?;
+        }
 
         let stamp = time.as_ref().map(|time| time.stamps[record]);
-        for (index, values) in (self.output..).zip(result.chunks(self.cells)) {
+        for (index, values) in (self.output..).zip(result.chunks(members * self.cells)) {
             writer.append(index, stamp, values)?;
         }
-        coverage.map_or(Ok(()), |coverage| {
-            writer.append(self.output + 1, stamp, coverage)
-        })
+        match self.coverage {
+            true => writer.append(self.output + 1, stamp, coverage),
+            false => Ok(()),
+        }
     }
 }
 
-/// Whether CF's name says that a vector's first component follows the grid, as `x_wind` does.
-fn follows_rows(variable: &Variable) -> bool {
-    let name = variable.attributes.text("standard_name");
-    name.is_some_and(|name| variable.grid.has_rows_along(name))
+impl Totals {
+    fn share_out(
+        &self,
+        regridder: &mut Regridder,
+        source: &mut [f64],
+        target: &mut [f64],
+        coverage: Option<&mut [f64]>,
+    ) -> Result<()> {
+        for (amount, &area) in source.iter_mut().zip(self.areas[0].iter().cycle()) {
+            *amount = if area > 0.0 { *amount / area } else { f64::NAN };
+        }
+        regridder.apply_with(source, None, target, coverage)?;
+        let areas = self.areas[1].iter().cycle();
+        target
+            .iter_mut()
+            .zip(areas)
+            .for_each(|(amount, area)| *amount *= area);
+        Ok(())
+    }
 }
 
-fn check_pair(east: &Variable, north: &Variable) -> Result<()> {
-    let units = units::conversion(east.units().unwrap_or(""), north.units().unwrap_or(""));
-    let difference = match east.grid.difference(&north.grid) {
-        Some(difference) => format!("grids: {difference}"),
-        None if east.time != north.time => "times".into(),
-        None if east.dtype != north.dtype => "types".into(),
-        None if units != Ok(Affine::IDENTITY) => "units".into(),
-        None => return Ok(()),
-    };
-    Err(Error::invalid(format!(
-        "the components have different {difference}"
-    )))
+/// Refuses a variable if this job needs a part of it that is at fault.
+fn check_faults(source: &Variable, args: &Args, options: &RegridOptions) -> Result<()> {
+    let needs_centres_only = matches!(
+        options.method,
+        Method::Bilinear | Method::Nearest | Method::Idw | Method::Gaussian
+    );
+    let (faults, has_weights) = (source.faults(), options.weights.is_some());
+    let cells = faults
+        .cells
+        .as_ref()
+        .filter(|_| !needs_centres_only && !has_weights);
+    let cells =
+        cells.map(|fault| Error::invalid(format!("{fault}; --method bilinear needs no bounds")));
+    let levels = faults.levels.clone().filter(|_| !args.keeps_levels());
+    let layers = faults
+        .layers
+        .clone()
+        .filter(|_| args.vertical == Vertical::Conservative);
+    cells.or(levels).or(layers).map_or(Ok(()), Err)
+}
+
+/// What the user may not have meant. `unturned` is whether it goes to other cells as it is.
+fn doubts(source: &Variable, args: &Args, unturned: bool) -> impl Iterator<Item = String> {
+    let (name, levels) = (&source.name, &source.level_name);
+    let direction = (unturned && source.follows_grid()).then(|| {
+        let standard_name = source.attributes.text("standard_name").unwrap_or("");
+        format!(
+            "{name} ({standard_name}) still points along the input's grid, not east or north; \
+             --vector U,V turns two components that share a rotated or curvilinear grid"
+        )
+    });
+    let interpolates = args.vertical != Vertical::None && !args.levels.is_empty();
+    let heights = (interpolates && source.has_parametric_levels()).then(|| {
+        format!(
+            "{levels} has hybrid or sigma levels, so --levels gives values of {levels}, not \
+             pressures or heights; `cdo ml2pl` converts to those"
+        )
+    });
+    direction.into_iter().chain(heights)
 }
 
 /// The target's columns, with the levels that were asked for or else the source's own.
@@ -241,7 +297,7 @@ fn target_grid(source: &Variable, target: &Variable, args: &Args) -> Result<Grid
 /// The options that choose the weights.
 pub fn method_options(args: &Args) -> RegridOptions {
     let mut options = RegridOptions::default();
-    options.method = args.method;
+    options.method = args.method.unwrap_or_default();
     options.neighbours = args.neighbours;
     options.spread = args.spread;
     options
@@ -249,7 +305,9 @@ pub fn method_options(args: &Args) -> RegridOptions {
 
 fn options(source: &Variable, args: &Args) -> Result<RegridOptions> {
     let conversion = match (source.units(), &args.units) {
-        (Some(from), Some(to)) => units::conversion(from, to)?,
+        (Some(from), Some(to)) => {
+            units::conversion_for(from, to, |name| source.attributes.text(name))?
+        }
         (None, Some(_)) => return Err(Error::invalid("it has no units to convert from")),
         (_, None) => Affine::IDENTITY,
     };

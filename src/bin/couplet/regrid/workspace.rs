@@ -1,0 +1,68 @@
+//! What all jobs share, so that memory does not grow with the number of variables.
+
+use std::num::NonZeroUsize;
+
+use couplet::{Element, Error, Grid, RegridOptions, Regridder, Result, WeightTable};
+
+/// What tells regridders apart: the two grids, the options and the source's missing value.
+type Purpose = (Grid, Grid, RegridOptions, Option<f64>);
+
+pub struct Workspace {
+    pub threads: usize,
+    pub weights: Option<WeightTable>,
+    pub regridders: Vec<(Purpose, Regridder)>,
+    /// For the source, the result, the coverage and totals, aligned for any element type.
+    pub buffers: [Vec<u64>; 4],
+    /// What the user should hear, each once.
+    pub notes: Vec<String>,
+}
+
+impl Workspace {
+    pub fn new(threads: Option<NonZeroUsize>) -> Self {
+        let threads = threads.or_else(|| std::thread::available_parallelism().ok());
+        Self {
+            threads: threads.map_or(1, usize::from),
+            weights: None,
+            regridders: Vec::new(),
+            buffers: Default::default(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// The index of a regridder for this purpose.
+    pub fn regridder(&mut self, purpose: Purpose) -> Result<usize> {
+        if let Some(index) = self
+            .regridders
+            .iter()
+            .position(|(known, _)| *known == purpose)
+        {
+            return Ok(index);
+        }
+        let (source, target, options, sentinel) = &purpose;
+        let mut regridder = Regridder::new(source, target, options)?.with_threads(self.threads);
+        if let Some(sentinel) = *sentinel {
+            regridder = regridder.with_source_missing(sentinel);
+        }
+        self.regridders.push((purpose, regridder));
+        Ok(self.regridders.len() - 1)
+    }
+}
+
+pub fn borrow<T: Element>(buffer: &mut Vec<u64>, len: usize) -> Result<&mut [T]> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    let words = bytes.div_ceil(size_of::<u64>());
+    if let Some(more) = words.checked_sub(buffer.len()) {
+        let reserved = buffer.try_reserve_exact(more);
+        reserved
+            .map_err(|cause| Error::io(format_args!("hold a record of {bytes} bytes"), cause))?;
+        buffer.resize(words, 0);
+    }
+    Ok(&mut bytemuck::cast_slice_mut(buffer)[..len])
+}

@@ -1,0 +1,155 @@
+//! The grid that a name or a file stands for.
+
+use std::path::Path;
+
+use super::{
+    attributes::Attributes,
+    dataset::{Array, Dataset},
+    file::File,
+    grids::{
+        description, grid_files,
+        horizontal::locate,
+        mesh::{Topology, is_mesh},
+        signs::SIGNS,
+        surface::surface,
+    },
+    variable::Variable,
+};
+use crate::{
+    element::DType,
+    error::{Error, Result},
+    grid::Grid,
+};
+
+/// The grid that `text` stands for: a name such as `r360x180` or `n48`, or the path, relative to
+/// `folder`, of a NetCDF file or of a grid description as CDO takes it.
+///
+/// A file gives the grid of its first field, with the levels of the first field on that grid that
+/// has any. A file without fields gives the grid that its coordinates or its mesh span.
+pub fn grid(text: &str, folder: &Path) -> Result<Grid> {
+    Ok(template(text, folder)?.grid)
+}
+
+/// Like [`grid`], but gives a variable on the grid, which also has the levels' name and units.
+pub fn template(text: &str, folder: &Path) -> Result<Variable> {
+    if Grid::is_name(text) {
+        return Grid::named(text).map(bare);
+    }
+    let path = folder.join(text);
+    let file = match described(&path)? {
+        Some(file) => file,
+        None => File::open(path).map_err(|error| {
+            error.context(format_args!(
+                "the grid {text:?} is no name like r360x180 or n48, nor a NetCDF file or a grid \
+                 description"
+            ))
+        })?,
+    };
+    file.template()
+}
+
+/// A file with one field on the grid that `path` describes, if it holds one of CDO's descriptions.
+pub fn described(path: &Path) -> Result<Option<File>> {
+    let contents = description::text_of(path)
+        .and_then(|text| text.as_deref().map(description::contents).transpose());
+    let contents = contents.map_err(|error| error.context(path.display()))?;
+    Ok(contents.map(|contents| File::new(contents.into_dataset(path.display().to_string()))))
+}
+
+/// The source (0) or the target (1) of the weights in a file.
+pub fn grid_of_weights(path: &Path, side: usize) -> Result<Grid> {
+    let lacking = || {
+        let side = ["source", "target"][side];
+        Error::invalid(format!(
+            "they do not say where the cells of their {side} are"
+        ))
+    };
+    let grid =
+        Dataset::open(path).and_then(|it| grid_files::of_weights(&it, side)?.ok_or_else(lacking));
+    grid.map_err(|error| error.context(format_args!("the weights {}", path.display())))
+}
+
+fn bare(grid: Grid) -> Variable {
+    Variable::new("grid", grid, DType::F64)
+}
+
+impl File {
+    /// A variable on the grid that the file stands for; see [`grid`].
+    #[doc(hidden)]
+    pub fn template(&self) -> Result<Variable> {
+        let dataset = self.dataset();
+        let about = |error: Error| error.context(&dataset.shown);
+        if let Some(grid) = grid_files::of_grid_file(dataset).map_err(about)? {
+            return Ok(bare(grid));
+        }
+        let fields = match self.fields() {
+            Ok(fields) => fields,
+            Err(none) => return without_fields(dataset).map_err(about)?.ok_or(none),
+        };
+        let describe = |name: &&str| {
+            let mut variable = self.stack_reader(name)?.variable().clone();
+            variable.members.clear();
+            variable
+                .faults
+                .cells
+                .take()
+                .map_or(Ok(variable), |fault| Err(about(fault)))
+        };
+        let first = describe(&fields[0])
+            .or_else(|fault| fields.iter().flat_map(describe).next().ok_or(fault))?;
+        let is_deep =
+            |it: &Variable| it.grid.levels().is_some() && it.grid.has_columns_of(&first.grid);
+        Ok(fields
+            .iter()
+            .flat_map(describe)
+            .find(is_deep)
+            .unwrap_or(first))
+    }
+}
+
+/// The grid on which a field would lie that had the dimensions of the mesh's faces, of the first
+/// longitude and latitude, or of the first x and y.
+fn without_fields(dataset: &Dataset) -> Result<Option<Variable>> {
+    let arrays = || dataset.arrays.iter();
+    let faces = arrays()
+        .filter(|it| is_mesh(it))
+        .find_map(|mesh| Topology::of(dataset, mesh, "face", mesh));
+    let spanned = |test: &dyn Fn(usize, &Array) -> bool| {
+        // Bounds have more dimensions than their centres, or as many and more points.
+        let first = |axis| {
+            let found = arrays().filter(|it| !it.dimensions.is_empty() && test(axis, it));
+            found.min_by_key(|it| {
+                (
+                    !it.is_coordinate(),
+                    it.attributes.get("bounds").is_none(),
+                    it.dimensions.len(),
+                )
+            })
+        };
+        let (x, y) = (first(0)?, first(1)?);
+        Some(match x.dimensions == y.dimensions {
+            true => x.dimensions.clone(),
+            false => [&y.dimensions[..], &x.dimensions].concat(),
+        })
+    };
+    let dimensions = (faces.map(|it| vec![it.cells().clone()]))
+        .or_else(|| spanned(&|axis, it| SIGNS[axis].is_sure(it)))
+        .or_else(|| spanned(&|axis, it| SIGNS[axis].is_grid_axis(it)));
+    let Some(dimensions) = dimensions else {
+        return Ok(None);
+    };
+    let mut attributes = Attributes::default();
+    if let Some(mapping) = arrays().find(|it| it.attributes.get("grid_mapping_name").is_some()) {
+        attributes.set("grid_mapping", mapping.path.as_str());
+    }
+    let field = Array {
+        path: "the grid".into(),
+        dimensions,
+        dtype: Some(DType::F64),
+        attributes,
+    };
+    let found = surface(dataset, &field, &locate(dataset, &field))?.0;
+    let mut variable = bare(found.grid);
+    variable.notes = found.notes;
+    found.fault.map_or(Ok(Some(variable)), Err)
+}
