@@ -158,6 +158,8 @@ options! {
         neighbours: usize = usize,
         /// In km: how far `runoff` spreads through water, or the standard deviation of `gaussian`.
         spread: f64 = f64,
+        /// Whether no value may lie outside the range of the source cells around it.
+        bounded: bool = bool,
         /// A SCRIP or ESMF weight file, to use in place of `method`.
         weights: PathBuf = impl Into<PathBuf>,
         /// What a partly covered cell's value is a mean over.
@@ -269,6 +271,8 @@ impl Consume {
             neighbours: self.neighbours,
             spread: self.spread,
             bare: self.bare.is_some(),
+            bounded: self.bounded.unwrap_or_default(),
+            positive: false,
             weights: None,
             normalize: self.normalize.unwrap_or_default(),
             min_coverage: self.min_coverage.unwrap_or_default(),

@@ -115,6 +115,7 @@ fn options(
         ("method", unless(Some(regrid.method), Some(usual.method))),
         ("neighbours", unless(regrid.neighbours, None)),
         ("spread", unless(regrid.spread, None)),
+        ("bounded", unless(Some(regrid.bounded), Some(false))),
         (
             "weights",
             regrid

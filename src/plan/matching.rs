@@ -13,7 +13,7 @@ use crate::{
     element::DType,
     error::{Result, refuse},
     grid::Tile,
-    regrid::{Conserve, Direction, RegridOptions, Vertical},
+    regrid::{Conserve, Direction, Fill, RegridOptions, Vertical},
     time::{Demand, Filter, Lag},
     units,
 };
@@ -234,6 +234,9 @@ fn check_merge(fields: &[&Field], wanted: &Consumption) -> Result<()> {
         ("weights", regrid.weights.is_some()),
         ("conserve", regrid.conserve != Conserve::None),
         ("vector", wanted.vector.is_some()),
+        ("method = \"runoff\"", regrid.is_runoff()),
+        ("method = \"largest\"", regrid.is_for_classes()),
+        ("fill = \"creep\"", regrid.fill == Fill::Creep),
     ];
     if let Some((option, _)) = for_one_source.into_iter().find(|(_, set)| *set) {
         refuse!("`{option}` needs one `source`, not a list");
@@ -299,7 +302,10 @@ fn demand(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<Dema
 
 /// The consumer's options, with the conversion of units before its own scale and offset.
 fn convert(field: &Field, wanted: &Consumption) -> Result<RegridOptions> {
-    let mut options = wanted.regrid.clone();
+    let mut options = match field.format.fraction {
+        true => wanted.regrid.beside_fraction()?,
+        false => wanted.regrid.clone(),
+    };
     let Some((from, to)) = field.units.as_ref().zip(wanted.units.as_ref()) else {
         return Ok(options);
     };

@@ -193,13 +193,16 @@ fn flow(
         every: planned.demand.gets.period(),
         lag: show::number(first.sends.clock.seconds(planned.demand.lag)),
         time: planned.demand.filter,
-        method: match source.has_columns_of(target) {
+        method: match planned.regrid.keeps_columns(source, target) {
             _ if planned.regrid.weights.is_some() => "weights".to_owned(),
             true => "copy".to_owned(),
             false => planned.regrid.method.to_string(),
         },
         depth: stream.rings[0].depth,
-        uncovered: regrid::uncovered(source, &parts, target, &tiles)?,
+        uncovered: match planned.regrid.is_runoff() {
+            true => 0.0,
+            false => regrid::uncovered(source, &parts, target, &tiles)?,
+        },
     })
 }
 

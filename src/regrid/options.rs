@@ -33,6 +33,13 @@ words! {
         Gaussian = "gaussian",
         /// Each source cell's total goes to the nearest unmasked target cell.
         Runoff = "runoff",
+        /// Conservative, with a profile inside each source cell: of fifth order from a rectilinear
+        /// source, and of second from any other.
+        Conservative2 = "conservative2",
+        /// Cubic between the centres around the target's, so that slopes come out smooth.
+        Bicubic = "bicubic",
+        /// The value that holds for the most area of a target cell, for fields of classes.
+        Largest = "largest",
     }
 }
 
@@ -53,6 +60,9 @@ words! {
         None = "none",
         /// The nearest valid source cell; of equally near ones, that with the lowest index.
         Nearest = "nearest",
+        /// The mean of its neighbours that have a value, layer by layer from the cells that the masks
+        /// leave data in. What that does not reach takes the nearest.
+        Creep = "creep",
     }
 }
 
@@ -115,6 +125,11 @@ pub struct RegridOptions {
     /// without data counts as 0, nothing is divided, and a cell without links gets 0.
     #[doc(hidden)]
     pub bare: bool,
+    /// Whether weights that are partly negative are kept from making new extremes: no value then
+    /// lies outside the range of the source cells around it. `conservative2` still conserves.
+    pub bounded: bool,
+    /// Of `weights`, only the positive ones count. See [`Self::beside_fraction`].
+    pub(crate) positive: bool,
 }
 
 /// All that the horizontal weights between two grids depend on. Fields with equal recipes share them.
@@ -172,6 +187,28 @@ impl RegridOptions {
                 refuse!("spread is {km}; it must be a distance in km, from 0 up");
             }
         }
+        if self.bounded && self.is_runoff() {
+            refuse!("{chosen} gathers the water of many cells in one, so it cannot be bounded");
+        }
+        if self.bounded && self.conserve != Conserve::None {
+            refuse!(
+                "conserve = \"{}\" would pass the bounds that bounded keeps; method = \
+                 \"conservative2\" conserves within them",
+                self.conserve
+            );
+        }
+        if self.is_for_classes() {
+            for (mixes, option) in [
+                (self.normalize != Normalize::Valid, "normalize"),
+                (self.conserve != Conserve::None, "conserve"),
+                (self.vertical != Vertical::None, "vertical"),
+                (self.fill == Fill::Creep, "fill = \"creep\""),
+            ] {
+                if mixes {
+                    refuse!("{chosen} is for classes, which {option} would blend; leave it out");
+                }
+            }
+        }
         if self.is_runoff() && (self.fill != Fill::None || self.min_coverage > 0.0) {
             refuse!(
                 "{chosen} gives 0 to the cells that no water reaches, so it takes neither fill \
@@ -207,14 +244,19 @@ impl RegridOptions {
         if let Some(points) = points.filter(|_| self.conserve != Conserve::None) {
             refuse!("{points} have no area, so there is nothing to conserve");
         }
+        if self.fill == Fill::Creep && target.kind() == GridKind::Points {
+            refuse!("{target} have no neighbours to creep through; set fill = \"nearest\"");
+        }
         let [_, ny, nx] = target.shape();
         match (&self.weights, self.method, points) {
             (Some(weights), ..) => weights.check(source, target),
             _ if self.keeps_columns(source, target) => Ok(()),
-            (_, Method::Conservative, Some(points)) => refuse!(
-                "{points} have no cells to regrid conservatively; give their corners, or set \
+            (_, Method::Conservative | Method::Conservative2 | Method::Largest, Some(points)) => {
+                refuse!(
+                    "{points} have no cells to regrid conservatively; give their corners, or set \
                  method = \"idw\" or \"nearest\""
-            ),
+                )
+            }
             (_, Method::Runoff, Some(points)) => {
                 refuse!("{points} have no area, so runoff has no total there; give their corners")
             }
@@ -230,6 +272,9 @@ impl RegridOptions {
 
     /// Finds the further reasons for which a component of a vector pair cannot.
     pub(crate) fn check_vector(&self) -> Result<()> {
+        if self.is_for_classes() {
+            refuse!("method = \"largest\" is for classes, which make no vector");
+        }
         if self.offset.is_some_and(|offset| offset != 0.0) {
             refuse!("a vector takes no offset, which would depend on its direction");
         }
@@ -254,6 +299,35 @@ impl RegridOptions {
         self.method == Method::Runoff && self.weights.is_none()
     }
 
+    fn has_negative_weights(&self) -> bool {
+        match &self.weights {
+            Some(table) => table.is_signed() && !self.bare,
+            None => matches!(self.method, Method::Conservative2 | Method::Bicubic),
+        }
+    }
+
+    /// The options for a field that comes with a fraction. The regridded fraction is a divisor, so
+    /// no weight may be negative.
+    pub(crate) fn beside_fraction(&self) -> Result<Self> {
+        if self.is_for_classes() {
+            refuse!("method = \"largest\" is for classes, which take no fraction");
+        }
+        Ok(Self {
+            method: match self.method {
+                Method::Conservative2 => Method::Conservative,
+                Method::Bicubic => Method::Bilinear,
+                method => method,
+            },
+            positive: self.weights.is_some() && self.has_negative_weights(),
+            ..self.clone()
+        })
+    }
+
+    /// Whether values are names, which must not be blended.
+    pub(crate) fn is_for_classes(&self) -> bool {
+        self.method == Method::Largest && self.weights.is_none()
+    }
+
     /// Whether a value is the mean over the whole cell, so that nothing is divided by the coverage.
     pub(super) fn whole_cell(&self) -> bool {
         self.normalize == Normalize::Cell || self.is_runoff()
@@ -274,7 +348,12 @@ impl RegridOptions {
     /// Whether the weights are the product of those along x and those along y.
     pub(super) fn is_separable(&self, source: &Grid, target: &Grid) -> bool {
         let factors = match self.method {
-            Method::Conservative | Method::Bilinear | Method::Nearest => self.weights.is_none(),
+            Method::Conservative
+            | Method::Conservative2
+            | Method::Largest
+            | Method::Bilinear
+            | Method::Bicubic
+            | Method::Nearest => self.weights.is_none(),
             Method::Idw | Method::Gaussian | Method::Runoff => self.keeps_columns(source, target),
         };
         factors && source.mesh().or(target.mesh()).is_none()
@@ -296,6 +375,8 @@ impl RegridOptions {
                 neighbours: self.neighbours,
                 spread: self.spread,
                 bare: self.bare,
+                bounded: self.bounded && self.has_negative_weights(),
+                positive: self.positive,
                 ..Self::default()
             },
         }

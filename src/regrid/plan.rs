@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::{
     kernels::{Block, Blocks},
-    options::Conserve,
+    options::{Conserve, Fill},
     route::Route,
     shared::Shared,
-    stages::{coast::Coast, read::Footprint},
+    stages::{coast::Coast, creep::Creeping, read::Footprint, repair::Repairer},
     threads::Threads,
     tiles::{bits, placement::Placement, producers::Producers, stretch::Stretch},
 };
@@ -17,6 +17,7 @@ use crate::{error::Result, grid::Tile};
 /// What a block needs beside its weights.
 pub(super) struct Binding {
     pub footprint: Footprint,
+    pub repairer: Option<Repairer>,
     pub placement: Placement,
     /// The target cells that are unmasked and in the tile: one set for all levels, or one for each
     /// of the tile's.
@@ -59,6 +60,8 @@ impl BoundTile {
             footprint.poles.clone_from(&block.poles);
             Binding {
                 footprint,
+                repairer: (blocks.repair.as_ref())
+                    .map(|it| Repairer::new(it, route, block, producers)),
                 unmasked: Vec::from_iter(
                     (0..if per_level { route.vertical.len() } else { 1 }).map(unmasked),
                 ),
@@ -100,6 +103,8 @@ pub(super) struct Plan {
     pub reads: Vec<usize>,
     /// For each of the tile's levels, the first on which the same gaps make the same coast.
     pub classes: Vec<usize>,
+    /// For each of the tile's levels, if values creep.
+    pub creeping: Vec<Arc<Creeping>>,
     whole_source: OnceLock<Vec<Footprint>>,
 }
 
@@ -116,7 +121,19 @@ impl Plan {
             |number: usize| producers.parts[number].part.tile.level_indices().is_none();
         let classes = classes(route, all.clone().all(on_all_levels));
         let anywhere = all.filter(|_| route.options.reads_everything());
-        let footprints = tile.bindings.iter().flat_map(|it| it.footprint.parts());
+        let creeping = match (route.options.fill, conserves) {
+            (Fill::None | Fill::Nearest, _) => Vec::new(),
+            (Fill::Creep, false) => {
+                Creeping::on_each_level(route, &route.tile, producers, threads)?
+            }
+            (Fill::Creep, true) => {
+                Creeping::on_each_level(route, &Tile::whole(&route.target), producers, threads)?
+            }
+        };
+        let repairers = tile.bindings.iter().flat_map(|it| &it.repairer);
+        let footprints = tile.bindings.iter().map(|it| &it.footprint);
+        let footprints = footprints.chain(repairers.map(|it| &it.footprint));
+        let footprints = footprints.flat_map(Footprint::parts);
         let mut reads = Vec::from_iter(footprints.chain(anywhere));
         reads.sort_unstable();
         reads.dedup();
@@ -125,6 +142,7 @@ impl Plan {
             whole_target,
             reads,
             classes,
+            creeping,
             whole_source: OnceLock::new(),
         })
     }

@@ -19,8 +19,8 @@ pub struct Regridder {
     options: RegridOptions,
     sentinel: Option<f64>,
     threads: Threads,
-    /// For a scalar, for east and for north, each built by its first use.
-    transfers: [Option<Transfer>; 3],
+    /// For a scalar, for east, for north and beside a fraction, each built by its first use.
+    transfers: [Option<Transfer>; 4],
 }
 
 impl Regridder {
@@ -101,7 +101,9 @@ impl Regridder {
             threads,
             ..
         } = self;
-        let transfer = match &mut self.transfers[wanted.map_or(0, |wanted| 1 + wanted as usize)] {
+        let has_fraction = pieces[0].sample.fraction.is_some();
+        let kind = wanted.map_or(3 * usize::from(has_fraction), |wanted| 1 + wanted as usize);
+        let transfer = match &mut self.transfers[kind] {
             Some(transfer) => transfer,
             unbuilt => {
                 let parts = [Part {
@@ -109,6 +111,10 @@ impl Regridder {
                     missing: self.sentinel,
                 }];
                 let tile = Tile::whole(target);
+                let lowered = has_fraction
+                    .then(|| options.beside_fraction())
+                    .transpose()?;
+                let options = lowered.as_ref().unwrap_or(options);
                 unbuilt.insert(match wanted {
                     None => Transfer::new(source, &parts, target, &tile, options, threads)?,
                     Some(wanted) => Transfer::vector(

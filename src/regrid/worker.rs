@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! read, blend two times, weigh by the fraction, turn to Cartesian, mix levels
-//!   -> kernel -> turn back -> divide by the weight, scale -> fill -> conserve -> convert, store
+//!   -> kernel -> repair -> turn back -> divide by the weight, scale -> fill -> conserve
+//!   -> convert, store
 //! ```
 
 use std::{
@@ -21,10 +22,12 @@ use super::{
     simd::{LANES, Plane},
     stages::{
         coast::Coast,
+        creep::Crept,
         fill::{Candidates, Donors},
         finish::{Formula, times_cover},
         integrals::{self, Correction, Integrand, Moments},
         read::{Footprint, Input, PLANES, ReadScratch, Reader},
+        repair::{Pattern, RepairScratch},
         store::Destination,
         vector,
     },
@@ -37,6 +40,7 @@ use crate::error::Result;
 #[derive(Default)]
 pub(super) struct Memo {
     coast: Option<Arc<Coast>>,
+    pattern: Option<Arc<Pattern>>,
     /// The donors when gaps in the data rule out the coast's own, with the hash of their candidates.
     donors: Option<Box<(u128, Option<Donors>)>>,
 }
@@ -46,6 +50,7 @@ pub(super) struct Memo {
 pub(super) struct WholeLevel {
     unmasked: OnceLock<Candidates>,
     valid: OnceLock<Candidates>,
+    crept: OnceLock<Crept>,
     pub correction: Option<Correction>,
 }
 
@@ -88,6 +93,7 @@ pub(super) struct Scratch {
     /// The kernel's results for each input.
     sums: [[Plane; PLANES]; LANES],
     kernel: KernelScratch,
+    repair: RepairScratch,
     stages: StageScratch,
 }
 
@@ -120,6 +126,8 @@ struct Regridded<'r> {
     values: &'r mut [f64],
     /// Those of the input's other planes.
     others: &'r mut [Plane],
+    /// A repair has left means in place of the sums.
+    is_divided: bool,
 }
 
 impl Pass<'_, '_> {
@@ -176,6 +184,7 @@ impl Pass<'_, '_> {
             inputs,
             sums,
             kernel,
+            repair,
             stages,
         } = scratch;
         let ((block, binding), planes) = (self.tile.block(index), self.reader.planes());
@@ -206,6 +215,18 @@ impl Pass<'_, '_> {
             let (start, wants_coverage) = (k * self.route.level_len, out.wants_coverage());
             let memo = &mut *self.memos[k * self.tile.len() + index].lock();
             let class = self.plan.classes[k];
+            let repairer = binding.repairer.as_ref();
+            let mut repair =
+                (repairer.filter(|it| it.is_needed(self.route, k, block, input))).map(|it| {
+                    let reader = (self.reader, &mut stages.read);
+                    it.read(
+                        (self.route, block),
+                        reader,
+                        [k, class],
+                        &mut memo.pattern,
+                        repair,
+                    )
+                });
             let fits = |coast: &Coast| coast.class == class && coast.valid == input.valid;
             let coast = memo
                 .coast
@@ -218,7 +239,7 @@ impl Pass<'_, '_> {
                         binding.coasts.insert(Coast::new(
                             (self.route, class),
                             targets,
-                            input,
+                            (input, repair.as_mut()),
                             &mut stages.spare,
                             kernel,
                         ))
@@ -226,13 +247,24 @@ impl Pass<'_, '_> {
                 });
             let in_place = out.in_place(start, placement, len);
             let is_stored = in_place.is_some();
+            let (values, others) = (in_place.unwrap_or(first), &mut others[..planes - 1]);
+            let is_divided = repair.is_some();
+            if let Some(mut repair) = repair {
+                let components =
+                    std::iter::once(&mut *values).chain(others.iter_mut().map(|it| &mut **it));
+                for (component, sums) in components.enumerate() {
+                    coast.divide(sums);
+                    repair.correct_means(component, sums);
+                }
+            }
             let regridded = Regridded {
                 block,
                 binding,
                 k,
                 memo,
-                values: in_place.unwrap_or(first),
-                others: &mut others[..planes - 1],
+                values,
+                others,
+                is_divided,
             };
             self.finish(regridded, &coast, wants_coverage, totals, stages);
             memo.coast = Some(coast);
@@ -276,8 +308,12 @@ impl Pass<'_, '_> {
             bits::replace_outside(it.binding.unmasked(it.k), fraction, 0.0);
         }
         let weights: &[f64] = fraction.first().unwrap_or(&scratch.valid);
+        match (it.is_divided, is_mean) {
+            (false, true) => coast.divide(it.values),
+            (true, false) => coast.multiply(it.values),
+            _ => (),
+        }
         if is_mean {
-            coast.divide(it.values);
             formula.rescale(it.values);
             coast.mark_missing(it.values);
         } else {
@@ -368,6 +404,13 @@ impl Pass<'_, '_> {
             donors = by_data;
             reader.read(&donors.footprint, k, input, read);
             input.weights(levels, count, weights);
+        }
+        if let Some(creeping) = plan.creeping.get(k) {
+            let crept = level
+                .crept
+                .get_or_init(|| creeping.read((route, k), reader, read));
+            let holes = donors.holes.cells().map(|cell| route.target.twin(cell));
+            creeping.replace_donors(crept, holes, input, weights);
         }
 
         let [values, others @ ..] = &mut input.planes;

@@ -140,5 +140,8 @@ fn conservative_regridding_closes_on_the_sphere_and_bilinear_shows_that_it_does_
         .relative_residual()
     };
     assert!(residual(lagged_mean()) < 1e-14);
+    let higher = lagged_mean().method(couplet::Method::Conservative2);
+    assert!(residual(higher.clone()) < 1e-14);
+    assert!(residual(higher.bounded(true)) < 1e-14);
     assert!(residual(lagged_mean().method(couplet::Method::Bilinear)) > 1e-7);
 }

@@ -100,20 +100,20 @@ contains
 
   subroutine consume(self, field, name, grid, every, tile, lag, time, source, units, depth, skip, optional, missing, &
                      method, normalize, min_coverage, fill, conserve, vertical, scale, offset, east, north, budget, &
-                     timeout, weights, options, status, source_field)
+                     timeout, weights, options, status, source_field, bounded, neighbours, spread)
     class(couplet_component), intent(in) :: self
     type(couplet_consumer), intent(out) :: field
     character(*), intent(in) :: name
     type(couplet_grid), intent(in) :: grid
-    class(*), intent(in), optional :: every, lag, missing, min_coverage, scale, offset, timeout
+    class(*), intent(in), optional :: every, lag, missing, min_coverage, scale, offset, timeout, spread
     type(couplet_tile), intent(in), optional :: tile
     character(*), intent(in), optional :: time, source, units, method, normalize, fill, conserve, vertical, weights, options(:)
     ! The option `field`, whose name the handle has here.
     character(*), intent(in), optional :: source_field
     ! For one component of a vector: the name of the other.
     character(*), intent(in), optional :: east, north
-    integer, intent(in), optional :: depth
-    logical, intent(in), optional :: skip, optional, budget
+    integer, intent(in), optional :: depth, neighbours
+    logical, intent(in), optional :: skip, optional, budget, bounded
     integer, intent(out), optional :: status
     type(option_list), target :: list
     integer(c_int) :: code
@@ -126,7 +126,8 @@ contains
     call add_count(list, 'depth', depth)
     call add_flag(list, 'skip', skip)
     call add_flag(list, 'optional', optional)
-    call add_regridding(list, method, normalize, min_coverage, fill, conserve, vertical, missing, scale, offset)
+    call add_regridding(list, method, normalize, min_coverage, fill, conserve, vertical, missing, scale, offset, &
+                        bounded, neighbours, spread)
     if (present(east) .or. present(north)) call add_text(list, 'vector', '['//quoted(east)//', '//quoted(north)//']')
     call add_text(list, 'weights', weights)
     call add_flag(list, 'budget', budget)

@@ -124,10 +124,13 @@ contains
   end subroutine
 
   ! The options that a consumer and a regridder share.
-  subroutine add_regridding(list, method, normalize, min_coverage, fill, conserve, vertical, missing, scale, offset)
+  subroutine add_regridding(list, method, normalize, min_coverage, fill, conserve, vertical, missing, scale, offset, &
+                            bounded, neighbours, spread)
     type(option_list), intent(inout) :: list
     character(*), intent(in), optional :: method, normalize, fill, conserve, vertical
-    class(*), intent(in), optional :: min_coverage, missing, scale, offset
+    class(*), intent(in), optional :: min_coverage, missing, scale, offset, spread
+    logical, intent(in), optional :: bounded
+    integer, intent(in), optional :: neighbours
     call add_text(list, 'method', method)
     call add_text(list, 'normalize', normalize)
     call add(list, 'min_coverage', min_coverage)
@@ -137,6 +140,9 @@ contains
     call add(list, 'missing', missing)
     call add(list, 'scale', scale)
     call add(list, 'offset', offset)
+    call add_flag(list, 'bounded', bounded)
+    call add_count(list, 'neighbours', neighbours)
+    call add(list, 'spread', spread)
   end subroutine
 
   ! Adds the caller's own `options`, and gives C's list, which points into `list`.

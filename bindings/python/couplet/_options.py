@@ -20,6 +20,10 @@ Time = float | timedelta | np.timedelta64
 
 PathLike = str | os.PathLike[str]
 
+Method = Literal[
+    "conservative", "conservative2", "bilinear", "bicubic", "nearest", "idw", "gaussian", "largest", "runoff"
+]
+
 
 class RunOptions(TypedDict, total=False):
     """The options of an experiment file's `[run]` section."""
@@ -50,13 +54,14 @@ class ProduceOptions(TypedDict, total=False):
 class RegridOptions(TypedDict, total=False):
     """How a field goes from one grid to another."""
 
-    method: Literal["conservative", "bilinear", "nearest", "idw", "gaussian", "runoff"] | None
+    method: Method | None
     neighbours: int | None
     spread: float | None
+    bounded: bool | None
     weights: str | os.PathLike[str] | None
     normalize: Literal["valid", "cell"] | None
     min_coverage: float | None
-    fill: Literal["none", "nearest"] | None
+    fill: Literal["none", "nearest", "creep"] | None
     conserve: Literal["none", "global"] | None
     vertical: Literal["none", "linear", "conservative"] | None
     missing: float | None

@@ -26,11 +26,12 @@ pub fn scrip_contents(table: &WeightTable, method: Method, grids: [&Grid; 2]) ->
         refuse!("the grids do not overlap, so there are no weights");
     }
     let (description, normalization) = match method {
-        Method::Conservative => (
+        Method::Conservative | Method::Conservative2 | Method::Largest => (
             "Conservative remapping using clipping on sphere",
             "fracarea",
         ),
-        Method::Bilinear => ("Bilinear remapping", "none"),
+        // A reader takes "bicubic" for weights on gradients, which these are not.
+        Method::Bilinear | Method::Bicubic => ("Bilinear remapping", "none"),
         Method::Nearest => ("Nearest neighbor", "none"),
         Method::Idw | Method::Gaussian => ("Distance weighted avg of nearest neighbors", "none"),
         Method::Runoff => ("Conservative remapping of runoff", "destarea"),

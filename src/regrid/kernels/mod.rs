@@ -17,6 +17,7 @@ use super::{
     simd::{LANES, Plane},
     threads::Threads,
     tiles::{patch::Patch, stretch::Stretch},
+    weights::{higher::Higher, repair::Repair},
 };
 use crate::error::Result;
 use matrix::Matrix;
@@ -113,6 +114,8 @@ impl Block {
 /// The blocks that have each cell of a tile once.
 pub(super) struct Blocks {
     pub all: Vec<Block>,
+    /// What corrects their results, if the method needs that.
+    pub repair: Option<Arc<dyn Repair>>,
     /// The tile's cells.
     runs: Vec<Range<usize>>,
     recipe: Recipe,
@@ -134,8 +137,11 @@ impl Blocks {
             return Ok(known);
         }
         let cells = || Vec::from_iter(runs.iter().cloned().flatten());
-        let all = if route.same_columns {
-            cells().chunks(UNCHANGED_CELLS).map(unchanged).collect()
+        let (all, repair) = if route.same_columns {
+            (
+                cells().chunks(UNCHANGED_CELLS).map(unchanged).collect(),
+                None,
+            )
         } else if options.is_separable(source, target) {
             let block = |band: separable::Rectangle| Block {
                 source: band.source,
@@ -144,7 +150,10 @@ impl Blocks {
                 cover: partial(band.cover),
                 kernel: Kernel::Separable(band.kernel),
             };
-            Vec::from_iter(separable::rectangles(route, &runs).into_iter().map(block))
+            let all = Vec::from_iter(separable::rectangles(route, &runs).into_iter().map(block));
+            let cells = all.iter().flat_map(|block| block.target.cells());
+            let repair = Higher::new(route, cells, threads)?.repair;
+            (all, repair)
         } else {
             let block = |chunk: sparse::Chunk| Block {
                 source: chunk.source,
@@ -153,10 +162,17 @@ impl Blocks {
                 cover: partial(chunk.cover),
                 kernel: Kernel::Sparse(chunk.matrix),
             };
-            let chunks = sparse::chunks(route, &cells(), threads)?;
-            chunks.into_iter().map(block).collect()
+            let cells = cells();
+            let higher = Higher::new(route, cells.iter().copied(), threads)?;
+            let chunks = sparse::chunks(route, &higher, &cells, threads)?;
+            (chunks.into_iter().map(block).collect(), higher.repair)
         };
-        Ok(IN_USE.insert(Self { all, runs, recipe }))
+        Ok(IN_USE.insert(Self {
+            all,
+            repair,
+            runs,
+            recipe,
+        }))
     }
 }
 

@@ -16,7 +16,10 @@ use crate::regrid::{
     route::Route,
     simd::{LANES, Plane, SLACK, vectorized},
     tiles::patch::{Columns, Patch},
-    weights::axis::{Tap, Weights, row_of},
+    weights::{
+        axis::{Tap, Weights, row_of},
+        higher::along_axis,
+    },
 };
 
 /// The pass along y sums this many columns at a time.
@@ -162,8 +165,8 @@ pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle>
         route.options.method,
         source.is_lonlat() && source.x_axis().is_closed(),
     );
-    let x = Weights::horizontal(source.x_axis(), target.x_axis(), method, west..east, false);
-    let y = Weights::horizontal(
+    let x = along_axis(source.x_axis(), target.x_axis(), method, west..east, false);
+    let y = along_axis(
         source.y_axis(),
         target.y_axis(),
         method,

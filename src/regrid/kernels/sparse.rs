@@ -7,10 +7,7 @@ use crate::{
         route::Route,
         threads::Threads,
         tiles::patch::Patch,
-        weights::{
-            axis::Tap,
-            links::{self, Links},
-        },
+        weights::{axis::Tap, higher::Higher, links},
     },
 };
 
@@ -40,8 +37,13 @@ impl Chunk {
 }
 
 /// The chunks of these target cells, in order.
-pub(super) fn chunks(route: &Route, cells: &[usize], threads: &Threads) -> Result<Vec<Chunk>> {
-    let links = Links::new(route, cells, threads)?;
+pub(super) fn chunks(
+    route: &Route,
+    higher: &Higher,
+    cells: &[usize],
+    threads: &Threads,
+) -> Result<Vec<Chunk>> {
+    let links = higher.links(route, cells, threads)?;
     let bare = route
         .options
         .weights

@@ -10,6 +10,7 @@ use super::{
     fill::Donors,
     finish::{Formula, times_cover},
     read::Input,
+    repair::Ready,
 };
 use crate::regrid::{
     kernels::{Block, KernelScratch},
@@ -44,7 +45,7 @@ impl Coast {
     pub fn new(
         (route, class): (&Route, usize),
         (block, unmasked): (&Block, &[u8]),
-        input: &Input,
+        (input, repair): (&Input, Option<&mut Ready>),
         [sources, weights]: &mut [Plane; 2],
         scratch: &mut KernelScratch,
     ) -> Self {
@@ -57,6 +58,9 @@ impl Coast {
         } else {
             input.weights(levels, block.source.len(), sources);
             block.apply(&[sources], &mut [weights], scratch);
+            if let Some(repair) = repair {
+                repair.correct_weights(weights);
+            }
             bits::intersect(&mut reached, &bits::at_least(weights, POSITIVE, f64::NAN));
             let mut cells = bits::at_least(weights, POSITIVE, 1.0);
             bits::intersect(&mut cells, unmasked);
@@ -94,6 +98,13 @@ impl Coast {
     pub fn divide(&self, sums: &mut [f64]) {
         for &(cell, weight) in &self.partial {
             sums[cell as usize] /= weight;
+        }
+    }
+
+    /// Turns means into sums.
+    pub fn multiply(&self, means: &mut [f64]) {
+        for &(cell, weight) in &self.partial {
+            means[cell as usize] *= weight;
         }
     }
 

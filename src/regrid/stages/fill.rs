@@ -40,6 +40,10 @@ impl Candidates {
         }
     }
 
+    pub fn has(&self, cell: usize) -> bool {
+        bits::has(&self.cells, cell)
+    }
+
     /// The cells that are unmasked and produced, for the tile's level `k`.
     pub fn unmasked(route: &Route, k: usize, producers: &Producers) -> Self {
         let (grid, [_, ny, nx]) = (&route.source, route.source.shape());

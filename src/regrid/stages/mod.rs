@@ -3,10 +3,12 @@
 
 pub(super) mod coast;
 pub(super) mod convert;
+pub(super) mod creep;
 pub(super) mod fill;
 pub(super) mod finish;
 pub(super) mod integrals;
 pub(super) mod nearest;
 pub(super) mod read;
+pub(super) mod repair;
 pub(super) mod store;
 pub(super) mod vector;

@@ -1,11 +1,15 @@
 mod cases;
 mod cdo;
+mod classes;
+mod creep;
+mod higher;
 mod meshes;
 mod neighbours;
 mod properties;
 mod reference;
 mod runoff;
 mod scene;
+mod signed;
 mod transfers;
 
 use super::*;

@@ -317,6 +317,10 @@ impl Scene {
     ) -> Received {
         const UNTOUCHED: f64 = -7777.0;
         let (source, target) = (&self.source, &self.target);
+        let options = match self.now.fraction {
+            Some(_) => &self.options.beside_fraction().unwrap(),
+            None => &self.options,
+        };
         let forms = [
             (DType::F64, None),
             (DType::F32, None),
@@ -358,10 +362,10 @@ impl Scene {
                     wanted,
                     target,
                     tile,
-                    &self.options,
+                    options,
                     &Threads::new(1),
                 ),
-                None => Transfer::new(source, east, target, tile, &self.options, &Threads::new(1)),
+                None => Transfer::new(source, east, target, tile, options, &Threads::new(1)),
             }
             .unwrap();
             let reads: Vec<bool> = (0..parts.len()).map(|part| transfer.reads(part)).collect();

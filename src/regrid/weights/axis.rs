@@ -39,7 +39,7 @@ impl Weights {
         weights
     }
 
-    /// The weights of x or y. With `poles`, bilinear taps may have the indices `source.len()` and
+    /// The weights of x or y; for a method of higher order, those that it builds on. With `poles`, bilinear taps may have the indices `source.len()` and
     /// `source.len() + 1`, which stand for the south and the north pole.
     pub fn horizontal(
         source: &Axis,
@@ -53,8 +53,12 @@ impl Weights {
         for t in targets {
             let at = target.position(target.twin(t));
             match method {
-                Method::Conservative => weights.push_overlaps(&ruler, target.span(target.twin(t))),
-                Method::Bilinear => weights.push(ruler.around(at, poles).as_slice().as_flattened()),
+                Method::Conservative | Method::Conservative2 | Method::Largest => {
+                    weights.push_overlaps(&ruler, target.span(target.twin(t)))
+                }
+                Method::Bilinear | Method::Bicubic => {
+                    weights.push(ruler.around(at, poles).as_slice().as_flattened())
+                }
                 Method::Nearest => weights.push(ruler.nearest(at).as_slice()),
                 Method::Idw | Method::Gaussian | Method::Runoff => {
                     unreachable!("the weights of {method} are no product of two axes")
@@ -147,10 +151,21 @@ impl Weights {
 
     /// Like [`Weights::push`], for a target of which the source covers only this share.
     pub fn push_covering(&mut self, shares: &[(usize, f64)], cover: f64) {
-        let start = self.taps.len();
-        self.taps
-            .extend(shares.iter().map(|&(index, weight)| Tap { index, weight }));
-        self.close(start, cover);
+        let start = self.extend(shares);
+        self.close(start, cover, false);
+    }
+
+    /// Like [`Weights::push_covering`], keeping the cells whose weight is 0, so that a kernel meets
+    /// every gap in the stencil.
+    pub fn push_stencil(&mut self, shares: &[(usize, f64)], cover: f64) {
+        let start = self.extend(shares);
+        self.close(start, cover, true);
+    }
+
+    fn extend(&mut self, shares: &[(usize, f64)]) -> usize {
+        let taps = shares.iter().map(|&(index, weight)| Tap { index, weight });
+        self.taps.extend(taps);
+        self.taps.len() - shares.len()
     }
 
     fn push_overlaps(&mut self, ruler: &Ruler, [low, high]: [f64; 2]) {
@@ -172,11 +187,12 @@ impl Weights {
             } else {
                 measure / role.measure(low, high)
             },
+            false,
         );
     }
 
     /// Ends a target whose taps begin at `start`, scaling them to add up to 1.
-    fn close(&mut self, start: usize, cover: f64) {
+    fn close(&mut self, start: usize, cover: f64, keeps_zeros: bool) {
         let total: f64 = self.taps[start..].iter().map(|tap| tap.weight).sum();
         // Beside negative weights, partial sums pass 1, and only coarser quanta keep them exact.
         let swing = self.taps[start..]
@@ -189,7 +205,7 @@ impl Weights {
         for i in start..self.taps.len() {
             sum += self.taps[i].weight;
             let due = (sum / total * quanta) as i64 as f64 / quanta;
-            if due != given {
+            if due != given || keeps_zeros {
                 self.taps[end] = Tap {
                     index: self.taps[i].index,
                     weight: due - given,

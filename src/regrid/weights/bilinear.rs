@@ -5,6 +5,7 @@
 
 use super::{
     adjacency::Adjacency,
+    frame::Frame,
     links::{Shares, merge},
     nearest::{Centres, SAME_PLACE, centre, distinct},
     polygons::Extent,
@@ -22,40 +23,10 @@ const ON_CIRCLE: f64 = 1e-6;
 /// A source cell and its centre.
 type Node = (usize, Point);
 
-/// The plane that touches the sphere at a point.
-#[derive(Clone, Copy)]
-pub(super) struct Tangent {
-    origin: Point,
-    axes: [Point; 2],
-}
-
-impl Tangent {
-    pub fn at(origin: Point) -> Self {
-        let away = match origin.0[2].abs() < 0.9 {
-            true => Point([0.0, 0.0, 1.0]),
-            false => Point([1.0, 0.0, 0.0]),
-        };
-        let first = away.cross(origin).unit();
-        Self {
-            origin,
-            axes: [first, origin.cross(first)],
-        }
-    }
-
-    /// Where a point lies, seen from straight above.
-    pub fn offset(&self, point: Point) -> [f64; 2] {
-        self.axes.map(|axis| axis.dot(point - self.origin))
-    }
-
-    /// A number from -2 to 2 that rises anticlockwise with the direction to a point.
-    fn direction(&self, point: Point) -> f64 {
-        let [x, y] = self.offset(point);
-        (1.0 - x / (x.abs() + y.abs())).copysign(y)
-    }
-
-    fn sort(&self, nodes: &mut [Node]) {
-        nodes.sort_by(|a, b| self.direction(a.1).total_cmp(&self.direction(b.1)));
-    }
+/// Puts nodes in turn around a point, anticlockwise.
+fn sort_around(point: Point, nodes: &mut [Node]) {
+    let frame = Frame::at(point);
+    nodes.sort_by(|a, b| frame.direction(a.1).total_cmp(&frame.direction(b.1)));
 }
 
 /// The dual mesh of a source, near some points.
@@ -93,7 +64,7 @@ impl<'g> Dual<'g> {
                         let sharing = around.iter().filter(|it| it.corners >> bit & 1 == 1);
                         let cells = sharing.map(|it| it.cell).chain([cell]);
                         let mut nodes = Vec::from_iter(cells.map(|c| (c, centre(grid, c))));
-                        Tangent::at(corner).sort(&mut nodes);
+                        sort_around(corner, &mut nodes);
                         in_polygon(&nodes, point, shares)
                     })
                 };
@@ -152,7 +123,7 @@ fn unmap(corners: [Point; 4], point: Point) -> Option<[f64; 2]> {
 /// Lists the shares of a polygon's corners in a point, if it lies inside. They are bilinear among
 /// four corners, and otherwise Floater's mean value coordinates, which among three are barycentric.
 fn in_polygon(nodes: &[Node], point: Point, shares: &mut Shares) -> bool {
-    let plane = Tangent::at(point);
+    let plane = Frame::at(point);
     let spoke = |i: usize| {
         let [x, y] = plane.offset(nodes[i].1);
         (x, y, (x * x + y * y).sqrt())
@@ -214,7 +185,7 @@ fn delaunay(grid: &Grid, centres: &Centres, point: Point) -> Vec<Node> {
         let first = centre(grid, found.first()?.0);
         let others = found.iter().map(|&(cell, _)| (cell, centre(grid, cell)));
         let mut others = Vec::from_iter(others.filter(|(_, p)| p.dot(point) > 0.0));
-        Tangent::at(point).sort(&mut others);
+        sort_around(point, &mut others);
         // Opposite the nearest point lies the gap between two that follow each other in turn.
         let mut pairs = others.iter().zip(others.iter().cycle().skip(1));
         pairs.find_map(|(b, c)| Some([first, b.1, c.1]).filter(holds))
@@ -231,7 +202,7 @@ fn delaunay(grid: &Grid, centres: &Centres, point: Point) -> Vec<Node> {
         if found[0].1 >= radius * (1.0 - ON_CIRCLE) {
             let mut nodes = Vec::from_iter(centres.within(middle, radius * (1.0 + ON_CIRCLE)));
             nodes.sort_unstable_by_key(|&(cell, _)| cell);
-            Tangent::at(middle).sort(&mut nodes);
+            sort_around(middle, &mut nodes);
             nodes.dedup_by(|a, b| a.1.chord(b.1) < SAME_PLACE);
             return nodes;
         }

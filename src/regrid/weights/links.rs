@@ -26,24 +26,45 @@ pub(in crate::regrid) type Shares = Vec<(usize, f64)>;
 type RowOf<'r> = Box<dyn Fn(usize, &mut Work, &mut Shares) -> f64 + Sync + 'r>;
 
 /// The way to the links of some cells of a target.
-pub(in crate::regrid) struct Links<'r>(RowOf<'r>);
+pub(in crate::regrid) struct Links<'r> {
+    row: RowOf<'r>,
+    /// Cells stay in a row even if their weight is 0.
+    stencils: bool,
+}
 
 impl<'r> Links<'r> {
-    /// Prepares for these cells of the target.
+    fn of_rows(row: RowOf<'r>) -> Self {
+        Self {
+            row,
+            stencils: false,
+        }
+    }
+
+    /// From a function that lists the stencil of a cell, and gives its cover.
+    pub(super) fn of_stencils(stencil: impl Fn(usize, &mut Shares) -> f64 + Sync + 'r) -> Self {
+        Self {
+            row: Box::new(move |cell, _, shares| stencil(cell, shares)),
+            stencils: true,
+        }
+    }
+
+    /// Prepares for these cells of the target. A method of higher order gets the links that it
+    /// builds on.
     pub fn new(route: &'r Route, cells: &[usize], threads: &Threads) -> Result<Self> {
         let (source, target) = (&route.source, &route.target);
         if let Some(table) = &route.options.weights {
             let rows = table.rows()?;
-            return Ok(Self(Box::new(move |cell, _, shares| {
+            return Ok(Self::of_rows(Box::new(move |cell, _, shares| {
                 if cell >= rows.len() {
                     return 0.0;
                 }
-                shares.extend(rows.of(cell).iter().map(|tap| (tap.index, tap.weight)));
+                let taps = rows.of(cell).iter().map(|tap| (tap.index, tap.weight));
+                shares.extend(taps.filter(|tap| tap.1 > 0.0 || !route.options.positive));
                 rows.cover[cell]
             })));
         }
         if route.same_columns {
-            return Ok(Self(Box::new(|cell, _, shares| {
+            return Ok(Self::of_rows(Box::new(|cell, _, shares| {
                 shares.push((cell, 1.0));
                 1.0
             })));
@@ -51,9 +72,13 @@ impl<'r> Links<'r> {
         let cells: Vec<usize> = cells.iter().map(|&cell| target.twin(cell)).collect();
         let method = route.options.method;
         let rule: RowOf = match (method, source.mesh()) {
-            (Method::Conservative, _) => conservative(source, target, &cells, threads)?,
-            (Method::Bilinear | Method::Nearest, None) => along_axes(source, target, method),
-            (Method::Bilinear, Some(mesh)) => {
+            (Method::Conservative | Method::Conservative2 | Method::Largest, _) => {
+                conservative(source, target, &cells, threads)?
+            }
+            (Method::Bilinear | Method::Bicubic | Method::Nearest, None) => {
+                along_axes(source, target, method)
+            }
+            (Method::Bilinear | Method::Bicubic, Some(mesh)) => {
                 let dual = Dual::new(source, mesh, cells.iter().map(|&c| centre(target, c)));
                 Box::new(move |cell, _, shares| {
                     dual.shares(centre(target, cell), shares);
@@ -67,7 +92,7 @@ impl<'r> Links<'r> {
                 Box::new(move |cell, _, shares| inflows(cell, shares))
             }
         };
-        Ok(Self(Box::new(move |cell, work, shares| {
+        Ok(Self::of_rows(Box::new(move |cell, work, shares| {
             rule(target.twin(cell), work, shares)
         })))
     }
@@ -76,8 +101,11 @@ impl<'r> Links<'r> {
         let (mut weights, mut work, mut shares) = (Weights::default(), Work::default(), Vec::new());
         for cell in cells {
             shares.clear();
-            let cover = self.0(cell, &mut work, &mut shares);
-            weights.push_covering(&shares, cover);
+            let cover = (self.row)(cell, &mut work, &mut shares);
+            match self.stencils {
+                true => weights.push_stencil(&shares, cover),
+                false => weights.push_covering(&shares, cover),
+            }
         }
         weights
     }

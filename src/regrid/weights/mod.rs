@@ -2,10 +2,19 @@
 
 mod adjacency;
 pub(super) mod axis;
+mod bicubic;
 mod bilinear;
+pub(super) mod cell_set;
+mod conservative2;
+pub(super) mod creep;
+mod frame;
+pub(super) mod higher;
+mod largest;
 pub(super) mod links;
 mod nearest;
 mod polygons;
+pub(super) mod repair;
 pub(super) mod runoff;
+mod stored;
 pub(super) mod table;
 mod zones;

@@ -7,7 +7,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{
     axis::{Tap, Weights},
-    links::{self, Links, centre},
+    higher::Higher,
+    links::{self, centre},
 };
 use crate::{
     error::{Error, Result, refuse},
@@ -26,6 +27,8 @@ const NEAR: f64 = 2e-5;
 pub struct WeightTable {
     name: String,
     fingerprint: u64,
+    /// Some weights are negative.
+    signed: bool,
     ends: Arc<[End; 2]>,
     /// Other tasks learn only what tells whether the weights fit, and whether they have changed.
     #[serde(skip)]
@@ -90,7 +93,13 @@ impl WeightTable {
         let (method, threads) = (options.method, Threads::new(threads));
         let route = Route::horizontal(source, target, options)?;
         let (source, target) = (source.surface(), target.surface());
-        let links = Links::new(&route, &Vec::from_iter(0..target.len()), &threads)?;
+        if options.is_for_classes() || options.bounded {
+            refuse!(
+                "with bounded or method = \"largest\", a result is no weighted sum of values, so there are no weights"
+            );
+        }
+        let higher = Higher::new(&route, 0..target.len(), &threads)?;
+        let links = higher.links(&route, &Vec::from_iter(0..target.len()), &threads)?;
         let batches = Vec::from_iter(links::batches(target.len()));
         let effort = (source.len() + target.len()) * links::EFFORT;
         let mut rows = Weights::default();
@@ -159,6 +168,7 @@ impl WeightTable {
         Self {
             name,
             fingerprint: hash.digest(),
+            signed: rows.taps.iter().any(|tap| tap.weight < 0.0),
             ends: Arc::new(ends),
             rows: Some(Arc::new(rows)),
         }
@@ -178,6 +188,10 @@ impl WeightTable {
     /// The share of each target cell that the source covers.
     pub fn cover(&self) -> &[f64] {
         self.rows.as_ref().map_or(&[], |rows| &rows.cover)
+    }
+
+    pub(in crate::regrid) fn is_signed(&self) -> bool {
+        self.signed
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {

@@ -1,0 +1,4 @@
+//! `bicubic`: interpolation by cubics, which has a value wherever `bilinear` has one.
+
+pub(super) mod fitted;
+pub(super) mod lagrange;

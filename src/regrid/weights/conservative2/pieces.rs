@@ -1,0 +1,206 @@
+//! `conservative2` where a grid is not rectilinear, so that pieces are known one by one.
+
+use std::ops::Range;
+
+use super::{Piece, Shapes};
+use crate::{
+    error::Result,
+    grid::{COINCIDE, Grid, sphere::Point},
+    regrid::{
+        options::RegridOptions,
+        route::Route,
+        threads::Threads,
+        weights::{
+            cell_set::CellSet,
+            links::{BATCH, EFFORT, Shares, merge},
+            stored::StoredLinks,
+        },
+    },
+};
+
+/// Memory in which polygons are clipped.
+pub(super) type Rings = [Vec<Point>; 2];
+
+/// A kind of profile: a sum of `N` terms, whose means over a piece are its moments.
+pub(in crate::regrid::weights) trait Profiles<const N: usize>:
+    Send + Sync + 'static
+{
+    /// As for [`Shapes`].
+    fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>));
+
+    /// As for [`Shapes`].
+    fn touches(position: usize) -> bool;
+
+    /// Of a donor's overlap with a cell of the target.
+    fn moments(&self, donor: usize, target: (&Grid, usize), rings: &mut Rings) -> [f64; N];
+
+    /// Of the terms, from what [`Shapes::excesses`] is given.
+    fn coefficients(&self, donor: usize, stencil: &[f64]) -> [f64; N];
+
+    /// Lists what the profile's mean with these moments takes of each cell, without gaps.
+    fn shares(&self, donor: usize, moments: &[f64; N], shares: &mut Shares);
+}
+
+/// The pieces of a tile's donors, also those outside the tile.
+pub(in crate::regrid::weights) struct Pieces<P, const N: usize> {
+    profiles: P,
+    target: Grid,
+    links: StoredLinks,
+    donors: CellSet,
+    /// Where each donor's pieces begin. They follow each other by rising target.
+    starts: Vec<usize>,
+    pieces: Vec<Piece>,
+    /// Less those of all the donor's pieces together.
+    moments: Vec<[f64; N]>,
+}
+
+/// The links of the cells outside a tile that overlap its donors.
+fn beyond(
+    route: &Route,
+    tile: &CellSet,
+    donors: &CellSet,
+    threads: &Threads,
+) -> Result<StoredLinks> {
+    let (target, [_, ny, nx]) = (&route.target, route.target.shape());
+    let distinct = (0..ny * nx).filter(|&cell| target.twin(cell) == cell);
+    let mut others = CellSet::new([]);
+    if distinct.take(tile.len() + 1).count() > tile.len() {
+        let back = Route::horizontal(target, &route.source, &RegridOptions::default())?;
+        let back = StoredLinks::new(&back, CellSet::new(donors.cells()), threads)?;
+        let reached = back.sources(donors.cells());
+        others = CellSet::new(reached.cells().filter(|&cell| tile.find(cell).is_none()));
+    }
+    StoredLinks::new(route, others, threads)
+}
+
+impl<P: Profiles<N>, const N: usize> Pieces<P, N> {
+    /// For these cells of the target. `profiles` is given their donors.
+    pub fn new(
+        route: &Route,
+        cells: impl Iterator<Item = usize>,
+        threads: &Threads,
+        profiles: impl FnOnce(&CellSet) -> Result<P>,
+    ) -> Result<Self> {
+        let (source, target) = (&route.source, &route.target);
+        let tile = CellSet::new(cells.map(|cell| target.twin(cell)));
+        let links = StoredLinks::new(route, tile, threads)?;
+        let donors = links.sources(links.cells.cells());
+        let mut found = Vec::new();
+        for links in [&links, &beyond(route, &links.cells, &donors, threads)?] {
+            for cell in links.cells.cells() {
+                let covered = links.cover(cell) * target.area(cell);
+                for tap in links
+                    .of(cell)
+                    .iter()
+                    .filter(|it| donors.find(it.index).is_some())
+                {
+                    let area = tap.weight * covered;
+                    let piece = Piece {
+                        target: cell,
+                        area,
+                        // Whether such a piece is found at all may depend on the tile.
+                        is_sliver: area <= COINCIDE * source.area(tap.index),
+                    };
+                    found.push((tap.index, piece));
+                }
+            }
+        }
+        found.sort_unstable_by_key(|&(donor, piece)| (donor, piece.target));
+
+        let profiles = profiles(&donors)?;
+        let by_donor = Vec::from_iter(found.chunk_by(|a, b| a.0 == b.0));
+        let batches = Vec::from_iter(by_donor.chunks(BATCH));
+        let moments = threads.map(&batches, found.len() * EFFORT, |batch| {
+            let (mut all, mut rings) = (Vec::new(), Rings::default());
+            for own in *batch {
+                let start = all.len();
+                all.resize(start + own.len(), [0.0; N]);
+                centred_moments(&profiles, target, own, &mut all[start..], &mut rings);
+            }
+            all
+        })?;
+        let mut starts = vec![0];
+        (by_donor.iter()).for_each(|own| starts.push(starts[starts.len() - 1] + own.len()));
+        Ok(Self {
+            profiles,
+            target: target.clone(),
+            links,
+            donors,
+            starts,
+            pieces: found.iter().map(|&(_, piece)| piece).collect(),
+            moments: moments.concat(),
+        })
+    }
+
+    fn of(&self, donor: usize) -> Range<usize> {
+        let place = self.donors.place(donor);
+        self.starts[place]..self.starts[place + 1]
+    }
+
+    pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
+        let cell = self.target.twin(cell);
+        for tap in self.links.of(cell) {
+            shares.push((tap.index, tap.weight));
+            let own = self.of(tap.index);
+            let pieces = &self.pieces[own.clone()];
+            if pieces.iter().filter(|it| !it.is_sliver).nth(1).is_some() {
+                let at = own.start + pieces.partition_point(|piece| piece.target < cell);
+                let moments = self.moments[at].map(|moment| moment * tap.weight);
+                self.profiles.shares(tap.index, &moments, shares);
+            }
+        }
+        merge(shares);
+        self.links.cover(cell)
+    }
+}
+
+/// Works out the moments of all of a donor's pieces. They are left 0 for slivers and a lone piece.
+fn centred_moments<const N: usize>(
+    profiles: &impl Profiles<N>,
+    target: &Grid,
+    pieces: &[(usize, Piece)],
+    moments: &mut [[f64; N]],
+    rings: &mut Rings,
+) {
+    let varying = || pieces.iter().enumerate().filter(|it| !it.1.1.is_sliver);
+    if varying().nth(1).is_none() {
+        return;
+    }
+    let (area, mut means) = (varying().map(|it| it.1.1.area).sum::<f64>(), [0.0; N]);
+    for (at, &(donor, piece)) in varying() {
+        let found = profiles.moments(donor, (target, piece.target), rings);
+        moments[at] = found.map(|moment| if moment.is_finite() { moment } else { 0.0 });
+        (0..N).for_each(|term| means[term] += piece.area / area * moments[at][term]);
+    }
+    for (at, _) in varying() {
+        (0..N).for_each(|term| moments[at][term] -= means[term]);
+    }
+}
+
+impl<P: Profiles<N>, const N: usize> Shapes for Pieces<P, N> {
+    fn donors(&self, targets: &CellSet) -> [CellSet; 2] {
+        let donors = self.links.sources(targets.cells());
+        let mut all = Vec::from_iter(donors.cells());
+        (donors.cells()).for_each(|donor| self.profiles.stencil(donor, |cell| all.extend(cell)));
+        [donors, CellSet::new(all)]
+    }
+
+    fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>)) {
+        self.profiles.stencil(donor, visit);
+    }
+
+    fn touches(position: usize) -> bool {
+        P::touches(position)
+    }
+
+    fn pieces(&self, donor: usize, visit: impl FnMut(Piece)) {
+        self.pieces[self.of(donor)].iter().copied().for_each(visit);
+    }
+
+    fn excesses(&self, donor: usize, stencil: &[f64], pieces: &mut [f64]) {
+        let coefficients = self.profiles.coefficients(donor, stencil);
+        for (excess, moments) in pieces.iter_mut().zip(&self.moments[self.of(donor)]) {
+            *excess = (0..N).map(|term| coefficients[term] * moments[term]).sum();
+        }
+    }
+}

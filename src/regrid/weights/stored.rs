@@ -1,0 +1,44 @@
+//! The first-order or bilinear links of some target cells, kept for the methods that build on them.
+
+use super::{
+    axis::{Tap, Weights},
+    cell_set::CellSet,
+    links::{self, BATCH, Links},
+};
+use crate::{
+    error::Result,
+    regrid::{route::Route, threads::Threads},
+};
+
+/// What [`Links`] gives for some cells.
+pub(super) struct StoredLinks {
+    pub cells: CellSet,
+    batches: Vec<Weights>,
+}
+
+impl StoredLinks {
+    pub fn new(route: &Route, cells: CellSet, threads: &Threads) -> Result<Self> {
+        let list = Vec::from_iter(cells.cells());
+        let links = Links::new(route, &list, threads)?;
+        let (batches, effort) = (Vec::from_iter(list.chunks(BATCH)), links::EFFORT);
+        let rows = |batch: &&[usize]| links.of(batch.iter().copied());
+        let batches = threads.map(&batches, list.len() * effort, rows)?;
+        Ok(Self { cells, batches })
+    }
+
+    pub fn of(&self, cell: usize) -> &[Tap] {
+        let place = self.cells.place(cell);
+        self.batches[place / BATCH].of(place % BATCH)
+    }
+
+    /// The share of a cell that the source covers.
+    pub fn cover(&self, cell: usize) -> f64 {
+        let place = self.cells.place(cell);
+        self.batches[place / BATCH].cover[place % BATCH]
+    }
+
+    /// The source cells of these targets.
+    pub fn sources(&self, targets: impl Iterator<Item = usize>) -> CellSet {
+        CellSet::new(targets.flat_map(|cell| self.of(cell)).map(|tap| tap.index))
+    }
+}
