@@ -265,6 +265,22 @@ fn a_vector_pair_keeps_its_speed_at_the_pole() {
     sender.value();
 }
 
+/// The file that a value is mapped from, and its offset there. Views and slots have a mapping each.
+fn place_in_file(value: &f64) -> (String, usize) {
+    let address = std::ptr::from_ref(value).addr();
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    let place = maps.lines().find_map(|line| {
+        let words = Vec::from_iter(line.split_whitespace());
+        let (start, end) = words[0].split_once('-')?;
+        let [start, end, offset] =
+            [start, end, words[2]].map(|hex| usize::from_str_radix(hex, 16).unwrap());
+        (start..end)
+            .contains(&address)
+            .then(|| (words[5].to_owned(), offset + address - start))
+    });
+    place.unwrap()
+}
+
 #[test]
 fn a_view_is_the_very_memory_that_the_slot_was() {
     let (run, grid) = (Run::new(&["a"]), plane(4, 2));
@@ -279,10 +295,10 @@ fn a_view_is_the_very_memory_that_the_slot_was() {
         );
         let mut slot = out.slot::<f64>(0.0)?.done().unwrap();
         slot.copy_from_slice(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-        let second_row = slot[4..].as_ptr();
+        let second_row = place_in_file(&slot[4]);
         slot.commit()?;
         let view = row.view::<f64>(0.0)?.done().unwrap();
-        Ok((view.to_vec(), view.as_ptr() == second_row))
+        Ok((view.to_vec(), place_in_file(&view[0]) == second_row))
     });
     assert_eq!(task.value(), (vec![4.0, 5.0, 6.0, 7.0], true));
 }

@@ -31,6 +31,10 @@ pub const COUPLET_F32: c_int = 9;
 /// `double`
 pub const COUPLET_F64: c_int = 10;
 
+/// C's `bool` as an argument. Any byte but 0 is true: ifx and nvfortran pass `.true.` as 255, which a
+/// Rust `bool` cannot hold.
+pub type Flag = u8;
+
 #[inline]
 pub(crate) fn element_type(code: c_int) -> Result<DType> {
     match code {

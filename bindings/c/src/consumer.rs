@@ -9,7 +9,7 @@ use std::{
 use couplet::{Consume, Consumer, Error, Result, Status, with_dtype};
 
 use crate::{
-    arguments::{element_type, output, type_code},
+    arguments::{Flag, element_type, output, type_code},
     arrays::array_mut,
     component::couplet_component,
     grid::{couplet_grid, couplet_shape},
@@ -90,7 +90,17 @@ pub unsafe extern "C" fn couplet_get(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe { couplet_get_with(consumer, time, dtype, values, count, null_mut(), true) }
+    unsafe {
+        couplet_get_with(
+            consumer,
+            time,
+            dtype,
+            values,
+            count,
+            null_mut(),
+            true.into(),
+        )
+    }
 }
 
 /// Like `couplet_get`, but returns COUPLET_WOULD_BLOCK where that would wait.
@@ -103,7 +113,17 @@ pub unsafe extern "C" fn couplet_try_get(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe { couplet_get_with(consumer, time, dtype, values, count, null_mut(), false) }
+    unsafe {
+        couplet_get_with(
+            consumer,
+            time,
+            dtype,
+            values,
+            count,
+            null_mut(),
+            false.into(),
+        )
+    }
 }
 
 /// The full form of a get. Unless NULL, `coverage` receives the part of each cell that has data.
@@ -115,8 +135,9 @@ pub unsafe extern "C" fn couplet_get_with(
     values: *mut c_void,
     count: usize,
     coverage: *mut f64,
-    wait: bool,
+    wait: Flag,
 ) -> c_int {
+    let wait = wait != 0;
     let get = |consumer: &mut Consumer, _: &mut Shelf| {
         // SAFETY: the contract.
         let coverage =

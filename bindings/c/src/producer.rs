@@ -9,7 +9,7 @@ use std::{
 use couplet::{Error, Produce, Producer, Result, with_dtype};
 
 use crate::{
-    arguments::{element_type, optional, output, type_code},
+    arguments::{Flag, element_type, optional, output, type_code},
     arrays::array,
     component::couplet_component,
     grid::{couplet_grid, couplet_shape},
@@ -84,7 +84,17 @@ pub unsafe extern "C" fn couplet_send(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe { couplet_send_with(producer, time, dtype, values, count, null_mut(), true) }
+    unsafe {
+        couplet_send_with(
+            producer,
+            time,
+            dtype,
+            values,
+            count,
+            null_mut(),
+            true.into(),
+        )
+    }
 }
 
 /// Like `couplet_send`, but returns COUPLET_WOULD_BLOCK where that would wait.
@@ -97,7 +107,17 @@ pub unsafe extern "C" fn couplet_try_send(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe { couplet_send_with(producer, time, dtype, values, count, null_mut(), false) }
+    unsafe {
+        couplet_send_with(
+            producer,
+            time,
+            dtype,
+            values,
+            count,
+            null_mut(),
+            false.into(),
+        )
+    }
 }
 
 /// The full form of a send. For a field declared with `fraction`, that is the part of each cell that
@@ -110,8 +130,9 @@ pub unsafe extern "C" fn couplet_send_with(
     values: *const c_void,
     count: usize,
     fraction: *const f64,
-    wait: bool,
+    wait: Flag,
 ) -> c_int {
+    let wait = wait != 0;
     let send = |producer: &mut Producer, _: &mut Shelf| {
         // SAFETY: the contract.
         let fraction = unsafe { optional("fraction", fraction, count) }?;
@@ -138,7 +159,7 @@ pub extern "C" fn couplet_slot(
     dtype: c_int,
     values: Option<&mut MaybeUninit<*mut c_void>>,
 ) -> c_int {
-    couplet_slot_with(producer, time, dtype, values, None, true)
+    couplet_slot_with(producer, time, dtype, values, None, true.into())
 }
 
 /// The full form of `couplet_slot`. A field declared with `fraction` lends that too; for others
@@ -150,8 +171,9 @@ pub extern "C" fn couplet_slot_with(
     dtype: c_int,
     values: Option<&mut MaybeUninit<*mut c_void>>,
     fraction: Option<&mut MaybeUninit<*mut f64>>,
-    wait: bool,
+    wait: Flag,
 ) -> c_int {
+    let wait = wait != 0;
     exchange(|| {
         let fraction = fraction.map(|fraction| fraction.write(null_mut()));
         let values = output("values", values, null_mut())?;

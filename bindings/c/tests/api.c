@@ -150,7 +150,10 @@ static void in_place(void) {
     memcpy(slot, RING, sizeof RING);
     OK(couplet_commit(out));
     OK(couplet_view(in, 0, COUPLET_F64, &view));
-    CHECK(view == slot && memcmp(view, RING, sizeof RING) == 0);
+    CHECK(memcmp(view, RING, sizeof RING) == 0);
+    // The view is a second mapping of the slot, and no copy.
+    *(volatile double *)slot = -1;
+    CHECK(*(const volatile double *)view == -1);
     OK(couplet_release(in));
     REFUSED(couplet_release(in), "no view out");
     CHECK(couplet_slot(out, 5, COUPLET_F64, &slot) == COUPLET_NOT_DUE && !slot);
@@ -316,6 +319,21 @@ static void regridder(void) {
     NEAR(coverage, 0.5);
 }
 
+// Fortran compilers other than gfortran pass .true. as 255.
+static void any_true(void) {
+    typedef int (*get_with)(couplet_consumer, double, int, void *, size_t, double *, unsigned char);
+    get_with volatile get = (get_with)(void (*)(void))couplet_get_with;
+    couplet_component task = alone("timeout=0.01");
+    produce(task, "x", NULL);
+    couplet_consumer in = consume(task, "x", ring(), NULL);
+    double values[8];
+    OK(couplet_start(task));
+    CHECK(get(in, 0, COUPLET_F64, values, 8, NULL, 0) == COUPLET_WOULD_BLOCK);
+    FAILS(get(in, 0, COUPLET_F64, values, 8, NULL, 255), COUPLET_ERROR_TIMEOUT, "timed out");
+    FAILS(get(in, 0, COUPLET_F64, values, 8, NULL, 2), COUPLET_ERROR_TIMEOUT, "timed out");
+    OK(couplet_finish(task));
+}
+
 static void any_grid(void) {
     // Two octants.
     couplet_grid octants, turned, points;
@@ -341,6 +359,6 @@ static void any_grid(void) {
 int main(int count, char **arguments) {
 #define SCENARIO(name) if (count == 2 && !strcmp(arguments[1], #name)) return name(), 0;
     SCENARIO(types) SCENARIO(schedule) SCENARIO(tiles) SCENARIO(in_place) SCENARIO(misuse)
-    SCENARIO(threads) SCENARIO(restart) SCENARIO(regridder) SCENARIO(any_grid)
+    SCENARIO(threads) SCENARIO(restart) SCENARIO(regridder) SCENARIO(any_grid) SCENARIO(any_true)
     return 2;
 }

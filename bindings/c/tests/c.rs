@@ -26,6 +26,11 @@ fn calls_follow_the_schedule_and_say_when_they_do_nothing() {
 }
 
 #[test]
+fn any_byte_but_zero_asks_a_call_to_wait() {
+    scenario("any_true");
+}
+
+#[test]
 fn a_tile_has_its_own_levels_and_a_halo_that_is_left_alone() {
     scenario("tiles");
 }
