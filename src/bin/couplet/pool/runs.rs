@@ -172,11 +172,23 @@ impl Running<'_, '_> {
             Some(_) if stopping => State::Stopped(seconds),
             Some(mishap) => {
                 let log = fs::read(folder.dir.join(LOG)).unwrap_or_default();
-                let log = String::from_utf8_lossy(&log);
-                let cause = log.lines().find_map(|line| line.strip_prefix("error: "));
+                let cause = cause(&String::from_utf8_lossy(&log));
                 let unexplained = || format!("`couplet run` {mishap}");
-                State::Failed(seconds, cause.map_or_else(unexplained, str::to_owned))
+                State::Failed(seconds, cause.unwrap_or_else(unexplained))
             }
         })
     }
+}
+
+/// The error that `couplet run` printed, in one line. Its indented lines list faults or waiting tasks.
+fn cause(log: &str) -> Option<String> {
+    let mut lines = log.lines();
+    let first = lines.find_map(|line| line.strip_prefix("error: "))?;
+    let items = lines.take_while(|line| line.starts_with(' '));
+    let items = Vec::from_iter(items.map(|line| line.trim().trim_start_matches("- ")));
+    Some(
+        format!("{first} {}", items.join("; "))
+            .trim_end()
+            .to_owned(),
+    )
 }
