@@ -15,7 +15,7 @@ use crate::{
     error::{Error, ErrorKind, Result, refuse},
     experiment::{Experiment, RunSection},
     run::{
-        Charter, Run,
+        Charter, Run, Supervision,
         launchers::{self, number, text},
         name_in_use, terms,
     },
@@ -225,11 +225,11 @@ impl Setup {
             self.tasks.or(number(launchers::TASKS)?),
         );
         let foreign = launchers::foreign_rank()?;
-        let tasks = tasks.or(foreign.map(|(_, tasks)| tasks)).unwrap_or(1);
+        let tasks = tasks.or(foreign.and_then(|(_, tasks)| tasks)).unwrap_or(1);
         let rank = match (rank, foreign) {
             (Some(rank), _) => rank,
             _ if tasks == 1 => 0,
-            (None, Some((_, started))) if started < tasks => {
+            (None, Some((_, Some(started)))) if started < tasks => {
                 refuse!(
                     "{} has {tasks} tasks, but its launcher started only {started}",
                     self.component
@@ -270,7 +270,7 @@ impl Place {
         let directory = Directory::lock()?;
         let run = match (Run::open_unless_over(&directory, &self.run)?, &self.token) {
             (Some(run), _) => run,
-            (None, Some(_)) => return Err(Error::new(ErrorKind::Stopped, "its launcher is gone")),
+            (None, Some(token)) => return Err(Supervision::why_no_run(token)),
             (None, None) => {
                 let charter = Charter {
                     components: self.components.clone(),
@@ -283,7 +283,7 @@ impl Place {
         let seated = self.check_membership(&run).and_then(|()| {
             // The others would wait for ever for a task that cannot sit down, so they fail with it.
             let refused = |fault| {
-                run.fail_locked(&directory, Error::new(ErrorKind::Registration, fault), None)
+                run.fail(Error::new(ErrorKind::Registration, fault), None)
                     .error
             };
             let seat = self.find_seat(&run, &directory).map_err(refused)?;

@@ -90,13 +90,7 @@ impl Supervisor {
                 .map(|section| section.name.clone())
                 .collect(),
             supervision: Some(Supervision {
-                token: format!(
-                    "{pid}-{}",
-                    std::time::UNIX_EPOCH
-                        .elapsed()
-                        .unwrap_or_default()
-                        .as_nanos()
-                ),
+                token: Supervision::new_token(),
                 only_check: purpose == Purpose::Check,
                 experiment: file.clone(),
                 external,
@@ -199,7 +193,11 @@ impl Supervisor {
             Some(_) => "",
         };
         let fate = format!("{}{when}", mishap.unwrap_or("exited"));
-        self.run.blame(unfinished.unwrap_or(seats.start), fate);
+        let seat = unfinished.unwrap_or(seats.start);
+        match mishap.is_some() && seats.len() > 1 {
+            true => self.run.blame_component(seat, fate),
+            false => self.run.blame(seat, fate),
+        };
     }
 
     /// Makes every task's next wait fail with this error, unless the run has failed already.
@@ -289,13 +287,14 @@ impl Drop for Supervisor {
         self.run.segment.leave();
         // An external task may keep its seat for long, which must not keep the run's name taken.
         let name = &self.run.segment.run;
-        let _ = Directory::lock().and_then(|directory| Run::open_unless_over(&directory, name));
+        let _ = Directory::lock_to_leave()
+            .and_then(|directory| Run::open_unless_over(&directory, name));
     }
 }
 
 /// Removes the shared memory of this user's runs that have no process left, and returns their names.
 pub fn clean() -> Result<Vec<String>> {
-    Directory::lock()?.reclaim()
+    Directory::lock()?.reclaim(launchers::shm_dir().as_deref())
 }
 
 /// Has a live run end as soon as its next checkpoint is whole. Its tasks' calls then fail with

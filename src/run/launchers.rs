@@ -1,6 +1,11 @@
 //! What launchers tell a task through its environment.
 
-use crate::error::{Error, Result};
+use std::path::PathBuf;
+
+use crate::{
+    error::{Error, Result},
+    experiment::{Experiment, Kind},
+};
 
 pub(crate) const RUN: &str = "COUPLET_RUN";
 pub(crate) const COMPONENTS: &str = "COUPLET_COMPONENTS";
@@ -26,10 +31,21 @@ pub(crate) fn number(name: &str) -> Result<Option<usize>> {
     text(name).map(parse).transpose()
 }
 
-/// The rank and the number of tasks that `mpirun` or `srun` gave this program.
-pub(crate) fn foreign_rank() -> Result<Option<(usize, usize)>> {
+/// The folder in which runs keep their rings, if the user has named one.
+pub(crate) fn shm_dir() -> Option<PathBuf> {
+    let dir = std::env::var_os("COUPLET_SHM_DIR").filter(|dir| !dir.is_empty());
+    dir.map(PathBuf::from)
+}
+
+/// The rank that `mpirun` or `srun` gave this program, and its number of tasks if they say.
+pub(crate) fn foreign_rank() -> Result<Option<(usize, Option<usize>)>> {
     let programs = text("OMPI_APP_CTX_NUM_PROCS").unwrap_or_default();
-    Ok(world_rank()?.map(|(rank, size)| within_program(rank, &programs).unwrap_or((rank, size))))
+    Ok(
+        world_rank()?.map(|(rank, size)| match within_program(rank, &programs) {
+            Some((rank, size)) => (rank, Some(size)),
+            None => (rank, size),
+        }),
+    )
 }
 
 /// A process's place among the tasks of all models of its run. Built-in components do not count.
@@ -47,7 +63,12 @@ pub struct ModelTask {
 /// This process's place. Without a launcher it is the only task.
 pub fn model_task() -> Result<ModelTask> {
     let supervised = text(TOKEN).is_some();
-    let (mut id, mut count) = world_rank()?.unwrap_or((0, 1));
+    let (mut id, mut count) = match world_rank()? {
+        Some((rank, Some(size))) => (rank, size),
+        Some((rank, None)) if supervised => (rank, 1),
+        Some((rank, None)) => model_tasks_in_experiment()?.map_or((0, 1), |size| (rank, size)),
+        None => (0, 1),
+    };
     if supervised {
         id = number(FIRST_TASK)?.unwrap_or(0) + number(RANK)?.unwrap_or(id);
         count = number(MODEL_TASKS)?.unwrap_or(count);
@@ -59,16 +80,32 @@ pub fn model_task() -> Result<ModelTask> {
     })
 }
 
-/// The rank among all programs that `mpirun` or `srun` started together, and their number of tasks.
-fn world_rank() -> Result<Option<(usize, usize)>> {
+fn model_tasks_in_experiment() -> Result<Option<usize>> {
+    let Some(path) = std::env::var_os(EXPERIMENT) else {
+        return Ok(None);
+    };
+    let sections = Experiment::read(path.as_ref())?.components;
+    let models = sections.iter().filter(|it| it.kind == Kind::Model);
+    Ok(Some(models.map(|section| section.tasks).sum()))
+}
+
+/// The rank among all programs that `mpirun` or `srun` started together, and their number of tasks if
+/// the launcher tells it.
+fn world_rank() -> Result<Option<(usize, Option<usize>)>> {
     // A batch script has SLURM_PROCID too, but only a step of `srun` has the step's size.
     let launchers = [
-        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-        ("PMI_RANK", "PMI_SIZE"),
-        ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+        ("OMPI_COMM_WORLD_RANK", Some("OMPI_COMM_WORLD_SIZE")),
+        ("PMI_RANK", Some("PMI_SIZE")),
+        // Cray's PALS and MPICH's `-pmi-port` may run inside a step of `srun`, so they come before it.
+        ("PALS_RANKID", None),
+        ("PMI_ID", None),
+        ("SLURM_PROCID", Some("SLURM_STEP_NUM_TASKS")),
+        ("PMIX_RANK", None),
+        ("PMI_RANK", None),
     ];
-    for (rank, size) in launchers {
-        if let (Some(rank), Some(size)) = (number(rank)?, number(size)?) {
+    for (rank, size_name) in launchers {
+        let size = size_name.map(number).transpose()?.flatten();
+        if let Some(rank) = number(rank)?.filter(|_| size.is_some() == size_name.is_some()) {
             return Ok(Some((rank, size)));
         }
     }

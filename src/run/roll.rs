@@ -8,10 +8,11 @@ use std::{
     time::Duration,
 };
 
+use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use shm_layout::{MAX_TASKS, stage};
 
-use super::stopwatch;
+use super::{launchers, stopwatch};
 use crate::{
     error::{Error, ErrorKind, Result},
     shm::{Directory, Segment},
@@ -25,6 +26,8 @@ const SWEEP_EVERY: u64 = 250;
 /// Time for a supervisor to record a death first, since it knows the signal or the exit status.
 const SUPERVISOR_GRACE: Duration = Duration::from_millis(100);
 const LONGEST_MESSAGE: usize = 60_000;
+const REMOVED: &str = "systemd removes them when your last login ends (RemoveIPC), which \
+                       `loginctl enable-linger` prevents. A container needs the host's /dev/shm";
 
 /// What the creator of a run says about it.
 #[derive(Serialize, Deserialize)]
@@ -43,8 +46,29 @@ pub(crate) struct Supervision {
     /// The experiment file, and the components whose tasks the supervisor does not start.
     pub experiment: PathBuf,
     pub external: Vec<String>,
-    /// By seat. An external task has none.
+    /// By seat. An external task has none, and those that one `mpirun` starts share theirs.
     pub logs: Vec<Option<PathBuf>>,
+}
+
+impl Supervision {
+    /// A token for this process's run, which starts with its process id.
+    pub fn new_token() -> String {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        format!("{}-{}", std::process::id(), now.as_nanos())
+    }
+
+    /// The error for a task that has a launcher's token and finds no run.
+    pub fn why_no_run(token: &str) -> Error {
+        let pid = token.split('-').next().and_then(|pid| pid.parse().ok());
+        let launcher = pid.filter(|pid| *pid > 0).and_then(Pid::from_raw);
+        let message = match launcher.is_some_and(|pid| test_kill_process(pid).is_ok()) {
+            true => {
+                format!("its launcher is there, but not the run's files in /dev/shm. {REMOVED}")
+            }
+            false => "its launcher is gone".to_owned(),
+        };
+        Error::new(ErrorKind::Stopped, message)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,8 +85,7 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn create(directory: &Directory, name: &str, charter: Charter) -> Result<Self> {
-        let data_dir = std::env::var_os("COUPLET_SHM_DIR").map(PathBuf::from);
-        let data_dir = data_dir.filter(|dir| !dir.as_os_str().is_empty());
+        let data_dir = launchers::shm_dir();
         let segment = Segment::create(directory, name, data_dir.as_deref(), &charter)?;
         Ok(Self { segment, charter })
     }
@@ -199,18 +222,19 @@ impl Run {
 
     /// Fails the run unless it has failed already, and returns the first failure.
     pub fn fail(&self, error: Error, culprit: Option<usize>) -> Failure {
-        self.failure().unwrap_or_else(|| match Directory::lock() {
-            Ok(directory) => self.fail_locked(&directory, error, culprit),
-            Err(_) => Failure { error, culprit },
-        })
+        self.fail_and_mark(error, culprit, || ())
     }
 
-    pub fn fail_locked(
+    /// The same, and calls `mark` just before the record if this failure is the first.
+    pub fn fail_and_mark(
         &self,
-        directory: &Directory,
         error: Error,
         culprit: Option<usize>,
+        mark: impl FnOnce(),
     ) -> Failure {
+        if let Some(first) = self.failure() {
+            return first;
+        }
         let mut message = error.to_string();
         if let Some(cut) = (LONGEST_MESSAGE..message.len()).find(|&at| message.is_char_boundary(at))
         {
@@ -219,19 +243,31 @@ impl Run {
         let error = Error::new(error.kind(), message);
         let failure = Failure { error, culprit };
         if let Ok(record) = postcard::to_stdvec(&failure) {
-            self.segment.record_failure(directory, &record);
+            self.segment.record_failure(&record, mark);
         }
         self.failure().unwrap_or(failure)
     }
 
     /// Fails the run because of what became of a task: `fate` follows its name.
     pub fn blame(&self, seat: usize, fate: impl Display) -> Failure {
+        self.blame_as(self.task_name(seat), seat, fate)
+    }
+
+    /// The same for all of a seat's component. When one task fails `mpirun` ends the others, in an
+    /// order that does not tell which it was.
+    pub fn blame_component(&self, seat: usize, fate: impl Display) -> Failure {
+        let block = self.blocks().find(|(_, seats)| seats.contains(&seat));
+        let name = block.map_or("a component", |(name, _)| name);
+        self.blame_as(name.to_owned(), seat, fate)
+    }
+
+    fn blame_as(&self, name: String, seat: usize, fate: impl Display) -> Failure {
         let time = self
             .time(seat)
             .map(|time| format!("last exchange: {}", self.show_time(time)));
         let log = self.log(seat).map(|log| format!("log: {}", log.display()));
         let details = Vec::from_iter(time.into_iter().chain(log)).join("; ");
-        let mut message = format!("{} {fate}", self.task_name(seat));
+        let mut message = format!("{name} {fate}");
         if !details.is_empty() {
             message += &format!(" ({details})");
         }
@@ -263,10 +299,13 @@ impl Run {
 
     /// The first task that is gone without having finished.
     fn first_dead(&self) -> Option<usize> {
-        let at_work = |seat| (stage::JOINED..stage::FINISHED).contains(&self.stage(seat));
+        (0..self.seats()).find(|&seat| self.is_dead(seat))
+    }
+
+    fn is_dead(&self, seat: usize) -> bool {
+        let at_work = || (stage::JOINED..stage::FINISHED).contains(&self.stage(seat));
         // A task may finish and leave between the first two looks.
-        (0..self.seats())
-            .find(|&seat| at_work(seat) && !self.segment.is_alive(seat) && at_work(seat))
+        at_work() && !self.segment.is_alive(seat) && at_work()
     }
 
     fn sweep(&self, may_blame: impl FnOnce() -> bool) -> Option<Failure> {
@@ -275,10 +314,28 @@ impl Run {
             let error = Error::new(ErrorKind::TaskFailed, "the run's launcher was killed");
             return Some(self.fail(error, None));
         }
+        if !self.has_all_joined() && self.segment.is_removed() {
+            let absent = self.behind(stage::JOINED);
+            let message =
+                format!("the run's files in /dev/shm are gone, so {absent} cannot join. {REMOVED}");
+            return Some(self.fail(Error::new(ErrorKind::Registration, message), None));
+        }
         let seat = self.first_dead().filter(|_| may_blame())?;
+        let shares_log =
+            |other| other != seat && self.log(seat).is_some() && self.log(other) == self.log(seat);
+        if (0..self.seats()).any(shares_log) {
+            let fate = "has lost a task, which crashed, was killed, called MPI_Abort or exited \
+                        without finishing";
+            return Some(self.blame_component(seat, fate));
+        }
         let pid = self.segment.seats[seat].pid.load(Relaxed);
-        let fate =
+        let mut fate =
             format!("is gone: process {pid} crashed, was killed or exited without finishing");
+        let others = (seat + 1..self.seats()).filter(|&seat| self.is_dead(seat));
+        let others = show::list(others.map(|seat| self.task_name(seat)));
+        if !others.is_empty() {
+            fate += &format!(". Gone too, and perhaps first: {others}");
+        }
         Some(self.blame(seat, fate))
     }
 }

@@ -6,7 +6,6 @@ use super::Run;
 use crate::{
     error::{Error, ErrorKind, Result, refuse},
     plan::Declarations,
-    shm::Directory,
     show,
 };
 
@@ -40,15 +39,11 @@ impl Run {
         if stop.load(SeqCst) != WANTED {
             return Ok(());
         }
-        // Under this lock no other failure can come between the mark and the record.
-        let directory = Directory::lock()?;
-        if !self.has_failed() {
-            stop.store(DONE, SeqCst);
-        }
         let time = show::seconds(time);
         let message = format!("the run was stopped on request, after its checkpoint at t = {time}");
+        let stopped = Error::new(ErrorKind::Stopped, message);
         Err(self
-            .fail_locked(&directory, Error::new(ErrorKind::Stopped, message), None)
+            .fail_and_mark(stopped, None, || stop.store(DONE, SeqCst))
             .error)
     }
 

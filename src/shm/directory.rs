@@ -7,21 +7,29 @@ use std::{
     io,
     os::unix::{
         ffi::OsStrExt,
-        fs::{FileExt, MetadataExt, OpenOptionsExt},
+        fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
+use rustix::fs::{FlockOperation, flock};
 use shm_layout::Preamble;
 
-use super::lock::{Lock, is_locked};
+use super::{
+    lock::{Lock, has_members},
+    mapping::occupy_standard_descriptors,
+};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Where `shm_open` keeps its names.
 pub(super) const SHM: &str = "/dev/shm";
 /// The lock is held for moments, so this much waiting means that its holder does not run.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// The same for a process on its way out, which must not be held up. The next run cleans up for it.
+const PATIENCE_TO_LEAVE: Duration = Duration::from_secs(3);
+/// Ends the name of the folder that a run has to itself in `COUPLET_SHM_DIR`.
+const OWN_FOLDER: &str = ".d";
 /// The shortest and the longest pause between tries.
 const PAUSES: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(100)];
 
@@ -66,6 +74,7 @@ pub(super) fn open_private(path: &Path, how: Open) -> Result<File> {
         () => Ok(()),
     };
     let failed = |cause| Error::io(format_args!("open {}", path.display()), cause);
+    occupy_standard_descriptors();
     let opened = OpenOptions::new()
         .read(true)
         .write(true)
@@ -91,13 +100,21 @@ pub(crate) struct Directory {
 impl Directory {
     /// Waits for the lock. Its file is never deleted, or two processes could lock different ones.
     pub fn lock() -> Result<Self> {
+        Self::lock_within(PATIENCE)
+    }
+
+    pub fn lock_to_leave() -> Result<Self> {
+        Self::lock_within(PATIENCE_TO_LEAVE)
+    }
+
+    fn lock_within(patience: Duration) -> Result<Self> {
         let path = Path::new(SHM).join(prefix() + "lock");
         let lock = Lock::new(|| open_private(&path, Open::Either))?;
         let failed =
             |cause: &dyn Display| Error::io(format_args!("lock {}", path.display()), cause);
         let began = Instant::now();
         while !lock.try_acquire(0).map_err(|cause| failed(&cause))? {
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > patience {
                 return Err(failed(
                     &"another of your processes holds it, and may be stopped",
                 ));
@@ -115,7 +132,7 @@ impl Directory {
         }
         let segment = open_private(&path, Open::Existing)?;
         let failed = |cause| Error::io(format_args!("reclaim {}", path.display()), cause);
-        if is_locked(&segment, None).map_err(failed)? {
+        if has_members(&segment).map_err(failed)? {
             return Ok(true);
         }
         self.remove(run).map(|()| false)
@@ -131,17 +148,82 @@ impl Directory {
                 Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(failed(cause)),
                 _ => {}
             }
+            if is_own_folder(&dir) {
+                let _ = fs::remove_dir(dir);
+            }
         }
         fs::remove_file(&path).map_err(failed)
     }
 
-    /// Removes every run that no process belongs to, and returns their names.
-    pub fn reclaim(&self) -> Result<Vec<String>> {
+    /// Removes every run that no process belongs to, and returns their names. In `shm_dir` that
+    /// includes the data files of runs whose segments went with another `/dev/shm`.
+    pub fn reclaim(&self, shm_dir: Option<&Path>) -> Result<Vec<String>> {
         let mut runs = names()?;
         // An entry that is refused is not ours to remove, and is no reason to stop.
         runs.retain(|run| self.is_live(run) == Ok(false));
+        runs.extend(shm_dir.into_iter().flat_map(remove_unused_data));
         Ok(runs)
     }
+}
+
+/// Creates a run's data file, and returns its folder too. In `shm_dir` that is a new one, since jobs
+/// that each have a private `/dev/shm` may use the same run name.
+pub(super) fn create_data_file(shm_dir: Option<&Path>, run: &str) -> Result<(PathBuf, File)> {
+    let Some(shm_dir) = shm_dir else {
+        let path = data_path(SHM.as_ref(), run);
+        // Its segment may have been removed by hand.
+        let _ = fs::remove_file(&path);
+        return Ok((SHM.into(), open_private(&path, Open::New)?));
+    };
+    let failed = |cause| Error::io(format_args!("keep rings in {}", shm_dir.display()), cause);
+    let parent = shm_dir.canonicalize().map_err(failed)?;
+    loop {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let unique = format!("{}-{}", std::process::id(), now.as_nanos());
+        let dir = parent.join(prefix() + &unique + OWN_FOLDER);
+        (fs::DirBuilder::new().mode(0o700).create(&dir)).map_err(failed)?;
+        let path = data_path(&dir, run);
+        let created = open_private(&path, Open::New).inspect(mark_in_use);
+        // Until it was marked, another job may have taken it for a leftover.
+        if dir.exists() && (created.is_err() || path.exists()) {
+            return created.map(|file| (dir, file));
+        }
+    }
+}
+
+/// Keeps other jobs from removing a data file while it is open or mapped. Where the file system has no
+/// locks, they remove nothing.
+pub(super) fn mark_in_use(data: &File) {
+    let _ = rustix::io::retry_on_intr(|| flock(data, FlockOperation::LockShared));
+}
+
+fn is_own_folder(dir: &Path) -> bool {
+    let name = dir.file_name().and_then(OsStr::to_str).unwrap_or_default();
+    name.starts_with(&prefix()) && name.ends_with(OWN_FOLDER)
+}
+
+/// Removes this user's data files in `shm_dir` that nobody has open, and returns their runs' names.
+fn remove_unused_data(shm_dir: &Path) -> Vec<String> {
+    let entries = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten();
+    let is_ours = |entry: &fs::DirEntry| {
+        is_own_folder(&entry.path())
+            && entry
+                .metadata()
+                .is_ok_and(|it| it.is_dir() && it.uid() == uid())
+    };
+    let remove = |entry: fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let run = name.strip_prefix(&prefix())?.strip_suffix(".data")?;
+        let file = open_private(&entry.path(), Open::Existing).ok()?;
+        file.try_lock().ok()?;
+        fs::remove_file(entry.path()).ok().map(|()| run.to_owned())
+    };
+    let mut runs = Vec::new();
+    for folder in entries(shm_dir).filter(is_ours) {
+        runs.extend(entries(&folder.path()).filter_map(remove));
+        let _ = fs::remove_dir(folder.path());
+    }
+    runs
 }
 
 /// The names of this user's runs, live or not, in order.
@@ -167,4 +249,21 @@ pub(super) fn data_dir(segment: &File) -> Option<PathBuf> {
         bytes.get(..u32::from_ne_bytes(*len) as usize)?,
     ));
     dir.is_absolute().then(|| dir.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_that_share_a_folder_and_a_run_name_remove_only_what_nobody_uses() {
+        let shared = tempfile::tempdir().unwrap();
+        let [(killed, first), (live, _second)] =
+            [(); 2].map(|()| create_data_file(Some(shared.path()), "x").unwrap());
+        assert!(remove_unused_data(shared.path()).is_empty());
+        // Not by closing it: a child that another test has just spawned may still share it.
+        first.unlock().unwrap();
+        assert_eq!(remove_unused_data(shared.path()), ["x"]);
+        assert!(!killed.exists() && data_path(&live, "x").exists());
+    }
 }

@@ -11,16 +11,25 @@ use std::{
     io,
     os::fd::{AsRawFd, RawFd},
     sync::{
-        Arc, Once,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        Arc,
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
 };
 
 use crossbeam::utils::Backoff;
 use parking_lot::{Mutex, MutexGuard};
+use shm_layout::MAX_TASKS;
 
 use super::mapping::Mapping;
 use crate::error::Result;
+
+// The bytes of a segment that are locked, beyond one for each seat and the supervisor's.
+/// Shared by all that have a seat, until they leave or call `exit`.
+const MEMBER: usize = MAX_TASKS + 1;
+/// Shared by those that have called `exit` without leaving.
+const EXITING: usize = MAX_TASKS + 2;
+/// Held by the one that records the run's failure.
+pub(super) const RECORDER: usize = MAX_TASKS + 3;
 
 /// What a forked child must not keep as it is.
 struct ParentOnly {
@@ -93,15 +102,23 @@ pub(crate) struct Forks(u32);
 
 impl Forks {
     pub fn now() -> Self {
-        static HANDLERS: Once = Once::new();
-        // SAFETY: the handlers are static functions that neither allocate nor unwind.
-        HANDLERS.call_once(|| unsafe {
-            libc::pthread_atfork(
-                Some(before_fork),
-                Some(after_fork),
-                Some(after_fork_in_child),
-            );
-        });
+        static mut ONCE: libc::pthread_once_t = libc::PTHREAD_ONCE_INIT;
+        extern "C" fn install_handlers() {
+            // A child runs this again if the fork came in the middle of it, and may have them already.
+            if FORKS.load(Relaxed) == 0 {
+                // SAFETY: the handlers are static functions that neither allocate nor unwind.
+                unsafe {
+                    libc::pthread_atfork(
+                        Some(before_fork),
+                        Some(after_fork),
+                        Some(after_fork_in_child),
+                    );
+                }
+            }
+        }
+        // SAFETY: nothing else touches `ONCE`. With Rust's own `Once`, a child that another thread forks
+        // meanwhile would wait for ever.
+        unsafe { libc::pthread_once(&raw mut ONCE, install_handlers) };
         Self(FORKS.load(Relaxed))
     }
 
@@ -131,12 +148,58 @@ impl Lock {
 
     /// Locks one byte, unless another holds it.
     pub(super) fn try_acquire(&self, byte: usize) -> io::Result<bool> {
-        let file = self.file.as_ref().expect("open until dropped");
-        match fcntl(file, libc::F_OFD_SETLK, libc::F_WRLCK, byte, 1) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
-            outcome => outcome.map(|_| true),
-        }
+        try_lock(self.file(), byte)
     }
+
+    /// Counts this process among a run's members. If it calls `exit` while it is one, `clean_up` runs.
+    pub(super) fn join(&self, clean_up: extern "C" fn()) -> io::Result<()> {
+        static INSTALLED: AtomicBool = AtomicBool::new(false);
+        if !INSTALLED.swap(true, Relaxed) {
+            // SAFETY: the handler is a static function that does not unwind.
+            unsafe { libc::atexit(clean_up) };
+        }
+        fcntl(self.file(), libc::F_OFD_SETLK, libc::F_RDLCK, MEMBER, 1).map(drop)
+    }
+
+    fn file(&self) -> &File {
+        self.file.as_ref().expect("open until dropped")
+    }
+}
+
+/// For a process that is exiting: stops counting as a member of its runs, and returns whether it had
+/// any. It keeps its seats, since a later exit handler may still finish its task.
+pub(super) fn resign_all() -> bool {
+    // `exit` may have been called by a signal handler that interrupted the mutex's holder.
+    let mut tries = (0..100).map(|tries| {
+        std::thread::sleep(std::time::Duration::from_micros(10 * tries));
+        PARENT_ONLY.try_lock()
+    });
+    let Some(listed) = tries.find_map(|guard| guard) else {
+        return false;
+    };
+    for descriptor in &listed.descriptors {
+        let _ = fcntl(descriptor, libc::F_OFD_SETLK, libc::F_RDLCK, EXITING, 1);
+        let _ = fcntl(descriptor, libc::F_OFD_SETLK, libc::F_UNLCK, MEMBER, 1);
+    }
+    !listed.descriptors.is_empty()
+}
+
+/// Whether any process belongs to the run of this segment. Older releases lock only their seats.
+pub(super) fn has_members(segment: &File) -> io::Result<bool> {
+    let locked = |byte| is_locked(segment, byte);
+    Ok(locked(Some(MEMBER))? || !locked(Some(EXITING))? && locked(None)?)
+}
+
+/// Locks one byte, unless another holds it.
+pub(super) fn try_lock(file: &File, byte: usize) -> io::Result<bool> {
+    match fcntl(file, libc::F_OFD_SETLK, libc::F_WRLCK, byte, 1) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
+pub(super) fn unlock(file: &File, byte: usize) {
+    let _ = fcntl(file, libc::F_OFD_SETLK, libc::F_UNLCK, byte, 1);
 }
 
 impl Drop for Lock {
@@ -162,7 +225,13 @@ pub(super) fn is_locked(file: &File, byte: Option<usize>) -> io::Result<bool> {
 }
 
 /// Returns the kind of lock that the kernel wrote back. A `len` of 0 reaches to any end.
-fn fcntl(file: &File, command: i32, kind: i32, start: usize, len: usize) -> io::Result<i32> {
+fn fcntl(
+    file: &impl AsRawFd,
+    command: i32,
+    kind: i32,
+    start: usize,
+    len: usize,
+) -> io::Result<i32> {
     let mut range = libc::flock {
         l_type: kind as _,
         l_whence: libc::SEEK_SET as _,

@@ -2,12 +2,13 @@
 
 use std::{
     ops::{Deref, Range},
+    os::fd::AsRawFd,
     ptr::NonNull,
     sync::Arc,
 };
 
 use memmap2::MmapRaw;
-use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
+use rustix::fs::{FallocateFlags, MemfdFlags, Mode, OFlags, fallocate, memfd_create};
 use shared_memory::Shmem;
 use shm_layout::Shared;
 
@@ -66,12 +67,22 @@ impl Mapping {
 /// goes with the last of them, however they end.
 pub(crate) fn nameless<T: Shared>() -> Result<Ref<T>> {
     let map = || {
+        occupy_standard_descriptors();
         let file = memfd_create("couplet", MemfdFlags::CLOEXEC)?;
         fallocate(&file, FallocateFlags::empty(), 0, size_of::<T>() as u64)?;
         MmapRaw::map_raw(&file)
     };
     let memory = map().map_err(|cause| Error::io("make shared memory", cause))?;
     Arc::new(Mapping::Arena(memory, 0..size_of::<T>())).get(0)
+}
+
+/// Opens /dev/null as those of stdin, stdout and stderr that are closed. Else a file of the run would
+/// get that number, and the model's prints would overwrite it.
+pub(super) fn occupy_standard_descriptors() {
+    let open = || rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty());
+    while let Some(null) = open().ok().filter(|null| null.as_raw_fd() <= 2) {
+        std::mem::forget(null);
+    }
 }
 
 /// The error for shared memory whose contents cannot be right.

@@ -8,6 +8,7 @@ use std::{
         Arc,
         atomic::Ordering::{Acquire, Relaxed, Release},
     },
+    time::{Duration, Instant},
 };
 
 use serde::Serialize;
@@ -16,11 +17,14 @@ use shm_layout::{Bytes, LAYOUT_VERSION, MAGIC, Preamble, Registration};
 
 use super::{
     directory::{self, Directory, Open, SHM, open_private},
-    lock::{Lock, is_locked},
+    lock::{self, Lock, RECORDER, has_members, is_locked},
     mapping::{Mapping, Ref, damaged},
     store::{FIRST_RECORD, reserve},
 };
 use crate::error::{Error, ErrorKind, Result, refuse};
+
+/// Recording a failure takes microseconds, so a recorder that takes this long has been stopped.
+const RECORDER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One process's hold on a run. The last one to be dropped removes the run.
 pub(crate) struct Segment {
@@ -49,8 +53,8 @@ impl Segment {
         data_dir: Option<&Path>,
         charter: &impl Serialize,
     ) -> Result<Self> {
-        directory.reclaim()?;
-        let created = Self::build(run, data_dir.unwrap_or(Path::new(SHM)), charter);
+        directory.reclaim(data_dir)?;
+        let created = Self::build(run, data_dir, charter);
         if created.is_err() {
             // Nobody holds a lock on it yet, so this removes whatever was made.
             let _ = directory.is_live(run);
@@ -58,25 +62,20 @@ impl Segment {
         created
     }
 
-    fn build(run: &str, data_dir: &Path, charter: &impl Serialize) -> Result<Self> {
-        let data_dir = data_dir.canonicalize().map_err(|cause| {
-            Error::io(format_args!("keep rings in {}", data_dir.display()), cause)
-        })?;
+    fn build(run: &str, data_dir: Option<&Path>, charter: &impl Serialize) -> Result<Self> {
         let file = open_private(&directory::segment_path(run), Open::New)?;
         reserve(&file, Path::new(SHM), 0..size_of::<Registration>() as u64)?;
         let registration: Ref<Registration> = map(run)?.get(0)?;
         let preamble = &registration.preamble;
+        let (data_dir, data) = directory::create_data_file(data_dir, run)?;
         if !put(&preamble.data_dir, data_dir.as_os_str().as_bytes()) {
             refuse!("the path {} is too long", data_dir.display());
         }
-        let data_path = directory::data_path(&data_dir, run);
-        // A data file on disk outlives a reboot, which its segment does not.
-        let _ = std::fs::remove_file(&data_path);
         let segment = Self {
             run: run.to_owned(),
             registration: registration.clone(),
             file,
-            data: open_private(&data_path, Open::New)?,
+            data,
             data_dir,
             liveness: None.into(),
         };
@@ -141,7 +140,8 @@ impl Segment {
             run: run.to_owned(),
             registration: mapping.get(0)?,
             file,
-            data: open_private(&directory::data_path(&data_dir, run), Open::Existing)?,
+            data: open_private(&directory::data_path(&data_dir, run), Open::Existing)
+                .inspect(directory::mark_in_use)?,
             data_dir,
             liveness: None.into(),
         })
@@ -162,6 +162,7 @@ impl Segment {
                 return Err(damaged("a free seat is locked"));
             }
         }
+        lock.join(clean_up_at_exit).map_err(failed)?;
         *self.liveness.lock() = Some(lock);
         Ok(())
     }
@@ -171,8 +172,12 @@ impl Segment {
         let Some(lock) = self.liveness.lock().take() else {
             return;
         };
-        let directory = Directory::lock();
+        // Of those that leave together, at least one finds nobody left.
         drop(lock);
+        if self.is_live() {
+            return;
+        }
+        let directory = Directory::lock_to_leave();
         if let Err(error) = directory.and_then(|directory| directory.is_live(&self.run)) {
             tracing::warn!("{error}; `couplet clean` removes what is left");
         }
@@ -181,11 +186,16 @@ impl Segment {
     /// Removes the names of a run that has failed. Mappings and locks stay valid.
     pub fn unlink(&self) {
         // The name may be another run's by now, if this one has lost it.
-        if let Ok(directory) = Directory::lock()
-            && self.file.metadata().is_ok_and(|file| file.nlink() > 0)
+        if let Ok(directory) = Directory::lock_to_leave()
+            && !self.is_removed()
         {
             let _ = directory.remove(&self.run);
         }
+    }
+
+    /// Whether the segment has lost its name, so that nobody else can join.
+    pub fn is_removed(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.nlink() == 0)
     }
 
     /// Whether the process that took `seat` still exists. A probe that fails proves no death.
@@ -201,16 +211,31 @@ impl Segment {
     }
 
     /// Records a failure unless one is recorded. Under the lock, a recorder that is killed half-way
-    /// leaves room for the next.
-    pub fn record_failure(&self, _: &Directory, record: &[u8]) {
-        if self.failure.len.load(Acquire) == 0 {
+    /// leaves room for the next. It is the run's own lock, since a stopped task may hold the user's.
+    pub fn record_failure(&self, record: &[u8], before: impl FnOnce()) {
+        let began = Instant::now();
+        let is_open = || self.failure.len.load(Acquire) == 0;
+        let is_busy = || lock::try_lock(&self.file, RECORDER).is_ok_and(|taken| !taken);
+        while is_open() && is_busy() && began.elapsed() < RECORDER_PATIENCE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        if is_open() {
+            before();
             put(&self.failure, record);
         }
+        lock::unlock(&self.file, RECORDER);
     }
 }
 
 fn is_held(segment: &File) -> bool {
-    is_locked(segment, None).unwrap_or(false)
+    has_members(segment).unwrap_or(false)
+}
+
+/// Removes the runs in which this process was the last. Models that fail mostly just call `exit`.
+extern "C" fn clean_up_at_exit() {
+    if lock::resign_all() {
+        let _ = Directory::lock_to_leave().and_then(|directory| directory.reclaim(None));
+    }
 }
 
 /// A run's segment, if a process holds it, which none does before it is built.
@@ -238,4 +263,30 @@ fn put<const N: usize>(target: &Bytes<N>, content: &[u8]) -> bool {
     }
     target.len.store(content.len() as u32, Release);
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_recorded_whoever_is_stopped_with_a_lock() {
+        let name = format!("stopped-{}", std::process::id());
+        let directory = Directory::lock().unwrap();
+        let segment = Segment::create(&directory, &name, None, &()).unwrap();
+        segment.sit(&directory, 0).unwrap();
+        let stopped = Segment::open(&directory, &name).unwrap();
+        // This thread holds the user's lock.
+        segment.record_failure(b"first", || ());
+        drop(directory);
+        segment.record_failure(b"second", || ());
+        assert_eq!(segment.failure_record().unwrap(), b"first");
+
+        segment.failure.len.store(0, Relaxed);
+        assert!(lock::try_lock(&stopped.file, RECORDER).unwrap());
+        segment.record_failure(b"late", || ());
+        assert_eq!(segment.failure_record().unwrap(), b"late");
+        lock::unlock(&stopped.file, RECORDER);
+        segment.leave();
+    }
 }

@@ -166,3 +166,30 @@ fn a_forked_child_cannot_write_to_a_slot_that_it_inherits() {
     });
     assert_eq!(task.value(), 280.0);
 }
+
+#[test]
+#[expect(
+    unsafe_code,
+    reason = "it closes and writes to descriptors by number, as C does"
+)]
+fn a_model_may_print_to_streams_that_are_closed() {
+    let (run, grid) = (Run::new(&["a"]), plane(1, 1));
+    let task = run.process(|| {
+        // SAFETY: nothing in this process owns the standard streams.
+        (0..3).for_each(|stream| _ = unsafe { libc::close(stream) });
+        let mut task = run.setup("a").join()?;
+        let banner = [b'x'; 4096];
+        for stream in 0..3 {
+            // SAFETY: the buffer has that length.
+            unsafe { libc::write(stream, banner.as_ptr().cast(), banner.len()) };
+        }
+        let mut out = task.produce("x", &grid, Produce::new().every(1))?;
+        let mut back = task.consume("x", &grid, Consume::new())?;
+        task.start()?;
+        out.send(0.0, &[280.0])?;
+        let got = back.view::<f64>(0.0)?.done().unwrap()[0];
+        task.finish().map(|_| got)
+    });
+    assert_eq!(task.value(), 280.0);
+    assert!(run.leftovers().is_empty());
+}

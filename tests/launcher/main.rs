@@ -1,6 +1,7 @@
 //! `couplet run`, `check`, `clean`, `top`, `peek` and `report`. This program is also the model that
 //! they launch.
 
+mod cluster;
 mod peek;
 mod puppet;
 mod report;
@@ -323,6 +324,13 @@ fn run_tests() -> ExitCode {
         check_prints_the_plan_in_three_forms_and_takes_no_step,
         tasks_that_fit_are_bound_to_cores_of_their_own_unless_told_not_to,
         mpirun_can_start_a_component_or_the_whole_run,
+        cluster::mpirun_keeps_its_ranks_on_their_components_cores,
+        cluster::mpirun_starts_its_ranks_in_a_slurm_job_of_one_task,
+        cluster::no_rank_is_blamed_when_mpirun_ends_them_all,
+        cluster::ranks_come_from_launchers_that_give_no_count,
+        cluster::tasks_that_call_exit_leave_no_shared_memory,
+        cluster::the_rings_of_a_job_whose_own_dev_shm_is_gone_are_swept,
+        cluster::files_that_systemd_removes_are_named_as_the_cause,
         top::top_and_the_summary_name_a_slow_producer,
         top::a_slow_consumer_shows_as_a_full_ring_and_a_blocked_send,
         top::runs_are_listed_while_they_register_and_fail,

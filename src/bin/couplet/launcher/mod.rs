@@ -1,15 +1,14 @@
 //! Starting an experiment's processes, watching them, and stopping them.
 
+mod excerpt;
 mod group;
+mod mpirun;
 mod placement;
 mod progress;
 mod spawn;
 
 use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
     os::unix::process::ExitStatusExt,
-    path::Path,
     process::{ExitCode, ExitStatus},
     time::{Duration, Instant},
 };
@@ -36,7 +35,6 @@ const TICK: Duration = Duration::from_millis(100);
 const BEFORE_TERM: Duration = Duration::from_secs(1);
 /// After a failure, the time until what is left is killed.
 const BEFORE_KILL: Duration = Duration::from_secs(6);
-const TAIL_LINES: usize = 20;
 
 pub enum Ending {
     Finished,
@@ -181,20 +179,7 @@ pub fn report(supervisor: &Supervisor) {
         return;
     };
     crate::tell(format_args!("error: {error}"));
-    if let Some((log, tail)) = log.and_then(|log| Some((log, tail(log)?))) {
+    if let Some((log, tail)) = log.and_then(|log| Some((log, excerpt::of_log(log)?))) {
         crate::tell(format_args!("\nThe end of {}:\n{tail}", log.display()));
     }
-}
-
-fn tail(log: &Path) -> Option<String> {
-    let mut file = File::open(log).ok()?;
-    let mut end = Vec::new();
-    file.seek(SeekFrom::Start(
-        file.metadata().ok()?.len().saturating_sub(8192),
-    ))
-    .ok()?;
-    file.read_to_end(&mut end).ok()?;
-    let end = String::from_utf8_lossy(&end);
-    let lines: Vec<_> = end.lines().map(|line| format!("  | {line}")).collect();
-    (!lines.is_empty()).then(|| lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
 }

@@ -21,6 +21,7 @@ use rustix::{
 
 use super::{
     group::Group,
+    mpirun::{self, describes_mpi_job},
     placement::{place, usable},
 };
 
@@ -96,6 +97,9 @@ impl<'a> Process<'a> {
             for name in inherited.filter(|name| name.to_str().is_some_and(describes_mpi_job)) {
                 command.env_remove(name);
             }
+        }
+        if section.mpi {
+            command.envs(mpirun::defaults());
         }
         command.envs(&section.env);
         for (name, value) in supervisor.environment(section, rank) {
@@ -174,27 +178,4 @@ fn open_log(path: &Path, append: bool) -> io::Result<[File; 2]> {
         .truncate(!append)
         .open(path)?;
     Ok([file.try_clone()?, file])
-}
-
-/// Whether a variable is one by which `mpirun` or `srun` tells a bridge its place in the job. A task
-/// would take that place for its own. Settings such as `OMPI_MCA_btl` are not among them.
-fn describes_mpi_job(name: &str) -> bool {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    match name.strip_prefix("OMPI_MCA_") {
-        Some(key) => ["ess", "orte_", "pmix", "initial_wdir", "shmem_RUNTIME"]
-            .iter()
-            .any(|prefix| key.starts_with(prefix)),
-        None if starts(&["OMPI_ALLOW_", "PMIX_MCA_", "PRTE_MCA_"]) => false,
-        None => starts(&[
-            "OMPI_",
-            "PMIX_",
-            "PRTE_",
-            "PMI_",
-            "HYDI_",
-            "MPI_LOCAL",
-            "SLURM_STEP",
-            "SLURM_PROCID",
-            "SLURM_LOCALID",
-        ]),
-    }
 }
