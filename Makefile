@@ -2,7 +2,7 @@ CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 VENV := $(CARGO_TARGET_DIR)/venv/bin
 
-.PHONY: build demo test test-large test-network check-install lint build-packages test-packages test-build
+.PHONY: build demo test test-large test-network soak check-install lint build-packages test-packages test-build
 
 build: build-packages
 	$(CARGO) build --release
@@ -21,6 +21,16 @@ test-large: test-build
 # Needs root, to make network namespaces.
 test-network: test-build
 	$(CARGO) test --workspace --features mpi --test bridge -- --ignored network::
+
+# Kills runs amid checkpoints and archive writes, and restarts them. A round mostly waits for a death to
+# be noticed, so many run at once. Their files are in memory, since a kill loses nothing that was written.
+ROUNDS ?= 10000
+AT_ONCE ?= 32
+PROFILE ?= release
+soak: test-packages
+	$(CARGO) test --workspace --features mpi --profile $(PROFILE) --test coupling --no-run
+	TMPDIR=/dev/shm SOAK_ROUNDS=$(ROUNDS) SOAK_AT_ONCE=$(AT_ONCE) \
+		$(CARGO) test --workspace --features mpi --profile $(PROFILE) --test coupling soak:: -- --nocapture
 
 check-install: test-packages
 	CARGO_TARGET_DIR=$(abspath $(CARGO_TARGET_DIR)) scripts/check-install.sh

@@ -1,5 +1,8 @@
 //! Many exchanges, and deaths at any moment, with every sample checked.
 
+#[cfg(feature = "netcdf")]
+mod soak;
+
 use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
@@ -7,8 +10,9 @@ use std::{
 };
 
 use couplet::{Component, Consume, DType, ErrorKind, Produce, Result, Tile};
+use rustix::process::getpid;
 
-use crate::harness::{Run, die, plane, values};
+use crate::harness::{Process, Run, plane, values};
 
 /// Differs for every cell and step, so a torn or stale sample cannot pass.
 fn pattern(step: u64, cell: usize) -> u64 {
@@ -108,10 +112,7 @@ fn round(seed: u64) -> Option<ErrorKind> {
         let mut killer = None;
         let mut at = |reached| {
             if index == victim && reached == point {
-                killer = Some(thread::spawn(move || {
-                    thread::sleep(delay);
-                    die()
-                }));
+                killer = Some(run.kill_after(delay, &[getpid()]));
             }
         };
         at(0);
@@ -124,7 +125,7 @@ fn round(seed: u64) -> Option<ErrorKind> {
                 exchange(&mut task, 96, [STEPS, [1, 6][seed as usize % 2]], at)?;
                 task.finish().map(drop)
             });
-        killer.map(thread::JoinHandle::join);
+        killer.map(Process::value);
         outcome
     };
     let tasks = Vec::from_iter((0..4).map(|index| run.process(|| life(index))));

@@ -83,7 +83,9 @@ impl Run {
 
     /// Starts a process that does its own joining.
     pub fn process<T: Serialize>(&self, body: impl FnOnce() -> Result<T>) -> Process<T> {
-        let report = self.dir().join(format!("report-{}", unique()));
+        let report = self
+            .dir()
+            .join(format!("report-{}-{}", std::process::id(), unique()));
         let Some(pid) = fork() else {
             let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
             let outcome = catch_unwind(AssertUnwindSafe(body)).map_err(|panic| {
@@ -100,6 +102,18 @@ impl Run {
             reaped: false,
             value: PhantomData,
         }
+    }
+
+    /// Starts a process that kills these in turn. A forked child cannot safely start a thread for that:
+    /// the standard library's lock may have been held at the fork.
+    pub fn kill_after(&self, delay: Duration, victims: &[Pid]) -> Process<()> {
+        self.process(|| {
+            sleep(delay);
+            for &victim in victims {
+                process::kill_process(victim, Signal::KILL).unwrap();
+            }
+            Ok(())
+        })
     }
 
     /// Lets every process that waits for `event` go on.
@@ -169,7 +183,7 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 #[must_use]
 pub struct Process<T> {
-    pid: Pid,
+    pub pid: Pid,
     report: PathBuf,
     reaped: bool,
     value: PhantomData<T>,
