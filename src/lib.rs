@@ -42,6 +42,7 @@
 
 mod element;
 mod error;
+mod flat;
 mod memory;
 #[doc(hidden)]
 pub mod paths;

@@ -27,8 +27,8 @@ pub const LAYOUT_VERSION: u32 = 3;
 pub const MAX_TASKS: usize = 2048;
 /// Most components in a run.
 pub const MAX_COMPONENTS: usize = 256;
-/// Most distinct grids in a run.
-pub const MAX_GRIDS: usize = 8192;
+/// Most records that a run keeps by key: distinct grids, meshes, parts of grids and weight files.
+pub const MAX_KEYS: usize = 16384;
 /// Two cache lines: processors fetch lines in pairs, so words with different writers lie this far
 /// apart.
 pub const LINE: usize = 128;
@@ -171,13 +171,13 @@ pub struct Seat {
     pub messages: Counter,
 }
 
-/// An entry of the hash table that keeps each grid once.
+/// An entry of the hash table that keeps each grid, and each table of weights, once.
 #[repr(C)]
-pub struct GridEntry {
-    /// A hash of the grid's encoding; 0 if the entry is free.
+pub struct KeyedRecord {
+    /// A hash of the record's content, or of what it is made from; 0 if the entry is free.
     pub key: AtomicU64,
-    /// The grid; 0 while the task that took the entry is writing it.
-    pub record: RecordAt,
+    /// Its offset; 0 while the task that took the entry is writing it.
+    pub record: Counter,
 }
 
 /// The whole registration segment.
@@ -191,8 +191,8 @@ pub struct Registration {
     pub failure: Bytes<65532>,
     /// By component, in the charter's order.
     pub blocks: [Block; MAX_COMPONENTS],
-    /// The grids.
-    pub grids: [GridEntry; MAX_GRIDS],
+    /// The grids and the tables of weights.
+    pub keyed: [KeyedRecord; MAX_KEYS],
     /// The tasks.
     pub seats: [Seat; MAX_TASKS],
 }
@@ -240,9 +240,9 @@ layout! {
         accounts: 40, start_time: 48, started: 56, ended: 64, sleeps_on: 72, regridding: 80,
         messages: 88
     }
-    GridEntry: 16 { key: 0, record: 8 }
-    Registration: 461952 {
-        preamble: 0, progress: 1024, failure: 1152, blocks: 66688, grids: 68736, seats: 199808
+    KeyedRecord: 24 { key: 0, record: 8 }
+    Registration: 724096 {
+        preamble: 0, progress: 1024, failure: 1152, blocks: 66688, keyed: 68736, seats: 461952
     }
     Awaited: 32 { counter: 0, needed: 8, time: 16, owner: 24, port: 28 }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     fmt::Display,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -12,18 +13,25 @@ use super::{
     Consumer, Offer, Producer, Setup,
     all_gather::Inbox,
     discovery::Discovery,
-    registration,
-    scatter::Scatter,
+    registration::{self, BarrierWait},
+    scatter::Scatters,
     task::{Phase, Task},
 };
 use crate::{
     element::DType,
     error::{Result, refuse},
     experiment::{ComponentSection, Consume, Kind, Produce, renaming_hint},
+    flat::Packer,
     grid::{Grid, Tile},
-    plan::{Consumption, Declarations, Grids, MAX_FIELDS, Production, Since},
+    plan::{Consumption, Declarations, MAX_FIELDS, Production, Since},
     port::{Label, Patience, Port},
-    run::{budget::Budget, own_cpus, stages, stopwatch},
+    run::{
+        budget::Budget,
+        own_cpus,
+        shared::{self, SharedValues},
+        stages, stopwatch,
+    },
+    shm,
     show::notice,
     time::{Format, Lag, Origin, Period},
 };
@@ -37,7 +45,8 @@ pub struct Component {
     tasks: usize,
     section: Option<ComponentSection>,
     declarations: Declarations,
-    grids: Grids,
+    shared: SharedValues,
+    scatters: Scatters,
     discovery: Discovery,
     inbox: Inbox,
 }
@@ -78,7 +87,8 @@ impl Component {
             tasks,
             section,
             declarations,
-            grids: Grids::new(),
+            shared: SharedValues::default(),
+            scatters: Scatters::default(),
             discovery: Discovery::default(),
             inbox: Inbox::default(),
         }
@@ -127,6 +137,12 @@ impl Component {
         }
         let (label, key) = self.admit(name, grid, true, options.timeout)?;
         let tile = options.tile.unwrap_or_else(|| Tile::whole(grid));
+        // Fields share one copy of a list.
+        let mut declared = self.declarations.produces.iter().rev().map(|it| &it.tile);
+        let tile = declared
+            .find(|known| **known == tile)
+            .cloned()
+            .unwrap_or(tile);
         let format = Format {
             dtype: options.dtype.unwrap_or(DType::F64),
             missing: options.missing.filter(|missing| !missing.is_nan()),
@@ -137,7 +153,7 @@ impl Component {
             port: Port::new(label),
             format,
             shape: tile.shape(grid),
-            slot_shape: tile.packed().shape(grid),
+            slot_shape: tile.packed_shape(grid),
         };
         self.task.outlets.borrow_mut().push(producer.port.clone());
         self.declarations.produces.push(Production {
@@ -168,13 +184,13 @@ impl Component {
         if options.method.is_some() && options.weights.is_some() {
             self.warn(name, format_args!("`method` does nothing beside `weights`"));
         }
-        let regrid = options
-            .regrid_with_weights()
+        let weights = (self.store_weights(&options))
             .map_err(|error| error.context(format_args!("{name:?}")))?;
+        let regrid = options.regrid();
         let tile = options.tile.unwrap_or_else(|| Tile::whole(grid));
-        let (distinct, scatter) = Scatter::of(&tile, grid);
+        let (distinct, scatter) = self.scatters.of(&tile, grid);
         let consumer = Consumer {
-            scatter: scatter.map(Rc::new),
+            scatter,
             task: self.task.clone(),
             port: Port::new(label),
             shape: tile.shape(grid),
@@ -197,10 +213,29 @@ impl Component {
             optional: options.optional.unwrap_or(false),
             budget: options.budget.unwrap_or(false),
             vector: options.vector,
+            weights,
             regrid,
             since: Since::default(),
         });
         Ok(consumer)
+    }
+
+    /// The key of the weights that the options name. One task reads the file for all.
+    fn store_weights(&mut self, options: &Consume) -> Result<Option<u64>> {
+        let Some(path) = &options.weights else {
+            return Ok(None);
+        };
+        let (run, mut job) = (&self.task.run, Packer::default());
+        let file = std::fs::metadata(path)
+            .map(|it| (it.dev(), it.ino(), it.len(), it.mtime(), it.mtime_nsec()));
+        job.value(&(path.as_os_str(), file.ok(), format!("{:?}", options.bare)));
+        let look = &mut BarrierWait::look_for_storer(&self.task);
+        let key = shared::once(run, job.key("weight file"), look, || {
+            let table = options.regrid_with_weights()?.weights;
+            shared::store_weights(run, &table.expect("the options name a file"))
+        })?;
+        self.declarations.keys.insert(key);
+        Ok(Some(key))
     }
 
     /// Warns of options in a model's code that only a built-in component takes.
@@ -239,7 +274,7 @@ impl Component {
         timeout: Option<Period>,
     ) -> Result<(Label, u64)> {
         const LONGEST_NAME: usize = 256;
-        let (task, declared) = (&self.task, &self.declarations);
+        let (task, declared) = (&self.task, &mut self.declarations);
         let index = if produces {
             declared.produces.len()
         } else {
@@ -257,10 +292,11 @@ impl Component {
                 .map(Period::wall_time)
                 .transpose()?
                 .or(task.settings.timeout);
-            let known = self.grids.iter().find(|(_, known)| *known == grid);
-            let key =
-                known.map_or_else(|| task.run.segment.post_grid(grid), |(key, _)| Ok(*key))?;
-            self.grids.entry(key).or_insert_with(|| grid.clone());
+            let key = shared::store_grid(&task.run, grid, &mut BarrierWait::look_for_storer(task))?;
+            declared
+                .keys
+                .extend(grid.mesh().map(|mesh| mesh.key()).into_iter().chain([key]));
+            declared.parts.extend(grid.is_part().then_some(key));
             Ok((
                 Label {
                     field: name.to_owned(),
@@ -313,7 +349,8 @@ impl Component {
     /// fields that are not there, the first component by name is told so first.
     pub fn discover(&mut self, field: &str, source: Option<&str>) -> Result<Option<Offer>> {
         self.task.expect(Phase::Declaring)?;
-        self.discovery.find(&self.task, field, source)
+        self.discovery
+            .find(&self.task, &mut self.shared, field, source)
     }
 
     /// Waits until every task of the run has made its declarations and is ready. If anything is wrong
@@ -324,8 +361,11 @@ impl Component {
         registration::register(
             &self.task,
             &self.declarations,
-            std::mem::take(&mut self.grids),
+            std::mem::take(&mut self.shared),
         )?;
+        (self.scatters, self.discovery, self.inbox) = Default::default();
+        (self.declarations.produces, self.declarations.consumes) = Default::default();
+        shm::return_free_memory();
         stopwatch::start(self.task.own_seat(), self.start_time());
         self.task.phase.set(Phase::Running);
         tracing::info!("{} started", self.task.name);

@@ -14,7 +14,7 @@ use crate::{
     error::Result,
     grid::Grid,
     plan::{Declarations, Production},
-    run::stages::arrive,
+    run::{assembly, shared::SharedValues, stages::arrive},
     time::Period,
 };
 
@@ -47,14 +47,20 @@ pub struct Offer {
 pub(super) struct Discovery {
     read: Vec<bool>,
     /// By name and component.
-    offered: BTreeMap<String, BTreeMap<String, Production>>,
+    offered: BTreeMap<String, BTreeMap<String, (Production, assembly::Parts)>>,
 }
 
 impl Discovery {
     /// Waits until every task has posted or is asking too. A field that is not there by then may yet
     /// come from an asker, so it counts as absent only when all askers are left wanting,
     /// and then for one component at a time.
-    pub fn find(&mut self, task: &Task, name: &str, source: Option<&str>) -> Result<Option<Offer>> {
+    pub fn find(
+        &mut self,
+        task: &Task,
+        shared: &mut SharedValues,
+        name: &str,
+        source: Option<&str>,
+    ) -> Result<Option<Offer>> {
         let (run, segment) = (&task.run, &task.run.segment);
         let own = &segment.seats[task.seat].searched;
         own.store(0, SeqCst);
@@ -64,25 +70,28 @@ impl Discovery {
             let arrived = segment.progress.arrived.load(Acquire) as usize;
             if run.tasks() == Some(arrived) {
                 let posted = self.catch_up(task, arrived)?;
-                if let Some((component, production)) = self.look_up(name, source) {
+                if let Some((component, (production, parts))) = self.look_up(task, name, source) {
                     own.store(0, SeqCst);
-                    if let Some(grid) = segment.grid(production.grid)? {
-                        return Ok(Some(offer(component, production, grid)));
-                    }
-                } else {
-                    own.store(posted + 1, SeqCst);
-                    let wanting = |seat: usize| {
-                        self.read[seat] || segment.seats[seat].searched.load(SeqCst) == posted + 1
+                    let look = &mut BarrierWait::look_for_storer(task);
+                    let key = match parts.is_empty() {
+                        true => production.grid,
+                        false => assembly::assemble(run, component, parts, look)
+                            .map_err(|error| assembly::explain(&error, name).context(component))?,
                     };
-                    let asking = run
-                        .blocks()
-                        .filter(|(_, seats)| seats.clone().any(|seat| !self.read[seat]));
-                    let first = asking.min_by_key(|(component, _)| *component);
-                    let leads = first.is_some_and(|(_, seats)| seats.contains(&task.seat));
-                    if leads && (0..arrived).all(wanting) {
-                        own.store(0, SeqCst);
-                        return Ok(None);
-                    }
+                    return Ok(Some(offer(component, production, shared.grid(run, key)?)));
+                }
+                own.store(posted + 1, SeqCst);
+                let wanting = |seat: usize| {
+                    self.read[seat] || segment.seats[seat].searched.load(SeqCst) == posted + 1
+                };
+                let asking = run
+                    .blocks()
+                    .filter(|(_, seats)| seats.clone().any(|seat| !self.read[seat]));
+                let first = asking.min_by_key(|(component, _)| *component);
+                let leads = first.is_some_and(|(_, seats)| seats.contains(&task.seat));
+                if leads && (0..arrived).all(wanting) {
+                    own.store(0, SeqCst);
+                    return Ok(None);
                 }
             }
             wait.look()?;
@@ -106,17 +115,32 @@ impl Discovery {
             *read = true;
             for production in declared.produces {
                 let components = self.offered.entry(production.name.clone()).or_default();
-                components
-                    .entry(declared.component.clone())
-                    .or_insert(production);
+                let part = declared
+                    .parts
+                    .get(&production.grid)
+                    .map(|&key| (declared.rank, key));
+                let offered = components.entry(declared.component.clone());
+                offered
+                    .or_insert((production, Default::default()))
+                    .1
+                    .extend(part);
             }
         }
         Ok(self.read.iter().filter(|read| **read).count() as u32)
     }
 
-    fn look_up(&self, name: &str, source: Option<&str>) -> Option<(&String, &Production)> {
+    /// A grid in parts is known only when all tasks of its component have posted.
+    fn look_up(
+        &self,
+        task: &Task,
+        name: &str,
+        source: Option<&str>,
+    ) -> Option<(&String, &(Production, assembly::Parts))> {
         let mut components = self.offered.get(name)?.iter();
-        components.find(|(component, _)| source.is_none_or(|source| source == *component))
+        let found = components.find(|(component, _)| source.is_none_or(|it| it == *component))?;
+        let (component, (_, parts)) = found;
+        let (_, mut seats) = task.run.blocks().find(|(name, _)| name == component)?;
+        (parts.is_empty() || seats.all(|seat| self.read[seat])).then_some(found)
     }
 }
 

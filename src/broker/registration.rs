@@ -7,8 +7,11 @@ use shm_layout::stage;
 use super::{task::Task, wait::POLL, wiring};
 use crate::{
     error::{Error, ErrorKind, Result},
-    plan::{Declarations, Grids},
-    run::stages::{count_posted, count_ready},
+    plan::Declarations,
+    run::{
+        shared::{self, SharedValues},
+        stages::{count_posted, count_ready},
+    },
     shm::Signal,
     show::{self, notice},
 };
@@ -17,7 +20,11 @@ use crate::{
 pub(super) const FIRST_NOTICE: Duration = Duration::from_secs(10);
 
 /// Posts the task's declarations, and returns when every task is ready to exchange.
-pub(super) fn register(task: &Task, declarations: &Declarations, grids: Grids) -> Result<()> {
+pub(super) fn register(
+    task: &Task,
+    declarations: &Declarations,
+    shared: SharedValues,
+) -> Result<()> {
     let run = &task.run;
     let own = |error| task.give_up(error);
     run.segment
@@ -26,9 +33,14 @@ pub(super) fn register(task: &Task, declarations: &Declarations, grids: Grids) -
     count_posted(run, task.seat)?;
     pass_barrier(task, 1, stage::POSTED)?;
 
-    let unfinished = wiring::wire(task, declarations, grids).map_err(own)?;
+    let unfinished = wiring::wire(task, declarations, shared).map_err(own)?;
     count_ready(run, task.seat);
     pass_barrier(task, 2, stage::READY)?;
+    // Every host has assembled its grids by now.
+    let mut parts = declarations.parts.iter();
+    parts
+        .try_for_each(|&key| shared::discard(run, key))
+        .map_err(own)?;
     unfinished.add_readers(task).map_err(own)
 }
 
@@ -65,7 +77,13 @@ impl<'a> BarrierWait<'a> {
         self.look_for(|| run.behind(reached))
     }
 
-    /// The same, for a wait on the tasks that `behind` names.
+    /// For a wait on the task that came first to store a grid or weights.
+    pub fn look_for_storer(task: &'a Task) -> impl FnMut() -> Result<()> {
+        let mut wait = Self::new(task, stage::JOINED);
+        move || wait.look_for(|| "the task that stores a grid or weights".into())
+    }
+
+    /// The same as [`Self::look`], for a wait on the tasks that `behind` names.
     pub fn look_for(&mut self, behind: impl FnOnce() -> String) -> Result<()> {
         let (task, run, waited) = (self.task, &self.task.run, self.began.elapsed());
         if let Some(failure) = run.watch() {

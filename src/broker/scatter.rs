@@ -2,7 +2,7 @@
 //!
 //! Regridding fills a scratch array that has each cell once, and that is then dealt out.
 
-use std::cell::Cell;
+use std::{cell::Cell, collections::HashMap, rc::Rc};
 
 use crate::{
     element::CellsMut,
@@ -20,9 +20,22 @@ pub(super) struct Scatter {
     planes: [usize; 2],
 }
 
+/// The distinct cells of a tile, and the way from them to its array unless it has just those.
+type Distinct = (Tile, Option<Rc<Scatter>>);
+
+/// By a tile and the levels of its grid, so that fields share them.
+#[derive(Default)]
+pub(super) struct Scatters(HashMap<(Tile, usize), Distinct>);
+
+impl Scatters {
+    pub fn of(&mut self, tile: &Tile, grid: &Grid) -> Distinct {
+        let known = self.0.entry((tile.clone(), grid.shape()[0]));
+        known.or_insert_with(|| Scatter::of(tile, grid)).clone()
+    }
+}
+
 impl Scatter {
-    /// The distinct cells of a tile, and the way from them to its array unless it has just those.
-    pub fn of(tile: &Tile, grid: &Grid) -> (Tile, Option<Self>) {
+    fn of(tile: &Tile, grid: &Grid) -> Distinct {
         let Some((distinct, picks)) = tile.distinct() else {
             return (tile.clone(), None);
         };
@@ -39,7 +52,7 @@ impl Scatter {
             levels,
             planes: [distinct.x().len(), rows.wrapping_mul(columns)],
         };
-        (distinct, Some(scatter))
+        (distinct, Some(Rc::new(scatter)))
     }
 
     /// Has `fill` write the distinct cells, and copies them to the caller's arrays.

@@ -1,12 +1,8 @@
 //! A task's share of the plan, made into outlets and inlets.
 
-use std::{
-    collections::HashMap,
-    rc::Rc,
-    sync::atomic::{
-        AtomicU64,
-        Ordering::{Acquire, Relaxed},
-    },
+use std::sync::atomic::{
+    AtomicU64,
+    Ordering::{Acquire, Relaxed},
 };
 
 use super::{
@@ -17,29 +13,32 @@ use crate::{
     error::Result,
     grid::{Grid, Tile},
     plan::{
-        BudgetPlan, Consumption, Declarations, Field, Grids, InletPlan, ReaderAt, ReaderId,
-        SourcePlan, TaskPlan,
+        BudgetPlan, Consumption, Declarations, Field, InletPlan, ReaderAt, ReaderId, SourcePlan,
+        TaskPlan,
     },
     port::{Delivery, Inlet, Ledger, Outlet, StreamWriter, TileReader, restore},
     regrid::{Contributor, Merge, Part, Threads, Transfer},
-    run::{Index, item, read_grid, stopwatch::Meter},
+    run::{Index, item, shared::SharedValues, stopwatch::Meter},
     shm::{Reader, Ref, Writer},
     time::Timeline,
 };
 
-/// Outlets whose readers are known only after the second barrier.
-pub(super) struct Unfinished(Vec<(Rc<Field>, usize)>);
+/// Outlets whose readers are known only after the second barrier: each one's field and part.
+pub(super) struct Unfinished(Vec<(usize, usize)>, SharedValues);
 
 /// Slots up to this size in all leave a core's own cache room for the model.
 const WARMED_BYTES: usize = 256 * 1024;
 
 struct Wiring<'a> {
     task: &'a Task,
-    grids: Grids,
-    fields: HashMap<usize, Rc<Field>>,
+    shared: SharedValues,
 }
 
-pub(super) fn wire(task: &Task, declarations: &Declarations, grids: Grids) -> Result<Unfinished> {
+pub(super) fn wire(
+    task: &Task,
+    declarations: &Declarations,
+    shared: SharedValues,
+) -> Result<Unfinished> {
     let segment = &task.run.segment;
     let index: Index = segment.read(segment.progress.plan.load(Acquire))?;
     let planned: TaskPlan = segment.read(*item(&index.tasks, task.seat)?)?;
@@ -59,12 +58,8 @@ pub(super) fn wire(task: &Task, declarations: &Declarations, grids: Grids) -> Re
         threads,
     });
 
-    let mut wiring = Wiring {
-        task,
-        grids,
-        fields: HashMap::new(),
-    };
-    let (mut unfinished, mut sent) = (Vec::new(), 0);
+    let mut wiring = Wiring { task, shared };
+    let mut sent = 0;
     let produced = planned.outlets.iter().zip(&declarations.produces);
     for (port, (&(field, part), declared)) in task.outlets.borrow().iter().zip(produced) {
         let field = wiring.field(field)?;
@@ -75,7 +70,6 @@ pub(super) fn wire(task: &Task, declarations: &Declarations, grids: Grids) -> Re
             .map(|output| output.writer.slot_bytes())
             .sum::<usize>();
         port.install(outlet);
-        unfinished.push((field, part));
     }
     task.warms.set(sent <= WARMED_BYTES);
     for ((port, wanted), planned) in task
@@ -93,25 +87,30 @@ pub(super) fn wire(task: &Task, declarations: &Declarations, grids: Grids) -> Re
         }
     }
     if let Some(restart) = &task.settings.terms.restart {
-        restore(&task.outlets.borrow(), &declarations.component, restart)?;
+        for (port, records) in task.outlets.borrow().iter().zip(&planned.saved) {
+            let saved = records.iter().map(|&record| segment.read(record));
+            let mut outlet = port.lease().expect("nothing is lent before the start");
+            restore(
+                &mut outlet,
+                &port.label.field,
+                &saved.collect::<Result<Vec<_>>>()?,
+                (restart, task.settings.start_time),
+            )?;
+        }
     }
     *task.checkpoints.borrow_mut() = Checkpoints::new(task, declarations);
-    Ok(Unfinished(unfinished))
+    Ok(Unfinished(planned.outlets, wiring.shared))
 }
 
 impl Wiring<'_> {
-    fn field(&mut self, index: usize) -> Result<Rc<Field>> {
-        if let Some(field) = self.fields.get(&index) {
-            return Ok(field.clone());
-        }
-        let record = *item(&self.task.wired().index.fields, index)?;
-        let field = Rc::new(self.task.run.segment.read::<Field>(record)?);
-        self.fields.insert(index, field.clone());
-        Ok(field)
+    /// A field has an entry for each of its producers and readers, so none is kept for long.
+    fn field(&mut self, number: usize) -> Result<Field> {
+        let index = &self.task.wired().index;
+        index.field(&self.task.run, &mut self.shared, number)
     }
 
     fn grid(&mut self, key: u64) -> Result<Grid> {
-        read_grid(&self.task.run, &mut self.grids, key)
+        self.shared.grid(&self.task.run, key)
     }
 
     fn outlet(&mut self, field: &Field, part: usize, tile: &Tile) -> Result<Outlet> {
@@ -137,9 +136,12 @@ impl Wiring<'_> {
             let reader = item(&item(&field.streams, id.stream)?.readers, id.reader)?;
             let cursor = wired.arena.peer(reader.cursor, reader.seat)?;
             let target = self.grid(plan.grid)?;
-            outlet
-                .ledgers
-                .push(Ledger::new(*budget, &plan, (&grid, tile), &target, cursor)?);
+            let consumers = wired
+                .index
+                .tiling(&task.run, &mut self.shared, plan.tiling)?;
+            let tiles = Vec::from_iter(consumers.iter().map(|(_, tile)| tile.clone()));
+            let ledger = Ledger::new(*budget, &plan, (&grid, tile), (&target, &tiles), cursor)?;
+            outlet.ledgers.push(ledger);
         }
         outlet.leads = part == 0;
         outlet.in_pieces = wired.index.spin;
@@ -186,7 +188,7 @@ impl Wiring<'_> {
     }
 
     fn delivery(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Delivery> {
-        let (target, threads) = (self.grid(wanted.grid)?, &self.task.wired().threads);
+        let (target, threads) = (self.grid(planned.grid)?, &self.task.wired().threads);
         let (tile, first) = (&wanted.tile, item(&planned.sources, 0)?);
         if planned.sources.len() > 1 {
             let contributor = |source: &SourcePlan| {
@@ -209,9 +211,11 @@ impl Wiring<'_> {
                 threads,
             )?)));
         }
-        // The plan knows of the weights, but only this task has read them.
         let mut regrid = first.regrid.clone();
-        regrid.weights.clone_from(&wanted.regrid.weights);
+        let weights = wanted
+            .weights
+            .map(|key| self.shared.weights(&self.task.run, key));
+        regrid.weights = weights.transpose()?;
         let transfer = match planned.vector {
             None => {
                 let (source, parts) = self.parts(&first.readers)?;
@@ -230,25 +234,26 @@ impl Wiring<'_> {
 
     /// The grid and the producers' tiles of the fields that these readers read.
     fn parts(&mut self, readers: &[ReaderId]) -> Result<(Grid, Vec<Part>)> {
-        let mut parts = Vec::new();
+        let (mut parts, mut grid) = (Vec::new(), None);
         for id in readers {
             let field = self.field(id.field)?;
+            grid.get_or_insert(field.grid);
             let missing = item(&field.streams, id.stream)?.format.missing;
             parts.extend(field.parts.iter().map(|(_, tile)| Part {
                 tile: tile.clone(),
                 missing,
             }));
         }
-        let first = self.field(item(readers, 0)?.field)?;
-        Ok((self.grid(first.grid)?, parts))
+        Ok((self.grid(*item(grid.as_slice(), 0)?)?, parts))
     }
 }
 
 impl Unfinished {
     /// Binds each ring to the cursors of those who said that they read it.
-    pub fn add_readers(self, task: &Task) -> Result<()> {
+    pub fn add_readers(mut self, task: &Task) -> Result<()> {
         let arena = &task.wired().arena;
         for (port, (field, part)) in task.outlets.borrow().iter().zip(self.0) {
+            let field = task.wired().index.field(&task.run, &mut self.1, field)?;
             let mut outlet = port.lease().expect("nothing is lent before the start");
             for (output, stream) in outlet.streams.iter_mut().zip(&field.streams) {
                 for reader in &stream.readers {

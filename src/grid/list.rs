@@ -4,7 +4,10 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::flat::Flat;
+use crate::{
+    error::Result,
+    flat::{Flat, Packer, Unpacker},
+};
 
 /// An entry that stands for no cell.
 pub(super) const HOLE: usize = usize::MAX;
@@ -70,6 +73,20 @@ impl CellList {
             stretches: stretches.into(),
             facts,
         }
+    }
+
+    pub fn pack(&self, packer: &mut Packer) {
+        packer.value(&self.facts);
+        packer.array(&self.entries);
+        packer.array(&self.stretches);
+    }
+
+    pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+        Ok(Self {
+            facts: packed.value()?,
+            entries: packed.array()?,
+            stretches: packed.array()?,
+        })
     }
 
     /// Visits those of the `rising` cells that a list without repeats has: each one's position

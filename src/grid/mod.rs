@@ -11,16 +11,17 @@
 //! ```
 
 mod axis;
-mod flat;
 mod identity;
 mod list;
 mod mesh;
 mod named;
+mod packing;
 pub(crate) mod sphere;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod tile;
+pub(crate) mod tree;
 
 use std::sync::{Arc, OnceLock};
 
@@ -28,10 +29,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, Result, refuse},
+    flat::Flat,
     words::words,
 };
 use axis::Given;
 pub(crate) use axis::{Axis, COINCIDE, Role};
+use mesh::GridPart;
 pub use mesh::GridSize;
 pub(crate) use mesh::{Lattice, Mesh};
 pub use tile::{Run, Tile};
@@ -82,11 +85,32 @@ enum Columns {
 #[derive(Clone, Serialize, Deserialize)]
 struct Content {
     columns: Columns,
-    angles: Option<Arc<[f64]>>,
+    angles: Option<Flat<f64>>,
     levels: Option<Axis>,
-    mask: Option<Arc<[bool]>>,
+    mask: Option<Flat<bool>>,
+    /// Of a [`Grid::part`], whose columns are indexed cells.
+    #[serde(
+        skip_deserializing,
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "no_part"
+    )]
+    part: Option<Arc<GridPart>>,
     #[serde(skip)]
+    hashes: Hashes,
+}
+
+/// Each is worked out at its first use.
+#[derive(Clone, Default)]
+struct Hashes {
     fingerprint: OnceLock<u64>,
+    unmasked: OnceLock<u64>,
+    key: OnceLock<u64>,
+}
+
+fn no_part<S: serde::Serializer>(_: &Option<Arc<GridPart>>, _: S) -> Result<S::Ok, S::Error> {
+    Err(serde::ser::Error::custom(
+        "a part of a grid serves only to declare fields",
+    ))
 }
 
 impl TryFrom<Arc<Content>> for Grid {
@@ -96,6 +120,7 @@ impl TryFrom<Arc<Content>> for Grid {
         let grid = Self(content);
         let [levels, ny, nx] = grid.shape();
         check_cells(levels, ny, nx)?;
+        grid.0.part.iter().try_for_each(|part| part.check(levels))?;
         if let Some(angles) = grid.angles() {
             if grid.mesh().is_none() {
                 refuse!("vectors on a rectilinear grid follow its axes, so it takes no angles");
@@ -119,6 +144,16 @@ impl TryFrom<Arc<Content>> for Grid {
             );
         }
         Ok(grid)
+    }
+}
+
+impl Content {
+    /// The mask as it was given: for the whole grid, or for the cells of a part.
+    fn own_mask(&mut self) -> &mut Option<Flat<bool>> {
+        match &mut self.part {
+            Some(part) => &mut Arc::make_mut(part).mask,
+            None => &mut self.mask,
+        }
     }
 }
 
@@ -192,13 +227,14 @@ impl Grid {
             angles: None,
             levels: None,
             mask: None,
-            fingerprint: OnceLock::new(),
+            part: None,
+            hashes: Hashes::default(),
         }))
     }
 
     fn edit(self, change: impl FnOnce(&mut Content) -> Result<()>) -> Result<Self> {
         let mut content = Arc::unwrap_or_clone(self.0);
-        content.fingerprint.take();
+        content.hashes = Hashes::default();
         change(&mut content)?;
         Self::try_from(Arc::new(content))
     }
@@ -264,7 +300,7 @@ impl Grid {
     /// per level. Give the levels first.
     pub fn with_mask(self, mask: &[bool]) -> Result<Self> {
         let masked = self.edit(|grid| {
-            grid.mask = Some(mask.into());
+            *grid.own_mask() = Some(mask.to_vec().into());
             Ok(())
         })?;
         Ok(if mask.contains(&false) {
@@ -277,11 +313,9 @@ impl Grid {
     /// The same cells, none of them masked.
     #[must_use]
     pub fn without_mask(self) -> Self {
-        Self(Arc::new(Content {
-            mask: None,
-            fingerprint: OnceLock::new(),
-            ..Arc::unwrap_or_clone(self.0)
-        }))
+        let mut content = Arc::unwrap_or_clone(self.0);
+        (*content.own_mask(), content.hashes) = (None, Hashes::default());
+        Self(Arc::new(content))
     }
 
     /// The same levels over the cells of one level of another grid, none of them masked.
@@ -321,7 +355,7 @@ impl Grid {
         match &self.0.columns {
             Columns::Axes([x, _]) if x.role() == Role::Longitude => GridKind::LonLat,
             Columns::Axes(_) => GridKind::Plane,
-            Columns::Mesh(mesh) => mesh.given.kind,
+            Columns::Mesh(mesh) => (self.0.part.as_ref()).map_or(mesh.given.kind, |it| it.kind()),
         }
     }
 
@@ -345,11 +379,32 @@ impl Grid {
 
     /// Whether the places of its cells are known.
     pub(crate) fn has_coordinates(&self) -> bool {
-        self.kind() != GridKind::Indexed
+        self.mesh()
+            .is_none_or(|mesh| mesh.given.kind != GridKind::Indexed)
+    }
+
+    /// Whether this is one task's [part](Grid::part) of a grid. Of the whole, a part tells only the
+    /// kind, the shape and the levels.
+    pub fn is_part(&self) -> bool {
+        self.0.part.is_some()
+    }
+
+    /// Whether the cell at `y * nx + x` was in none of the parts that the grid was made of.
+    pub(crate) fn is_absent(&self, cell: usize) -> bool {
+        self.mesh().is_some_and(|mesh| mesh.given.is_absent(cell))
+    }
+
+    /// Refuses a part of a grid.
+    pub(crate) fn expect_whole(&self) -> Result<()> {
+        if self.is_part() {
+            refuse!("a part of a grid serves only to declare fields, and this needs a whole one");
+        }
+        Ok(())
     }
 
     /// Refuses a grid without coordinates for `what`, which needs them.
     pub(crate) fn expect_coordinates(&self, what: impl std::fmt::Display) -> Result<()> {
+        self.expect_whole()?;
         if !self.has_coordinates() {
             refuse!("{what} needs coordinates, and the grid ({self}) has none");
         }

@@ -3,7 +3,8 @@
 use std::ops::{Add, Mul, Sub};
 
 /// A vector in space; as a point on the sphere, of length 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
 pub(crate) struct Point(pub [f64; 3]);
 
 impl Add for Point {
@@ -33,36 +34,83 @@ impl Mul<f64> for Point {
     }
 }
 
-/// The sine and cosine of a longitude, the same for -10 as for 350.
-pub(crate) fn bearing(lon: f64) -> (f64, f64) {
-    (lon - 360.0 * (lon / 360.0 + 0.5).floor())
-        .to_radians()
-        .sin_cos()
+/// Whose sines and arctangents to use.
+#[derive(Clone, Copy)]
+pub(crate) enum Maths {
+    /// Those of the `libm` crate, which are the same bits on every processor.
+    Portable,
+    /// The C library's, which picks its code by processor. Coordinates that Couplet infers enter a
+    /// grid's fingerprint, which must stay what the first release made it with these.
+    System,
 }
 
-impl Point {
-    /// From degrees. A pole is the same point at every longitude.
-    pub fn at(lon: f64, lat: f64) -> Self {
-        if lat.abs() >= 90.0 {
-            return Self([0.0, 0.0, lat.signum()]);
+impl Maths {
+    #[inline]
+    fn sin_cos(self, degrees: f64) -> (f64, f64) {
+        match self {
+            Self::Portable => libm::sincos(degrees.to_radians()),
+            Self::System => degrees.to_radians().sin_cos(),
         }
-        let ((sin_lon, cos_lon), (sin_lat, cos_lat)) = (bearing(lon), lat.to_radians().sin_cos());
-        Self([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat])
     }
 
-    /// The longitude and latitude in degrees.
-    pub fn degrees(self) -> [f64; 2] {
-        let [x, y, z] = self.0;
-        [y.atan2(x), z.atan2((x * x + y * y).sqrt())].map(f64::to_degrees)
+    #[inline]
+    fn bearing(self, lon: f64) -> (f64, f64) {
+        self.sin_cos(lon - 360.0 * (lon / 360.0 + 0.5).floor())
+    }
+
+    /// The point at a longitude and latitude in degrees. A pole is the same at every longitude.
+    #[inline]
+    pub fn at(self, lon: f64, lat: f64) -> Point {
+        if lat.abs() >= 90.0 {
+            return Point([0.0, 0.0, lat.signum()]);
+        }
+        let ((sin_lon, cos_lon), (sin_lat, cos_lat)) = (self.bearing(lon), self.sin_cos(lat));
+        Point([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat])
+    }
+
+    /// A point's longitude and latitude in degrees.
+    pub fn degrees(self, Point([x, y, z]): Point) -> [f64; 2] {
+        let atan2 = match self {
+            Self::Portable => libm::atan2,
+            Self::System => f64::atan2,
+        };
+        [atan2(y, x), atan2(z, (x * x + y * y).sqrt())].map(f64::to_degrees)
     }
 
     /// The directions east and north at a place, turned anticlockwise by `angle`; all in degrees.
-    pub fn frame(lon: f64, lat: f64, angle: f64) -> [Self; 2] {
-        let ((sin_lon, cos_lon), (sin_lat, cos_lat)) = (bearing(lon), lat.to_radians().sin_cos());
-        let east = Self([-sin_lon, cos_lon, 0.0]);
-        let north = Self([-sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat]);
-        let (sin, cos) = bearing(angle);
+    pub fn frame(self, lon: f64, lat: f64, angle: f64) -> [Point; 2] {
+        let ((sin_lon, cos_lon), (sin_lat, cos_lat)) = (self.bearing(lon), self.sin_cos(lat));
+        let east = Point([-sin_lon, cos_lon, 0.0]);
+        let north = Point([-sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat]);
+        let (sin, cos) = self.bearing(angle);
         [east * cos + north * sin, north * cos - east * sin]
+    }
+}
+
+/// The sine and cosine of a longitude, the same for -10 as for 350.
+pub(crate) fn bearing(lon: f64) -> (f64, f64) {
+    Maths::Portable.bearing(lon)
+}
+
+/// The sine of an angle in degrees.
+pub(crate) fn sine(degrees: f64) -> f64 {
+    libm::sin(degrees.to_radians())
+}
+
+impl Point {
+    /// See [`Maths::at`].
+    pub fn at(lon: f64, lat: f64) -> Self {
+        Maths::Portable.at(lon, lat)
+    }
+
+    /// The longitude and latitude in degrees, for coordinates that a grid is given.
+    pub fn degrees(self) -> [f64; 2] {
+        Maths::System.degrees(self)
+    }
+
+    /// See [`Maths::frame`].
+    pub fn frame(lon: f64, lat: f64, angle: f64) -> [Self; 2] {
+        Maths::Portable.frame(lon, lat, angle)
     }
 
     #[inline]
@@ -98,7 +146,7 @@ impl Point {
 #[inline]
 pub(crate) fn angle(y: f64, x: f64) -> f64 {
     if y.abs() * 32.0 >= x {
-        return y.atan2(x);
+        return libm::atan2(y, x);
     }
     let t = y / x;
     let s = t * t;
@@ -122,6 +170,17 @@ pub(crate) fn area(ring: &[Point]) -> f64 {
         half += angle(volume, 1.0 + a.dot(b) + b.dot(c) + c.dot(a));
     }
     2.0 * half
+}
+
+/// A chord from `centre` that reaches every point of a polygon.
+#[inline]
+pub(crate) fn reach(centre: Point, ring: &[Point]) -> f64 {
+    let squares = ring.iter().map(|&p| (p - centre).dot(p - centre));
+    match squares.fold(0.0, f64::max) {
+        // Only a cap within a hemisphere holds the edges between its points.
+        square @ ..1.9 => square.sqrt(),
+        _ => 2.0,
+    }
 }
 
 /// The number of corners at which a polygon turns right.

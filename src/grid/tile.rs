@@ -8,7 +8,10 @@ use super::{
     Grid,
     list::{CellList, HOLE, follows, gallop},
 };
-use crate::error::{Result, refuse};
+use crate::{
+    error::{Result, refuse},
+    flat::{Packer, Unpacker},
+};
 
 /// A rectangle or a list of cells on some or all levels, and the halo around it in the task's array.
 ///
@@ -97,7 +100,7 @@ impl Tile {
         Some((self.listing(CellList::new(cells)), picks))
     }
 
-    /// The whole grid.
+    /// The whole grid; of a [part](Grid::part), its cells.
     pub fn whole(grid: &Grid) -> Self {
         Self::share(grid, 0, 1)
     }
@@ -106,7 +109,11 @@ impl Tile {
     /// unstructured grid or of points, it is a stretch of the one row.
     ///
     /// Some bands are empty if the tasks outnumber the rows, as is that of a rank past the last.
+    /// A task's share of its own [part](Grid::part) is all of it.
     pub fn share(grid: &Grid, rank: usize, tasks: usize) -> Self {
+        if let Some(part) = &grid.0.part {
+            return part.tile.clone();
+        }
         let [_, ny, nx] = grid.shape();
         let share = |len: usize| {
             let start = |rank: usize| {
@@ -126,6 +133,12 @@ impl Tile {
         // No grid has more, and `check` says so; an endless range must not fill the memory first.
         let indices = indices.into_iter().take(super::axis::MAX_POINTS + 1);
         self.levels = Some(indices.collect());
+        self
+    }
+
+    /// The same columns on every level.
+    pub(crate) fn on_all_levels(mut self) -> Self {
+        self.levels = None;
         self
     }
 
@@ -197,6 +210,11 @@ impl Tile {
         self.shape(grid).into_iter().fold(1, usize::saturating_mul)
     }
 
+    /// The [`shape`](Self::shape) without the halo and holes.
+    pub(crate) fn packed_shape(&self, grid: &Grid) -> [usize; 3] {
+        [self.level_count(grid), self.y.len(), self.width()]
+    }
+
     /// The number of cells, without the halo and holes.
     pub fn cells(&self, grid: &Grid) -> usize {
         let level = self.width().saturating_mul(self.y.len());
@@ -259,16 +277,16 @@ impl Tile {
             tile.find(grid, &rising, |_, _| found = true);
             found
         };
-        let columns = match (&self.list, &other.list) {
-            (Some(list), _) => within(list, other),
-            (_, Some(list)) => within(list, self),
-            _ => meet(&self.x, &other.x) && meet(&self.y, &other.y),
+        let levels = match (self.level_indices(), other.level_indices()) {
+            (Some(a), Some(b)) => a.iter().any(|level| b.contains(level)),
+            (Some(some), None) | (None, Some(some)) => !some.is_empty(),
+            (None, None) => true,
         };
-        columns
-            && match (self.level_indices(), other.level_indices()) {
-                (Some(a), Some(b)) => a.iter().any(|level| b.contains(level)),
-                (Some(some), None) | (None, Some(some)) => !some.is_empty(),
-                (None, None) => true,
+        levels
+            && match (&self.list, &other.list) {
+                (Some(list), _) => within(list, other),
+                (_, Some(list)) => within(list, self),
+                _ => meet(&self.x, &other.x) && meet(&self.y, &other.y),
             }
     }
 
@@ -397,6 +415,35 @@ impl Tile {
                 }
             }
             Some(run)
+        })
+    }
+}
+
+/// The form in which a run shares a tile.
+impl Tile {
+    pub(crate) fn pack(&self, packer: &mut Packer) {
+        packer.value(&(
+            &self.x,
+            &self.y,
+            &self.levels,
+            self.halo,
+            self.list.is_some(),
+        ));
+        self.list.iter().for_each(|list| list.pack(packer));
+    }
+
+    pub(crate) fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+        let (x, y, levels, halo, is_list): (_, _, _, _, bool) = packed.value()?;
+        let list = is_list
+            .then(|| CellList::unpack(packed))
+            .transpose()?
+            .map(Arc::new);
+        Ok(Self {
+            x,
+            y,
+            levels,
+            halo,
+            list,
         })
     }
 }

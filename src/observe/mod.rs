@@ -105,12 +105,11 @@ impl Observer {
             return Ok(self.planned.get());
         }
         let index: Index = segment.read(segment.progress.plan.load(Acquire))?;
-        let fields = index.fields.iter().map(|&record| segment.read(record));
         let seats = segment.seats[..self.run.seats()].iter();
         let tasks = seats.map(|seat| segment.read(seat.declarations.load(Acquire)));
         let planned = Planned {
             arena: segment.arena(index.arena.clone())?,
-            fields: fields.collect::<Result<_>>()?,
+            fields: index.all_fields(&self.run)?,
             tasks: tasks.collect::<Result<_>>()?,
             index,
         };

@@ -10,8 +10,8 @@ use crate::{
     element::{DType, Element, is_missing},
     error::{Error, ErrorKind, Result, refuse},
     grid::{Grid, Tile},
-    plan::{Field, Grids, Stream},
-    run::{Run, item, read_grid},
+    plan::{Field, Stream},
+    run::{Run, item, shared::SharedValues},
     shm::{Arena, RingAt},
     show,
     time::{Filter, Format, Origin},
@@ -238,7 +238,7 @@ impl Planned {
         let plain = first.streams.iter().find(|it| it.reduction().is_none());
         let reduction = plain.unwrap_or(&first.streams[0]).reduction();
         // Producers that share the cells of one grid between them make one field.
-        let grid = read_grid(run, &mut Grids::new(), first.grid)?;
+        let grid = SharedValues::default().grid(run, first.grid)?;
         let joins = |a: &Field, b: &Field| {
             let free = |tile: &Tile| b.parts.iter().all(|(_, it)| !it.overlaps(tile, &grid));
             (a.grid, a.sends, &a.units) == (b.grid, b.sends, &b.units)
@@ -263,7 +263,7 @@ impl Planned {
         let mut parts = Vec::new();
         for (field, stream) in streams {
             let rings = stream.rings.iter().zip(self.readers(field, stream)?);
-            for ((&ring, readers), (_, tile)) in rings.zip(&field.parts) {
+            for ((&ring, readers), (_, tile)) in rings.zip(field.parts.iter()) {
                 parts.extend((!readers.is_empty()).then_some(TileRing {
                     ring,
                     tile,

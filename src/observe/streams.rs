@@ -61,7 +61,8 @@ impl Planned {
         let mut rings = vec![Vec::new(); stream.rings.len()];
         for reader in &stream.readers {
             let bits = (self.arena).slice::<AtomicU64>(reader.reads, rings.len().div_ceil(64))?;
-            for (part, (readers, (seat, _))) in rings.iter_mut().zip(&field.parts).enumerate() {
+            for (part, (readers, (seat, _))) in rings.iter_mut().zip(field.parts.iter()).enumerate()
+            {
                 let here = !(self.is_elsewhere(*seat) && self.is_elsewhere(reader.seat));
                 if here && bits[part / 64].load(Relaxed) >> (part % 64) & 1 == 1 {
                     readers.push(reader);

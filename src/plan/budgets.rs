@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{BudgetPlan, Consumption, InletPlan, Input, Plan, faults::Faults, fields::overlaps};
+use super::{BudgetPlan, Consumption, InletPlan, Input, Plan, faults::Faults, tilings::Tilings};
 use crate::{
     error::{Result, refuse},
     grid::Grid,
@@ -35,9 +35,9 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
     for ((consumer, name, grid, _), members) in groups {
         let (target, inlet) = (&input.grids[&grid], &members[0].2);
         let context = format_args!("{consumer} wants a budget of {name:?}");
-        if faults.take(context, check(&members, target)).is_none() {
+        let Some(tiling) = faults.take(context, check(&members, target, &mut plan.tilings)) else {
             continue;
-        }
+        };
         let first = plan.budgets.len();
         for (number, source) in inlet.sources.iter().enumerate() {
             let (budget, demand) = (
@@ -53,7 +53,7 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
                 }
             }
             let field = &plan.fields[source.readers[0].field];
-            let mut key = format!("{consumer} on {:016x}", target.fingerprint());
+            let mut key = format!("{consumer} on {:016x}", target.fingerprint_of_unmasked());
             if field.name != *name {
                 key += &format!(" as {name}");
             }
@@ -69,10 +69,7 @@ pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
                 units: field.units.clone(),
                 demand,
                 grid,
-                tiles: members
-                    .iter()
-                    .map(|(_, wanted, _)| wanted.tile.clone())
-                    .collect(),
+                tiling,
                 regrid: source.regrid.clone(),
             });
         }
@@ -88,7 +85,8 @@ fn factor(from: Option<&String>, to: Option<&String>) -> Option<f64> {
     (conversion.offset == 0.0).then_some(conversion.scale)
 }
 
-fn check(members: &[Member<'_>], grid: &Grid) -> Result<()> {
+/// Returns the number of the consumer's tiling.
+fn check(members: &[Member<'_>], grid: &Grid, tilings: &mut Tilings) -> Result<usize> {
     let first = &members[0].2.sources;
     let filter = first[0].demand.filter;
     if !matches!(filter, Filter::Instant | Filter::Mean | Filter::Sum) {
@@ -110,16 +108,13 @@ fn check(members: &[Member<'_>], grid: &Grid) -> Result<()> {
             refuse!("its tasks must consume the field with the same options");
         }
     }
-    let tiles: Vec<_> = members
+    let tiles = members
         .iter()
-        .map(|(_, wanted, _)| ((), wanted.tile.clone()))
-        .collect();
-    if let Some([a, b]) = overlaps(&tiles, grid).next() {
-        refuse!(
-            "its tiles overlap ({}; {}), so cells would count twice",
-            a.1,
-            b.1
-        );
+        .map(|((seat, _), wanted, _)| (*seat, wanted.tile.clone()));
+    let checked = tilings.add(grid, tiles.collect());
+    if let Some(pair) = checked.overlaps.first() {
+        let [a, b] = pair.map(|at| &checked.tiling[at].1);
+        refuse!("its tiles overlap ({a}; {b}), so cells would count twice");
     }
-    Ok(())
+    Ok(checked.number)
 }

@@ -10,7 +10,7 @@ use super::{
         BUDGET, BUDGET_SINCE, DATA_SINCE, Exchange, OF_SAMPLES, OUTPUT, Options, exchanges,
     },
 };
-use crate::show;
+use crate::{grid::Grid, show};
 
 /// What a restart does not compare.
 const FREE: [&str; 4] = [BUDGET, OUTPUT, DATA_SINCE, BUDGET_SINCE];
@@ -18,6 +18,26 @@ const FREE: [&str; 4] = [BUDGET, OUTPUT, DATA_SINCE, BUDGET_SINCE];
 /// Each exchange of a run, with the options of each way in which it is taken. Checkpoints store it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Configuration(BTreeMap<String, BTreeSet<Options>>);
+
+/// For each grid, its whole fingerprint, which older checkpoints have, and the one that is stored now.
+pub(crate) struct Fingerprints(Vec<[String; 2]>);
+
+impl Fingerprints {
+    pub fn new(grids: &Grids) -> Self {
+        let both = |grid: &Grid| [grid.fingerprint(), grid.fingerprint_of_unmasked()];
+        Self(
+            grids
+                .values()
+                .map(|it| both(it).map(|it| format!("{it:016x}")))
+                .collect(),
+        )
+    }
+
+    /// A checkpoint's text with the fingerprints that are stored now.
+    pub fn update(&self, text: &str) -> String {
+        (self.0.iter()).fold(text.to_owned(), |text, [was, is]| text.replace(was, is))
+    }
+}
 
 impl Configuration {
     pub fn new(plan: &Plan, tasks: &[Declarations], grids: &Grids) -> Self {
@@ -98,6 +118,18 @@ impl Configuration {
             }
         }
         marked
+    }
+
+    /// Brings the fingerprints of a saved configuration up to date.
+    pub fn update(&mut self, fingerprints: &Fingerprints) {
+        let update = |(key, value): (String, String)| match key.ends_with("grid") {
+            true => (key, fingerprints.update(&value)),
+            false => (key, value),
+        };
+        for ways in self.0.values_mut() {
+            let saved = std::mem::take(ways).into_iter();
+            ways.extend(saved.map(|options| options.into_iter().map(update).collect::<Options>()));
+        }
     }
 
     /// The same, without these options.

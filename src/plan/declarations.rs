@@ -8,7 +8,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::faults::{Faults, suggestion};
+use super::{
+    faults::{Faults, suggestion},
+    tilings::{self, Tiled},
+};
 use crate::{
     error::Result,
     experiment::sources,
@@ -30,8 +33,14 @@ pub(crate) struct Declarations {
     pub spare_limit: Option<u64>,
     /// Whether it is an archive or an analysis.
     pub is_output: bool,
+    #[serde(with = "tilings")]
     pub produces: Vec<Production>,
+    #[serde(with = "tilings")]
     pub consumes: Vec<Consumption>,
+    /// The keys of the grids, meshes and tables of weights that those need.
+    pub keys: BTreeSet<u64>,
+    /// Those of them that are parts of grids.
+    pub parts: BTreeSet<u64>,
     /// The fields that the experiment file has options for: produced, then consumed.
     pub configured: [Vec<String>; 2],
     /// Faults that the task found itself.
@@ -66,6 +75,7 @@ pub(crate) struct Cpus {
 pub(crate) struct Production {
     pub name: String,
     pub grid: u64,
+    #[serde(skip, default = "tilings::no_tile")]
     pub tile: Tile,
     pub every: Option<Period>,
     pub format: Format,
@@ -78,6 +88,7 @@ pub(crate) struct Production {
 pub(crate) struct Consumption {
     pub name: String,
     pub grid: u64,
+    #[serde(skip, default = "tilings::no_tile")]
     pub tile: Tile,
     pub every: Option<Period>,
     pub lag: Lag,
@@ -92,6 +103,8 @@ pub(crate) struct Consumption {
     pub optional: bool,
     pub budget: bool,
     pub vector: Option<[String; 2]>,
+    /// The key of its table of weights, which is posted apart from `regrid`.
+    pub weights: Option<u64>,
     pub regrid: RegridOptions,
     /// Filled in for the plan, from the checkpoint that the run continues from.
     #[serde(skip)]
@@ -104,6 +117,26 @@ pub(crate) struct Consumption {
 pub(crate) struct Since {
     pub data: f64,
     pub budget: f64,
+}
+
+impl Tiled for Production {
+    fn tile(&self) -> &Tile {
+        &self.tile
+    }
+
+    fn set_tile(&mut self, tile: Tile) {
+        self.tile = tile;
+    }
+}
+
+impl Tiled for Consumption {
+    fn tile(&self) -> &Tile {
+        &self.tile
+    }
+
+    fn set_tile(&mut self, tile: Tile) {
+        self.tile = tile;
+    }
 }
 
 impl Consumption {

@@ -38,7 +38,7 @@ pub(super) struct Exchange {
 
 pub(super) fn exchanges(plan: &Plan, tasks: &[Declarations], grids: &Grids) -> Vec<Exchange> {
     let prints: BTreeMap<u64, String> = (grids.iter())
-        .map(|(key, grid)| (*key, format!("{:016x}", grid.fingerprint())))
+        .map(|(key, grid)| (*key, format!("{:016x}", grid.fingerprint_of_unmasked())))
         .collect();
     let (outputs, mut all) = (outputs(plan, tasks), Vec::new());
     for (seat, (task, planned)) in tasks.iter().zip(&plan.tasks).enumerate() {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::{Declarations, Field, Grids, Input, Plan, Production, faults::Faults};
+use super::{
+    Declarations, Field, Grids, Input, Plan, Production, faults::Faults, tilings::Tilings,
+};
 use crate::{
     error::Error,
-    grid::{Grid, Tile},
     show,
     time::{Format, Schedule, Tick},
 };
@@ -42,7 +43,7 @@ pub(super) fn gather<'a>(plan: &mut Plan, input: &Input<'a>, faults: &mut Faults
     }
     let mut offered = Offered::new();
     for ((component, name), pieces) in groups {
-        let index = field(&pieces, input, faults).map(|field| {
+        let index = field(&pieces, input, &mut plan.tilings, faults).map(|field| {
             for (part, piece) in pieces.iter().enumerate() {
                 plan.tasks[piece.seat].outlets[piece.index] = (plan.fields.len(), part);
             }
@@ -77,7 +78,12 @@ pub(super) fn gather<'a>(plan: &mut Plan, input: &Input<'a>, faults: &mut Faults
     offered
 }
 
-fn field(pieces: &[Piece<'_>], input: &Input<'_>, faults: &mut Faults) -> Option<Field> {
+fn field(
+    pieces: &[Piece<'_>],
+    input: &Input<'_>,
+    tilings: &mut Tilings,
+    faults: &mut Faults,
+) -> Option<Field> {
     let Piece {
         task,
         production: first,
@@ -94,7 +100,7 @@ fn field(pieces: &[Piece<'_>], input: &Input<'_>, faults: &mut Faults) -> Option
     if let Some(fault) = pieces.iter().find_map(disagreement) {
         faults.add(fault);
     }
-    let mut parts = Vec::new();
+    let (mut parts, mut owners) = (Vec::new(), Vec::new());
     for Piece {
         seat,
         task,
@@ -107,24 +113,15 @@ fn field(pieces: &[Piece<'_>], input: &Input<'_>, faults: &mut Faults) -> Option
             .take(format_args!("{task} produces {name:?}"), fits)
             .is_some()
         {
-            parts.push((*seat, production.tile.packed()));
+            parts.push((*seat, production.tile.clone()));
+            owners.push(task);
         }
     }
-    let owner = |seat: usize| {
-        pieces
-            .iter()
-            .find(|piece| piece.seat == seat)
-            .map(|piece| piece.task)
-    };
-    let overlaps =
-        overlaps(&parts, &input.grids[&first.grid]).filter_map(|[(a, first), (b, second)]| {
-            Some(format!(
-                "{} ({first}) with {} ({second})",
-                owner(*a)?,
-                owner(*b)?
-            ))
-        });
-    let overlaps = show::list(overlaps.take(100));
+    let checked = tilings.add(&input.grids[&first.grid], parts);
+    let overlaps = show::list(checked.overlaps.iter().map(|pair| {
+        let [a, b] = pair.map(|part| format!("{} ({})", owners[part], checked.tiling[part].1));
+        format!("{a} with {b}")
+    }));
     if !overlaps.is_empty() {
         faults.add(format_args!("tiles of {name:?} overlap: {overlaps}"));
     }
@@ -142,7 +139,7 @@ fn field(pieces: &[Piece<'_>], input: &Input<'_>, faults: &mut Faults) -> Option
         context,
         every.and_then(|every| input.timing.schedule(every)),
     )?;
-    (parts.len() == pieces.len()).then(|| Field {
+    (owners.len() == pieces.len()).then(|| Field {
         name: name.clone(),
         component: task.component.clone(),
         grid: first.grid,
@@ -150,22 +147,10 @@ fn field(pieces: &[Piece<'_>], input: &Input<'_>, faults: &mut Faults) -> Option
         format: first.format,
         units: first.units.clone(),
         elastic: pieces.iter().any(|piece| piece.production.elastic),
-        parts,
+        tiling: checked.number,
+        parts: checked.tiling,
         streams: Vec::new(),
         budgets: Vec::new(),
-    })
-}
-
-/// The pairs of tiles that share a cell.
-pub(super) fn overlaps<'t, T>(
-    tiles: &'t [(T, Tile)],
-    grid: &'t Grid,
-) -> impl Iterator<Item = [&'t (T, Tile); 2]> {
-    tiles.iter().enumerate().flat_map(move |(index, a)| {
-        let later = tiles[index + 1..].iter();
-        later
-            .filter(|b| a.1.overlaps(&b.1, grid))
-            .map(move |b| [a, b])
     })
 }
 

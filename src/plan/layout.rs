@@ -57,7 +57,7 @@ pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &
                 continue;
             }
             let in_pieces = stream.reduction().is_none() && !stream.format.fraction;
-            for (seat, tile) in &field.parts {
+            for (seat, tile) in field.parts.iter() {
                 let [_, fractions] = stream.format.spans(tile.cells(&grids[&field.grid]));
                 let slot_bytes = fractions.end.next_multiple_of(LINE);
                 stream.rings.push(RingAt {
@@ -96,7 +96,7 @@ pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &
     }
     for field in &mut plan.fields {
         for stream in &mut field.streams {
-            for (ring, (seat, _)) in stream.rings.iter_mut().zip(&field.parts) {
+            for (ring, (seat, _)) in stream.rings.iter_mut().zip(field.parts.iter()) {
                 ring.slots += plan.tasks[*seat].slots.start;
             }
         }

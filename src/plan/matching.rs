@@ -29,6 +29,7 @@ pub(super) fn connect(
         input,
         faults,
         finder: Finder::new(offered, input.grids),
+        checked: HashMap::new(),
     };
     for &(seat, task) in &input.order {
         let inlets = task.consumes.iter();
@@ -45,6 +46,8 @@ struct Matcher<'a, 'p> {
     input: &'a Input<'a>,
     faults: &'p mut Faults,
     finder: Finder<'a>,
+    /// By field and consumer's grid, the options that were last found to fit. Tasks mostly agree.
+    checked: HashMap<(usize, u64), RegridOptions>,
 }
 
 impl<'a> Matcher<'a, '_> {
@@ -109,6 +112,7 @@ impl<'a> Matcher<'a, '_> {
             }
         };
         Some(InletPlan {
+            grid: wanted.grid,
             sources: found.into_iter().zip(planned).map(source).collect(),
             dtype,
             vector,
@@ -122,16 +126,19 @@ impl<'a> Matcher<'a, '_> {
         wanted: &Consumption,
         context: &str,
     ) -> Option<(Demand, RegridOptions)> {
+        let route = (field, wanted.grid);
         let (field, grids) = (&self.plan.fields[field], self.input.grids);
         let context = format!("{context} from {}", field.component);
         let demand = self
             .faults
             .take(&context, demand(field, wanted, self.input));
         let regrid = self.faults.take(&context, convert(field, wanted))?;
-        self.faults.take(
-            &context,
-            regrid.check(&grids[&field.grid], &grids[&wanted.grid]),
-        );
+        if self.checked.get(&route) != Some(&regrid) {
+            let fits = regrid.check(&grids[&field.grid], &grids[&wanted.grid]);
+            if self.faults.take(&context, fits).is_some() {
+                self.checked.insert(route, regrid.clone());
+            }
+        }
         if wanted.vector.is_some() {
             self.faults.take(&context, regrid.check_vector());
         }

@@ -13,20 +13,23 @@ mod sources;
 mod summary;
 #[cfg(test)]
 pub(crate) mod tests;
+mod tilings;
 
 use std::{collections::HashMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use configuration::Configuration;
+pub(crate) use configuration::{Configuration, Fingerprints};
 pub(crate) use declarations::{Consumption, Cpus, Declarations, Production, Since, Terms};
 use faults::Faults;
 pub use summary::{ComponentSummary, Flow, Summary};
+pub(crate) use tilings::Tiling;
+use tilings::Tilings;
 
 use crate::{
     element::DType,
     error::Result,
-    grid::{Grid, Tile},
+    grid::Grid,
     regrid::{Direction, RegridOptions},
     shm::RingAt,
     time::{Demand, Format, Schedule},
@@ -41,6 +44,7 @@ pub(crate) type Grids = HashMap<u64, Grid>;
 pub(crate) struct Plan {
     pub fields: Vec<Field>,
     pub budgets: Vec<BudgetPlan>,
+    pub tilings: Tilings,
     /// By seat.
     pub tasks: Vec<TaskPlan>,
     /// The arena starts with this many bytes of heads, tags and cursors.
@@ -62,8 +66,11 @@ pub(crate) struct Field {
     pub units: Option<String>,
     /// Whether its rings may grow.
     pub elastic: bool,
-    /// The producers' seats and tiles.
-    pub parts: Vec<(usize, Tile)>,
+    /// The number of its tiling, which is stored apart.
+    pub tiling: usize,
+    /// That tiling: the producers' seats and tiles.
+    #[serde(skip)]
+    pub parts: Tiling,
     pub streams: Vec<Stream>,
     /// The budgets that this field enters, each with a reader that shows how far it was consumed.
     pub budgets: Vec<(usize, ReaderId)>,
@@ -101,6 +108,8 @@ pub(crate) struct ReaderAt {
 pub(crate) struct TaskPlan {
     /// For each production, its field and part.
     pub outlets: Vec<(usize, usize)>,
+    /// At a restart, for each production: the records of the saved tiles that it needs.
+    pub saved: Vec<Vec<u64>>,
     /// For each consumption; `None` for an optional one that nobody produces.
     pub inlets: Vec<Option<InletPlan>>,
     /// Its list of [`shm_layout::Awaited`], with room for one entry for each declaration.
@@ -113,6 +122,8 @@ pub(crate) struct TaskPlan {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct InletPlan {
+    /// The consumer's grid. If the task declared a part, this is the whole.
+    pub grid: u64,
     /// One, or several that are merged by coverage.
     pub sources: Vec<SourcePlan>,
     /// The element type that loses nothing.
@@ -153,7 +164,8 @@ pub(crate) struct BudgetPlan {
     pub units: Option<String>,
     pub demand: Demand,
     pub grid: u64,
-    pub tiles: Vec<Tile>,
+    /// The number of the consumer's tiling.
+    pub tiling: usize,
     pub regrid: RegridOptions,
 }
 
@@ -167,6 +179,7 @@ impl Plan {
         let mut plan = Self {
             fields: Vec::new(),
             budgets: Vec::new(),
+            tilings: Tilings::default(),
             tasks: vec![TaskPlan::default(); tasks.len()],
             control_bytes: 0,
             arena_bytes: 0,

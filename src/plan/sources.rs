@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::{
     Field, Grids,
-    fields::{Offered, differ, grid_difference, overlaps},
+    fields::{Offered, differ, grid_difference},
+    tilings::overlaps,
 };
 use crate::{error::nearest, grid::Tile, show, units};
 
@@ -95,6 +96,7 @@ impl<'a> Finder<'a> {
             .collect();
         differing.or_else(|| {
             let [a, b] = overlaps(&tiles, &self.grids[&fields[0].grid])
+                .map(|pair| pair.map(|at| &tiles[at]))
                 .find(|[a, b]| a.0.component != b.0.component)?;
             Some(format!(
                 "{} on tiles that overlap ({}; {})",

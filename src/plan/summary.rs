@@ -159,7 +159,7 @@ fn flow(
     let (source, target) = (&grids[&first.grid], &grids[&wanted.grid]);
     let (mut parts, mut bytes) = (Vec::new(), 0);
     for (field, stream) in &fields {
-        for (_, tile) in &field.parts {
+        for (_, tile) in field.parts.iter() {
             let spans = field.streams[*stream].format.spans(tile.cells(source));
             bytes += spans.iter().map(|span| span.len() as u64).sum::<u64>();
             parts.push(Part {

@@ -3,6 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
+use crate::grid::Tile;
 use crate::time::{Filter, Lag, Need};
 
 /// The key of the one grid that these tests use.
@@ -45,6 +46,7 @@ pub(crate) fn consumes(name: &str, every: u32, lag: u32, filter: Filter) -> Cons
         optional: false,
         budget: false,
         vector: None,
+        weights: None,
         regrid: RegridOptions::default(),
         since: Since::default(),
     }
@@ -177,7 +179,7 @@ proptest! {
         let plan = planned(case);
         let (field, mut spans) = (&plan.fields[0], Vec::new());
         for stream in &field.streams {
-            for (ring, (seat, _)) in stream.rings.iter().zip(&field.parts) {
+            for (ring, (seat, _)) in stream.rings.iter().zip(field.parts.iter()) {
                 let span = ring.slots..ring.slots + (ring.depth * ring.slot_bytes) as u64;
                 let own = &plan.tasks[*seat].slots;
                 prop_assert!(plan.control_bytes <= own.start && own.end <= plan.arena_bytes);

@@ -28,17 +28,19 @@ impl Ledger {
         budget: usize,
         plan: &BudgetPlan,
         (grid, tile): (&Grid, &Tile),
-        target: &Grid,
+        consumer: (&Grid, &[Tile]),
         cursor: Peer,
     ) -> Result<Self> {
-        let reach = regrid::reach(grid, target, &plan.tiles, &plan.regrid)?;
+        let reach = regrid::reach((grid, tile), consumer, &plan.regrid)?;
         let cells = tile
             .runs(grid)
             .flat_map(|run| run.global..run.global + run.len);
-        let areas = cells.map(|cell| match grid.is_masked(cell) {
-            true => [0.0; 2],
-            false => [grid.area(cell), grid.area(cell) * reach[cell]],
-        });
+        let areas = cells
+            .zip(reach)
+            .map(|(cell, reach)| match grid.is_masked(cell) {
+                true => [0.0; 2],
+                false => [grid.area(cell), grid.area(cell) * reach],
+            });
         Ok(Self {
             budget,
             key: plan.key.clone(),

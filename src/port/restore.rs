@@ -1,16 +1,15 @@
 //! Filling a task's rings and windows from a checkpoint that may have had other tiles.
 
-use std::{collections::BTreeSet, fs::File, os::unix::fs::FileExt, path::Path, rc::Rc};
+use std::{collections::BTreeSet, fs::File, os::unix::fs::FileExt, path::Path};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Outlet, Port, save::stream_name, split};
+use super::{Outlet, save::stream_name, split};
 use crate::{
-    checkpoint::format::{
-        DATA, INDEX, Item, Manifest, PartIndex, SavedTile, hex, read_json, refusal,
-    },
+    checkpoint::format::{Item, SavedTile, hex, refusal},
     error::Result,
     grid::Run,
+    run::Saved,
     time::Demand,
 };
 
@@ -22,49 +21,33 @@ struct Overlap<'a> {
     shared: Vec<[usize; 3]>,
 }
 
-pub(crate) fn restore(outlets: &[Rc<Port<Outlet>>], component: &str, dir: &Path) -> Result<()> {
-    let manifest = Manifest::read(dir)?;
-    let mut parts = Vec::new();
-    for stem in manifest
-        .files
-        .keys()
-        .filter_map(|name| name.strip_suffix(INDEX))
-    {
-        if stem
-            .rsplit_once('.')
-            .is_some_and(|(owner, _)| owner == component)
-        {
-            let part: PartIndex = read_json(dir, &format!("{stem}{INDEX}"))?;
-            if (part.time, part.component.as_str()) != (manifest.time, component) {
-                return Err(refusal(
-                    dir,
-                    format_args!("{stem}{INDEX} belongs to another checkpoint"),
-                ));
-            }
-            parts.push((format!("{stem}{DATA}"), part));
-        }
+/// Fills the outlet of `field` from those tiles of the checkpoint in `dir`, of `time`, that it needs.
+pub(crate) fn restore(
+    outlet: &mut Outlet,
+    field: &str,
+    saved: &[Saved],
+    (dir, time): (&Path, f64),
+) -> Result<()> {
+    let mut own: Vec<Run> = outlet.tile.runs(&outlet.grid).collect();
+    own.sort_by_key(|run| run.global);
+    let overlaps = saved.iter().map(|Saved { file, tile }| Overlap {
+        file,
+        tile,
+        shared: shared_cells(tile, &own),
+    });
+    let overlaps = Vec::from_iter(overlaps);
+    let mut found = vec![false; outlet.cells];
+    for &[_, to, len] in overlaps.iter().flat_map(|overlap| &overlap.shared) {
+        found[to..to + len].fill(true);
     }
-    for mut outlet in outlets.iter().filter_map(Port::lease) {
-        let field = outlet.port.label.field.clone();
-        let mut own: Vec<Run> = outlet.tile.runs(&outlet.grid).collect();
-        own.sort_by_key(|run| run.global);
-        let tiles = parts
-            .iter()
-            .flat_map(|(file, part)| part.tiles.iter().map(move |tile| (file, tile)));
-        let overlaps = tiles.filter(|(_, tile)| tile.field == field);
-        let overlaps = overlaps.map(|(file, tile)| Overlap {
-            file,
-            tile,
-            shared: shared_cells(tile, &own),
-        });
-        fill(
-            &mut outlet,
-            &field,
-            &Vec::from_iter(overlaps),
-            (dir, manifest.time),
-        )?;
-    }
-    Ok(())
+    // Masked cells may have been in no tile, as a model leaves out blocks that are all land.
+    let cells = own
+        .iter()
+        .flat_map(|run| (run.global..).zip(&found[run.packed..][..run.len]));
+    let lacking = cells
+        .filter(|&(cell, found)| !found && !outlet.grid.is_masked(cell))
+        .count();
+    fill(outlet, field, (&overlaps, lacking), (dir, time))
 }
 
 /// The overlaps of a saved tile with runs that are sorted by their place in the grid.
@@ -91,7 +74,7 @@ fn shared_cells(saved: &SavedTile, own: &[Run]) -> Vec<[usize; 3]> {
 fn fill(
     outlet: &mut Outlet,
     field: &str,
-    overlaps: &[Overlap<'_>],
+    (overlaps, lacking): (&[Overlap<'_>], usize),
     (dir, time): (&Path, f64),
 ) -> Result<()> {
     let (cells, next) = (outlet.cells, outlet.timeline.next());
@@ -112,6 +95,11 @@ fn fill(
             None => output.demands[0].destination(next).is_some(),
         });
         for sample in samples {
+            if lacking > 0 {
+                let reason =
+                    format_args!("it lacks {lacking} cells of this task's tile of {field:?}");
+                return Err(refusal(dir, reason));
+            }
             let unfit = || {
                 refusal(
                     dir,
@@ -130,7 +118,6 @@ fn fill(
                     vec![values, bytemuck::cast_slice_mut(fractions)]
                 }
             };
-            let mut filled = 0;
             for overlap in overlaps.iter().filter(|overlap| !overlap.shared.is_empty()) {
                 let item = overlap
                     .tile
@@ -141,14 +128,7 @@ fn fill(
                 let item = item
                     .filter(|item| item.widths.iter().copied().eq(widths))
                     .ok_or_else(unfit)?;
-                filled += copy(overlap, item, &mut columns, dir)?;
-            }
-            if filled != cells {
-                let lacking = cells.abs_diff(filled);
-                return Err(refusal(
-                    dir,
-                    format_args!("it lacks {lacking} cells of this task's tile of {field:?}"),
-                ));
+                copy(overlap, item, &mut columns, dir)?;
             }
             sample
                 .into_iter()
@@ -176,13 +156,8 @@ fn fill(
     Ok(())
 }
 
-/// Copies the shared cells of a saved item into `columns`, and returns their number.
-fn copy(
-    overlap: &Overlap<'_>,
-    item: &Item,
-    columns: &mut [&mut [u8]],
-    dir: &Path,
-) -> Result<usize> {
+/// Copies the shared cells of a saved item into `columns`.
+fn copy(overlap: &Overlap<'_>, item: &Item, columns: &mut [&mut [u8]], dir: &Path) -> Result<()> {
     let damaged = |cause: &dyn std::fmt::Display| {
         refusal(dir, format_args!("{} is damaged: {cause}", overlap.file))
     };
@@ -206,5 +181,5 @@ fn copy(
         }
         rest = later;
     }
-    Ok(overlap.shared.iter().map(|[_, _, len]| len).sum())
+    Ok(())
 }

@@ -1,8 +1,7 @@
 //! How two sets of tiles cover each other, for flux budgets and for checking an experiment.
 
 use super::{
-    Conserve, Method, Normalize, Output, Part, Piece, RegridOptions, Regridder, Threads, Transfer,
-    Vertical,
+    Conserve, Method, Normalize, Output, Part, Piece, RegridOptions, Threads, Transfer, Vertical,
     weights::{axis::Weights, runoff::Rivers},
 };
 use crate::{
@@ -34,12 +33,11 @@ fn covering(source: &Grid, target: &Grid) -> Method {
     }
 }
 
-/// For each cell of the source, the share of its area that falls on unmasked cells of these
-/// tiles of the target, on any level that draws on the cell's.
+/// For each cell of a producer's tile, in the order of a slot, the share of its area that falls on
+/// unmasked cells of the consumer's tiles.
 pub(crate) fn reach(
-    source: &Grid,
-    target: &Grid,
-    tiles: &[Tile],
+    (source, own): (&Grid, &Tile),
+    (target, tiles): (&Grid, &[Tile]),
     options: &RegridOptions,
 ) -> Result<Vec<f64>> {
     options.check(source, target)?;
@@ -47,38 +45,72 @@ pub(crate) fn reach(
         source.expect_coordinates("`budget`")?;
         target.expect_coordinates("`budget`")?;
     }
-    if options.conserve == Conserve::Global {
-        return Ok(vec![1.0; source.len()]);
+    if options.conserve == Conserve::Global || own.is_empty() {
+        return Ok(vec![1.0; own.cells(source)]);
     }
-    let wanted = wanted(target, tiles)?;
-    let vertical = Weights::vertical(source, target, options.vertical, 0..target.shape()[0])?;
-    // The share is the regridding, the other way, of a field that is 1 on the wanted cells.
-    let backwards = RegridOptions {
-        method: covering(source, target),
+    // The shares of the tile's columns, on each level of the target.
+    let (to, columns) = (target.on_columns_of(source)?, own.packed().on_all_levels());
+    let shares = match options.is_runoff() {
+        true => reach_of_runoff((source, &columns), (target, tiles), options)?,
+        false => regrid_ones_back((target, tiles), (&to, &columns))?,
+    };
+    let ([levels, rows, width], depth) = (own.packed_shape(source), target.shape()[0]);
+    let vertical = Weights::vertical(source, target, options.vertical, 0..depth)?;
+    let mut reached = vec![0.0; levels * rows * width];
+    for (k, reached) in reached.chunks_mut(rows * width).enumerate() {
+        // A budget takes no vertical regridding, so at most one level draws on this one.
+        let draws = |&level: &usize| vertical.of(level).iter().any(|it| it.index == own.level(k));
+        if let Some(level) = (0..depth).find(draws) {
+            reached.copy_from_slice(&shares[level * rows * width..][..rows * width]);
+        }
+    }
+    Ok(reached)
+}
+
+/// Regrids a field that is 1 on the unmasked cells of some tiles, and 0 elsewhere, to one tile.
+fn regrid_ones_back(
+    (from, tiles): (&Grid, &[Tile]),
+    (to, tile): (&Grid, &Tile),
+) -> Result<Vec<f64>> {
+    let options = RegridOptions {
+        method: covering(from, to),
         normalize: Normalize::Cell,
         missing: Some(0.0),
         ..Default::default()
     };
-    let (from, to) = (target.surface(), source.surface());
-    let mut regridder = Regridder::new(&from, &to, &backwards)?;
-    let rivers = (options.is_runoff())
-        .then(|| Rivers::new(source, target, options.spread, &Threads::new(1)))
-        .transpose()?;
-    let mut shares = vec![0.0; source.len()];
-    for (level, shares) in shares.chunks_mut(to.len()).enumerate() {
-        let mut ones = vec![0f32; from.len()];
-        for (k, wanted) in wanted.chunks(from.len()).enumerate() {
-            if vertical.of(k).iter().any(|tap| tap.index == level) {
-                ones.iter_mut()
-                    .zip(wanted)
-                    .filter(|(_, wanted)| **wanted)
-                    .for_each(|(one, _)| *one = 1.0);
-            }
-        }
-        match &rivers {
-            Some(rivers) => rivers.reach(target, |cell| ones[cell] > 0.0, shares),
-            None => regridder.apply(&ones, shares)?,
-        }
+    let part = |tile: &Tile| Part {
+        tile: tile.clone(),
+        missing: None,
+    };
+    let (parts, threads) = (Vec::from_iter(tiles.iter().map(part)), Threads::new(1));
+    let ones = vec![1_u8; tiles.iter().map(|tile| tile.cells(from)).max().unwrap_or(0)];
+    let pieces = |part: usize| Piece::plain(Cells::new(&ones[..tiles[part].cells(from)]));
+    let mut shares = vec![0.0; tile.cells(to)];
+    let out = Output {
+        values: CellsMut::new(&mut shares),
+        coverage: None,
+        integral: None,
+    };
+    Transfer::new(from, &parts, to, tile, &options, &threads)?.apply(&pieces, out, &threads)?;
+    Ok(shares)
+}
+
+/// Water may go far, so this follows all rivers.
+fn reach_of_runoff(
+    (source, columns): (&Grid, &Tile),
+    (target, tiles): (&Grid, &[Tile]),
+    options: &RegridOptions,
+) -> Result<Vec<f64>> {
+    let rivers = Rivers::new(source, target, options.spread, &Threads::new(1))?;
+    let surface = source.surface();
+    let (mut level, mut shares) = (vec![0.0; surface.len()], Vec::new());
+    for wanted in wanted(target, tiles)?.chunks(target.surface().len()) {
+        rivers.reach(target, |cell| wanted[cell], &mut level);
+        shares.extend(
+            columns
+                .runs(&surface)
+                .flat_map(|run| &level[run.global..][..run.len]),
+        );
     }
     Ok(shares)
 }

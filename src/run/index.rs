@@ -4,12 +4,14 @@ use std::sync::atomic::Ordering::Acquire;
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{
+    Run, assembly, restart,
+    shared::{self, SharedValues},
+};
 use crate::{
     checkpoint,
     error::{Error, ErrorKind, Result},
-    grid::Grid,
-    plan::{Configuration, Cpus, Declarations, Grids, Plan},
+    plan::{Configuration, Cpus, Declarations, Field, Fingerprints, Grids, Plan, Tiling},
     show,
 };
 
@@ -17,7 +19,9 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Index {
     pub arena: std::ops::Range<u64>,
-    pub fields: Vec<u64>,
+    /// See [`Self::field`].
+    fields: Vec<u64>,
+    tilings: Vec<u64>,
     pub budgets: Vec<u64>,
     /// By seat.
     pub tasks: Vec<u64>,
@@ -40,15 +44,26 @@ pub(crate) fn item<T>(items: &[T], index: usize) -> Result<&T> {
     items.get(index).ok_or_else(damaged)
 }
 
-/// The grid with this key, read from the run unless it is among `grids`.
-pub(crate) fn read_grid(run: &Run, grids: &mut Grids, key: u64) -> Result<Grid> {
-    if let Some(grid) = grids.get(&key) {
-        return Ok(grid.clone());
+impl Index {
+    pub fn tiling(&self, run: &Run, shared: &mut SharedValues, number: usize) -> Result<Tiling> {
+        shared.tiling(run, *item(&self.tilings, number)?)
     }
-    let lacking = || Error::new(ErrorKind::Memory, "the run's shared memory lacks a grid");
-    let grid: Grid = run.segment.grid(key)?.ok_or_else(lacking)?;
-    grids.insert(key, grid.clone());
-    Ok(grid)
+
+    /// A field, with its tiling.
+    pub fn field(&self, run: &Run, shared: &mut SharedValues, number: usize) -> Result<Field> {
+        let field: Field = run.segment.read(*item(&self.fields, number)?)?;
+        Ok(Field {
+            parts: self.tiling(run, shared, field.tiling)?,
+            ..field
+        })
+    }
+
+    pub fn all_fields(&self, run: &Run) -> Result<Vec<Field>> {
+        let (numbers, mut shared) = (0..self.fields.len(), SharedValues::default());
+        numbers
+            .map(|number| self.field(run, &mut shared, number))
+            .collect()
+    }
 }
 
 /// The plan, and what it was made from. Every task must have posted.
@@ -58,33 +73,53 @@ pub(crate) fn make_plan(run: &Run) -> Result<(Plan, Vec<Declarations>, Grids)> {
         .iter()
         .map(|seat| run.segment.read(seat.declarations.load(Acquire)));
     let mut tasks: Vec<Declarations> = tasks.collect::<Result<_>>()?;
-    let mut grids = Grids::new();
-    for task in &tasks {
-        let produced = task.produces.iter().map(|field| field.grid);
-        for key in produced.chain(task.consumes.iter().map(|field| field.grid)) {
-            read_grid(run, &mut grids, key)?;
+    assembly::replace_parts(run, &mut tasks);
+    let mut shared = SharedValues::default();
+    for task in &mut tasks {
+        for field in &task.produces {
+            shared.grid(run, field.grid)?;
+        }
+        for field in &mut task.consumes {
+            shared.grid(run, field.grid)?;
+            field.regrid.weights =
+                (field.weights.map(|key| shared.weights(run, key))).transpose()?;
         }
     }
+    let grids = shared.grids;
     let mut plan = Plan::new(&tasks, &grids)?;
     if let Some(restart) = &tasks[0].terms.restart {
-        let saved = checkpoint::Manifest::read(restart)?;
-        if saved
-            .configuration
-            .date_consumers(saved.time, &plan, &mut tasks, &grids)
-        {
+        let saved = read_manifest(restart, &grids)?;
+        if (saved.configuration).date_consumers(saved.time, &plan, &mut tasks, &grids) {
             plan = Plan::new(&tasks, &grids)?;
         }
     }
     Ok((plan, tasks, grids))
 }
 
+fn read_manifest(dir: &std::path::Path, grids: &Grids) -> Result<checkpoint::Manifest> {
+    let mut manifest = checkpoint::Manifest::read(dir)?;
+    manifest.configuration.update(&Fingerprints::new(grids));
+    Ok(manifest)
+}
+
 pub(super) fn publish_plan(run: &Run) -> Result<()> {
-    let (plan, tasks, grids) = make_plan(run)?;
+    let (mut plan, tasks, grids) = make_plan(run)?;
     let (segment, terms) = (&run.segment, &tasks[0].terms);
-    let configuration = || Configuration::new(&plan, &tasks, &grids);
-    if let Some(restart) = &terms.restart {
-        checkpoint::Manifest::read(restart)?.verify(restart, &configuration())?;
+    let configuration = (terms.restart.is_some() || terms.checkpoint_dir.is_some())
+        .then(|| Configuration::new(&plan, &tasks, &grids));
+    if let (Some(dir), Some(configuration)) = (&terms.restart, &configuration) {
+        let manifest = read_manifest(dir, &grids)?;
+        manifest.verify(dir, configuration)?;
+        restart::deal_out(run, (dir, &manifest), &mut plan, &grids)?;
     }
+    // A task finds its weights by their key.
+    let inlets = plan
+        .tasks
+        .iter_mut()
+        .flat_map(|task| task.inlets.iter_mut().flatten());
+    inlets
+        .flat_map(|inlet| &mut inlet.sources)
+        .for_each(|source| source.regrid.weights = None);
     if let Some(dir) = &terms.checkpoint_dir {
         checkpoint::check_writable(dir)?;
     }
@@ -126,6 +161,9 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
             .iter()
             .map(|field| segment.append(field))
             .collect::<Result<_>>()?,
+        tilings: (plan.tilings.all.iter())
+            .map(|tiling| shared::append_tiling(run, tiling))
+            .collect::<Result<_>>()?,
         budgets: plan
             .budgets
             .iter()
@@ -139,7 +177,7 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
         awaited: plan.tasks.iter().map(|task| task.awaited).collect(),
         waits: plan.tasks.iter().map(|task| task.waits).collect(),
         configuration: (terms.checkpoint_dir.as_ref())
-            .map(|_| segment.append(&configuration()))
+            .map(|_| segment.append(&configuration.unwrap_or_default()))
             .transpose()?,
         leads,
         spin: processes <= cores,

@@ -72,6 +72,16 @@ pub(super) fn populate(map: &MmapRaw, range: Range<usize>) {
     let _ = map.advise_range(Advice::PopulateWrite, range.start, range.len());
 }
 
+/// Gives the heap's free pages back to the system. After large arrays have been freed, glibc keeps
+/// up to 64 MiB of them in each process, which hundreds of tasks cannot afford.
+pub(crate) fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no precondition, and touches no memory that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::{

@@ -1,6 +1,6 @@
 //! Shared memory: a run's files, liveness, sleeping and waking, the ring, and a pool's pipes.
 //!
-//! All of the library's `unsafe` code is in [`mapping`], [`huge`], [`ends`], [`mapped`], [`lock`] and [`fork`].
+//! All of the library's `unsafe` code is in [`mapping`], [`huge`], [`in_place`], [`ends`], [`mapped`], [`lock`] and [`fork`].
 
 mod arena;
 mod atomics;
@@ -11,6 +11,8 @@ mod ends;
 mod fork;
 #[expect(unsafe_code, reason = "calls mmap and madvise")]
 mod huge;
+#[expect(unsafe_code, reason = "maps records, and views their bytes as arrays")]
+mod in_place;
 #[expect(unsafe_code, reason = "calls fcntl and pthread_atfork")]
 mod lock;
 #[expect(unsafe_code, reason = "finds slots in the arena")]
@@ -30,6 +32,8 @@ mod store;
 pub(crate) use arena::{Arena, Peer};
 pub(crate) use directory::Directory;
 pub(crate) use fork::{Child, Forked, fork, live};
+pub(crate) use huge::return_free_memory;
+pub(crate) use in_place::MappedRecord;
 pub(crate) use lock::Forks;
 pub(crate) use mapped::{Blocker, Reader, Unsent, Writer};
 pub(crate) use mapping::{Ref, nameless};

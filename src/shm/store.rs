@@ -1,4 +1,4 @@
-//! A run's data file: records, grids and the arena.
+//! A run's data file: records and the arena.
 //!
 //! Records are written and read with system calls, and the arena's pages are reserved before they
 //! are touched, so a full file system is an error and never a SIGBUS.
@@ -11,13 +11,13 @@ use std::{
     path::Path,
     sync::atomic::{
         AtomicU64,
-        Ordering::{AcqRel, Acquire, Relaxed, Release},
+        Ordering::{Acquire, Relaxed, Release},
     },
 };
 
 use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 use serde::{Serialize, de::DeserializeOwned};
-use shm_layout::{GridEntry, MAX_GRIDS, RecordAt};
+use shm_layout::RecordAt;
 
 use super::{
     HUGE_PAGE,
@@ -27,7 +27,7 @@ use super::{
     segment::Segment,
 };
 use crate::{
-    error::{Error, ErrorKind, Result, refuse},
+    error::{Error, ErrorKind, Result},
     show::bytes,
 };
 
@@ -37,14 +37,11 @@ pub(super) const FIRST_RECORD: u64 = 8;
 impl Segment {
     /// Appends a record and returns its offset.
     pub fn append(&self, value: &impl Serialize) -> Result<u64> {
-        self.append_encoded(&encode(value)?)
-    }
-
-    fn append_encoded(&self, record: &[u8]) -> Result<u64> {
+        let record = encode(value)?;
         let len = record.len() as u64;
         let offset = self.progress.data_len.fetch_add(len, Relaxed);
         self.data
-            .write_all_at(record, offset)
+            .write_all_at(&record, offset)
             .map_err(|cause| write_error(&self.data, &self.data_dir, len, cause))?;
         Ok(offset)
     }
@@ -55,8 +52,8 @@ impl Segment {
         Ok(())
     }
 
-    /// The record at `offset`.
-    pub fn read<T: DeserializeOwned>(&self, offset: u64) -> Result<T> {
+    /// The length of the record at `offset`, which lies within the file.
+    pub(super) fn record_len(&self, offset: u64) -> Result<usize> {
         let size = self.data.metadata().map_err(damaged)?.len();
         let mut len = [0; 8];
         self.data.read_exact_at(&mut len, offset).map_err(damaged)?;
@@ -64,7 +61,12 @@ impl Segment {
         if offset < FIRST_RECORD || len > size.saturating_sub(offset + 8) {
             return Err(damaged(format!("no record fits at offset {offset}")));
         }
-        let mut record = vec![0; len as usize];
+        Ok(len as usize)
+    }
+
+    /// The record at `offset`.
+    pub fn read<T: DeserializeOwned>(&self, offset: u64) -> Result<T> {
+        let mut record = vec![0; self.record_len(offset)?];
         let read = self.data.read_exact_at(&mut record, offset + 8);
         read.map_err(damaged)?;
         postcard::from_bytes(&record).map_err(damaged)
@@ -76,32 +78,6 @@ impl Segment {
             0 => Ok(None),
             offset => self.read(offset).map(Some),
         }
-    }
-
-    /// Stores a grid unless some task has, and returns its key.
-    pub fn post_grid(&self, grid: &impl Serialize) -> Result<u64> {
-        let record = encode(grid)?;
-        let key = xxhash_rust::xxh3::xxh3_64(&record).max(1);
-        for entry in self.probe(key) {
-            match entry.key.compare_exchange(0, key, AcqRel, Acquire) {
-                Ok(_) => entry.record.store(self.append_encoded(&record)?, Release),
-                Err(taken) if taken == key => {}
-                Err(_) => continue,
-            }
-            return Ok(key);
-        }
-        refuse!("a run can have at most {MAX_GRIDS} different grids");
-    }
-
-    /// The grid with this key; `None` while a task that has not yet posted is writing it.
-    pub fn grid<T: DeserializeOwned>(&self, key: u64) -> Result<Option<T>> {
-        let entry = self.probe(key).find(|entry| entry.key.load(Acquire) == key);
-        self.fetch(&entry.ok_or_else(|| damaged("a grid is unknown"))?.record)
-    }
-
-    fn probe(&self, key: u64) -> impl Iterator<Item = &GridEntry> {
-        let (before, from) = self.grids.split_at(key as usize % MAX_GRIDS);
-        from.iter().chain(before)
     }
 
     /// Sets `len` bytes aside for the arena if there is room for those `used`, and returns their offset.
@@ -174,7 +150,7 @@ fn free_bytes(file: &File) -> Option<u64> {
     (space.f_blocks > 0).then(|| space.f_bavail.saturating_mul(space.f_frsize))
 }
 
-fn write_error(file: &File, dir: &Path, needed: u64, cause: io::Error) -> Error {
+pub(super) fn write_error(file: &File, dir: &Path, needed: u64, cause: io::Error) -> Error {
     match cause.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => no_room(file, dir, needed),
         _ => Error::io(format_args!("reserve memory in {}", dir.display()), cause),

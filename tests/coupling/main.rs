@@ -12,6 +12,7 @@ mod lists;
 mod memory;
 mod merging;
 mod misuse;
+mod parts;
 mod registration;
 mod schedules;
 mod time;

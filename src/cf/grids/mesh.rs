@@ -7,7 +7,7 @@ use super::{
 use crate::{
     cf::dataset::{Array, Dataset, Dimension, Surface, transposed},
     error::{Result, refuse},
-    grid::sphere::Point,
+    grid::sphere::{Maths, Point},
     memory::check_room,
 };
 
@@ -118,7 +118,9 @@ pub(super) fn polygons(
     let centres = centres.unwrap_or_else(|| {
         let middle = |(lons, lats): (&[f64], &[f64])| -> (f64, f64) {
             let corners = lons.iter().zip(lats).filter(|(lon, _)| !lon.is_nan());
-            let sum = corners.fold(Point::default(), |sum, (&x, &y)| sum + Point::at(x, y));
+            let sum = corners.fold(Point::default(), |sum, (&x, &y)| {
+                sum + Maths::System.at(x, y)
+            });
             sum.degrees().into()
         };
         let rows = corners[0].chunks(width).zip(corners[1].chunks(width));

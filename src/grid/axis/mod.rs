@@ -4,6 +4,7 @@ mod cells;
 
 use serde::{Deserialize, Serialize};
 
+use super::sphere::sine;
 use crate::error::{Error, Result, refuse};
 
 /// Edges closer than this share of a cell's width coincide.
@@ -45,7 +46,7 @@ impl Role {
                 } else {
                     (90.0 - low) + (90.0 - high)
                 };
-                2.0 * (from_pole / 2.0).to_radians().sin() * ((high - low) / 2.0).to_radians().sin()
+                2.0 * sine(from_pole / 2.0) * sine((high - low) / 2.0)
             }
             Self::X | Self::Y | Self::Level => high - low,
         }

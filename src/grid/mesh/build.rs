@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Given, Mesh};
+use super::{Given, Lattice, Mesh};
 use crate::{
     error::{Result, refuse},
-    grid::{Axis, Columns, Grid, GridKind, check_size, sphere::Point},
+    flat::Flat,
+    grid::{
+        Axis, Columns, Grid, GridKind, check_size,
+        sphere::{Maths, Point},
+    },
 };
 
 /// The cells on a level of a grid: from a count, or from the rows and columns `(ny, nx)`.
@@ -29,21 +33,36 @@ impl From<(usize, usize)> for GridSize {
     }
 }
 
+impl std::fmt::Display for GridSize {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.rows {
+            Some(rows) => write!(f, "{} x {rows} cells", self.columns),
+            None => write!(f, "{} cells", self.columns),
+        }
+    }
+}
+
 impl GridSize {
+    pub(super) fn has_rows(self) -> bool {
+        self.rows.is_some()
+    }
+
     pub(super) fn shape(self) -> [usize; 2] {
         [self.rows.unwrap_or(1), self.columns]
     }
 }
 
 impl Given {
-    fn new(kind: GridKind, shape: [usize; 2], centres: [&[f64]; 2], corners: [&[f64]; 2]) -> Self {
-        Self {
-            kind,
-            shape,
-            centres: centres.map(<[f64]>::to_vec),
-            corners: corners.map(<[f64]>::to_vec),
-            rotation: None,
+    /// Puts each corner of a curvilinear grid amid four centres.
+    pub(super) fn infer_corners(&mut self) -> Result<()> {
+        let [ny, nx] = self.shape;
+        if nx.min(ny) < 2 {
+            refuse!("a curvilinear grid of {nx} x {ny} cells needs its corners");
         }
+        let lattice = Lattice::new(nx, ny, |cell| self.point(Maths::System, cell));
+        let [lon, lat] = in_degrees(Maths::System, lattice.corners());
+        self.share_corners([&lon, &lat]);
+        Ok(())
     }
 
     /// Gives each cell its four of the `(nx + 1) × (ny + 1)` corners.
@@ -51,17 +70,26 @@ impl Given {
         let [ny, nx] = self.shape;
         let firsts = (0..nx * ny).map(|cell| cell + cell / nx);
         let indices = firsts.flat_map(|at| [at, at + 1, at + nx + 2, at + nx + 1]);
-        self.corners = corners.map(|list| indices.clone().map(|i| list[i]).collect());
+        self.corners = corners.map(|list| Vec::from_iter(indices.clone().map(|i| list[i])).into());
     }
 
-    fn grid(self) -> Result<Grid> {
+    pub(super) fn grid(self) -> Result<Grid> {
         Grid::from_columns(Columns::Mesh(Arc::new(self.try_into()?)))
     }
 }
 
-fn in_degrees(points: impl Iterator<Item = Point>) -> [Vec<f64>; 2] {
-    let (lon, lat) = points.map(|point| point.degrees().into()).unzip();
-    [lon, lat]
+fn in_degrees(maths: Maths, points: impl Iterator<Item = Point>) -> [Flat<f64>; 2] {
+    let (lon, lat): (Vec<_>, Vec<_>) = points.map(|point| maths.degrees(point).into()).unzip();
+    [lon.into(), lat.into()]
+}
+
+/// The point at a longitude and latitude around another north pole.
+fn around(maths: Maths, [lon, lat]: [f64; 2]) -> impl Fn(f64, f64) -> Point + Copy {
+    let ([east, north], up) = (maths.frame(lon, lat, 0.0), maths.at(lon, lat));
+    move |lon, lat| {
+        let [a, b, c] = maths.at(lon, lat).0;
+        north * a - east * b + up * c
+    }
 }
 
 impl Mesh {
@@ -75,14 +103,7 @@ impl Mesh {
         }
         let [x, y] = &axes;
         check_size(1, y.len(), x.len())?;
-        let ([east, north], up) = (
-            Point::frame(pole[0], pole[1], 0.0),
-            Point::at(pole[0], pole[1]),
-        );
-        let turn = |lon, lat| {
-            let [a, b, c] = Point::at(lon, lat).0;
-            north * a - east * b + up * c
-        };
+        let turn = around(Maths::Portable, pole);
         let cells = || (0..y.len()).flat_map(|j| (0..x.len()).map(move |i| (i, j)));
         let corners = cells().flat_map(|(i, j)| {
             let ([left, right], [low, high]) = (x.bounds()[i], y.bounds()[j]);
@@ -96,9 +117,13 @@ impl Mesh {
         Self::try_from(Given {
             kind: GridKind::Rotated,
             shape: [y.len(), x.len()],
-            centres: in_degrees(cells().map(|(i, j)| turn(x.centres()[i], y.centres()[j]))),
-            corners: in_degrees(corners),
+            centres: in_degrees(
+                Maths::Portable,
+                cells().map(|(i, j)| turn(x.centres()[i], y.centres()[j])),
+            ),
+            corners: in_degrees(Maths::Portable, corners),
             rotation: Some((axes, pole)),
+            absent: Flat::default(),
         })
     }
 }
@@ -111,11 +136,7 @@ impl Grid {
     pub fn curvilinear(nx: usize, ny: usize, lon: &[f64], lat: &[f64]) -> Result<Self> {
         let mut given = Given::new(GridKind::Curvilinear, [ny, nx], [lon, lat], [&[], &[]]);
         given.check_centres()?;
-        if nx.min(ny) < 2 {
-            refuse!("a curvilinear grid of {nx} x {ny} cells needs its corners");
-        }
-        let [lon, lat] = in_degrees(given.lattice().corners());
-        given.share_corners([&lon, &lat]);
+        given.infer_corners()?;
         given.grid()
     }
 
@@ -188,7 +209,11 @@ impl Grid {
     /// from east in each cell, and its second as many from north.
     pub fn with_angles(self, angles: &[f64]) -> Result<Self> {
         self.edit(|grid| {
-            grid.angles = Some(angles.into());
+            let angles = Some(angles.to_vec().into());
+            match grid.part.as_mut().map(Arc::make_mut) {
+                Some(part) => (part.angles, part.along_rows) = (angles, false),
+                None => grid.angles = angles,
+            }
             Ok(())
         })
     }
@@ -202,31 +227,55 @@ impl Grid {
                 "only a rotated or a curvilinear grid has rows to take angles from, not {self}"
             );
         };
-        let ([ny, nx], lattice) = (mesh.given.shape, mesh.lattice());
+        if self.is_part() {
+            return self.edit(|grid| {
+                let part = grid.part.as_mut().map(Arc::make_mut);
+                part.into_iter()
+                    .for_each(|it| (it.angles, it.along_rows) = (None, true));
+                Ok(())
+            });
+        }
+        if !mesh.given.absent.is_empty() {
+            refuse!("no task gave some cells of {self}, so the angles of its rows are unknown");
+        }
+        let ([ny, nx], maths) = (mesh.given.shape, Maths::System);
+        let rotated = self
+            .pole()
+            .map(|pole| (maths.at(pole[0], pole[1]), around(maths, pole)));
+        let lattice =
+            std::cell::LazyCell::new(|| Lattice::new(nx, ny, |it| mesh.given.point(maths, it)));
         let angle = |cell: usize| {
-            let ([lon, lat], x, y) = (self.centre(cell), cell % nx, cell / nx + 1);
-            let along = match self.pole() {
-                Some([lon, lat]) => Point::at(lon, lat).cross(mesh.given.centre(cell)),
-                None => lattice.around(x + 1, y)[1].0 - lattice.around(x, y)[0].0,
+            let (x, y) = (cell % nx, cell / nx);
+            let ([lon, lat], along) = match rotated {
+                Some((pole, turn)) => {
+                    let [lon, lat] = maths.degrees(turn(self.x()[x], self.y()[y]));
+                    ([lon, lat], pole.cross(maths.at(lon, lat)))
+                }
+                None => {
+                    let [right, left] =
+                        [lattice.around(x + 1, y + 1)[1], lattice.around(x, y + 1)[0]];
+                    (self.centre(cell), right.0 - left.0)
+                }
             };
-            let [east, north] = Point::frame(lon, lat, 0.0);
+            let [east, north] = maths.frame(lon, lat, 0.0);
             along.dot(north).atan2(along.dot(east)).to_degrees()
         };
         let angles: Vec<f64> = (0..nx * ny).map(angle).collect();
         self.with_angles(&angles)
     }
 
-    /// The longitude and the latitude of every cell, unless the grid is rectilinear or indexed.
+    /// The longitude and the latitude of every cell, unless the grid is rectilinear, indexed or a
+    /// part. A cell that was in no part has 0 for all its coordinates.
     pub fn centres(&self) -> Option<[&[f64]; 2]> {
         self.mesh()
             .filter(|_| self.has_coordinates())
-            .map(|mesh| mesh.given.centres.each_ref().map(Vec::as_slice))
+            .map(|mesh| mesh.given.centres.each_ref().map(|list| &list[..]))
     }
 
     /// The longitudes and the latitudes of the corners, the same number for every cell, unless
     /// the grid is rectilinear or has only points.
     pub fn corners(&self) -> Option<[&[f64]; 2]> {
-        let corners = self.mesh()?.given.corners.each_ref().map(Vec::as_slice);
+        let corners = self.mesh()?.given.corners.each_ref().map(|list| &list[..]);
         (!corners[0].is_empty()).then_some(corners)
     }
 

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::standstill::Standstill;
 use crate::{
     error::{Error, ErrorKind, Result},
-    grid::Grid,
     plan::{Declarations, Field, ReaderId},
     run::{budget::Account, messages::Message},
     shm::RingAt,
@@ -16,8 +15,8 @@ use crate::{
 pub(super) enum Note {
     /// About one of the sender's seats.
     Seat(usize, News),
-    /// A grid that later declarations name by this key.
-    Grid(u64, Grid),
+    /// A grid, a mesh or a table of weights that later declarations name by this key.
+    Record(u64, Vec<u8>),
     /// All of the sender's tasks are ready, and these are their readers of the receiver's fields.
     Ready(Vec<Interest>),
     /// One of those readers, by its place in that list, has moved its cursor.

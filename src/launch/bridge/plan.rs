@@ -20,10 +20,9 @@ impl RelayPlan {
     pub fn read(run: &Run) -> Result<Self> {
         let segment = &run.segment;
         let index: Index = segment.read(segment.progress.plan.load(Acquire))?;
-        let fields = index.fields.iter().map(|&record| segment.read(record));
         Ok(Self {
             arena: segment.arena(index.arena.clone())?,
-            fields: fields.collect::<Result<_>>()?,
+            fields: index.all_fields(run)?,
             index,
         })
     }

@@ -16,7 +16,7 @@ use super::{
     link::{Backoff, letter_pieces, receive_letter, receive_sample, sample_pieces},
     notes::{Note, read, write},
     plan::RelayPlan,
-    seats::{LocalSeats, StandIn},
+    seats::{LocalSeats, StandIn, store_record},
     standstill::{Moves, Standstill, Standstills},
 };
 use crate::{
@@ -287,9 +287,7 @@ impl Relay {
             while !other.unread.front().is_none_or(is_early) {
                 match (other.unread.pop_front(), &self.planned) {
                     (Some(Note::Seat(seat, news)), _) => other.stand_in.repeat(run, seat, news)?,
-                    (Some(Note::Grid(key, grid)), _) => {
-                        other.stand_in.store_grid(run, key, &grid)?
-                    }
+                    (Some(Note::Record(key, bytes)), _) => store_record(run, key, &bytes)?,
                     (Some(Note::Cursor(reader, to)), _) => {
                         exports.move_cursor(run, reader, to);
                         other.moves.taken += 1;

@@ -1,24 +1,24 @@
 //! Telling other hosts how far the tasks here have come, and repeating here what theirs do.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst},
 };
 
 use shm_layout::stage;
 
-use super::notes::{News, Note, garbled, write};
+use super::notes::{News, Note, write};
 use crate::{
     error::Result,
-    grid::Grid,
     plan::{Cpus, Declarations},
-    run::{Run, budget::Account, messages, stages},
+    run::{Run, budget::Account, messages, shared, stages},
 };
 
 /// This host's seats, and what the other hosts know of them.
 pub(super) struct LocalSeats {
     seats: Vec<Told>,
-    grids: HashSet<u64>,
+    /// Of the records that have been sent.
+    keys: HashSet<u64>,
 }
 
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl LocalSeats {
         };
         Self {
             seats: seats.map(untold).collect(),
-            grids: HashSet::new(),
+            keys: HashSet::new(),
         }
     }
 
@@ -67,9 +67,11 @@ impl LocalSeats {
                     News::Asking(searched)
                 }
                 stage::POSTED if told.stage < now => {
-                    let mut declared = run.segment.read(record.declarations.load(Acquire))?;
-                    if !write_grids(run, &mut declared, &mut self.grids, letter)? {
-                        continue;
+                    let declared: Declarations =
+                        run.segment.read(record.declarations.load(Acquire))?;
+                    for &key in declared.keys.iter().filter(|&&key| self.keys.insert(key)) {
+                        let bytes = shared::open(run, key)?.bytes().to_vec();
+                        write(letter, &Note::Record(key, bytes));
                     }
                     News::Posted(Box::new(declared))
                 }
@@ -101,28 +103,9 @@ impl LocalSeats {
     }
 }
 
-/// Writes the grids that have not been sent yet. Returns false if another task is still storing one.
-fn write_grids(
-    run: &Run,
-    declared: &mut Declarations,
-    sent: &mut HashSet<u64>,
-    letter: &mut Vec<u8>,
-) -> Result<bool> {
-    for &mut key in grid_keys(declared) {
-        if !sent.contains(&key) {
-            let Some(grid) = run.segment.grid(key)? else {
-                return Ok(false);
-            };
-            write(letter, &Note::Grid(key, grid));
-            sent.insert(key);
-        }
-    }
-    Ok(true)
-}
-
-fn grid_keys(declared: &mut Declarations) -> impl Iterator<Item = &mut u64> {
-    let produced = declared.produces.iter_mut().map(|field| &mut field.grid);
-    produced.chain(declared.consumes.iter_mut().map(|field| &mut field.grid))
+/// Keeps another host's record, unless a task here has stored the same.
+pub(super) fn store_record(run: &Run, key: u64, bytes: &[u8]) -> Result<()> {
+    shared::claim(run, key, || run.segment.append_words([bytes].into_iter()))
 }
 
 /// Acts here for the tasks of one other host.
@@ -130,26 +113,15 @@ pub(super) struct StandIn {
     seats: Vec<usize>,
     /// Whether that host is this very machine, so that its tasks use the same processors.
     beside: bool,
-    /// The key here of each key there.
-    grids: HashMap<u64, u64>,
 }
 
 impl StandIn {
     pub fn new(seats: Vec<usize>, beside: bool) -> Self {
-        Self {
-            seats,
-            beside,
-            grids: HashMap::new(),
-        }
+        Self { seats, beside }
     }
 
     pub fn has(&self, seat: usize) -> bool {
         self.seats.contains(&seat)
-    }
-
-    pub fn store_grid(&mut self, run: &Run, key: u64, grid: &Grid) -> Result<()> {
-        self.grids.insert(key, run.segment.post_grid(grid)?);
-        Ok(())
     }
 
     pub fn repeat(&self, run: &Run, seat: usize, news: News) -> Result<()> {
@@ -173,9 +145,6 @@ impl StandIn {
     }
 
     fn post(&self, run: &Run, seat: usize, mut declared: Declarations) -> Result<()> {
-        for key in grid_keys(&mut declared) {
-            *key = *(self.grids.get(key)).ok_or_else(|| garbled("a grid is unknown"))?;
-        }
         declared.elsewhere = true;
         if !self.beside {
             declared.cpus = Cpus::default();

@@ -204,7 +204,23 @@ fn what_is_delivered_is_what_reaches_the_consumers() {
         let (produced, mut consumed) =
             (tiling(random, &scene.source), tiling(random, &scene.target));
         consumed.retain(|_| random.u8(..4) > 0);
-        let shares = reach(&scene.source, &scene.target, &consumed, &scene.options).unwrap();
+        let shares = reach(
+            (&scene.source, &Tile::whole(&scene.source)),
+            (&scene.target, &consumed),
+            &scene.options,
+        )
+        .unwrap();
+        for tile in &produced {
+            let own = reach(
+                (&scene.source, tile),
+                (&scene.target, &consumed),
+                &scene.options,
+            );
+            let expected = tile
+                .runs(&scene.source)
+                .flat_map(|run| &shares[run.global..][..run.len]);
+            assert!(own.unwrap().iter().eq(expected));
+        }
         let data = scene.data(&produced);
         let sent = |cell: usize| data[cell].map_or(0.0, |datum| datum.0);
         let (reached, _) = integral(&scene.source, |cell| sent(cell) * shares[cell]);

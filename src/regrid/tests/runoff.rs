@@ -84,7 +84,12 @@ fn all_of_it_arrives_whatever_the_masks_and_tiles() {
         let (sent, size) = integral(source, |cell| data[cell].map_or(0.0, |datum| datum.0));
         let (received, _) = integral(target, |cell| found.values[cell]);
         assert_close(&[received, found.integral], &[sent; 2], 1e-13 * size);
-        let shares = reach(source, target, &[Tile::whole(target)], &scene.options).unwrap();
+        let shares = reach(
+            (source, &Tile::whole(source)),
+            (target, &[Tile::whole(target)]),
+            &scene.options,
+        )
+        .unwrap();
         let reached = |cell: usize| data[cell].map_or(0.0, |datum| datum.0) * shares[cell];
         assert_close(&[integral(source, reached).0], &[sent], 1e-13 * size);
     });

@@ -234,7 +234,11 @@ fn the_uncovered_share_leaves_out_masked_targets() {
 fn a_level_that_nobody_wants_reaches_nothing() {
     let source = named("r1x1").with_levels(&[1.0, 2.0]).unwrap();
     let target = named("r2x1").with_levels(&[2.0]).unwrap();
-    let shares = reach(&source, &target, &[Tile::new(0..1, 0..1)], &options(|_| ()));
+    let shares = reach(
+        (&source, &Tile::whole(&source)),
+        (&target, &[Tile::new(0..1, 0..1)]),
+        &options(|_| ()),
+    );
     assert_eq!(shares, Ok(vec![0.0, 0.5]));
 }
 

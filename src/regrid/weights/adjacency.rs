@@ -1,8 +1,6 @@
 //! Which cells of a grid touch each other.
 
-use rstar::Envelope;
-
-use super::polygons::{Extent, Polygons, extent};
+use super::polygons::Polygons;
 use crate::grid::{
     Axis, Grid, Mesh,
     sphere::{Point, edges},
@@ -31,14 +29,6 @@ pub(in crate::regrid) enum Adjacency<'g> {
     Mesh(&'g Mesh, Polygons<'g>),
 }
 
-/// A box that is `margin` larger on every side.
-fn widened(extent: Extent, margin: f64) -> Extent {
-    Extent::from_corners(
-        extent.lower().map(|low| low - margin),
-        extent.upper().map(|high| high + margin),
-    )
-}
-
 /// The cell so many steps from another by rising coordinate, if the axis goes that far.
 pub(super) fn step(axis: &Axis, cell: usize, steps: isize) -> Option<usize> {
     let (rank, len) = (
@@ -50,30 +40,10 @@ pub(super) fn step(axis: &Axis, cell: usize, steps: isize) -> Option<usize> {
 }
 
 impl<'g> Adjacency<'g> {
-    /// For every cell.
-    pub fn whole(grid: &'g Grid) -> Self {
-        let everywhere = Extent::from_corners([-2.0; 3], [2.0; 3]);
-        Self::near(grid, std::iter::once(everywhere), 0)
-    }
-
-    /// For walks of up to so many steps from the cells that reach into these boxes.
-    pub fn near(grid: &'g Grid, wanted: impl Iterator<Item = Extent>, steps: usize) -> Self {
-        let Some(mesh) = grid.mesh() else {
-            return Self::Axes([grid.x_axis(), grid.y_axis()]);
-        };
-        let mut region = wanted.fold(Extent::new_empty(), |all, one| all.merged(&one));
-        let mut steps = 0..steps;
-        loop {
-            let diagonal = Point(region.lower()).chord(Point(region.upper()));
-            if diagonal.is_finite() {
-                region = widened(region, SAME_CORNER * diagonal);
-            }
-            let polygons = Polygons::new(mesh, std::iter::once(region));
-            let reached = polygons.envelope().merged(&region);
-            if reached == region || steps.next().is_none() {
-                return Self::Mesh(mesh, polygons);
-            }
-            region = reached;
+    pub fn new(grid: &'g Grid) -> Self {
+        match grid.mesh() {
+            Some(mesh) => Self::Mesh(mesh, Polygons::new(mesh)),
+            None => Self::Axes([grid.x_axis(), grid.y_axis()]),
         }
     }
 
@@ -110,7 +80,7 @@ impl<'g> Adjacency<'g> {
                     return;
                 };
                 let reach = SAME_CORNER * SAME_CORNER * shortest;
-                for other in polygons.near(widened(extent(ring), reach.sqrt())) {
+                for other in polygons.near(ring, reach.sqrt()) {
                     let theirs = mesh.ring(other);
                     let mut corners = 0;
                     for (i, &corner) in ring.iter().enumerate() {

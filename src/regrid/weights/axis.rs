@@ -15,7 +15,8 @@ const QUANTA: f64 = (1u64 << 53) as f64;
 const SAME_LEVEL: f64 = 2e-7;
 
 /// One source cell's part in a target cell.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(in crate::regrid) struct Tap {
     pub index: usize,
     pub weight: f64,

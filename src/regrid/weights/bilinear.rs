@@ -8,7 +8,6 @@ use super::{
     frame::Frame,
     links::{Shares, merge},
     nearest::{Centres, SAME_PLACE, centre, distinct},
-    polygons::Extent,
 };
 use crate::grid::{
     COINCIDE, Grid, GridKind, Lattice, Mesh,
@@ -29,7 +28,7 @@ fn sort_around(point: Point, nodes: &mut [Node]) {
     nodes.sort_by(|a, b| frame.direction(a.1).total_cmp(&frame.direction(b.1)));
 }
 
-/// The dual mesh of a source, near some points.
+/// The dual mesh of a source.
 pub(super) enum Dual<'g> {
     Rows(&'g Mesh, Adjacency<'g>, Lattice, usize),
     Polygons(&'g Grid, &'g Mesh, Adjacency<'g>),
@@ -37,12 +36,16 @@ pub(super) enum Dual<'g> {
 }
 
 impl<'g> Dual<'g> {
-    pub fn new(source: &'g Grid, mesh: &'g Mesh, points: impl Iterator<Item = Point>) -> Self {
-        let near = |steps| Adjacency::near(source, points.map(|p| Extent::from_point(p.0)), steps);
+    pub fn new(source: &'g Grid, mesh: &'g Mesh) -> Self {
         match source.kind() {
             GridKind::Points => Self::Points(source, Centres::new(source, distinct(source))),
-            GridKind::Unstructured => Self::Polygons(source, mesh, near(2)),
-            _ => Self::Rows(mesh, near(0), mesh.lattice(), source.shape()[2]),
+            GridKind::Unstructured => Self::Polygons(source, mesh, Adjacency::new(source)),
+            _ => Self::Rows(
+                mesh,
+                Adjacency::new(source),
+                mesh.lattice(),
+                source.shape()[2],
+            ),
         }
     }
 

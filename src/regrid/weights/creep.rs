@@ -37,7 +37,7 @@ impl<'r> Terrain<'r> {
         Ok(Self {
             route,
             links: StoredLinks::new(route, CellSet::new(distinct(&route.target)), threads)?,
-            adjacency: Adjacency::whole(&route.target),
+            adjacency: Adjacency::new(&route.target),
         })
     }
 

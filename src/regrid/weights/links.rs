@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use super::axis::{Ruler, Weights};
 pub(in crate::regrid) use super::nearest::{Centres, centre};
-use super::polygons::{Extent, Polygons, extent};
-use super::zones::{Work, Zones};
+use super::polygons::Polygons;
+use super::zones::{Overlaps, Work, Zones};
 use super::{bilinear::Dual, nearest, runoff::Rivers};
 use crate::{
     error::Result,
-    grid::{COINCIDE, EARTH_RADIUS, Grid, GridKind, Mesh},
+    grid::{COINCIDE, EARTH_RADIUS, Grid, GridKind},
     regrid::{Method, Threads, route::Route},
 };
 
@@ -79,13 +79,13 @@ impl<'r> Links<'r> {
                 along_axes(source, target, method)
             }
             (Method::Bilinear | Method::Bicubic, Some(mesh)) => {
-                let dual = Dual::new(source, mesh, cells.iter().map(|&c| centre(target, c)));
+                let dual = Dual::new(source, mesh);
                 Box::new(move |cell, _, shares| {
                     dual.shares(centre(target, cell), shares);
                     1.0
                 })
             }
-            (Method::Nearest | Method::Idw | Method::Gaussian, _) => by_distance(route, &cells),
+            (Method::Nearest | Method::Idw | Method::Gaussian, _) => by_distance(route),
             (Method::Runoff, _) => {
                 let rivers = Rivers::new(source, target, route.options.spread, threads)?;
                 let inflows = rivers.inflows(&cells);
@@ -148,7 +148,7 @@ fn conservative<'r>(
     };
     Ok(match (source.mesh(), target.mesh()) {
         (Some(from), Some(to)) => {
-            let polygons = Polygons::new(from, cells.iter().map(|&cell| extent(to.ring(cell))));
+            let polygons = Polygons::new(from);
             Box::new(move |cell, work, shares| {
                 polygons.overlaps(to.ring(cell), &mut work.rings, shares);
                 cover(cell, shares)
@@ -163,9 +163,9 @@ fn conservative<'r>(
             })
         }
         (Some(from), None) => {
-            let (starts, links) = cut_into(from, target, cells, threads)?;
+            let overlaps = Overlaps::new(from, target, cells, threads)?;
             Box::new(move |cell, _, shares| {
-                shares.extend_from_slice(&links[starts[cell]..starts[cell + 1]]);
+                shares.extend_from_slice(overlaps.of(cell));
                 merge(shares);
                 cover(cell, shares)
             })
@@ -196,68 +196,12 @@ fn conservative<'r>(
     })
 }
 
-/// The overlaps of a mesh with these cells of a lon-lat grid, and where each cell's begin.
-fn cut_into(
-    mesh: &Mesh,
-    grid: &Grid,
-    cells: &[usize],
-    threads: &Threads,
-) -> Result<(Vec<usize>, Shares)> {
-    let ([_, ny, nx], zones) = (grid.shape(), Zones::new(grid));
-    let mut wanted = vec![false; ny * nx];
-    cells.iter().for_each(|&cell| wanted[cell] = true);
-    let rows = (0..ny).filter(|y| wanted[y * nx..][..nx].contains(&true));
-    let heights = rows
-        .flat_map(|y| grid.y_axis().span(y))
-        .map(|lat| lat.to_radians().sin());
-    let (low, high) = heights.fold((1f64, -1f64), |(low, high), z| (low.min(z), high.max(z)));
-
-    let batches: Vec<_> = batches(mesh.areas().len()).collect();
-    let found = threads.map(
-        &batches,
-        (mesh.areas().len() + cells.len()) * EFFORT,
-        |batch| {
-            let (mut work, mut found) = (Work::default(), Vec::new());
-            for source in batch.clone().filter(|&cell| mesh.areas()[cell] > 0.0) {
-                let extent = extent(mesh.ring(source));
-                if extent.lower()[2] <= high && extent.upper()[2] >= low {
-                    zones.overlaps(mesh.ring(source), &mut work, |cell, area| {
-                        found.extend(wanted[cell].then_some((cell as u32, source as u32, area)));
-                    });
-                }
-            }
-            found
-        },
-    )?;
-
-    let mut starts = vec![0; ny * nx + 2];
-    found
-        .iter()
-        .flatten()
-        .for_each(|&(cell, ..)| starts[cell as usize + 2] += 1);
-    (1..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
-    let mut links = vec![(0, 0.0); starts[ny * nx + 1]];
-    for (cell, source, area) in found.into_iter().flatten() {
-        let next = &mut starts[cell as usize + 1];
-        links[*next] = (source as usize, area);
-        *next += 1;
-    }
-    Ok((starts, links))
-}
-
 /// Whether the centre of a target cell lies in a cell of the source. Points have no outside.
-fn inside<'r>(
-    source: &'r Grid,
-    target: &'r Grid,
-    cells: &[usize],
-) -> Box<dyn Fn(usize) -> bool + Sync + 'r> {
+fn inside<'r>(source: &'r Grid, target: &'r Grid) -> Box<dyn Fn(usize) -> bool + Sync + 'r> {
     match source.mesh() {
         _ if source.kind() == GridKind::Points => Box::new(|_| true),
         Some(mesh) => {
-            let points = cells
-                .iter()
-                .map(|&c| Extent::from_point(centre(target, c).0));
-            let polygons = Polygons::new(mesh, points);
+            let polygons = Polygons::new(mesh);
             Box::new(move |cell| polygons.locate(centre(target, cell)).is_some())
         }
         None => {
@@ -270,13 +214,13 @@ fn inside<'r>(
 }
 
 /// `nearest`, `idw` and `gaussian`.
-fn by_distance<'r>(route: &'r Route, cells: &[usize]) -> RowOf<'r> {
+fn by_distance<'r>(route: &'r Route) -> RowOf<'r> {
     let (source, target, options) = (&route.source, &route.target, &route.options);
     let (centres, inside) = match options.skips_masked_cells() {
         true => (Centres::new(source, nearest::unmasked(source)), None),
         false => (
             Centres::new(source, nearest::distinct(source)),
-            Some(inside(source, target, cells)),
+            Some(inside(source, target)),
         ),
     };
     let count = match options.method {

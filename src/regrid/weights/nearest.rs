@@ -1,8 +1,13 @@
 //! `nearest`, `idw` and `gaussian`: the source centres nearest to a point, weighted by distance.
 
-use rstar::{RTree, primitives::GeomWithData};
-
-use crate::grid::{COINCIDE, EARTH_RADIUS, Grid, sphere::Point};
+use crate::{
+    flat::Flat,
+    grid::{
+        COINCIDE, EARTH_RADIUS, Grid,
+        sphere::Point,
+        tree::{Selection, Tree},
+    },
+};
 
 /// The number of centres that `idw` and `gaussian` take by default.
 pub(super) const NEIGHBOURS: usize = 4;
@@ -31,10 +36,10 @@ pub(super) fn radians(km: f64) -> f64 {
     km * 1e3 / EARTH_RADIUS
 }
 
-/// The cells of a level that repeat no other.
+/// The cells of a level that repeat no other and are not absent.
 pub(super) fn distinct(grid: &Grid) -> impl Iterator<Item = usize> {
     let [_, ny, nx] = grid.shape();
-    (0..ny * nx).filter(|&cell| grid.twin(cell) == cell)
+    (0..ny * nx).filter(|&cell| grid.twin(cell) == cell && !grid.is_absent(cell))
 }
 
 /// Those of them that are unmasked on some level.
@@ -45,32 +50,68 @@ pub(super) fn unmasked(grid: &Grid) -> impl Iterator<Item = usize> {
 
 /// Some centres of a grid, found by where they are.
 #[derive(Default)]
-pub(in crate::regrid) struct Centres(RTree<GeomWithData<[f64; 3], usize>>);
+pub(in crate::regrid) struct Centres {
+    /// Of all cells of a level.
+    points: Flat<Point>,
+    tree: Tree,
+    selected: Selection,
+    count: usize,
+}
 
 impl Centres {
+    /// A mesh brings its tree, of which this takes two bits for each cell.
     pub fn new(grid: &Grid, cells: impl Iterator<Item = usize>) -> Self {
-        let entries = cells.map(|cell| GeomWithData::new(centre(grid, cell).0, cell));
-        Self(RTree::bulk_load(entries.collect()))
+        let [_, ny, nx] = grid.shape();
+        let (mut wanted, mut count) = (vec![0_u8; (ny * nx).div_ceil(8)], 0);
+        for cell in cells {
+            wanted[cell / 8] |= 1 << (cell % 8);
+            count += 1;
+        }
+        let is_wanted = |cell: usize| wanted[cell / 8] >> (cell % 8) & 1 == 1;
+        let (points, tree) = match grid.mesh() {
+            Some(mesh) => (mesh.points().clone(), mesh.tree().clone()),
+            None => {
+                let points = Vec::from_iter((0..ny * nx).map(|cell| centre(grid, cell)));
+                let cells = (0..ny * nx).filter(|&cell| is_wanted(cell));
+                let tree = Tree::new(cells.map(|cell| (cell, points[cell], 0.0)));
+                (points.into(), tree)
+            }
+        };
+        Self {
+            selected: tree.select(is_wanted),
+            points,
+            tree,
+            count,
+        }
     }
 
     /// Lists the `count` nearest cells and their chords. Of equally near ones, the first win.
     pub fn closest(&self, point: Point, count: usize, found: &mut Vec<(usize, f64)>) {
         found.clear();
-        let mut tie = 0;
-        for (entry, square) in self.0.nearest_neighbor_iter_with_distance_2(point.0) {
-            let chord = square.sqrt();
-            if found
-                .get(tie)
-                .is_some_and(|(_, near)| chord > near * (1.0 + COINCIDE) + SAME_PLACE)
-            {
-                if found.len() >= count {
-                    break;
+        let (points, tied) = (&self.points[..], |chord: f64| {
+            chord * (1.0 + COINCIDE) + SAME_PLACE
+        });
+        let mut limit = f64::INFINITY;
+        self.tree
+            .search(Some(&self.selected), point, limit, |cell| {
+                let chord = points[cell].chord(point);
+                if chord <= limit {
+                    found.insert(found.partition_point(|it| it.1 <= chord), (cell, chord));
+                    limit = found.get(count - 1).map_or(limit, |it| tied(it.1));
+                    found.truncate(found.partition_point(|it| it.1 <= limit));
                 }
-                tie = found.len();
+                limit
+            });
+        // Each group of ties is measured from its nearest, and only the last can be cut.
+        let mut first = 0;
+        while let Some(&(_, nearest)) = found.get(first) {
+            let end = found.partition_point(|it| it.1 <= tied(nearest));
+            if end >= count.min(found.len()) {
+                found[first..end].sort_unstable_by_key(|&(cell, _)| cell);
+                break;
             }
-            found.push((entry.data, chord));
+            first = end;
         }
-        found[tie..].sort_unstable_by_key(|&(cell, _)| cell);
         found.truncate(count);
     }
 
@@ -82,14 +123,21 @@ impl Centres {
 
     /// The cells within a chord of a point, with their centres.
     pub fn within(&self, point: Point, chord: f64) -> impl Iterator<Item = (usize, Point)> {
-        let near = self.0.locate_within_distance(point.0, chord * chord);
-        near.map(|entry| (entry.data, Point(*entry.geom())))
+        let mut found = Vec::new();
+        self.tree
+            .search(Some(&self.selected), point, chord, |cell| {
+                found.push((cell, self.points[cell]));
+                chord
+            });
+        found.sort_unstable_by_key(|&(cell, _)| cell);
+        found.retain(|(_, centre)| centre.chord(point) <= chord);
+        found.into_iter()
     }
 
     /// The mean angle between a centre and the next, from a sample of the `cells` that it holds.
     pub fn spacing(&self, grid: &Grid, cells: impl Iterator<Item = usize>) -> f64 {
         let (mut sum, mut count, mut found) = (0.0, 0.0, Vec::new());
-        for cell in cells.step_by((self.0.size() / SAMPLES) | 1) {
+        for cell in cells.step_by((self.count / SAMPLES) | 1) {
             self.closest(centre(grid, cell), 2, &mut found);
             sum += found.last().map_or(0.0, |&(_, chord)| arc(chord));
             count += 1.0;

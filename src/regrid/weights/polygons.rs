@@ -1,10 +1,5 @@
 //! Overlaps of cells whose edges are great circles.
 
-use rstar::{
-    AABB, Envelope, RTree,
-    primitives::{GeomWithData, Rectangle},
-};
-
 use crate::grid::{
     Mesh,
     sphere::{self, Point, edges},
@@ -14,26 +9,6 @@ use crate::grid::{
 pub(in crate::regrid) const SLIVER: f64 = 4e-15;
 /// A point no further than this outside a cell, in radians, lies on its edge.
 const ON_EDGE: f64 = 1e-12;
-
-pub(in crate::regrid) type Extent = AABB<[f64; 3]>;
-
-/// A box in space around a cell.
-pub(in crate::regrid) fn extent(ring: &[Point]) -> Extent {
-    let Some(&first) = ring.first() else {
-        return Extent::new_empty();
-    };
-    let middle = ring[1..].iter().fold(first, |sum, &p| sum + p).unit();
-    let (mut low, mut high, mut flatness) = (first.0, first.0, 1f64);
-    for corner in ring {
-        for axis in 0..3 {
-            low[axis] = low[axis].min(corner.0[axis]);
-            high[axis] = high[axis].max(corner.0[axis]);
-        }
-        flatness = flatness.min(corner.dot(middle));
-    }
-    let bulge = Point([1.0 - flatness + ON_EDGE; 3]);
-    Extent::from_corners((Point(low) - bulge).0, (Point(high) + bulge).0)
-}
 
 /// About the diameter of a cell.
 pub(in crate::regrid) fn size(ring: &[Point]) -> f64 {
@@ -76,32 +51,29 @@ fn convex_pieces(ring: &[Point], mut visit: impl FnMut(&[Point], f64)) {
 /// The cells of a mesh, found by where they are.
 pub(in crate::regrid) struct Polygons<'m> {
     mesh: &'m Mesh,
-    tree: RTree<GeomWithData<Rectangle<[f64; 3]>, usize>>,
 }
 
 impl<'m> Polygons<'m> {
-    /// Those that count, and that may reach into one of these boxes.
-    pub fn new(mesh: &'m Mesh, wanted: impl Iterator<Item = Extent>) -> Self {
-        let wanted = wanted.fold(Extent::new_empty(), |all, one| all.merged(&one));
-        let cells = (0..mesh.areas().len()).filter(|&cell| mesh.areas()[cell] > 0.0);
-        let boxes = cells.map(|cell| (extent(mesh.ring(cell)), cell));
-        let near = boxes.filter(|(extent, _)| extent.intersects(&wanted));
-        let entries = near.map(|(extent, cell)| GeomWithData::new(extent.into(), cell));
-        Self {
-            mesh,
-            tree: RTree::bulk_load(entries.collect()),
-        }
+    pub fn new(mesh: &'m Mesh) -> Self {
+        Self { mesh }
     }
 
-    /// A box around all of them.
-    pub fn envelope(&self) -> Extent {
-        self.tree.root().envelope()
+    /// Visits those that count, and that may come within `margin` of a polygon, in any order.
+    fn visit_near(&self, ring: &[Point], margin: f64, mut visit: impl FnMut(usize)) {
+        let middle = ring.iter().fold(Point::default(), |sum, &p| sum + p).unit();
+        let (chord, areas) = (sphere::reach(middle, ring) + margin, self.mesh.areas());
+        self.mesh.tree().near(middle, chord, |cell| {
+            if areas[cell] > 0.0 {
+                visit(cell);
+            }
+        });
     }
 
-    /// Those that may reach into a box, in any order.
-    pub fn near(&self, extent: Extent) -> impl Iterator<Item = usize> {
-        let near = self.tree.locate_in_envelope_intersecting(extent);
-        near.map(|entry| entry.data)
+    /// The same cells, as a list.
+    pub fn near(&self, ring: &[Point], margin: f64) -> Vec<usize> {
+        let mut cells = Vec::new();
+        self.visit_near(ring, margin, |cell| cells.push(cell));
+        cells
     }
 
     /// The first cell that has this point.
@@ -115,10 +87,7 @@ impl<'m> Polygons<'m> {
             });
             winding > 0.0
         };
-        let near = self
-            .tree
-            .locate_in_envelope_intersecting(Extent::from_point(point.0));
-        near.map(|entry| entry.data).filter(has).min()
+        self.near(&[point], ON_EDGE).into_iter().filter(has).min()
     }
 
     /// Lists the cells that overlap a polygon, in rising order, with the areas that they share.
@@ -131,8 +100,7 @@ impl<'m> Polygons<'m> {
         if ring.is_empty() {
             return;
         }
-        let near = self.tree.locate_in_envelope_intersecting(extent(ring));
-        found.extend(near.map(|entry| (entry.data, 0.0)));
+        self.visit_near(ring, 0.0, |cell| found.push((cell, 0.0)));
         let [kept, spare] = work;
         convex_pieces(ring, |piece, sign| {
             let sides: Vec<_> = edges(piece).map(|(a, b)| (a, a.normal(b))).collect();

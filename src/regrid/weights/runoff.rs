@@ -81,7 +81,7 @@ impl Sea<'_> {
     /// needs water on one side of it.
     fn steps(&self, threads: &Threads) -> Result<Vec<Vec<(u32, f64)>>> {
         let (adjacency, cells) = (
-            Adjacency::whole(self.grid),
+            Adjacency::new(self.grid),
             Vec::from_iter(0..self.open.len()),
         );
         let work = cells.len() * EFFORT;

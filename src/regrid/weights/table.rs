@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result, refuse},
+    flat::{Flat, Packer, Unpacker},
     grid::{Grid, sphere::Point},
     regrid::{Method, RegridOptions, Threads, route::Route},
 };
@@ -30,9 +31,30 @@ pub struct WeightTable {
     /// Some weights are negative.
     signed: bool,
     ends: Arc<[End; 2]>,
-    /// Other tasks learn only what tells whether the weights fit, and whether they have changed.
+    /// What is serialised only tells whether the weights fit, and whether they have changed.
     #[serde(skip)]
-    rows: Option<Arc<Weights>>,
+    rows: Option<Rows>,
+}
+
+/// For each target cell, the source cells that make it, in compressed sparse rows.
+#[derive(Clone)]
+pub(in crate::regrid) struct Rows {
+    links: Flat<Tap>,
+    /// Where each target's links end.
+    ends: Flat<usize>,
+    /// The share of each target that the source covers.
+    pub cover: Flat<f64>,
+}
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn of(&self, target: usize) -> &[Tap] {
+        let ends = &self.ends[..=target];
+        &self.links[target.checked_sub(1).map_or(0, |before| ends[before])..ends[target]]
+    }
 }
 
 /// What is known of a grid that weights were made for.
@@ -165,13 +187,37 @@ impl WeightTable {
             );
             hash.update(bytemuck::cast_slice(&words));
         }
+        let rows = Rows {
+            links: rows.taps.into(),
+            ends: rows.ends.into(),
+            cover: rows.cover.into(),
+        };
         Self {
             name,
             fingerprint: hash.digest(),
-            signed: rows.taps.iter().any(|tap| tap.weight < 0.0),
+            signed: rows.links.iter().any(|tap| tap.weight < 0.0),
             ends: Arc::new(ends),
-            rows: Some(Arc::new(rows)),
+            rows: Some(rows),
         }
+    }
+
+    pub(crate) fn pack(&self, packer: &mut Packer) -> Result<()> {
+        let Rows { links, ends, cover } = self.rows()?;
+        packer.value(self);
+        packer.array(links);
+        packer.array(ends);
+        packer.array(cover);
+        Ok(())
+    }
+
+    pub(crate) fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+        let table = packed.value()?;
+        let rows = Some(Rows {
+            links: packed.array()?,
+            ends: packed.array()?,
+            cover: packed.array()?,
+        });
+        Ok(Self { rows, ..table })
     }
 
     /// Each link: the target's cell, the source's, and its share in the mean that the target gets.
@@ -187,7 +233,7 @@ impl WeightTable {
 
     /// The share of each target cell that the source covers.
     pub fn cover(&self) -> &[f64] {
-        self.rows.as_ref().map_or(&[], |rows| &rows.cover)
+        self.rows.as_ref().map_or(&[], |rows| &rows.cover[..])
     }
 
     pub(in crate::regrid) fn is_signed(&self) -> bool {
@@ -198,9 +244,9 @@ impl WeightTable {
         self.fingerprint
     }
 
-    pub(in crate::regrid) fn rows(&self) -> Result<&Weights> {
+    pub(in crate::regrid) fn rows(&self) -> Result<&Rows> {
         let lost = || Error::invalid(format!("{self} were stored without their links"));
-        self.rows.as_deref().ok_or_else(lost)
+        self.rows.as_ref().ok_or_else(lost)
     }
 
     /// Refuses grids other than those that the weights were made for.
@@ -210,6 +256,7 @@ impl WeightTable {
             .iter()
             .zip([("source", source), ("target", target)])
         {
+            grid.expect_whole()?;
             let [_, ny, nx] = grid.shape();
             if end.cells > ny * nx || end.exact && end.cells < ny * nx {
                 let cells = end.cells;
@@ -219,7 +266,7 @@ impl WeightTable {
                 );
             }
             for &(cell, [lon, lat]) in end.landmarks.iter().filter(|_| has_landmarks(grid)) {
-                if centre(grid, cell).chord(Point::at(lon, lat)) > NEAR {
+                if !grid.is_absent(cell) && centre(grid, cell).chord(Point::at(lon, lat)) > NEAR {
                     let [x, y] = grid.centre(cell);
                     refuse!(
                         "{self} are for another {side}: its cell {cell} lies at {lon:.4}°E \

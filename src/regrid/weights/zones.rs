@@ -6,11 +6,16 @@
 
 use super::{
     axis::Ruler,
+    links::{BATCH, EFFORT},
     polygons::{SLIVER, cut, size},
 };
-use crate::grid::{
-    Axis, Grid,
-    sphere::{self, Point, angle, bearing, edges},
+use crate::{
+    error::Result,
+    grid::{
+        Axis, Grid, Mesh,
+        sphere::{self, Point, angle, bearing, edges, sine},
+    },
+    regrid::threads::Threads,
 };
 
 /// How far past a polygon its range of longitudes is taken, in degrees.
@@ -141,7 +146,7 @@ fn longitudes(ring: &[Point]) -> Option<[f64; 2]> {
         }
         (low, high) = (low.min(sin / cos), high.max(sin / cos));
     }
-    let middle = y.atan2(x);
+    let middle = libm::atan2(y, x);
     let [low, high] = [low, high].map(|tan| (middle + angle(tan, 1.0)).to_degrees());
     Some([low - MARGIN, high + MARGIN])
 }
@@ -150,8 +155,8 @@ impl<'g> Zones<'g> {
     pub fn new(grid: &'g Grid) -> Self {
         let (columns, rows) = (grid.x_axis(), grid.y_axis());
         let parallel = |lat: f64| Parallel {
-            z: lat.to_radians().sin(),
-            cap: 2.0 * ((90.0 - lat) / 2.0).to_radians().sin().powi(2),
+            z: sine(lat),
+            cap: 2.0 * sine((90.0 - lat) / 2.0).powi(2),
         };
         let rising = (0..rows.distinct()).map(|rank| rows.by_rank(rank));
         let mirrored = |[low, high]: [f64; 2]| [-high, -low];
@@ -231,5 +236,115 @@ impl<'g> Zones<'g> {
                 .overlaps(span, |x, overlap, _| column(x, overlap)),
             None => (0..self.columns.distinct()).for_each(|x| column(x, self.columns.span(x))),
         }
+    }
+}
+
+/// The overlaps of a mesh with some cells of a lon-lat grid.
+pub(super) struct Overlaps {
+    wanted: Wanted,
+    /// Where those of each wanted cell begin.
+    starts: Vec<usize>,
+    /// A cell of the mesh, and the area that it shares.
+    areas: Vec<(usize, f64)>,
+}
+
+/// Some cells of a grid, rising, and where each row of the grid begins among them.
+struct Wanted {
+    cells: Vec<usize>,
+    rows: Vec<usize>,
+    nx: usize,
+}
+
+impl Wanted {
+    fn new(grid: &Grid, cells: &[usize]) -> Self {
+        let ([_, ny, nx], mut cells) = (grid.shape(), cells.to_vec());
+        cells.sort_unstable();
+        cells.dedup();
+        let rows = (0..=ny)
+            .map(|y| cells.partition_point(|&cell| cell < y * nx))
+            .collect();
+        Self { cells, rows, nx }
+    }
+
+    fn position(&self, cell: usize) -> Option<usize> {
+        let (y, x) = (cell / self.nx, cell % self.nx);
+        match &self.cells[self.rows[y]..self.rows[y + 1]] {
+            row if row.len() == self.nx => Some(self.rows[y] + x),
+            row => Some(self.rows[y] + row.binary_search(&cell).ok()?),
+        }
+    }
+
+    /// The cells of a mesh that may overlap any of them, rising. It is `None` where all may.
+    fn near(&self, mesh: &Mesh, grid: &Grid) -> Option<Vec<usize>> {
+        let (columns, rows) = (grid.x_axis(), grid.y_axis());
+        // Only up to such a width is a corner the furthest point of a cell from its middle.
+        let is_wide = columns.bounds().iter().any(|[a, b]| (a - b).abs() > WIDEST);
+        if is_wide || 2 * self.cells.len() > rows.len() * self.nx {
+            return None;
+        }
+        let mut found = vec![0_u64; mesh.areas().len().div_ceil(64)];
+        for &cell in &self.cells {
+            let ([west, east], [south, north]) =
+                (columns.span(cell % self.nx), rows.span(cell / self.nx));
+            let middle = Point::at(west.midpoint(east), south.midpoint(north));
+            let chord = sphere::reach(middle, &[Point::at(east, south), Point::at(east, north)]);
+            mesh.tree()
+                .near(middle, chord, |cell| found[cell / 64] |= 1 << (cell % 64));
+        }
+        let words = found.into_iter().enumerate().filter(|&(_, bits)| bits != 0);
+        let cells = |(word, bits): (usize, u64)| {
+            (0..64)
+                .filter(move |bit| bits >> bit & 1 == 1)
+                .map(move |bit| 64 * word + bit)
+        };
+        Some(words.flat_map(cells).collect())
+    }
+}
+
+impl Overlaps {
+    pub fn new(mesh: &Mesh, grid: &Grid, cells: &[usize], threads: &Threads) -> Result<Self> {
+        let (zones, wanted, sizes) = (Zones::new(grid), Wanted::new(grid, cells), mesh.areas());
+        let near = wanted
+            .near(mesh, grid)
+            .unwrap_or_else(|| Vec::from_iter(0..sizes.len()));
+        let batches = Vec::from_iter(near.chunks(BATCH));
+        let found = threads.map(&batches, (near.len() + cells.len()) * EFFORT, |batch| {
+            let (mut work, mut found) = (Work::default(), Vec::new());
+            for &source in batch.iter().filter(|&&cell| sizes[cell] > 0.0) {
+                zones.overlaps(mesh.ring(source), &mut work, |cell, area| {
+                    found.extend(
+                        wanted
+                            .position(cell)
+                            .map(|at| (at as u32, source as u32, area)),
+                    );
+                });
+            }
+            found
+        })?;
+
+        // A counting sort by target.
+        let mut starts = vec![0; wanted.cells.len() + 2];
+        found
+            .iter()
+            .flatten()
+            .for_each(|&(at, ..)| starts[at as usize + 2] += 1);
+        (1..starts.len()).for_each(|i| starts[i] += starts[i - 1]);
+        let mut areas = vec![(0, 0.0); starts[wanted.cells.len() + 1]];
+        for (at, source, area) in found.into_iter().flatten() {
+            let next = &mut starts[at as usize + 1];
+            areas[*next] = (source as usize, area);
+            *next += 1;
+        }
+        Ok(Self {
+            wanted,
+            starts,
+            areas,
+        })
+    }
+
+    /// The cells of the mesh that overlap a wanted cell, rising. A wide cell has some twice.
+    pub fn of(&self, cell: usize) -> &[(usize, f64)] {
+        let at = self.wanted.position(cell).expect("the cell was asked for");
+        &self.areas[self.starts[at]..self.starts[at + 1]]
     }
 }

@@ -15,7 +15,6 @@ use crate::{
             frame::Frame,
             links::{EFFORT, Shares, merge},
             nearest::{Centres, centre, distinct},
-            polygons::extent,
             repair::{
                 Correction, Repair, Situation, State,
                 stencils::{Mean, Stencils},
@@ -194,8 +193,7 @@ pub(in crate::regrid::weights) struct Fitted {
 
 /// The nodes of some cells of a mesh, from the two rings of cells around each.
 fn among_cells(grid: &Grid, cells: &[usize], threads: &Threads) -> Result<Vec<Node>> {
-    let rings = (grid.mesh().into_iter()).flat_map(|mesh| cells.iter().map(|&it| mesh.ring(it)));
-    let adjacency = Adjacency::near(grid, rings.map(extent), 2);
+    let adjacency = Adjacency::new(grid);
     let touching = |cells: &[usize]| {
         threads.map(cells, cells.len() * EFFORT, |&cell| {
             let mut around = Vec::new();

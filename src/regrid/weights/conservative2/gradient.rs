@@ -14,7 +14,7 @@ use crate::{
             cell_set::CellSet,
             frame::Frame,
             links::{EFFORT, Shares},
-            polygons::{cut, extent},
+            polygons::cut,
         },
     },
 };
@@ -119,7 +119,7 @@ fn of_zone(ring: &[Point], grid: &Grid, cell: usize, [kept, spare]: &mut Rings) 
 impl Gradients {
     pub fn new(grid: &Grid, donors: &CellSet, threads: &Threads) -> Result<Self> {
         let (mesh, cells) = (mesh_of(grid), Vec::from_iter(donors.cells()));
-        let adjacency = Adjacency::near(grid, cells.iter().map(|&it| extent(mesh.ring(it))), 1);
+        let adjacency = Adjacency::new(grid);
         let centroid = |cell: usize| first_moment(mesh.ring(cell)).unit();
         let surroundings = threads.map(&cells, cells.len() * EFFORT, |&cell| {
             let mut around = Vec::new();
