@@ -5,7 +5,7 @@ use shm_layout::{MAX_COMPONENTS, MAX_TASKS};
 use super::{ComponentSection, Experiment, Kind, RunSection, syntax::Document};
 use crate::{
     error::{Result, refuse},
-    time::Period,
+    time::{Lag, Period},
     words::{check_name, unknown},
 };
 
@@ -32,7 +32,6 @@ fn run(run: &RunSection, source: &Document<'_>) -> Result<()> {
         (Some(_), None) => refuse!("a `calendar` needs a `start`"),
         _ => Ok(()),
     };
-    let timeout = |timeout: Option<Period>| timeout.map(Period::wall_time).transpose().map(drop);
     let host_timeout = || match run.host_timeout.map(Period::wall_time).transpose()? {
         Some(span) if span.as_secs() == 0 => refuse!("`host_timeout` must be at least 1 s"),
         _ => Ok(()),
@@ -52,6 +51,10 @@ fn run(run: &RunSection, source: &Document<'_>) -> Result<()> {
     ];
     (checks.into_iter())
         .try_for_each(|(key, outcome)| outcome.map_err(|error| source.error(&["run", key], error)))
+}
+
+fn timeout(timeout: Option<Period>) -> Result<()> {
+    timeout.map(Period::wall_time).transpose().map(drop)
 }
 
 fn component(
@@ -140,6 +143,7 @@ fn component(
         if let Some(Err(error)) = options.every.map(|every| every.check("every")) {
             return fail(&["produce", field, "every"], &error);
         }
+        timeout(options.timeout).or_else(|error| fail(&["produce", field, "timeout"], &error))?;
     }
     for (field, options) in &section.consume {
         for (key, present, kind) in options.built_in_only() {
@@ -148,6 +152,10 @@ fn component(
         if let Some(Err(error)) = options.every.map(|every| every.check("every")) {
             return fail(&["consume", field, "every"], &error);
         }
+        timeout(options.timeout).or_else(|error| fail(&["consume", field, "timeout"], &error))?;
+        (options.lag.map_or(Ok(()), Lag::check))
+            .or_else(|error| fail(&["consume", field, "lag"], &error))?;
+        (options.regrid().check_numbers()).or_else(|error| fail(&["consume", field], &error))?;
         // A list as `field` may go with a `source` in the model's code.
         let named = match options.named_sources(field) {
             Err(error) if options.source.is_some() => {

@@ -140,8 +140,8 @@ pub(super) struct Recipe {
 }
 
 impl RegridOptions {
-    /// Finds every reason for which a field cannot go from `source` to `target`.
-    pub(crate) fn check(&self, source: &Grid, target: &Grid) -> Result<()> {
+    /// Refuses the numbers that are wrong whatever the grids and the other options.
+    pub(crate) fn check_numbers(&self) -> Result<()> {
         if !(0.0..=1.0).contains(&self.min_coverage) {
             refuse!(
                 "min_coverage is {}; it must lie between 0 and 1",
@@ -153,6 +153,15 @@ impl RegridOptions {
                 refuse!("{name} is {number}; it must be finite");
             }
         }
+        if let Some(km) = self.spread.filter(|km| !(0.0..f64::INFINITY).contains(km)) {
+            refuse!("spread is {km}; it must be a distance in km, from 0 up");
+        }
+        Ok(())
+    }
+
+    /// Finds every reason for which a field cannot go from `source` to `target`.
+    pub(crate) fn check(&self, source: &Grid, target: &Grid) -> Result<()> {
+        self.check_numbers()?;
         let placed = self.check_coordinates(source, target)?;
         if placed && source.is_spherical() != target.is_spherical() {
             refuse!("cannot regrid between the sphere and a plane, from {source} to {target}");
@@ -179,13 +188,8 @@ impl RegridOptions {
                 refuse!("neighbours is {count}; it must lie between 1 and {MAX_NEIGHBOURS}");
             }
         }
-        if let Some(km) = self.spread {
-            if !matches!(method, Some(Runoff | Gaussian)) {
-                refuse!("spread is for method = \"runoff\" or \"gaussian\", not for {chosen}");
-            }
-            if !(0.0..f64::INFINITY).contains(&km) {
-                refuse!("spread is {km}; it must be a distance in km, from 0 up");
-            }
+        if self.spread.is_some() && !matches!(method, Some(Runoff | Gaussian)) {
+            refuse!("spread is for method = \"runoff\" or \"gaussian\", not for {chosen}");
         }
         if self.bounded && self.is_runoff() {
             refuse!("{chosen} gathers the water of many cells in one, so it cannot be bounded");

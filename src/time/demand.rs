@@ -62,10 +62,8 @@ pub(crate) struct Demand {
 impl Demand {
     /// Refuses schedules that do not fit the filter.
     pub fn new(sends: Schedule, gets: Schedule, lag: Lag, filter: Filter) -> Result<Self> {
+        lag.check()?;
         let (ticks, on_samples) = match (lag, sends.fixed()) {
-            (Lag::Seconds(lag), _) if !(lag >= 0.0 && lag.is_finite()) => {
-                refuse!("`lag` must be finite and not negative, not {lag}")
-            }
             (Lag::Seconds(lag), step) => {
                 let ticks = sends.clock.ticks(lag);
                 (ticks, step.map_or(ticks == 0, |step| ticks % step == 0))

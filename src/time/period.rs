@@ -113,6 +113,17 @@ impl Period {
     }
 }
 
+impl Lag {
+    pub(crate) fn check(self) -> Result<()> {
+        match self {
+            Self::Seconds(lag) if !(lag >= 0.0 && lag.is_finite()) => {
+                refuse!("`lag` must be finite and not negative, not {lag}")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

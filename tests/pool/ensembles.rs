@@ -15,6 +15,7 @@ crate::tests![
     each_member_runs_in_its_folder_with_its_values_as_they_were_typed,
     inputs_are_found_from_the_members_folder_and_its_file_runs_alone,
     a_failure_stops_no_other_and_a_rerun_does_what_failed_or_changed,
+    the_summary_lists_the_faults_of_a_registration,
     members_that_run_together_are_never_bound_to_the_same_cores,
     a_signal_stops_all_members_and_none_outlives_a_kill,
     tables_are_read_as_spreadsheets_save_them,
@@ -157,6 +158,13 @@ fn a_failure_stops_no_other_and_a_rerun_does_what_failed_or_changed() {
     assert_eq!(read(&folder, "m/b/calls"), "[\"1\"] 1\n");
     assert_eq!(read(&folder, "m/c/calls"), "[\"3\"] 1\n");
     assert_eq!(read(&folder, "m/.replaced/c/1/calls"), "[\"2\"] 1\n");
+}
+
+fn the_summary_lists_the_faults_of_a_registration() {
+    let folder = ensemble("\"{{x}}\"", "produce.misspelt = {}", "x\n1\n");
+    let fault = "a fault: the experiment file has options for \"misspelt\"";
+    pool(&folder, &[]).fails_with(&[fault]);
+    assert!(summary(&folder, "cause")[0].contains(fault));
 }
 
 fn members_that_run_together_are_never_bound_to_the_same_cores() {
@@ -311,6 +319,16 @@ fn a_doubtful_table_or_experiment_is_refused_before_anything_runs() {
             "tasks = {{co2}}",
             "co2,mixed_depth\n1,2\n",
             "stands in quotes even for a number",
+        ),
+        (
+            "consume.f.scale = \"{{co2}}\"",
+            "co2,mixed_depth\n1,2\nNaN,2\n",
+            "scale is NaN",
+        ),
+        (
+            "consume.f.lag = \"{{co2}}\"",
+            "co2,mixed_depth\n1,2\nNaN,2\n",
+            "`lag` must be finite",
         ),
         (
             shared,
