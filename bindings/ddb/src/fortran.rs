@@ -10,8 +10,8 @@ use crate::{arrays::array, c};
 type Int = *const c_int;
 type Real = *const f64;
 type Text = *const c_char;
-type Source = *const c_void;
-type Target = *mut c_void;
+type SentBuffer = *const c_void;
+type FilledBuffer = *mut c_void;
 
 /// A Fortran string with a zero byte after it. The contract holds for `start` and `len`.
 unsafe fn terminated(start: Text, len: usize) -> Vec<c_char> {
@@ -76,8 +76,8 @@ entry_points! {
         name[len], *dims: Int, *x: Int, *nx: Int, *y: Int, *ny: Int, *z: Int, *nz: Int,
         *frequency: Real, *missing: Real, coordinates[coordinates_len]);
     var_id_ => var_id(name[len]) -> c_int;
-    mclsenddata_ => MCLSendData(*id: Int, &buffer: Source, *stamp: Real) -> c_int;
-    mclgetdata_ => MCLGetData(*id: Int, &buffer: Target, *stamp: Real) -> c_int;
+    mclsenddata_ => MCLSendData(*id: Int, &buffer: SentBuffer, *stamp: Real) -> c_int;
+    mclgetdata_ => MCLGetData(*id: Int, &buffer: FilledBuffer, *stamp: Real) -> c_int;
     mclsettracelevel_ => MCLSetTracelevel(*level: Int);
     mcltidyout_ => MCLTidyOut(*id: Int);
 }

@@ -1,13 +1,13 @@
 //! `couplet analyze`: one operation on a file or a series of them.
 
-mod job;
+mod calculation;
 mod series;
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode};
 
 use couplet::{DType, Error, Result, analysis::Operation, cf};
 
-use job::Job;
+use calculation::Calculation;
 
 const EXAMPLES: &str = "Operations:
   max_element, min_element                the greatest or least value of all, and its place
@@ -64,24 +64,29 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let inputs = Vec::from_iter(args.inputs.iter().map(PathBuf::as_path));
     cf::Writer::check(&args.output, &[], &inputs)?;
     let groups = selection(&args, &first)?;
-    let job = |names: &Vec<String>| {
+    let calculation = |names: &Vec<String>| {
         let name = match groups.len() {
             1 => operation.to_string(),
             _ => format!("{operation}_{}", names[0]),
         };
-        Job::new(&args, names, &name)
+        Calculation::new(&args, names, &name)
     };
-    let jobs: Vec<_> = groups.iter().map(job).collect::<Result<_>>()?;
-    let results = Vec::from_iter(jobs.iter().map(|job| job.result.clone()));
+    let calculations: Vec<_> = groups.iter().map(calculation).collect::<Result<_>>()?;
+    let results = Vec::from_iter(
+        calculations
+            .iter()
+            .map(|calculation| calculation.result.clone()),
+    );
     let attributes = crate::regrid::attributes(&first);
     let mut writer = cf::Writer::create(&args.output, &results, &attributes, &inputs)?;
-    for (index, job) in jobs.iter().enumerate() {
-        job.write(&mut writer, index)?;
+    for (index, calculation) in calculations.iter().enumerate() {
+        calculation.write(&mut writer, index)?;
     }
     writer.finish()?;
     crate::catalog::record(&inputs, &[&args.output]);
-    jobs.iter()
-        .flat_map(Job::finding)
+    calculations
+        .iter()
+        .flat_map(Calculation::finding)
         .try_for_each(crate::show)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -20,13 +20,13 @@ pub struct Lineage {
     #[serde(flatten)]
     dataset: Dataset,
     /// All steps that lead to it, the oldest first.
-    made_by: Vec<Step>,
+    made_by: Vec<Invocation>,
     /// All steps that follow from it, the oldest first.
-    used_by: Vec<Step>,
+    used_by: Vec<Invocation>,
 }
 
 #[derive(Serialize)]
-struct Step {
+struct Invocation {
     command: Vec<String>,
     folder: String,
     host: String,
@@ -85,8 +85,8 @@ fn follow(
     catalog: &Catalog,
     start: i64,
     role: &str,
-    next: fn(&Step) -> &[Link],
-) -> Result<Vec<Step>> {
+    next: fn(&Invocation) -> &[Link],
+) -> Result<Vec<Invocation>> {
     let (mut steps, mut repeats) = (BTreeMap::new(), HashSet::new());
     // A step may write the very bytes that it read, so there can be circles.
     let (mut seen, mut pending) = (BTreeSet::from([start]), vec![start]);
@@ -96,7 +96,7 @@ fn follow(
             if steps.contains_key(&id) {
                 continue;
             }
-            for step in Step::read(catalog, id)? {
+            for step in Invocation::read(catalog, id)? {
                 let links = [step.inputs.clone(), step.outputs.clone()];
                 if repeats.insert((step.command.clone(), links)) {
                     let datasets = next(&step).iter().map(|link| link.dataset);
@@ -109,7 +109,7 @@ fn follow(
     Ok(steps.into_values().collect())
 }
 
-impl Step {
+impl Invocation {
     fn read(catalog: &Catalog, id: i64) -> Result<Vec<Self>> {
         let links = |role: &str| {
             let sql =
@@ -167,7 +167,7 @@ impl fmt::Display for Lineage {
     }
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for Invocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let command = Vec::from_iter(self.command.iter().map(|word| quoted(word))).join(" ");
         let (finished, user, host) = (&self.finished, &self.user, &self.host);

@@ -10,7 +10,7 @@ use couplet::{
 
 use super::{Args, series::Series};
 
-pub struct Job {
+pub struct Calculation {
     pub result: Variable,
     operation: Operation,
     series: Series,
@@ -37,7 +37,7 @@ fn buffer<T: Real>(len: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
-impl Job {
+impl Calculation {
     pub fn new(args: &Args, names: &[String], name: &str) -> Result<Self> {
         let (operation, series) = (args.operation, Series::open(&args.inputs, names)?);
         let source = &series.variable;
