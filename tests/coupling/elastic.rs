@@ -3,6 +3,7 @@
 use std::{os::unix::fs::MetadataExt, time::Duration};
 
 use couplet::{Component, Consume, Filter, Produce, Result, Status, Tile, observe::Observer};
+use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 use crate::harness::{Run, fill, plane, values};
 
@@ -107,4 +108,49 @@ fn at_its_limit_an_elastic_ring_is_full_like_any_other() {
         Ok(sent)
     });
     assert_eq!(task.value(), 2 + 65_536);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(20),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(16)
+    })]
+
+    /// Each turn passes some sends, makes some, passes some gets and makes some.
+    #[test]
+    fn an_elastic_ring_gives_what_an_unbounded_buffer_would(
+        turns in vec([0..3_usize, 0..20, 0..3, 0..20], 1..12),
+        columns in prop_oneof![Just(1), Just(5000)],
+    ) {
+        let run = Run::new(&["a"]);
+        let task = run.task("a", |task| {
+            let grid = plane(columns, 1);
+            let mut out = task.produce("x", &grid, Produce::new().every(1).elastic(true))?;
+            let mut back = task.consume("x", &grid, Consume::new())?;
+            task.start()?;
+            let (mut was_sent, mut next_get, mut array) = (Vec::new(), 0, vec![0.0; columns]);
+            for &[unsent, sends, unread, gets] in &turns {
+                was_sent.extend(vec![false; unsent]);
+                out.pass(was_sent.len() as f64)?;
+                for _ in 0..sends {
+                    let time = was_sent.len() as f64;
+                    assert!(out.try_send(time, &vec![time; columns])?.is_done());
+                    was_sent.push(true);
+                }
+                let first = was_sent.len().min(next_get + unread);
+                next_get = was_sent.len().min(first + gets);
+                for (sample, &was_sent) in (first..next_get).zip(&was_sent[first..]) {
+                    let time = sample as f64;
+                    back.pass(time)?;
+                    match back.get(time, &mut array) {
+                        Ok(_) => assert!(was_sent && array == vec![time; columns]),
+                        Err(error) => assert!(!was_sent && error.to_string().contains("never sent")),
+                    }
+                }
+            }
+            Ok(())
+        });
+        task.value();
+    }
 }

@@ -183,14 +183,16 @@ fn two_oceans_fill_one_variable_built_and_started_as_the_manual_says() {
 #[test]
 fn models_register_and_exchange_across_a_bridge() {
     let bench = bench_with(&["habits.f"]);
-    let habits = command("./habits days");
-    bench.experiment(&format!(
-        "[component.air]\nhost = 'a'\n{habits}\n[component.sea]\nhost = 'b'\n{habits}"
-    ));
-    let said = bench.ok(&format!(
-        "{OPEN_MPI} -n 2 couplet bridge run.toml; cat logs/*/*.log"
-    ));
-    assert_eq!(said.matches("checked").count(), 2, "{said}");
+    for name in ["days", "unsent"] {
+        let habits = command(&format!("./habits {name}"));
+        bench.experiment(&format!(
+            "[component.air]\nhost = 'a'\n{habits}\n[component.sea]\nhost = 'b'\n{habits}"
+        ));
+        let said = bench.ok(&format!(
+            "{OPEN_MPI} -n 2 couplet bridge run.toml; cat logs/*/*.log"
+        ));
+        assert_eq!(said.matches("checked").count(), 2, "{said}");
+    }
 }
 
 #[test]

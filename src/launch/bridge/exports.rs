@@ -29,6 +29,8 @@ struct Export {
     next: u64,
     /// The sample that the letter being written announces.
     picked: Option<u64>,
+    /// Whether the latest search came by a sample that was wanted and never sent.
+    has_gap: bool,
     ended: bool,
 }
 
@@ -54,6 +56,7 @@ impl Exports {
                 readers: crossing.readers,
                 next: 0,
                 picked: None,
+                has_gap: false,
                 ended: false,
             });
         }
@@ -73,19 +76,22 @@ impl Exports {
         for (ring, export) in rings.filter(|(_, export)| !export.ended) {
             let (head, closed) = export.head.position();
             export.picked = export.pick(&self.cursors, head);
-            if let Some(sample) = export.picked {
-                let bytes = export.reader.slot(0, sample).len();
-                let note = Note::Sample {
+            let has_gap = std::mem::take(&mut export.has_gap);
+            let note = match export.picked {
+                Some(sample) => Note::Sample {
                     ring,
                     sample,
-                    bytes,
-                };
-                write(letter, &note);
-            } else if closed {
-                export.ended = true;
-                write(letter, &Note::End(ring));
-            }
-            notes += u64::from(export.picked.is_some() || closed);
+                    bytes: export.reader.slot(0, sample).len(),
+                },
+                None if closed => {
+                    export.ended = true;
+                    Note::End(ring)
+                }
+                None if has_gap => Note::Passed(ring, export.next),
+                None => continue,
+            };
+            write(letter, &note);
+            notes += 1;
         }
         notes
     }
@@ -119,8 +125,12 @@ impl Export {
                     && (demand.filter.is_reduction() || demand.destination(sample as i64).is_some())
             })
         };
-        // A reduction has no sample for a get that would reach back before time 0.
-        let exists = |&sample: &u64| matches!(self.reader.secure(sample..sample + 1), Ok(None));
+        // A producer may pass due times, and a reduction has no sample that reaches back before time 0.
+        let exists = |&sample: &u64| {
+            let exists = matches!(self.reader.secure(sample..sample + 1), Ok(None));
+            self.has_gap |= !exists;
+            exists
+        };
         let picked = (self.next.max(lowest)..head).filter(wanted).find(exists);
         self.next = picked.map_or(head, |sample| sample + 1);
         picked

@@ -84,6 +84,10 @@ impl Imports {
         Ok(())
     }
 
+    pub fn pass(&mut self, ring: usize, next: u64) {
+        self.rings[ring].pass(next);
+    }
+
     pub fn end(&mut self, ring: usize) {
         self.rings[ring].close();
     }

@@ -27,6 +27,8 @@ pub(super) enum Note {
         sample: u64,
         bytes: usize,
     },
+    /// A ring's producer has come to this sample without some that were wanted.
+    Passed(usize, u64),
     /// A ring has no more samples.
     End(usize),
     /// The sender has come to a standstill, or has left it.

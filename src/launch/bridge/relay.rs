@@ -358,6 +358,10 @@ impl Other {
                 self.imports.deliver(run, ring, (sample, bytes), fill)?;
                 self.moves.taken += 1;
             }
+            Note::Passed(ring, next) => {
+                self.imports.pass(ring, next);
+                self.moves.taken += 1;
+            }
             Note::End(ring) => {
                 self.imports.end(ring);
                 self.moves.taken += 1;

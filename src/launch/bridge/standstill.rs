@@ -1,7 +1,7 @@
 //! Proving a deadlock across hosts.
 //!
 //! A host *stands still* if each of its tasks is blocked or has finished, and its relay has nothing left
-//! to pass on. Only a *move* from another host can end that: a sample, the end of a ring, or a cursor.
+//! to pass on. Only a *move* from another host can end that: a sample, a gap, a ring's end or a cursor.
 //! Each relay reports a standstill with how many moves it has sent to each host and taken from it. If all
 //! hosts stand still and those counts pair up, no move is in flight, so none will ever be made again.
 //!
