@@ -18,7 +18,7 @@ use super::{
     huge::Access,
     mapping::{Mapping, Ref, damaged},
     place::{RingAt, SparesAt},
-    ring::{PIECES, Ring, Spares, Stamp},
+    ring::{HasSpares, PIECES, Ring, Spares, Stamp},
     segment::Segment,
     signal::Signal,
 };
@@ -99,13 +99,30 @@ impl MappedRing {
         })
     }
 
-    /// A slot's bank, and its index there.
+    /// A slot's bank, and its index there. Panics if the ring has no such slot.
     #[inline]
     fn locate(&self, slot: usize) -> (&Bank, usize) {
-        match (slot.checked_sub(self.planned.tags.len()), &self.spares) {
-            (Some(index), Some(spares)) => (&spares.bank, index),
-            _ => (&self.planned, slot),
+        match slot < self.planned.tags.len() {
+            true => (&self.planned, slot),
+            false => self.locate_spare(slot),
         }
+    }
+
+    #[cold]
+    fn locate_spare(&self, slot: usize) -> (&Bank, usize) {
+        let bank = &self.spares.as_ref().expect("the ring is elastic").bank;
+        let index = slot - self.planned.tags.len();
+        assert!(index < bank.tags.len());
+        (bank, index)
+    }
+}
+
+impl HasSpares<Real> for MappedRing {
+    fn spares(&self) -> Option<Spares<'_>> {
+        self.spares.as_ref().map(|spares| Spares {
+            in_use: &*spares.in_use,
+            tags: &spares.bank.tags[..],
+        })
     }
 }
 
@@ -126,10 +143,7 @@ unsafe impl RingMemory for MappedRing {
             head: self.head.signal(),
             tags: &self.planned.tags,
             filled: self.filled.as_ref().map(Peer::signal),
-            spares: self.spares.as_ref().map(|spares| Spares {
-                in_use: &*spares.in_use,
-                tags: &spares.bank.tags[..],
-            }),
+            spares: self,
         }
     }
 
@@ -161,9 +175,7 @@ unsafe impl RingMemory for MappedRing {
     #[inline]
     fn stretch(&self, slot: usize, bytes: Range<usize>, _: Access) -> NonNull<[u8]> {
         let (bank, index) = self.locate(slot);
-        assert!(
-            index < bank.tags.len() && bytes.start <= bytes.end && bytes.end <= self.slot_bytes
-        );
+        assert!(bytes.start <= bytes.end && bytes.end <= self.slot_bytes);
         // SAFETY: `new` checked that as many slots as there are tags lie inside the mapping.
         let start = unsafe { bank.slots.add(index * self.slot_bytes + bytes.start) };
         NonNull::slice_from_raw_parts(start, bytes.len())

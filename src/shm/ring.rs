@@ -35,7 +35,8 @@ pub(crate) struct Ring<'a, A: Atomics = Real> {
     pub head: Signal<'a, A>,
     pub tags: &'a [A::U64],
     pub filled: Option<Signal<'a, A>>,
-    pub spares: Option<Spares<'a, A>>,
+    /// Behind a pointer, so that a ring that does not grow pays nothing for them.
+    pub spares: &'a dyn HasSpares<A>,
 }
 
 /// The words of an elastic ring's spare slots.
@@ -45,35 +46,60 @@ pub(crate) struct Spares<'a, A: Atomics = Real> {
     pub tags: &'a [A::U64],
 }
 
+pub(crate) trait HasSpares<A: Atomics> {
+    /// `None` unless the ring is elastic.
+    fn spares(&self) -> Option<Spares<'_, A>>;
+}
+
 impl<A: Atomics> Ring<'_, A> {
     /// The slot of a sample that the writer has begun to publish and the caller's cursor has not
     /// passed, searching from the slot `near`. `None` if the writer finished without it.
     #[inline]
     pub fn find(&self, sample: u64, near: usize) -> Option<usize> {
-        Self::search(self.tags, sample, near).or_else(|| {
-            let (spares, depth) = (self.spares.as_ref()?, self.tags.len());
-            let tags = spares
-                .tags
-                .get(..A::load(spares.in_use, Acquire) as usize)?;
-            Some(depth + Self::search(tags, sample, near.saturating_sub(depth))?)
-        })
+        let depth = self.tags.len();
+        match Self::search(self.tags, sample, near.min(depth)) {
+            None => {
+                Some(depth + Self::find_spare(self.spares, sample, near.saturating_sub(depth))?)
+            }
+            planned => planned,
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_spare(memory: &dyn HasSpares<A>, sample: u64, near: usize) -> Option<usize> {
+        let spares = memory.spares()?;
+        let tags = spares
+            .tags
+            .get(..A::load(spares.in_use, Acquire) as usize)?;
+        Self::search(tags, sample, near.min(tags.len()))
     }
 
     #[inline]
     fn search(tags: &[A::U64], sample: u64, near: usize) -> Option<usize> {
         // A tag that changes under this search belongs to a sample below the cursor, and becomes one
         // above the head, so it is never the one looked for.
-        let mut slots = (near..tags.len()).chain(0..near.min(tags.len()));
-        slots.find(|&slot| A::load(&tags[slot], Relaxed) == sample + 1)
+        let holds = |tag| A::load(tag, Relaxed) == sample + 1;
+        let (before, from) = tags.split_at(near);
+        match from.iter().position(holds) {
+            Some(index) => Some(near + index),
+            None => before.iter().position(holds),
+        }
     }
 
     #[inline]
     fn set_tag(&self, slot: usize, sample: u64) {
-        let tag = match (slot.checked_sub(self.tags.len()), &self.spares) {
-            (Some(index), Some(spares)) => &spares.tags[index],
-            _ => &self.tags[slot],
+        let tag = match self.tags.get(slot) {
+            Some(tag) => tag,
+            None => Self::spare_tag(self.spares, slot - self.tags.len()),
         };
         A::store(tag, sample + 1, Relaxed);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn spare_tag(memory: &dyn HasSpares<A>, index: usize) -> &A::U64 {
+        &memory.spares().expect("the ring is elastic").tags[index]
     }
 }
 
@@ -161,10 +187,20 @@ impl Slots {
 
     /// Puts the next spare slot to use.
     pub fn add_spare<A: Atomics>(&mut self, ring: &Ring<'_, A>) {
-        let spares = ring.spares.as_ref().expect("the ring is elastic");
-        self.free_spares.push(Reverse(self.count()));
+        let spares = ring.spares.spares().expect("the ring is elastic");
+        self.free_spare(self.count());
         self.spares += 1;
         A::store(spares.in_use, self.spares as u64, Release);
+    }
+
+    #[cold]
+    fn free_spare(&mut self, slot: usize) {
+        self.free_spares.push(Reverse(slot));
+    }
+
+    #[cold]
+    fn take_spare(&mut self) -> Option<usize> {
+        self.free_spares.pop().map(|Reverse(slot)| slot)
     }
 
     /// Takes a slot to write in, or keeps the one already taken. Samples from `keep` on stay in the
@@ -179,8 +215,12 @@ impl Slots {
             return Ok(slot);
         }
         if self.eager || self.free.is_empty() {
-            let slowest = cursors.map(|cursor| cursor.get()).zip(0..).min();
-            let (lowest, reader) = slowest.unwrap_or((CLOSED, 0));
+            let (mut lowest, mut reader) = (CLOSED, 0);
+            for (index, position) in cursors.map(|cursor| cursor.get()).enumerate() {
+                if position < lowest {
+                    (lowest, reader) = (position, index);
+                }
+            }
             while let Some(&(slot, sample)) = self.held.front() {
                 let is_full = self.free.is_empty() && self.free_spares.is_empty();
                 if sample >= lowest && is_full {
@@ -194,11 +234,11 @@ impl Slots {
                 self.held.pop_front();
                 match slot < self.depth {
                     true => self.free.push(slot),
-                    false => self.free_spares.push(Reverse(slot)),
+                    false => self.free_spare(slot),
                 }
             }
         }
-        let slot = self.free.pop().or_else(|| Some(self.free_spares.pop()?.0));
+        let slot = self.free.pop().or_else(|| self.take_spare());
         let slot = slot.expect("a ring has at least one slot");
         self.claimed = Some(slot);
         Ok(slot)

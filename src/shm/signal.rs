@@ -47,17 +47,18 @@ impl<A: Atomics> Signal<'_, A> {
         A::fence(SeqCst);
         let word = A::futex_load(self.sleepers, Relaxed);
         if word & FLAGS != 0 {
-            self.wake(word, bell);
+            Self::wake(self.sleepers, word, bell);
         }
     }
 
+    /// It takes no `&self`, which would make every caller keep its signal in memory.
     #[cold]
-    fn wake(&self, word: u32, bell: &A::Futex) {
+    fn wake(sleepers: &A::Futex, word: u32, bell: &A::Futex) {
         // Counting wake-ups above the flags keeps a sleeper that is on its way into the kernel from
         // taking the flag of a later one for its own.
-        let flags = A::futex_swap(self.sleepers, (word | FLAGS).wrapping_add(1), Relaxed);
+        let flags = A::futex_swap(sleepers, (word | FLAGS).wrapping_add(1), Relaxed);
         if flags & SLEEPER != 0 {
-            A::wake_all(self.sleepers);
+            A::wake_all(sleepers);
         }
         if flags & BELL_SLEEPER != 0 {
             A::futex_add(bell, 1, Release);

@@ -18,7 +18,7 @@ use crate::shm::{
     atomics::Atomics,
     ends::{Reader, RingMemory, Writer},
     huge::Access,
-    ring::{Ring, Spares, Stamp},
+    ring::{HasSpares, Ring, Spares, Stamp},
     signal::Signal,
 };
 
@@ -172,6 +172,16 @@ impl<const FLAW: u8> ModelRing<FLAW> {
     }
 }
 
+impl<const FLAW: u8> HasSpares<Model<FLAW>> for ModelRing<FLAW> {
+    fn spares(&self) -> Option<Spares<'_, Model<FLAW>>> {
+        let Self(world, shape) = self;
+        (shape.spares > 0).then(|| Spares {
+            in_use: &world.spares_in_use,
+            tags: &world.tags[shape.depth..],
+        })
+    }
+}
+
 #[expect(unsafe_code, reason = "the promise that the ends rely on")]
 // SAFETY: each slot is an array of words in a cell, which the `Rc` keeps.
 unsafe impl<const FLAW: u8> RingMemory for ModelRing<FLAW> {
@@ -189,10 +199,7 @@ unsafe impl<const FLAW: u8> RingMemory for ModelRing<FLAW> {
             head: world.head.signal(),
             tags: &world.tags[..shape.depth],
             filled: self.filled().map(Self::signal),
-            spares: (shape.spares > 0).then(|| Spares {
-                in_use: &world.spares_in_use,
-                tags: &world.tags[shape.depth..],
-            }),
+            spares: self,
         }
     }
 
