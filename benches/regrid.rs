@@ -1,5 +1,6 @@
 //! The regridder beside a CSR product of the same weights (`csr`), beside reading the source and
-//! writing the target once (`memory`, `mask`), and on two threads beside one (`threads`).
+//! writing the target once (`memory`; `land` with a fixed mask, `moving` with gaps that move, and
+//! `sparse` with the weights as a table), and on two threads beside one (`threads`, `short`).
 //!
 //! `cargo bench --bench regrid -- FILTER` prints criterion's times for Couplet. The peers take a turn
 //! in each of its samples, and the ratios follow. With `BENCH_REPORT` set, the raw times go to that
@@ -17,12 +18,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use couplet::{Element, Grid, RegridOptions, Regridder};
+use couplet::{Element, Grid, RegridOptions, Regridder, WeightTable};
 use criterion::{Criterion, SamplingMode};
 
 const SAMPLES: usize = 15;
 /// The bytes of a large source and its target together: more than a core's caches hold.
 const LARGE: usize = 256 << 20;
+
+/// Those of a job of some hundred microseconds.
+const SHORT: usize = 4 << 20;
 
 const PAIRS: [[&str; 2]; 4] = [
     ["r1440x720", "r360x180"],
@@ -126,10 +130,11 @@ impl<T: Real> Csr<T> {
 }
 
 /// Reads all of the source and writes all of the target.
-#[multiversion::multiversion(targets = "simd")]
 fn stream<T: Real>(source: &[T], target: &mut [T]) {
     let words: &[u32] = bytemuck::cast_slice(source);
-    target.fill(T::nearest(f64::from(words.iter().fold(0, |a, b| a ^ b))));
+    fearless_simd::dispatch!(fearless_simd::Level::new(), _simd => {
+        target.fill(T::nearest(f64::from(words.iter().fold(0, |a, b| a ^ b))))
+    });
 }
 
 fn stream_on_two_threads<T: Real>(source: &[T], target: &mut [T]) {
@@ -145,7 +150,9 @@ fn stream_on_two_threads<T: Real>(source: &[T], target: &mut [T]) {
 enum Contest {
     Csr,
     Memory,
-    Mask,
+    Land,
+    Moving,
+    Sparse,
     Threads,
 }
 
@@ -154,6 +161,7 @@ struct Scene<T> {
     /// Calls take these in turn.
     sources: Vec<Vec<T>>,
     target: Vec<T>,
+    mask: Option<Vec<bool>>,
     calls: usize,
     csr: Csr<T>,
     one_thread: Regridder,
@@ -174,7 +182,7 @@ impl<T: Real> Scene<T> {
         let mut random = fastrand::Rng::with_seed(1);
         let values = (0..source.len()).map(|_| T::nearest(280.0 + random.f64()));
         let mut sources = vec![values.collect::<Vec<T>>()];
-        if contest == Contest::Mask {
+        if contest == Contest::Moving {
             sources.push(sources[0].clone());
             // A gap on three tenths of every row, which differs by row, by level and by call.
             let nx = source.x().len();
@@ -185,10 +193,24 @@ impl<T: Real> Scene<T> {
                 }
             }
         }
-        let regridder = || Regridder::new(&source, &target, &RegridOptions::default());
+        if contest == Contest::Land {
+            // Three tenths of the cells, in a dozen continents.
+            let is_sea = |x: &f64, y: &f64| {
+                (3.0 * x.to_radians()).sin() * (8.0 * y.to_radians()).cos() < 0.27
+            };
+            let rows = source.y().iter();
+            let mask = Vec::from_iter(rows.flat_map(|y| source.x().iter().map(|x| is_sea(x, y))));
+            source = source.with_mask(&mask)?;
+        }
+        let mut options = RegridOptions::default();
+        if contest == Contest::Sparse {
+            options.weights = Some(WeightTable::new(&source, &target, options.method, 1)?);
+        }
+        let regridder = || Regridder::new(&source, &target, &options);
         Ok(Self {
             sources,
             target: vec![T::default(); target.len()],
+            mask: source.mask().map(Vec::from),
             calls: 0,
             csr,
             one_thread: regridder()?.with_threads(1),
@@ -208,7 +230,7 @@ impl<T: Real> Scene<T> {
                 ("Couplet", one_thread),
                 ("CSR", |s| s.csr.apply(&s.sources[0], &mut s.target)),
             ],
-            Contest::Memory | Contest::Mask => vec![
+            Contest::Memory | Contest::Land | Contest::Moving | Contest::Sparse => vec![
                 ("Couplet", one_thread),
                 ("read and write", |s| {
                     stream(&s.sources[s.calls % s.sources.len()], &mut s.target);
@@ -237,7 +259,14 @@ impl<T: Real> Scene<T> {
     fn check(&mut self, side: fn(&mut Self)) {
         self.time(side, 1);
         let source = &self.sources[self.calls % self.sources.len()];
-        let level = &source[source.len() - self.csr.width..];
+        let mut level = source[source.len() - self.csr.width..].to_vec();
+        for (value, _) in level
+            .iter_mut()
+            .zip(self.mask.iter().flatten())
+            .filter(|(_, open)| !**open)
+        {
+            *value = T::nearest(f64::NAN);
+        }
         let product = |term: fn(f64) -> f64| {
             let valid = |value: f64| if value.is_nan() { 0.0 } else { term(value) };
             let terms: Vec<T> = level.iter().map(|&v| T::nearest(valid(v.into()))).collect();
@@ -319,13 +348,20 @@ fn main() -> std::io::Result<()> {
         true => (&PAIRS[..], LARGE),
         false => (&[["n8", "r60x30"], ["r60x30", "n8"]][..], 0),
     };
-    for (kind, contest) in [
-        ("csr", Contest::Csr),
-        ("memory", Contest::Memory),
-        ("mask", Contest::Mask),
-        ("threads", Contest::Threads),
+    for (kind, contest, bytes) in [
+        ("csr", Contest::Csr, bytes),
+        ("memory", Contest::Memory, bytes),
+        ("land", Contest::Land, bytes),
+        ("moving", Contest::Moving, bytes),
+        ("sparse", Contest::Sparse, bytes),
+        ("threads", Contest::Threads, bytes),
+        ("short", Contest::Threads, bytes.min(SHORT)),
     ] {
-        for &[from, to] in pairs {
+        // Two levels of the larger grids would be no short job.
+        for &[from, to] in pairs
+            .iter()
+            .filter(|pair| kind != "short" || !pair.contains(&"r1440x720"))
+        {
             for (dtype, run) in ["f64", "f32"].into_iter().zip([run::<f64>, run::<f32>]) {
                 let name = format!("{kind}/{from} to {to}, {dtype}");
                 let times = run(&mut criterion, &name, contest, [from, to], bytes);

@@ -100,6 +100,7 @@ macro_rules! with_dtype {
 
 impl DType {
     /// Bytes per element.
+    #[inline]
     pub fn size(self) -> usize {
         with_dtype!(self, T => size_of::<T>())
     }
@@ -174,8 +175,19 @@ impl<'a> Cells<'a> {
         }
     }
 
+    #[inline]
     pub fn len(self) -> usize {
-        self.bytes.len() / self.dtype.size()
+        self.bytes.len() >> self.dtype.size().ilog2()
+    }
+
+    /// Some of the elements.
+    #[inline]
+    pub fn slice(self, range: std::ops::Range<usize>) -> Self {
+        let size = self.dtype.size();
+        Self {
+            bytes: &self.bytes[range.start * size..range.end * size],
+            ..self
+        }
     }
 
     /// The elements, for the `T` that `dtype` names.
@@ -200,8 +212,9 @@ impl<'a> CellsMut<'a> {
         }
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
-        self.bytes.len() / self.dtype.size()
+        self.bytes.len() >> self.dtype.size().ilog2()
     }
 
     /// The elements, for the `T` that `dtype` names.

@@ -47,6 +47,7 @@ mod memory;
 #[doc(hidden)]
 pub mod paths;
 mod show;
+mod simd;
 mod words;
 
 pub mod grid;

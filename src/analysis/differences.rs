@@ -9,6 +9,7 @@ use crate::{
     error::{Result, refuse},
     grid::{Axis, EARTH_RADIUS, Grid, Role},
     regrid::Threads,
+    simd::vectorized,
 };
 
 /// A row this close to a pole, in degrees, lies on it.
@@ -190,25 +191,26 @@ fn cell<T: Real>([along, metric, wp, wq]: [T; 4], weights: [T; 2], a: [T; 3], b:
     (along * slope + metric * b[0]) + (wp * (b[1] - b[0]) + wq * (b[2] - b[0]))
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn stretch<T: Real>(
-    factors: [T; 4],
-    weights: [&[T]; 2],
-    a: [&[T]; 3],
-    b: [&[T]; 3],
-    out: &mut [T],
-) {
-    // Equal lengths let the compiler drop the checks and vectorise.
-    let n = out.len();
-    let (w0, w1) = (&weights[0][..n], &weights[1][..n]);
-    let (a0, a1, a2) = (&a[0][..n], &a[1][..n], &a[2][..n]);
-    let (b0, b1, b2) = (&b[0][..n], &b[1][..n], &b[2][..n]);
-    for i in 0..n {
-        out[i] = cell(
-            factors,
-            [w0[i], w1[i]],
-            [a0[i], a1[i], a2[i]],
-            [b0[i], b1[i], b2[i]],
-        );
+vectorized! {
+    fn stretch<T: Real>(
+        factors: [T; 4],
+        weights: [&[T]; 2],
+        a: [&[T]; 3],
+        b: [&[T]; 3],
+        out: &mut [T],
+    ) {
+        // Equal lengths let the compiler drop the checks and vectorise.
+        let n = out.len();
+        let (w0, w1) = (&weights[0][..n], &weights[1][..n]);
+        let (a0, a1, a2) = (&a[0][..n], &a[1][..n], &a[2][..n]);
+        let (b0, b1, b2) = (&b[0][..n], &b[1][..n], &b[2][..n]);
+        for i in 0..n {
+            out[i] = cell(
+                factors,
+                [w0[i], w1[i]],
+                [a0[i], a1[i], a2[i]],
+                [b0[i], b1[i], b2[i]],
+            );
+        }
     }
 }

@@ -4,6 +4,7 @@ use super::{Operation, Real, share};
 use crate::{
     error::{Result, refuse},
     regrid::Threads,
+    simd::vectorized,
 };
 
 /// The results that are worked on together, so that their tallies stay in the nearest cache.
@@ -72,23 +73,24 @@ impl Fold {
     }
 }
 
-/// Adds to `tallies` the start of each row of `values`, which are `stride` apart.
-#[multiversion::multiversion(targets("x86_64+avx2"))]
-fn tally<T: Real>(fold: Fold, tallies: &mut [Tally], values: &[T], stride: usize) {
-    #[inline(always)]
-    fn row<T: Real>(fold: Fold, tallies: &mut [Tally], values: &[T]) {
-        for ([known, count], value) in tallies.iter_mut().zip(values) {
-            let value = value.to_f64();
-            *known = fold.join(*known, value);
-            *count += if value.is_nan() { 0.0 } else { 1.0 };
+vectorized! {
+    /// Adds to `tallies` the start of each row of `values`, which are `stride` apart.
+    fn tally<T: Real>(fold: Fold, tallies: &mut [Tally], values: &[T], stride: usize) {
+        #[inline(always)]
+        fn row<T: Real>(fold: Fold, tallies: &mut [Tally], values: &[T]) {
+            for ([known, count], value) in tallies.iter_mut().zip(values) {
+                let value = value.to_f64();
+                *known = fold.join(*known, value);
+                *count += if value.is_nan() { 0.0 } else { 1.0 };
+            }
         }
-    }
-    for values in values.chunks(stride) {
-        // Each loop is compiled for a constant.
-        match fold {
-            Fold::Mean => row(Fold::Mean, tallies, values),
-            Fold::Max => row(Fold::Max, tallies, values),
-            Fold::Min => row(Fold::Min, tallies, values),
+        for values in values.chunks(stride) {
+            // Each loop is compiled for a constant.
+            match fold {
+                Fold::Mean => row(Fold::Mean, tallies, values),
+                Fold::Max => row(Fold::Max, tallies, values),
+                Fold::Min => row(Fold::Min, tallies, values),
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use super::task::Task;
 use crate::{
-    element::{DType, Element},
+    element::{Cells, DType, Element},
     error::{Result, refuse},
     port::{Lease, Outlet, Patience, Port, Stall, Status, split},
     show::notice,
@@ -67,13 +67,13 @@ impl Producer {
     /// Sends the field if it is due at `time`.
     #[inline]
     pub fn send<T: Element>(&mut self, time: f64, values: &[T]) -> Result<Status> {
-        self.copy(time, values, None, Patience::Wait)
+        self.copy(time, Cells::new(values), None, Patience::Wait)
     }
 
     /// Like [`Self::send`], but never waits.
     #[inline]
     pub fn try_send<T: Element>(&mut self, time: f64, values: &[T]) -> Result<Status> {
-        self.copy(time, values, None, Patience::Try)
+        self.copy(time, Cells::new(values), None, Patience::Try)
     }
 
     /// Sends a field declared with `fraction`: values that hold for the given part of each cell.
@@ -83,7 +83,7 @@ impl Producer {
         values: &[T],
         fraction: &[f64],
     ) -> Result<Status> {
-        self.copy(time, values, Some(fraction), Patience::Wait)
+        self.copy(time, Cells::new(values), Some(fraction), Patience::Wait)
     }
 
     /// Like [`Self::send_with_fraction`], but never waits.
@@ -93,7 +93,7 @@ impl Producer {
         values: &[T],
         fraction: &[f64],
     ) -> Result<Status> {
-        self.copy(time, values, Some(fraction), Patience::Try)
+        self.copy(time, Cells::new(values), Some(fraction), Patience::Try)
     }
 
     /// Lends the memory that consumers will read, if the field is due at `time`. Fill all of it, and
@@ -118,28 +118,36 @@ impl Producer {
             .map(|mut outlet| outlet.pass(time))
     }
 
+    /// For a binding that must copy an array to send it. Where a send at `time`, with or without a
+    /// fraction, would not be due, this does all that it would. Otherwise the send is still to be made.
+    #[doc(hidden)]
+    pub fn is_due(&mut self, time: f64, has_fraction: bool, waits: bool) -> Result<bool> {
+        let patience = if waits { Patience::Wait } else { Patience::Try };
+        let entered = (self.check_fraction(has_fraction))
+            .and_then(|()| self.task.enter(&self.port, time, patience));
+        let (_, due) = entered.map_err(|error| self.task.explain(&self.port.label, time, error))?;
+        Ok(due)
+    }
+
     /// Ends this field's stream before the task finishes. What was sent stays readable.
     pub fn close(&mut self) -> Result<()> {
         self.port.stall.set(None);
         self.task.lease(&self.port).map(|mut outlet| outlet.close())
     }
 
-    #[inline]
-    fn copy<T: Element>(
+    fn copy(
         &self,
         time: f64,
-        values: &[T],
+        values: Cells,
         fractions: Option<&[f64]>,
         patience: Patience,
     ) -> Result<Status> {
         let attempt = || {
-            self.check_type(T::DTYPE)?;
+            self.check_type(values.dtype)?;
             check_len("array", values.len(), self.shape)?;
-            match (fractions, self.format.fraction) {
-                (Some(fractions), true) => check_len("fraction", fractions.len(), self.shape)?,
-                (Some(_), false) => refuse!("it was not declared with `fraction`"),
-                (None, true) => refuse!("it was declared with `fraction`, so each send needs one"),
-                (None, false) => {}
+            self.check_fraction(fractions.is_some())?;
+            if let Some(fractions) = fractions {
+                check_len("fraction", fractions.len(), self.shape)?;
             }
             self.secure(time, patience)?.and_then(|mut outlet| {
                 if let Some(fractions) = fractions {
@@ -171,6 +179,15 @@ impl Producer {
             })
         };
         attempt().map_err(|error| self.task.explain(&self.port.label, time, error))
+    }
+
+    #[inline]
+    fn check_fraction(&self, is_given: bool) -> Result<()> {
+        match (is_given, self.format.fraction) {
+            (true, false) => refuse!("it was not declared with `fraction`"),
+            (false, true) => refuse!("it was declared with `fraction`, so each send needs one"),
+            _ => Ok(()),
+        }
     }
 
     #[inline]
@@ -253,20 +270,7 @@ impl<T: Element> Slot<'_, T> {
     /// Sends what was written.
     #[inline]
     pub fn commit(mut self) -> Result<()> {
-        let mut attempt = || {
-            self.task.expect(super::task::Phase::Running)?;
-            if let (values, Some(fractions)) = self.outlet.lent::<T>() {
-                self.outlet.check_fractions(values, fractions, true)?;
-            }
-            self.outlet
-                .commit::<T>()
-                .map_err(|error| self.task.give_up(error))
-        };
-        let outcome = attempt();
-        let label = &self.outlet.port.label;
-        outcome.map_err(|error| self.task.explain(label, self.time, error))?;
-        self.task.exchanged(label, self.time);
-        Ok(())
+        commit(&self.task, &mut self.outlet, self.time)
     }
 
     /// The same slot, no longer borrowing its producer, whose calls fail until the slot is gone.
@@ -286,12 +290,29 @@ impl<T: Element> Slot<'_, T> {
     }
 }
 
+fn commit(task: &Task, outlet: &mut Lease<Outlet>, time: f64) -> Result<()> {
+    let mut attempt = || {
+        task.expect(super::task::Phase::Running)?;
+        if outlet.format.fraction
+            && let (values, Some(fractions)) = outlet.lent()
+        {
+            outlet.check_fractions(values, fractions, true)?;
+        }
+        outlet.commit().map_err(|error| task.give_up(error))
+    };
+    let outcome = attempt();
+    let label = &outlet.port.label;
+    outcome.map_err(|error| task.explain(label, time, error))?;
+    task.exchanged(label, time);
+    Ok(())
+}
+
 impl<T: Element> Deref for Slot<'_, T> {
     type Target = [T];
 
     #[inline]
     fn deref(&self) -> &[T] {
-        self.outlet.lent().0
+        self.outlet.lent().0.typed()
     }
 }
 

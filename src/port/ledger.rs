@@ -1,15 +1,19 @@
 //! A producer's side of one budget: what it sent, and where that was bound.
 
 use crate::{
-    element::{Element, is_missing},
+    element::Cells,
     error::Result,
     grid::{Grid, Tile},
     plan::BudgetPlan,
-    regrid,
+    regrid::{self, ExactSum},
     run::budget::Account,
     shm::Peer,
+    simd::vectorized,
     time::Demand,
 };
+
+/// The cells that are widened at a time.
+const BATCH: usize = 1024;
 
 pub(crate) struct Ledger {
     pub budget: usize,
@@ -17,8 +21,10 @@ pub(crate) struct Ledger {
     pub key: String,
     pub demand: Demand,
     pub account: Account,
-    /// For each cell of the tile, its area and the part of that which falls on the consumer's cells.
-    areas: Vec<[f64; 2]>,
+    /// Of each cell of the tile, or 0 if it is masked.
+    areas: Vec<f64>,
+    /// The cells that do not fall wholly on the consumer's, in order, with the area that does.
+    partial: Vec<(usize, f64)>,
     /// One of the consumer's cursors.
     cursor: Peer,
 }
@@ -41,24 +47,29 @@ impl Ledger {
                 true => [0.0; 2],
                 false => [grid.area(cell), grid.area(cell) * reach],
             });
+        let (mut whole, mut partial) = (Vec::with_capacity(tile.cells(grid)), Vec::new());
+        for (cell, [area, reached]) in areas.enumerate() {
+            whole.push(area);
+            partial.extend((reached != area).then_some((cell, reached)));
+        }
         Ok(Self {
             budget,
             key: plan.key.clone(),
             demand: plan.demand,
             account: Account::default(),
-            areas: areas.collect(),
+            areas: whole,
+            partial,
             cursor,
         })
     }
 
     /// Enters a stretch of a sample, which starts at the tile's cell `at`.
-    pub fn enter<T: Element>(
+    pub fn enter(
         &mut self,
         sample: i64,
         at: usize,
-        values: &[T],
+        (values, missing): (Cells, Option<f64>),
         fractions: Option<&[f64]>,
-        missing: Option<f64>,
     ) {
         let Account {
             sent,
@@ -71,18 +82,42 @@ impl Ledger {
             Some(destination) => in_flight.entry(destination).or_default(),
             None => unread,
         };
-        for (cell, (&value, &[area, reached])) in values.iter().zip(&self.areas[at..]).enumerate() {
-            let fraction = fractions.map_or(1.0, |fractions| fractions[cell]);
-            if area == 0.0 || fraction == 0.0 || fraction.is_nan() || is_missing(value, missing) {
-                continue;
-            }
-            let value = value.to_f64() * fraction;
-            sent.add(value * area);
-            bound.add(value * reached);
-            if reached != area {
-                lost.add(value * (area - reached));
-            }
+        let (mut numbers, mut terms) = ([0.0; BATCH], [0.0; BATCH]);
+        // What all cells send, less that of the partial ones, is bound for the consumer in full.
+        let (mut all, mut of_partial) = (ExactSum::default(), Vec::new());
+        let mut partial = &self.partial[self.partial.partition_point(|&(cell, _)| cell < at)..];
+        for start in (0..values.len()).step_by(BATCH) {
+            let (len, first) = (BATCH.min(values.len() - start), at + start);
+            let (numbers, terms) = (&mut numbers[..len], &mut terms[..len]);
+            regrid::widen(values, start, missing, numbers);
+            amounts(
+                numbers,
+                fractions.map(|all| &all[start..]),
+                &self.areas[first..],
+                terms,
+            );
+            all.add_all(terms);
+
+            let here;
+            (here, partial) =
+                partial.split_at(partial.partition_point(|&(cell, _)| cell < first + len));
+            let here = here
+                .iter()
+                .filter(|(cell, _)| !numbers[cell - first].is_nan());
+            of_partial.clear();
+            of_partial.extend(
+                here.clone()
+                    .map(|&(cell, reached)| numbers[cell - first] * (self.areas[cell] - reached)),
+            );
+            lost.add_all(&of_partial);
+            of_partial.clear();
+            of_partial.extend(here.flat_map(|&(cell, reached)| {
+                [numbers[cell - first] * reached, -terms[cell - first]]
+            }));
+            bound.add_all(&of_partial);
         }
+        sent.merge(&all);
+        bound.merge(&all);
     }
 
     /// Forgets what has arrived, and lumps together what never will. A checkpoint may still need the
@@ -102,6 +137,18 @@ impl Ledger {
                 .values_mut()
                 .take(1)
                 .for_each(|second| second.merge(&first));
+        }
+    }
+}
+
+vectorized! {
+    /// Multiplies the values by their fractions, and gives each one's product with its area, or 0.
+    fn amounts(values: &mut [f64], fractions: Option<&[f64]>, areas: &[f64], out: &mut [f64]) {
+        for (value, &fraction) in values.iter_mut().zip(fractions.unwrap_or_default()) {
+            *value = if fraction == 0.0 { 0.0 } else { *value * fraction };
+        }
+        for (out, (&value, &area)) in out.iter_mut().zip(values.iter().zip(areas)) {
+            *out = if value.is_nan() | (area == 0.0) { 0.0 } else { value * area };
         }
     }
 }

@@ -2,11 +2,13 @@
 
 use super::{Ledger, Timed};
 use crate::{
-    element::{CellsMut, Element, is_missing},
+    element::{Cells, CellsMut},
     error::{Result, refuse},
     grid::{Grid, Run, Tile},
     plan::Stream,
+    regrid::widen,
     shm::{Blocker, Segment, Writer},
+    simd::vectorized,
     time::{Demand, Format, Timeline, Window},
 };
 
@@ -81,27 +83,33 @@ impl Timed for Outlet {
 }
 
 /// A sample's values and fractions, and the stretches of them that make up the tile.
-pub(crate) struct Sent<'a, T> {
-    pub values: &'a [T],
-    pub fractions: Option<&'a [f64]>,
+struct Sent<'a> {
+    values: Cells<'a>,
+    fractions: Option<&'a [f64]>,
     rows: &'a [Run],
 }
 
-impl<'a, T: Element> Sent<'a, T> {
+impl<'a> Sent<'a> {
+    /// Copies the sample into the writer's claimed slot.
     #[inline]
-    fn copy_to(&self, (slot_values, slot_fractions): (&mut [u8], &mut [f64])) {
-        let slot_values: &mut [T] = bytemuck::cast_slice_mut(slot_values);
-        self.for_each(|at, values, fractions| {
-            slot_values[at..at + values.len()].copy_from_slice(values);
-            if let Some(fractions) = fractions {
-                slot_fractions[at..at + fractions.len()].copy_from_slice(fractions);
-            }
+    fn copy_to(&self, writer: &mut Writer, format: Format, cells: usize) {
+        let [_, all_fractions] = format.spans(cells);
+        writer.fill(|slot| {
+            self.for_each(|at, values, fractions| {
+                slot.copy(at * values.dtype.size(), values.bytes);
+                if let Some(fractions) = fractions {
+                    slot.copy(
+                        all_fractions.start + at * size_of::<f64>(),
+                        bytemuck::cast_slice(fractions),
+                    );
+                }
+            })
         });
     }
 
     /// Calls `each` with every stretch's offset among the tile's cells, its values and its fractions.
     #[inline]
-    pub fn for_each(&self, mut each: impl FnMut(usize, &'a [T], Option<&'a [f64]>)) {
+    fn for_each(&self, mut each: impl FnMut(usize, Cells<'a>, Option<&'a [f64]>)) {
         if self.rows.is_empty() {
             return each(0, self.values, self.fractions);
         }
@@ -109,7 +117,7 @@ impl<'a, T: Element> Sent<'a, T> {
             let span = row.array..row.array + row.len;
             each(
                 row.packed,
-                &self.values[span.clone()],
+                self.values.slice(span.clone()),
                 self.fractions.map(|all| &all[span]),
             );
         }
@@ -225,7 +233,7 @@ impl Outlet {
 
     /// Completes a secured send from the caller's arrays.
     #[inline]
-    pub fn send<T: Element>(&mut self, values: &[T], fractions: Option<&[f64]>) -> Result<()> {
+    pub fn send(&mut self, values: Cells, fractions: Option<&[f64]>) -> Result<()> {
         let sent = Sent {
             values,
             fractions,
@@ -237,13 +245,10 @@ impl Outlet {
                 .destination
                 .filter(|_| self.in_pieces && self.rows.is_empty() && output.writer.has_pieces())
             {
-                output
-                    .writer
-                    .publish_copy(sample, bytemuck::cast_slice(values));
+                output.writer.publish_copy(sample, values.bytes);
                 output.completes = false;
             } else {
-                let slot = output.writer.slot_mut().expect("the slot was secured");
-                sent.copy_to(split(slot, self.format, self.cells));
+                sent.copy_to(&mut output.writer, self.format, self.cells);
             }
         }
         let windows = self.streams.iter_mut().filter_map(open_window);
@@ -271,10 +276,10 @@ impl Outlet {
 
     /// The values and fractions in what [`Self::lent_mut`] gave.
     #[inline]
-    pub fn lent<T: Element>(&self) -> (&[T], Option<&[f64]>) {
+    pub fn lent(&self) -> (Cells<'_>, Option<&[f64]>) {
         let output = self.streams.iter().find(|output| output.takes_whole());
         let slot = output.and_then(|output| output.writer.slot());
-        typed(
+        sample_in(
             slot.unwrap_or(bytemuck::cast_slice(&self.scratch)),
             self.format,
             self.cells,
@@ -283,13 +288,13 @@ impl Outlet {
 
     /// Completes a secured send from the lent memory.
     #[inline]
-    pub fn commit<T: Element>(&mut self) -> Result<()> {
+    pub fn commit(&mut self) -> Result<()> {
         let whole = self.streams.iter().position(StreamWriter::takes_whole);
         let (before, rest) = self.streams.split_at_mut(whole.unwrap_or(0));
         let (output, after) = rest.split_at_mut(usize::from(whole.is_some()));
         let slot = output.first().and_then(|output| output.writer.slot());
         let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
-        let (values, fractions) = typed::<T>(slot, self.format, self.cells);
+        let (values, fractions) = sample_in(slot, self.format, self.cells);
         let sent = Sent {
             values,
             fractions,
@@ -329,26 +334,19 @@ impl Outlet {
 
     /// Refuses a fraction outside 0 to 1 in a cell that has a value. The arrays are the caller's, or
     /// with `packed` a slot's.
-    pub fn check_fractions<T: Element>(
-        &self,
-        values: &[T],
-        fractions: &[f64],
-        packed: bool,
-    ) -> Result<()> {
-        let stray = |fraction: f64| (fraction - 0.5).abs() > 0.5 + FRACTION_SLACK;
-        if !fractions
-            .iter()
-            .fold(false, |found, &fraction| found | stray(fraction))
-        {
+    pub fn check_fractions(&self, values: Cells, fractions: &[f64], packed: bool) -> Result<()> {
+        let has_value = |at| {
+            let mut value = [0.0];
+            widen(values, at, self.format.missing, &mut value);
+            !value[0].is_nan()
+        };
+        if !any_stray(fractions) {
             return Ok(());
         }
         for run in self.tile.runs(&self.grid) {
             let start = if packed { run.packed } else { run.array };
             for (at, cell) in (start..start + run.len).zip(run.global..) {
-                if stray(fractions[at])
-                    && !is_missing(values[at], self.format.missing)
-                    && !self.grid.is_masked(cell)
-                {
+                if is_stray(fractions[at]) && has_value(at) && !self.grid.is_masked(cell) {
                     refuse!(
                         "the fraction at index {at} is {}, and must be from 0 to 1",
                         fractions[at]
@@ -372,6 +370,17 @@ impl Outlet {
     }
 }
 
+#[inline(always)]
+fn is_stray(fraction: f64) -> bool {
+    (fraction - 0.5).abs() > 0.5 + FRACTION_SLACK
+}
+
+vectorized! {
+    fn any_stray(fractions: &[f64]) -> bool {
+        fractions.iter().fold(0, |found, &fraction| found | u64::from(is_stray(fraction))) != 0
+    }
+}
+
 /// The lowest sample of a stream that a checkpoint at the time of this send, or later, could need.
 #[inline]
 fn kept(keeps: bool, demands: &[Demand], sample: i64) -> u64 {
@@ -388,18 +397,24 @@ fn open_window(output: &mut StreamWriter) -> Option<&mut Window> {
 }
 
 #[inline]
-fn typed<T: Element>(slot: &[u8], format: Format, cells: usize) -> (&[T], Option<&[f64]>) {
+fn sample_in(slot: &[u8], format: Format, cells: usize) -> (Cells<'_>, Option<&[f64]>) {
     let [values, fractions] = format.spans(cells);
     let fractions = format
         .fraction
         .then(|| bytemuck::cast_slice(&slot[fractions]));
-    (bytemuck::cast_slice(&slot[values]), fractions)
+    (
+        Cells {
+            dtype: format.dtype,
+            bytes: &slot[values],
+        },
+        fractions,
+    )
 }
 
 /// Enters a sample in windows and ledgers.
 #[inline]
-fn absorb<'a, T: Element>(
-    sent: &Sent<'_, T>,
+fn absorb<'a>(
+    sent: &Sent<'_>,
     windows: impl Iterator<Item = &'a mut Window>,
     ledgers: &mut [Ledger],
     (format, sample, keeps): (Format, i64, bool),
@@ -410,7 +425,7 @@ fn absorb<'a, T: Element>(
     for ledger in ledgers {
         ledger.tidy(kept(keeps, &[ledger.demand], sample));
         sent.for_each(|at, values, fractions| {
-            ledger.enter(sample, at, values, fractions, format.missing)
+            ledger.enter(sample, at, (values, format.missing), fractions)
         });
     }
 }

@@ -24,7 +24,6 @@ mod regridder;
 mod route;
 mod sample;
 mod shared;
-pub(crate) mod simd;
 mod stages;
 mod sum;
 #[cfg(test)]
@@ -35,11 +34,13 @@ mod transfer;
 mod weights;
 mod worker;
 
+use crate::simd;
 pub(crate) use budget::{reach, uncovered};
 pub(crate) use merge::{Contributor, Merge};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;
 pub(crate) use sample::{Direction, Output, Part, Piece, Sample};
+pub(crate) use stages::convert::widen;
 #[doc(hidden)]
 pub use sum::ExactSum;
 pub(crate) use threads::Threads;

@@ -1,7 +1,10 @@
 //! All that the pipeline works out before it sees data. Fields with the same grids, tiles and options
 //! share it, and its size follows the consumer's tile.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use super::{
     kernels::{Block, Blocks},
@@ -41,6 +44,7 @@ pub(super) struct BoundTile {
     pub cuts: Vec<(usize, usize)>,
     /// For one level, as in [`Block::effort`].
     pub effort: usize,
+    backward: AtomicBool,
 }
 
 impl BoundTile {
@@ -82,7 +86,14 @@ impl BoundTile {
             blocks,
             bindings,
             cuts,
+            backward: AtomicBool::new(false),
         })
+    }
+
+    /// Whether to take the blocks from the last to the first. Fields that share a sparse kernel take
+    /// turns at that, so that each starts with the weights that are still in the cache.
+    pub fn next_is_backward(&self) -> bool {
+        self.blocks.all[0].levels_at_once() > 1 && self.backward.fetch_not(Relaxed)
     }
 
     pub fn len(&self) -> usize {

@@ -25,6 +25,7 @@ use super::{
         creep::Crept,
         fill::{Candidates, Donors},
         finish::{Formula, times_cover},
+        in_place::apply_in_place,
         integrals::{self, Correction, Integrand, Moments},
         read::{Footprint, Input, PLANES, ReadScratch, Reader},
         repair::{Pattern, RepairScratch},
@@ -141,24 +142,33 @@ impl Pass<'_, '_> {
     ) -> Result<()> {
         let step = self.tile.block(0).0.levels_at_once();
         let batch = |first: usize| first..levels.end.min(first + step);
+        let backward = self.tile.next_is_backward();
+        let turned = |it| {
+            if backward {
+                blocks.start + blocks.end - 1 - it
+            } else {
+                it
+            }
+        };
         let all = levels
             .clone()
             .step_by(step)
-            .flat_map(|first| blocks.clone().map(move |it| (first, it)));
+            .flat_map(|first| blocks.clone().map(move |it| (first, turned(it))));
         let mut all = all.peekable();
         while let Some((first, index)) = all.next() {
             let ahead = &mut scratch.kernel.prefetcher;
             ahead.clear();
             if let Some(&(first, index)) = all.peek() {
-                let (block, binding) = self.tile.block(index);
-                for k in batch(first) {
-                    let bytes = destinations[k - levels.start]
-                        .bytes(k * self.route.level_len, &binding.placement);
-                    // A list may spread a block's cells over the whole array.
-                    if bytes.len() <= 2 * size_of::<f64>() * block.target.len() {
-                        ahead.add(bytes);
-                    }
-                    self.reader.prefetch(&binding.footprint, k, ahead);
+                let footprint = &self.tile.block(index).1.footprint;
+                batch(first).for_each(|k| self.reader.prefetch(footprint, k, ahead));
+            }
+            let (block, binding) = self.tile.block(index);
+            for k in batch(first) {
+                let bytes = destinations[k - levels.start]
+                    .bytes(k * self.route.level_len, &binding.placement);
+                // A list may spread a block's cells over the whole array.
+                if bytes.len() <= 2 * size_of::<f64>() * block.target.len() {
+                    ahead.add(bytes);
                 }
             }
             self.block(
@@ -189,13 +199,7 @@ impl Pass<'_, '_> {
         } = scratch;
         let ((block, binding), planes) = (self.tile.block(index), self.reader.planes());
         let (len, placement, count) = (block.target.len(), &binding.placement, levels.len());
-        for (k, input) in levels.clone().zip(&mut *inputs) {
-            self.reader
-                .read(&binding.footprint, k, input, &mut stages.read);
-        }
-
-        let sources = Vec::from_iter(inputs[..count].iter().flat_map(|it| &it.planes[..planes]));
-        let mut targets = Vec::with_capacity(sources.len());
+        let mut targets = Vec::with_capacity(count * planes);
         for ((k, [first, others @ ..]), out) in
             levels.clone().zip(&mut *sums).zip(&mut *destinations)
         {
@@ -207,7 +211,32 @@ impl Pass<'_, '_> {
                     .map(|plane| plane.resize(len)),
             );
         }
-        block.apply(&sources, &mut targets, kernel);
+        let lent = block.reads_in_place().then(|| {
+            self.reader
+                .lend(&binding.footprint, levels.start, &mut inputs[0])
+        });
+        if let Some(lent) = lent.flatten() {
+            let memo = self.memos[levels.start * self.tile.len() + index].lock();
+            let expects_gaps = memo
+                .coast
+                .as_ref()
+                .is_some_and(|it| it.valid != inputs[0].valid);
+            apply_in_place(
+                block,
+                (lent, &mut inputs[0].valid),
+                expects_gaps,
+                targets[0],
+                kernel,
+            );
+        } else {
+            for (k, input) in levels.clone().zip(&mut *inputs) {
+                self.reader
+                    .read(&binding.footprint, k, input, &mut stages.read);
+            }
+            let sources =
+                Vec::from_iter(inputs[..count].iter().flat_map(|it| &it.planes[..planes]));
+            block.apply(&sources, &mut targets, kernel);
+        }
 
         for (((k, input), [first, others @ ..]), out) in
             levels.zip(&*inputs).zip(sums).zip(destinations)
@@ -353,8 +382,7 @@ impl Pass<'_, '_> {
             shares,
         };
         match self.count {
-            Count::Moments => totals.moments[it.k - self.first_level]
-                .add(integrand.moments(&mut scratch.spare[0])),
+            Count::Moments => totals.moments[it.k - self.first_level].add(integrand.moments()),
             _ => integrand.add_exactly(&mut totals.integral, &mut scratch.spare[0]),
         }
     }
@@ -445,15 +473,8 @@ impl Pass<'_, '_> {
             formula,
             ..
         } = *self;
-        let (
-            input,
-            StageScratch {
-                read,
-                valid,
-                spare: [spare, _],
-                ..
-            },
-        ) = (&mut scratch.inputs[0], &mut scratch.stages);
+        let (input, StageScratch { read, valid, .. }) =
+            (&mut scratch.inputs[0], &mut scratch.stages);
         let (patch, levels) = (&footprint.patch, route.vertical.of(k));
         reader.read(footprint, k, input, read);
         // Between two levels, a value holds for its whole cell even if one of them is missing.
@@ -466,7 +487,7 @@ impl Pass<'_, '_> {
         if has_offset && !reader.has_fraction {
             weights.resize(patch.len()).copy_from_slice(valid);
         }
-        let mut integral = |values: &mut [f64]| {
+        let integral = |values: &mut [f64]| {
             if between {
                 integrals::divide(values, valid);
             }
@@ -477,7 +498,7 @@ impl Pass<'_, '_> {
                 values,
                 shares: None,
             }
-            .moments(spare)[0]
+            .moments()[0]
         };
         let offsets = if has_offset {
             formula.offset * integral(weights)

@@ -13,13 +13,11 @@ use super::{
     huge::Access,
     ring::{CLOSED, PIECES, Ring, Slots, Stamp},
     signal::Signal,
+    streaming::{SMALLEST_STREAMED, StoreChoice, Stores},
 };
 
 /// From this size on, reusing a slot that is still in cache repays reading the cursors.
 const LARGE_SLOT: usize = 32 * 1024;
-
-/// Copies of this size and more may use stores that bypass the cache.
-const STREAMED_SLOT: usize = 128 * 1024;
 
 /// Bytes to pre-touch between two polls. More would delay noticing that the wait is over.
 const WARMED_AT_ONCE: usize = 2048;
@@ -60,6 +58,20 @@ pub(crate) struct Blocker<'a, M: RingMemory> {
     pub needed: u64,
 }
 
+/// A claimed slot, while a sample is copied into it.
+pub(crate) struct Filling<'s> {
+    slot: &'s mut [u8],
+    stores: Stores,
+}
+
+impl Filling<'_> {
+    #[inline]
+    pub fn copy(&mut self, at: usize, bytes: &[u8]) {
+        self.stores
+            .copy(&mut self.slot[at..at + bytes.len()], bytes);
+    }
+}
+
 /// The writing end of one ring.
 pub(crate) struct Writer<M: RingMemory> {
     pub(super) memory: M,
@@ -67,6 +79,7 @@ pub(crate) struct Writer<M: RingMemory> {
     cursors: Vec<M::Counter>,
     /// The bytes of the next slot that [`Self::warm`] has fetched.
     warmed: usize,
+    choice: StoreChoice,
     bell: M::Bell,
 }
 
@@ -74,6 +87,7 @@ impl<M: RingMemory> Writer<M> {
     pub(super) fn over(memory: M, bell: M::Bell) -> Self {
         Self {
             slots: Slots::new(memory.ring().tags.len(), memory.slot_bytes() >= LARGE_SLOT),
+            choice: StoreChoice::new(memory.slot_bytes()),
             memory,
             cursors: Vec::new(),
             warmed: 0,
@@ -95,7 +109,7 @@ impl<M: RingMemory> Writer<M> {
     pub fn claim(&mut self, keep: u64) -> Result<(), Blocker<'_, M>> {
         match self.slots.claim(self.cursors.iter().map(M::signal), keep) {
             Ok(slot) => {
-                let is_streamed = self.slot_bytes() >= STREAMED_SLOT;
+                let is_streamed = self.slot_bytes() >= SMALLEST_STREAMED;
                 self.memory.stamp(slot).erase(is_streamed);
                 Ok(())
             }
@@ -126,7 +140,7 @@ impl<M: RingMemory> Writer<M> {
         let (start, len) = (self.warmed, self.slot_bytes());
         self.warmed = len;
         let cursors = self.cursors.iter().map(M::signal);
-        let Some(slot) = (start < len)
+        let Some(slot) = (start < len && !self.choice.is_streaming())
             .then(|| self.slots.claim_early(cursors))
             .flatten()
         else {
@@ -165,10 +179,20 @@ impl<M: RingMemory> Writer<M> {
         self.memory.filled().is_some()
     }
 
+    /// Lets `copy` fill the claimed slot, with the kind of stores that has lately been faster.
+    #[inline]
+    pub fn fill(&mut self, copy: impl FnOnce(&mut Filling)) {
+        let (stores, started) = self.choice.begin();
+        let slot = self.slot_mut().expect("a copy follows claim");
+        copy(&mut Filling { slot, stores });
+        self.choice.end(started);
+    }
+
     /// Copies `bytes` to the start of the claimed slot and publishes it, piece by piece.
     pub fn publish_copy(&mut self, sample: u64, bytes: &[u8]) {
         let slot = self.slots.claimed().expect("a copy follows claim");
         let (ring, size) = (self.memory.ring(), self.memory.piece_bytes());
+        let (stores, started) = self.choice.begin();
         for (done, piece) in bytes.chunks(size).enumerate() {
             if done > 0 {
                 (self.slots).publish_pieces(&ring, sample, done as u64, &self.bell);
@@ -176,8 +200,9 @@ impl<M: RingMemory> Writer<M> {
             let span = done * size..done * size + piece.len();
             let mut target = self.memory.stretch(slot, span, Access::Write);
             // SAFETY: the slot is claimed, and readers have been given only the pieces before this.
-            unsafe { target.as_mut() }.copy_from_slice(piece);
+            stores.copy(unsafe { target.as_mut() }, piece);
         }
+        self.choice.end(started);
         self.publish(sample);
     }
 

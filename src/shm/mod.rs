@@ -1,6 +1,6 @@
 //! Shared memory: a run's files, liveness, sleeping and waking, the ring, and a pool's pipes.
 //!
-//! All of the library's `unsafe` code is in [`mapping`], [`huge`], [`in_place`], [`ends`], [`mapped`], [`lock`] and [`fork`].
+//! All of the library's `unsafe` code is in the modules that are marked so below.
 
 mod arena;
 mod atomics;
@@ -28,6 +28,11 @@ mod room;
 mod segment;
 mod signal;
 mod store;
+#[cfg_attr(
+    target_arch = "x86_64",
+    expect(unsafe_code, reason = "uses non-temporal stores")
+)]
+mod streaming;
 
 pub(crate) use arena::{Arena, Peer};
 pub(crate) use directory::Directory;

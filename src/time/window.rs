@@ -1,11 +1,13 @@
 //! Sums, means and extremes over a window of samples, cell by cell.
 
+use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use super::Filter;
 use crate::{
-    element::{CellsMut, DType, Element, is_missing},
+    element::{Cells, CellsMut, DType, Element, is_missing},
     error::{Result, refuse},
+    simd::{Float, vectorized},
     with_dtype,
 };
 
@@ -58,8 +60,14 @@ pub(crate) struct Window {
     source: Format,
     floats: Vec<f64>,
     integers: Vec<i128>,
-    /// Valid samples. They are counted in `f64`, which keeps the loops in one lane width.
+    /// A cell has had `common` plus its count of valid samples. While floats have no gaps, only the
+    /// former changes. Counts are `f64`, which keeps the loops in one lane width.
     counts: Vec<f64>,
+    common: f64,
+    /// Whether any of `counts` may differ from 0.
+    uneven: bool,
+    /// The totals are left from the last window, and the next sample replaces them.
+    stale: bool,
     fractions: Vec<f64>,
 }
 
@@ -73,27 +81,69 @@ impl Window {
             floats: vec![0.0; cells_if(!exact)],
             integers: vec![0; cells_if(exact)],
             counts: vec![0.0; cells],
+            common: 0.0,
+            uneven: false,
+            stale: false,
             fractions: vec![0.0; cells_if(source.fraction)],
         };
         window.clear();
         window
     }
 
-    fn clear(&mut self) {
-        let (float, integer) = match self.filter {
+    /// What a window's total is before its first sample.
+    fn start(&self) -> (f64, i128) {
+        match self.filter {
             Filter::Min => (f64::INFINITY, i128::MAX),
             Filter::Max => (f64::NEG_INFINITY, i128::MIN),
             // Adding to -0 changes no bit, so a window of one sample returns that sample.
             _ => (-0.0, 0),
-        };
-        self.floats.fill(float);
+        }
+    }
+
+    fn is_plain_float(&self) -> bool {
+        self.source.dtype.is_float() && !self.source.fraction
+    }
+
+    fn clear(&mut self) {
+        let (float, integer) = self.start();
+        (self.common, self.stale) = (0.0, self.is_plain_float());
+        if !self.stale {
+            self.floats.fill(float);
+        }
+        if std::mem::take(&mut self.uneven) {
+            self.counts.fill(0.0);
+        }
         self.integers.fill(integer);
-        self.counts.fill(0.0);
         self.fractions.fill(0.0);
     }
 
-    /// Folds a stretch of one sample into the cells from `at` on.
-    pub fn add<T: Element>(&mut self, at: usize, values: &[T], fractions: Option<&[f64]>) {
+    /// Folds a stretch of one sample into the cells from `at` on. A sample's stretches come in order,
+    /// and have all cells.
+    pub fn add(&mut self, at: usize, values: Cells, fractions: Option<&[f64]>) {
+        if !self.is_plain_float() {
+            self.uneven = true;
+            return with_dtype!(values.dtype, T => self.add_each::<T>(at, values.typed(), fractions));
+        }
+        let (start, end) = (self.stale.then_some(self.start().0), at + values.len());
+        let sentinel = self.source.missing.unwrap_or(f64::NAN);
+        let (totals, counts) = (&mut self.floats[at..end], &mut self.counts[at..end]);
+        self.uneven |= match values.dtype {
+            DType::F32 => fold_floats(
+                self.filter,
+                start,
+                values.typed(),
+                sentinel as f32,
+                totals,
+                counts,
+            ),
+            _ => fold_floats(self.filter, start, values.typed(), sentinel, totals, counts),
+        };
+        if end == self.counts.len() {
+            (self.common, self.stale) = (self.common + 1.0, false);
+        }
+    }
+
+    fn add_each<T: Element>(&mut self, at: usize, values: &[T], fractions: Option<&[f64]>) {
         let (missing, counts) = (self.source.missing, &mut self.counts[at..]);
         if let Some(fractions) = fractions {
             let cells = (self.floats[at..].iter_mut().zip(counts)).zip(&mut self.fractions[at..]);
@@ -113,27 +163,33 @@ impl Window {
                     };
                 }
             }
-        } else if T::DTYPE.is_float() {
-            let totals = &mut self.floats[at..];
-            match self.filter {
-                Filter::Min => fold(totals, counts, values, missing, |a, b| a.min(b.to_f64())),
-                Filter::Max => fold(totals, counts, values, missing, |a, b| a.max(b.to_f64())),
-                _ => fold(totals, counts, values, missing, |a, b| a + b.to_f64()),
+            return;
+        }
+        for ((total, count), &value) in self.integers[at..].iter_mut().zip(counts).zip(values) {
+            if !is_missing(value, missing) {
+                *count += 1.0;
+                *total = match self.filter {
+                    Filter::Min => value.to_i128().min(*total),
+                    Filter::Max => value.to_i128().max(*total),
+                    _ => *total + value.to_i128(),
+                };
             }
-        } else {
-            let (totals, filter) = (&mut self.integers[at..], self.filter);
-            fold(totals, counts, values, missing, |a, b| match filter {
-                Filter::Min => a.min(b.to_i128()),
-                Filter::Max => a.max(b.to_i128()),
-                _ => a + b.to_i128(),
-            });
         }
     }
 
     /// Writes the result, in the format that [`Format::after`] gives, and starts a new window.
     pub fn close(&mut self, mut values: CellsMut<'_>, fractions: &mut [f64]) -> Result<()> {
         let format = self.source.after(self.filter);
-        if format.dtype.is_float() {
+        if self.is_plain_float() {
+            let counts = self.uneven.then_some(&self.counts[..]);
+            close_floats(
+                &self.floats,
+                self.common,
+                counts,
+                self.filter == Filter::Mean,
+                values.typed(),
+            );
+        } else if format.dtype.is_float() {
             self.close_float(values.typed(), fractions);
         } else {
             with_dtype!(format.dtype, T => self.close_exact::<T>(values.typed(), format.missing))?;
@@ -174,6 +230,12 @@ impl Window {
 
     /// The whole state, as arrays that are empty or have one item for each cell.
     pub fn columns(&mut self) -> [&mut [u8]; 4] {
+        let (start, common) = (self.start().0, std::mem::take(&mut self.common));
+        if std::mem::take(&mut self.stale) {
+            self.floats.fill(start);
+        }
+        self.counts.iter_mut().for_each(|count| *count += common);
+        self.uneven = true;
         [
             bytemuck::cast_slice_mut(&mut self.floats),
             bytemuck::cast_slice_mut(&mut self.integers),
@@ -183,22 +245,66 @@ impl Window {
     }
 }
 
-#[inline(always)]
-fn fold<T: Element, A: Copy>(
-    totals: &mut [A],
-    counts: &mut [f64],
-    values: &[T],
-    missing: Option<f64>,
-    combine: impl Fn(A, T) -> A,
-) {
-    for ((total, count), &value) in totals.iter_mut().zip(counts).zip(values) {
-        let valid = !is_missing(value, missing);
-        *total = if valid {
-            combine(*total, value)
-        } else {
-            *total
+vectorized! {
+    /// Folds the valid values into the totals, or into `start` if there is one, and takes 1 off the
+    /// count of each other cell. True if there was any.
+    fn fold_floats<T: Float>(
+        simd; filter: Filter, start: Option<f64>, values: &[T], sentinel: T, totals: &mut [f64],
+        counts: &mut [f64],
+    ) -> bool {
+        let (sentinel, mut uneven) = (sentinel.to_f64(), false);
+        let (values, last_values) = values.as_chunks();
+        let ((totals, last_totals), (counts, last_counts)) = (totals.as_chunks_mut(), counts.as_chunks_mut());
+        for ((totals, counts), values) in totals.iter_mut().zip(counts).zip(values) {
+            let values = T::load(simd, values);
+            let old = match start {
+                Some(start) => f64x8::splat(simd, start),
+                None => f64::load(simd, totals),
+            };
+            let new = match filter {
+                Filter::Min => values.simd_lt(old).select(values, old),
+                Filter::Max => values.simd_gt(old).select(values, old),
+                _ => old + values,
+            };
+            let valid = values.simd_eq(values) & !values.simd_eq(sentinel);
+            *totals = valid.select(new, old).into();
+            if valid.any_false() {
+                let old = f64::load(simd, counts);
+                (*counts, uneven) = (valid.select(old, old - 1.0).into(), true);
+            }
+        }
+        for ((total, count), value) in last_totals.iter_mut().zip(last_counts).zip(last_values) {
+            let (old, value) = (start.unwrap_or(*total), value.to_f64());
+            let valid = !value.is_nan() && value != sentinel;
+            *total = match filter {
+                Filter::Min if valid && value < old => value,
+                Filter::Max if valid && value > old => value,
+                Filter::Mean | Filter::Sum if valid => old + value,
+                _ => old,
+            };
+            *count -= f64::from(!valid);
+            uneven |= !valid;
+        }
+        uneven
+    }
+}
+
+vectorized! {
+    fn close_floats(totals: &[f64], common: f64, counts: Option<&[f64]>, is_mean: bool, out: &mut [f64]) {
+        let result = |total: f64, count: f64| match is_mean {
+            _ if count == 0.0 => f64::NAN,
+            true => total / count,
+            false => total,
         };
-        *count += if valid { 1.0 } else { 0.0 };
+        let cells = out.iter_mut().zip(totals);
+        match counts {
+            Some(counts) => for ((out, &total), count) in cells.zip(counts) {
+                *out = result(total, common + count);
+            },
+            None => for (out, &total) in cells {
+                *out = result(total, common);
+            },
+        }
     }
 }
 
@@ -236,7 +342,7 @@ mod tests {
         for (filter, expected) in expected {
             let mut window = window::<f32>(filter, Some(1e20), false);
             for sample in [[1.0, 1e20], [f32::NAN, f32::NAN], [1e20, 1e20], [4.0, 1e20]] {
-                window.add(0, &sample, None);
+                window.add(0, Cells::new(&sample), None);
             }
             let ([first, second], _) = close::<f64>(window).unwrap();
             assert!(
@@ -247,18 +353,50 @@ mod tests {
     }
 
     #[test]
+    fn a_window_forgets_the_gaps_of_the_last_and_survives_a_checkpoint() {
+        let format = Format {
+            dtype: DType::F64,
+            missing: Some(-9.0),
+            fraction: false,
+        };
+        let (mut window, mut means) = (Window::new(Filter::Mean, format, 19), [0.0; 19]);
+        for gaps in [&[0, 9, 18][..], &[], &[3]] {
+            for value in [1.0, 2.0, 9.0] {
+                let mut sample = [value; 19];
+                gaps.iter()
+                    .filter(|_| value == 9.0)
+                    .for_each(|&cell| sample[cell] = -9.0);
+                window.add(0, Cells::new(&sample[..10]), None);
+                window.add(10, Cells::new(&sample[10..]), None);
+                if value == 2.0 && gaps == [3] {
+                    let mut restored = Window::new(Filter::Mean, format, 19);
+                    for (to, from) in restored.columns().into_iter().zip(window.columns()) {
+                        to.copy_from_slice(from);
+                    }
+                    window = restored;
+                }
+            }
+            window.close(CellsMut::new(&mut means), &mut []).unwrap();
+            assert_eq!(
+                means,
+                std::array::from_fn(|i| if gaps.contains(&i) { 1.5 } else { 4.0 })
+            );
+        }
+    }
+
+    #[test]
     fn integer_sums_are_exact_or_an_error() {
         let mut exact = window::<i64>(Filter::Sum, None, false);
-        exact.add(0, &[(1_i64 << 60) + 1, i64::MAX], None);
-        exact.add(0, &[2_i64, -1], None);
+        exact.add(0, Cells::new(&[(1_i64 << 60) + 1, i64::MAX]), None);
+        exact.add(0, Cells::new(&[2_i64, -1]), None);
         assert_eq!(
             close::<i64>(exact).unwrap().0,
             [(1_i64 << 60) + 3, i64::MAX - 1]
         );
 
         let mut over = window::<u64>(Filter::Sum, None, false);
-        over.add(0, &[u64::MAX, 0], None);
-        over.add(0, &[1_u64, 0], None);
+        over.add(0, Cells::new(&[u64::MAX, 0]), None);
+        over.add(0, Cells::new(&[1_u64, 0]), None);
         let error = close::<u64>(over).unwrap_err().to_string();
         assert!(
             error.contains("18446744073709551616 does not fit u64"),
@@ -269,8 +407,8 @@ mod tests {
     #[test]
     fn a_mean_is_weighted_by_the_fraction_and_carries_its_time_mean() {
         let mut window = window::<f64>(Filter::Mean, None, true);
-        window.add(0, &[10.0, f64::NAN], Some(&[0.25, 0.0]));
-        window.add(0, &[20.0, 8.0], Some(&[0.75, 0.5]));
+        window.add(0, Cells::new(&[10.0, f64::NAN]), Some(&[0.25, 0.0]));
+        window.add(0, Cells::new(&[20.0, 8.0]), Some(&[0.75, 0.5]));
         assert_eq!(close(window), Ok(([17.5, 8.0], [0.5, 0.25])));
     }
 }

@@ -475,3 +475,32 @@ fn large_samples_arrive_whole_however_they_are_sent_and_got() {
     receiver.fails(ErrorKind::Ended, &["at t = 30 s"]);
     sender.value();
 }
+
+#[test]
+fn large_samples_arrive_whole_whichever_stores_copy_them() {
+    // Enough sends for two rounds of trials of non-temporal stores.
+    const SENDS: u32 = 270;
+    let sample = |step: u32, cells: usize| Vec::from_iter((step << 16..).take(cells));
+    // The larger one is published in pieces.
+    for grid in [plane(1031, 9), plane(1031, 65)] {
+        let run = Run::new(&["a", "b"]);
+        let sender = run.task("a", |task| {
+            let mut out = task.produce("x", &grid, each_step().dtype(couplet::DType::U32))?;
+            task.start()?;
+            (0..SENDS)
+                .try_for_each(|step| out.send(step.into(), &sample(step, grid.len())).map(drop))
+        });
+        let receiver = run.task("b", |task| {
+            let mut input = task.consume("x", &grid, Consume::new())?;
+            task.start()?;
+            let (mut got, mut torn) = (vec![0; grid.len()], 0);
+            for step in 0..SENDS {
+                input.get(step.into(), &mut got)?.done().unwrap();
+                torn += u32::from(got != sample(step, grid.len()));
+            }
+            Ok(torn)
+        });
+        assert_eq!(receiver.value(), 0);
+        sender.value();
+    }
+}

@@ -52,6 +52,8 @@ def take(
         return given  # type: ignore[no-any-return]
     array = numbers(given, what)
     check_shape(array, shape, what)
+    if array.dtype.kind == "f":
+        return _convert(np.ma.filled(array, np.nan), dtype, what)
     plain = _convert(np.ma.filled(array, 0), dtype, what)
     if np.ma.is_masked(array):
         if dtype.kind != "f" and missing is None:

@@ -10,7 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import FLOAT64, Array, Shape, deliver, stage, stage_coverage, take, take_fraction
+from ._arrays import (
+    FLOAT64,
+    Array,
+    Shape,
+    check_shape,
+    deliver,
+    is_plain,
+    numbers,
+    stage,
+    stage_coverage,
+    take,
+    take_fraction,
+)
 from ._errors import InvalidError
 from ._grid import Grid
 from ._options import Time, seconds
@@ -86,6 +98,11 @@ class Producer:
         return f"<couplet.Producer {self.name!r} {self.shape} {self.dtype}>"
 
     def _send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None, wait: bool) -> bool:
+        if not (is_plain(values, self.dtype) and fraction is None):
+            # Most calls are not due, and must not pay for a copy.
+            check_shape(numbers(values, self._array), self.shape, self._array)
+            if not self._task.is_send_due(self._number, seconds(t), fraction is not None, wait):
+                return False
         plain = take(values, self.shape, self.dtype, self._array, self._missing)
         if fraction is not None:
             fraction = take_fraction(fraction, self.shape, f"{self._who}: the fraction")

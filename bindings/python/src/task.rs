@@ -275,6 +275,19 @@ impl Task {
         }))
     }
 
+    fn is_send_due(
+        &self,
+        py: Python<'_>,
+        producer: usize,
+        time: f64,
+        fraction: bool,
+        wait: bool,
+    ) -> Result<bool> {
+        (self.session).call(py, |bundle| {
+            bundle.producers[producer].is_due(time, fraction, wait)
+        })
+    }
+
     fn next_send(&self, py: Python<'_>, producer: usize) -> Result<f64> {
         (self.session).call(py, |bundle| bundle.producers[producer].next_time())
     }

@@ -96,6 +96,18 @@ def test_masked_cells_arrive_as_nan_and_the_sent_array_is_untouched(loop):
     assert_array_equal(field.data, FIELD)
 
 
+def test_a_send_that_is_not_due_copies_nothing_and_still_moves_time_on(loop, monkeypatch):
+    producer, _ = loop(produce={"every": 10})
+    field = np.ma.masked_equal(FIELD, 5)
+    assert producer.send(0, field) is True
+    monkeypatch.delattr(np.ma, "filled")
+    assert producer.send(5, field) is False
+    with pytest.raises(couplet.InvalidError, match="cannot go back"):
+        producer.send(4, field)
+    with pytest.raises(couplet.InvalidError, match="transposed"):
+        producer.send(6, field.T)
+
+
 def test_masked_integers_cross_as_the_missing_value(loop):
     producer, consumer = loop(produce={"dtype": np.int16, "missing": -9})
     producer.send(0, np.ma.masked_equal(FIELD.astype(np.int16), 5))

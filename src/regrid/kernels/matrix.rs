@@ -15,6 +15,8 @@ use crate::regrid::{
 pub(super) const ABREAST: usize = 4;
 /// The most targets of one matrix.
 pub(super) const MAX_TARGETS: usize = 1 << 14;
+/// So many slices take about as long as a turn of the pass along y.
+const SLICES_PER_TURN: usize = 2;
 /// For fewer arrays than this, transposing them costs more than it gains.
 const WORTH_TRANSPOSING: usize = 3;
 
@@ -78,7 +80,7 @@ impl Matrix {
 
     /// The turns that one product gives to a [`Prefetcher`].
     pub fn turns(&self) -> usize {
-        self.slices.len()
+        self.slices.len().div_ceil(SLICES_PER_TURN)
     }
 
     /// The products with up to [`LANES`] arrays.
@@ -95,7 +97,7 @@ impl Matrix {
             to_columns(rows, self.columns(transposed, LANES));
             return self.apply_to_columns(
                 transposed,
-                targets.iter_mut().map(|it| &mut **it),
+                &mut targets.iter_mut().map(|it| &mut **it),
                 ahead,
             );
         }
@@ -115,10 +117,10 @@ impl Matrix {
     }
 
     /// Makes up to [`LANES`] rows of targets from the sources in [`Matrix::columns`].
-    pub fn apply_to_columns<'r>(
+    pub fn apply_to_columns(
         &self,
         [sources, targets]: &mut [Plane; 2],
-        mut rows: impl Iterator<Item = &'r mut [f64]>,
+        rows: &mut dyn Iterator<Item = &mut [f64]>,
         ahead: &mut Prefetcher,
     ) {
         let sources = sources.as_chunks_mut().0;
@@ -142,8 +144,10 @@ vectorized! {
         ahead: &mut Prefetcher,
     ) {
         let mut terms = places.iter().zip(&matrix.weights);
-        for slice in &matrix.slices {
-            ahead.turn(simd);
+        for (number, slice) in matrix.slices.iter().enumerate() {
+            if number % SLICES_PER_TURN == 0 {
+                ahead.turn(simd);
+            }
             let mut sums = [0.0; ABREAST];
             for (places, weights) in terms.by_ref().take(slice.terms as usize) {
                 for lane in 0..ABREAST {
@@ -163,8 +167,10 @@ vectorized! {
         ahead: &mut Prefetcher,
     ) {
         let mut terms = places.iter().zip(&matrix.weights);
-        for slice in &matrix.slices {
-            ahead.turn(simd);
+        for (number, slice) in matrix.slices.iter().enumerate() {
+            if number % SLICES_PER_TURN == 0 {
+                ahead.turn(simd);
+            }
             let mut sums = [f64x8::splat(simd, 0.0); ABREAST];
             for (places, weights) in terms.by_ref().take(slice.terms as usize) {
                 for lane in 0..ABREAST {

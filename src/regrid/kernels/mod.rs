@@ -3,6 +3,7 @@
 //! A kernel knows nothing of gaps, types or options: it maps one array of `f64` to another.
 
 mod matrix;
+pub(super) mod pass_y;
 pub(super) mod prefetch;
 mod separable;
 mod sparse;
@@ -14,13 +15,14 @@ use super::{
     options::Recipe,
     route::Route,
     shared::Shared,
-    simd::{LANES, Plane},
+    simd::{Float, LANES, Plane},
     threads::Threads,
     tiles::{patch::Patch, stretch::Stretch},
     weights::{higher::Higher, repair::Repair},
 };
 use crate::error::Result;
 use matrix::Matrix;
+use pass_y::Rows;
 use prefetch::Prefetcher;
 use separable::Separable;
 
@@ -92,6 +94,30 @@ impl Block {
                 }
             }
         }
+    }
+
+    /// Whether it has [`Block::apply_in_place`].
+    pub fn reads_in_place(&self) -> bool {
+        matches!(&self.kernel, Kernel::Separable(kernel) if kernel.reads_in_place())
+    }
+
+    /// Like [`Block::apply`], for a source that is not in a [`Plane`].
+    pub fn apply_in_place<T: Float>(
+        &self,
+        source: Rows<T>,
+        target: &mut [f64],
+        scratch: &mut KernelScratch,
+    ) {
+        let Kernel::Separable(kernel) = &self.kernel else {
+            unreachable!("no other kernel reads in place");
+        };
+        scratch.prefetcher.spread_over(kernel.turns());
+        kernel.apply_to_rows(
+            source,
+            target,
+            &mut scratch.transposed,
+            &mut scratch.prefetcher,
+        );
     }
 
     /// How many levels are best given to one call of [`Block::apply`].

@@ -1,4 +1,4 @@
-//! Fetching the next block's memory into the cache, a little at a time, while a kernel runs.
+//! Fetching a block's output and the next block's source into the cache, a little at a time, while a kernel runs.
 //!
 //! A kernel works within the cache, so left to itself the processor would leave memory idle.
 

@@ -5,16 +5,15 @@
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
-use fearless_simd::{f64x8, prelude::*};
-
 use super::{
     matrix::{MAX_TARGETS, Matrix},
+    pass_y::{Rows, STRIP, sum_into_columns, sum_into_rows},
     prefetch::Prefetcher,
-    transpose::{Column, each_lane, to_columns, transpose},
+    transpose::to_columns,
 };
 use crate::regrid::{
     route::Route,
-    simd::{LANES, Plane, SLACK, vectorized},
+    simd::{Float, LANES, Plane},
     tiles::patch::{Columns, Patch},
     weights::{
         axis::{Tap, Weights, row_of},
@@ -22,8 +21,6 @@ use crate::regrid::{
     },
 };
 
-/// The pass along y sums this many columns at a time.
-const STRIP: usize = SLACK;
 /// A rectangle is made higher until it has about so many cells, and cut along x beyond so many.
 const FEWEST_CELLS: usize = if cfg!(test) { 64 } else { 4096 };
 const MOST_CELLS: usize = if cfg!(test) { 256 } else { 1 << 16 };
@@ -48,6 +45,35 @@ impl Separable {
         x_rows.div_ceil(LANES) * self.x.turns() + self.y.len() * y_columns.div_ceil(STRIP)
     }
 
+    /// Whether it takes [`Rows`]. That spares a copy where the source is the larger side.
+    pub fn reads_in_place(&self) -> bool {
+        !self.x_first && self.x.sources >= STRIP
+    }
+
+    /// The pass along y, then that along x.
+    pub fn apply_to_rows<T: Float>(
+        &self,
+        rows: Rows<T>,
+        target: &mut [f64],
+        transposed: &mut [Plane; 2],
+        ahead: &mut Prefetcher,
+    ) {
+        let x = &*self.x;
+        for (group, out) in target.chunks_mut(LANES * x.targets).enumerate() {
+            let taps = std::array::from_fn(|lane| match group * LANES + lane {
+                row if row < self.y.len() => self.y.of(row),
+                _ => &[],
+            });
+            sum_into_columns(
+                rows,
+                taps,
+                &mut x.columns(transposed, STRIP)[..x.sources.max(STRIP)],
+                ahead,
+            );
+            x.apply_to_columns(transposed, &mut out.chunks_mut(x.targets), ahead);
+        }
+    }
+
     pub fn apply(
         &self,
         source: &Plane,
@@ -57,15 +83,7 @@ impl Separable {
     ) {
         let (x, source) = (&*self.x, source.padded());
         if !self.x_first {
-            for (group, rows) in target.chunks_mut(LANES * x.targets).enumerate() {
-                let taps = std::array::from_fn(|lane| match group * LANES + lane {
-                    row if row < self.y.len() => self.y.of(row),
-                    _ => &[],
-                });
-                sum_into_columns(source, taps, x.columns(transposed, LANES), ahead);
-                x.apply_to_columns(transposed, rows.chunks_mut(x.targets), ahead);
-            }
-            return;
+            return self.apply_to_rows(Rows::Whole(source), target, transposed, ahead);
         }
         let stride = x.targets.next_multiple_of(LANES);
         let groups = halfway
@@ -76,67 +94,9 @@ impl Separable {
                 &source[(group * LANES + lane).min(self.source_rows - 1) * x.sources..]
             };
             to_columns(std::array::from_fn(row), x.columns(transposed, LANES));
-            x.apply_to_columns(transposed, rows.chunks_mut(stride), ahead);
+            x.apply_to_columns(transposed, &mut rows.chunks_mut(stride), ahead);
         }
         sum_into_rows(halfway.padded(), &self.y, target, ahead);
-    }
-}
-
-/// The weighted sum of [`STRIP`] columns of some rows.
-#[inline(always)]
-fn sum_strip<S: Simd>(simd: S, rows: &[f64], taps: &[Tap]) -> [Column; STRIP / LANES] {
-    let mut sums = [f64x8::splat(simd, 0.0); STRIP / LANES];
-    for tap in taps {
-        let strip = rows[tap.index..tap.index + STRIP].as_chunks::<LANES>().0;
-        for i in 0..STRIP / LANES {
-            sums[i] += f64x8::simd_from(simd, strip[i]) * tap.weight;
-        }
-    }
-    [
-        sums[0].into(),
-        sums[1].into(),
-        sums[2].into(),
-        sums[3].into(),
-    ]
-}
-
-vectorized! {
-    /// The pass along y for [`LANES`] target rows, which it leaves transposed.
-    fn sum_into_columns(
-        simd; rows: &[f64], taps: [&[Tap]; LANES], columns: &mut [Column], ahead: &mut Prefetcher,
-    ) {
-        let mut strips = [[[0.0; LANES]; STRIP / LANES]; LANES];
-        for (at, columns) in (0..).step_by(STRIP).zip(columns.chunks_mut(STRIP)) {
-            for (strip, taps) in strips.iter_mut().zip(&taps) {
-                ahead.turn(simd);
-                *strip = sum_strip(simd, &rows[at..], taps);
-            }
-            for (i, out) in (0..STRIP / LANES).zip(columns.as_chunks_mut().0) {
-                let mut square = [[0.0; LANES]; LANES];
-                each_lane!(lane => square[lane] = strips[lane][i]);
-                *out = transpose(simd, square);
-            }
-        }
-    }
-}
-
-vectorized! {
-    /// The pass along y for all target rows.
-    fn sum_into_rows(simd; rows: &[f64], y: &Weights, out: &mut [f64], ahead: &mut Prefetcher) {
-        let width = out.len() / y.len();
-        for (row, out) in out.chunks_mut(width).enumerate() {
-            let taps = y.of(row);
-            if width < STRIP {
-                out.copy_from_slice(&sum_strip(simd, rows, taps).as_flattened()[..width]);
-                continue;
-            }
-            for strip in 0..width.div_ceil(STRIP) {
-                ahead.turn(simd);
-                // The last strip overlaps the one before.
-                let at = (strip * STRIP).min(width - STRIP);
-                out[at..at + STRIP].copy_from_slice(sum_strip(simd, &rows[at..], taps).as_flattened());
-            }
-        }
     }
 }
 

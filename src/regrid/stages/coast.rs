@@ -13,7 +13,7 @@ use super::{
     repair::Ready,
 };
 use crate::regrid::{
-    kernels::{Block, KernelScratch},
+    kernels::{Block, KernelScratch, pass_y::Rows},
     route::Route,
     simd::Plane,
     tiles::bits,
@@ -56,14 +56,16 @@ impl Coast {
         if route.options.bare || bits::count(&input.valid) == levels.len() * block.source.len() {
             weights.fill(1.0);
         } else {
-            input.weights(levels, block.source.len(), sources);
-            block.apply(&[sources], &mut [weights], scratch);
+            if levels.len() == 1 && block.reads_in_place() {
+                block.apply_in_place(Rows::<f64>::Ones(&input.valid), weights, scratch);
+            } else {
+                input.weights(levels, block.source.len(), sources);
+                block.apply(&[sources], &mut [weights], scratch);
+            }
             if let Some(repair) = repair {
                 repair.correct_weights(weights);
             }
-            bits::intersect(&mut reached, &bits::at_least(weights, POSITIVE, f64::NAN));
-            let mut cells = bits::at_least(weights, POSITIVE, 1.0);
-            bits::intersect(&mut cells, unmasked);
+            let cells = bits::keep_at_least(&mut reached, weights, POSITIVE);
             partial.reserve_exact(bits::count(&cells));
             bits::members(&cells).for_each(|i| partial.push((i as u32, weights[i])));
         }
@@ -71,10 +73,7 @@ impl Coast {
         let covered = block.cover.is_none() && route.vertical.cover[class] == 1.0;
         if (least > 0.0 || !covered) && !route.options.bare {
             times_cover(weights, block.cover.as_deref(), route.vertical.cover[class]);
-            bits::intersect(
-                &mut present,
-                &bits::at_least(weights, least.max(POSITIVE), f64::NAN),
-            );
+            bits::keep_at_least(&mut present, weights, least.max(POSITIVE));
         }
         let holes = route.options.fills().then(|| {
             let holes = unmasked

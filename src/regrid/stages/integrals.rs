@@ -1,9 +1,11 @@
 //! Area integrals over a block: exact ones for a budget, and those that `conserve` needs.
 
+use fearless_simd::{f64x8, prelude::*};
+
 use crate::{
     grid::Grid,
     regrid::{
-        simd::{LANES, Plane, vectorized},
+        simd::{Float, LANES, Plane, vectorized},
         sum::ExactSum,
         tiles::patch::Patch,
     },
@@ -19,76 +21,91 @@ pub(in crate::regrid) struct Integrand<'i> {
     pub shares: Option<&'i [f64]>,
 }
 
+/// One row of an integrand. A cell's area is `factor` times its measure.
+#[derive(Clone, Copy)]
+struct Row<'r> {
+    values: &'r [f64],
+    factor: f64,
+    measures: &'r [f64],
+    shares: Option<&'r [f64]>,
+}
+
 impl Integrand<'_> {
-    /// The area that each value holds for: 0 where it is NaN.
-    fn areas<'a>(&self, areas: &'a mut Plane) -> &'a mut [f64] {
-        let (areas, width) = (areas.resize(self.values.len()), self.patch.width());
-        for ((at, out), (factor, measures)) in (0..)
-            .step_by(width)
-            .zip(areas.chunks_mut(width))
-            .zip(self.patch.areas(self.grid))
-        {
-            let shares = self.shares.map(|shares| &shares[at..]);
-            row_areas(out, &self.values[at..], (factor, measures), shares);
-        }
-        areas
+    fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        let (width, areas) = (self.patch.width(), self.patch.areas(self.grid));
+        areas.enumerate().map(move |(j, (factor, measures))| Row {
+            values: &self.values[j * width..][..width],
+            factor,
+            measures,
+            shares: self.shares.map(|shares| &shares[j * width..][..width]),
+        })
     }
 
     /// Adds each cell's term exactly, so that the tiling does not matter.
     pub fn add_exactly(&self, sum: &mut ExactSum, scratch: &mut Plane) {
-        let terms = self.areas(scratch);
-        times_values(terms, self.values);
-        sum.add_all(terms);
+        let all = scratch.resize(self.values.len());
+        for (row, out) in self.rows().zip(all.chunks_mut(self.patch.width())) {
+            terms(row, out);
+        }
+        sum.add_all(all);
     }
 
     /// The integrals of the values, of their magnitudes and of 1. They are rounded, so the patch must
     /// not depend on the tiling.
-    pub fn moments(&self, scratch: &mut Plane) -> [f64; 3] {
-        moments(self.values, self.areas(scratch))
+    pub fn moments(&self) -> [f64; 3] {
+        let mut lanes = [[0.0; LANES]; 3];
+        self.rows().for_each(|row| add_moments(row, &mut lanes));
+        lanes.map(|lanes| lanes.iter().sum())
     }
 }
 
+/// A value times an area, and that area; or zeros, if the value is NaN or there is no area.
+#[inline(always)]
+fn term(value: f64, area: f64) -> (f64, f64) {
+    let counts = !value.is_nan() & (area != 0.0);
+    (
+        if counts { value * area } else { 0.0 },
+        if counts { area } else { 0.0 },
+    )
+}
+
 vectorized! {
-    fn row_areas(out: &mut [f64], values: &[f64], areas: (f64, &[f64]), shares: Option<&[f64]>) {
-        let (factor, measures) = areas;
-        let cells = out.iter_mut().zip(values).zip(measures);
-        match shares {
-            Some(shares) => for (((out, value), measure), share) in cells.zip(shares) {
-                *out = if value.is_nan() { 0.0 } else { factor * measure * share };
+    fn terms(row: Row, out: &mut [f64]) {
+        let cells = out.iter_mut().zip(row.values).zip(row.measures);
+        match row.shares {
+            Some(shares) => for (((out, &value), measure), share) in cells.zip(shares) {
+                *out = term(value, row.factor * measure * share).0;
             },
-            None => for ((out, value), measure) in cells {
-                *out = if value.is_nan() { 0.0 } else { factor * measure };
+            None => for ((out, &value), measure) in cells {
+                *out = term(value, row.factor * measure).0;
             },
         }
     }
 }
 
 vectorized! {
-    fn times_values(areas: &mut [f64], values: &[f64]) {
-        for (area, &value) in areas.iter_mut().zip(values) {
-            *area = if *area == 0.0 { 0.0 } else { value * *area };
+    fn add_moments(simd; row: Row, lanes: &mut [[f64; LANES]; 3]) {
+        let (zero, whole) = (f64x8::splat(simd, 0.0), row.values.len() / LANES * LANES);
+        let (mut sums, shares) = ([zero; 3], row.shares.map(|shares| shares.as_chunks().0));
+        for (i, (values, measures)) in row.values.as_chunks().0.iter().zip(row.measures.as_chunks().0).enumerate() {
+            let (values, mut areas) = (f64::load(simd, values), f64::load(simd, measures) * row.factor);
+            if let Some(shares) = shares {
+                areas *= f64::load(simd, &shares[i]);
+            }
+            let counts = values.simd_eq(values) & !areas.simd_eq(zero);
+            let terms = counts.select(values * areas, zero);
+            sums = [sums[0] + terms, sums[1] + terms.abs(), sums[2] + counts.select(areas, zero)];
         }
-    }
-}
-
-vectorized! {
-    fn moments(simd; values: &[f64], areas: &[f64]) -> [f64; 3] {
-        use fearless_simd::{f64x8, prelude::*};
-        let zero = f64x8::splat(simd, 0.0);
-        let ((values, last_values), (areas, last_areas)) = (values.as_chunks::<LANES>(), areas.as_chunks::<LANES>());
-        let mut last = [[0.0; LANES]; 2];
-        last[0][..last_values.len()].copy_from_slice(last_values);
-        last[1][..last_areas.len()].copy_from_slice(last_areas);
-        let mut sums = [zero; 3];
-        for (values, areas) in [(values, areas), (&last[..1], &last[1..])] {
-            for (&values, &areas) in values.iter().zip(areas) {
-                let (values, areas) = (f64x8::simd_from(simd, values), f64x8::simd_from(simd, areas));
-                let terms = areas.simd_eq(0.0).select(zero, values * areas);
-                sums = [sums[0] + terms, sums[1] + terms.abs(), sums[2] + areas];
+        for moment in 0..3 {
+            lanes[moment] = (f64::load(simd, &lanes[moment]) + sums[moment]).into();
+        }
+        for i in whole..row.values.len() {
+            let share = row.shares.map_or(1.0, |shares| shares[i]);
+            let (term, area) = term(row.values[i], row.factor * row.measures[i] * share);
+            for (lanes, moment) in lanes.iter_mut().zip([term, term.abs(), area]) {
+                lanes[i - whole] += moment;
             }
         }
-        let lanes: [[f64; LANES]; 3] = [sums[0].into(), sums[1].into(), sums[2].into()];
-        lanes.map(|lanes| lanes.iter().sum())
     }
 }
 

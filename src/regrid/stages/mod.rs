@@ -6,6 +6,7 @@ pub(super) mod convert;
 pub(super) mod creep;
 pub(super) mod fill;
 pub(super) mod finish;
+pub(super) mod in_place;
 pub(super) mod integrals;
 pub(super) mod nearest;
 pub(super) mod read;

@@ -1,7 +1,5 @@
 //! The passes before a kernel: from the producers' slots to arrays that have 0 in the gaps.
 
-use std::ops::Range;
-
 use super::vector;
 use crate::{
     element::{Cells, DType},
@@ -13,7 +11,7 @@ use crate::{
         simd::{Plane, vectorized},
         tiles::{
             bits,
-            gather::{Gather, stored},
+            gather::{Gather, Lent},
             patch::Patch,
             producers::{Producers, SizedPart},
         },
@@ -54,6 +52,10 @@ impl Footprint {
         Vec::from_iter(patches.map(|patch| Self::new(route, patch, producers)))
     }
 
+    fn unmasked(&self, level: usize) -> &[u8] {
+        self.unmasked.get(level).unwrap_or(&self.unmasked[0])
+    }
+
     /// The numbers of the parts that it reads.
     pub fn parts(&self) -> impl Iterator<Item = usize> {
         let from_parts = self.gathers.iter().flat_map(|gather| &gather.from_parts);
@@ -91,7 +93,7 @@ impl Input {
 pub(in crate::regrid) struct ReadScratch {
     /// One of several levels that are mixed.
     level: [Plane; PLANES],
-    spare: [Plane; 3],
+    spare: [Plane; 7],
 }
 
 /// The data of one call.
@@ -171,7 +173,7 @@ impl<'r, 'a> Reader<'r, 'a> {
                 &mut scratch.spare,
             );
             for (plane, term) in planes.iter_mut().zip(terms) {
-                blend(plane, term, [1.0, level.weight]);
+                add_scaled(plane, term, level.weight);
             }
         }
     }
@@ -183,33 +185,26 @@ impl<'r, 'a> Reader<'r, 'a> {
         level: usize,
         planes: &mut [Plane],
         valid: &mut Vec<u8>,
-        spare: &mut [Plane; 3],
+        spare: &mut [Plane; 7],
     ) {
         let (start, len) = (valid.len(), footprint.patch.len());
-        valid.extend(
-            footprint
-                .unmasked
-                .get(level)
-                .unwrap_or(&footprint.unmasked[0]),
-        );
+        valid.extend(footprint.unmasked(level));
         let valid = &mut valid[start..];
         for plane in &mut *planes {
             plane.resize(len);
         }
-        match self.in_place(footprint, level) {
-            Some((cells, at, sentinel)) if cells.dtype == DType::F32 => {
-                bits::keep_valid::<f32>(valid, Some(&cells.typed()[at]), sentinel, &mut planes[0])
+        match self.lend_level(footprint, level) {
+            Some(Lent { cells, sentinel }) if cells.dtype == DType::F32 => {
+                bits::copy_valid::<f32>(valid, cells.typed(), sentinel, &mut planes[0])
             }
-            Some((cells, at, sentinel)) => {
-                bits::keep_valid::<f64>(valid, Some(&cells.typed()[at]), sentinel, &mut planes[0])
+            Some(Lent { cells, sentinel }) => {
+                bits::copy_valid::<f64>(valid, cells.typed(), sentinel, &mut planes[0])
             }
             None => {
                 self.read_marked(footprint, level, planes, spare);
-                bits::keep_valid::<f64>(valid, None, f64::NAN, &mut planes[0]);
-                if planes.len() > 1 && bits::count(valid) < len {
-                    for plane in &mut planes[1..] {
-                        bits::replace_outside(valid, plane, 0.0);
-                    }
+                bits::keep_valid::<f64>(valid, &planes[0], f64::NAN);
+                for plane in &mut *planes {
+                    bits::replace_outside(valid, plane, 0.0);
                 }
             }
         }
@@ -218,20 +213,28 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
     }
 
-    /// The array, the range of it and its sentinel, if the footprint is just floating-point values
-    /// that follow each other in one part.
-    fn in_place(
-        &self,
-        footprint: &Footprint,
-        level: usize,
-    ) -> Option<(Cells<'a>, Range<usize>, f64)> {
-        let plain = self.planes() == 1 && self.later.is_none();
-        let len = footprint.patch.len();
-        let (number, offset) = footprint.gathers[0].contiguous(len).filter(|_| plain)?;
-        let (part, cells) = (&self.parts[number], (self.pieces)(number).sample.values);
-        let start = part.level_start(level)? + offset;
-        let sentinel = stored(part.sentinel(), cells.dtype);
-        (cells.dtype.is_float()).then_some((cells, start..start + len, sentinel))
+    /// A footprint's values on the tile's level `k`, if a kernel can take them as they lie in a slot.
+    /// The input's set becomes that of the unmasked cells, and its planes are left alone.
+    pub fn lend(&self, footprint: &Footprint, k: usize, input: &mut Input) -> Option<Lent<'a>> {
+        let ([level], []) = (self.route.vertical.of(k), &footprint.poles[..]) else {
+            return None;
+        };
+        input.valid.clear();
+        input.valid.extend(footprint.unmasked(level.index));
+        self.lend_level(footprint, level.index)
+    }
+
+    fn lend_level(&self, footprint: &Footprint, level: usize) -> Option<Lent<'a>> {
+        if self.planes() > 1 || self.later.is_some() {
+            return None;
+        }
+        let data = |part| {
+            Some((
+                (self.pieces)(part).sample.values,
+                self.parts[part].sentinel(),
+            ))
+        };
+        footprint.gathers[0].lend((self.parts, level), &data, footprint.patch.len())
     }
 
     /// Fills the planes. The first has NaN wherever there is no data.
@@ -240,59 +243,95 @@ impl<'r, 'a> Reader<'r, 'a> {
         footprint: &Footprint,
         level: usize,
         planes: &mut [Plane],
-        spare: &mut [Plane; 3],
+        spare: &mut [Plane; 7],
     ) {
-        let (values, fraction) = planes.split_at_mut(self.components);
-        let [other_fraction, later @ ..] = spare;
-        let own = self.wanted.map_or(0, |wanted| wanted as usize);
-        let gather = |component: usize| (&footprint.gathers[component], level);
-        self.read_field(gather(own), &mut values[own], fraction.first_mut(), later);
-        if self.wanted.is_none() {
+        let ((values, fraction), len) =
+            (planes.split_at_mut(self.components), footprint.patch.len());
+        let [first, second, other_fraction, spare @ ..] = spare;
+        let from = |component: usize| (&footprint.gathers[component], level);
+        let fraction = fraction.first_mut().map(|it| &mut **it);
+        let Some(own) = self.wanted.map(|wanted| wanted as usize) else {
+            if let Some(lent) = self.read_field(from(0), &mut values[0], fraction, spare) {
+                values[0].copy_from_slice(lent);
+            }
             return;
-        }
-        let other = &mut values[1 - own];
-        if let [fraction] = fraction {
+        };
+        let (first, second) = (first.resize(len), second.resize(len));
+        let mut pair: [&[f64]; 2] = match fraction {
+            None => [
+                self.read_field(from(own), first, None, spare)
+                    .unwrap_or(first),
+                self.read_field(from(1 - own), second, None, spare)
+                    .unwrap_or(second),
+            ],
             // The pair has the fraction of the component that is wanted.
-            other_fraction.resize(other.len());
-            self.read_field(gather(1 - own), other, Some(other_fraction), later);
-            change_fraction(other, other_fraction, fraction);
-        } else {
-            self.read_field(gather(1 - own), other, None, later);
-        }
-        vector::to_cartesian(&footprint.patch, &self.route.source, values);
+            Some(fraction) => {
+                self.read_field(from(own), first, Some(fraction), spare);
+                self.read_field(
+                    from(1 - own),
+                    second,
+                    Some(other_fraction.resize(len)),
+                    spare,
+                );
+                change_fraction(second, other_fraction, fraction);
+                [first, second]
+            }
+        };
+        pair.swap(0, own);
+        vector::to_cartesian(&footprint.patch, &self.route.source, pair, values);
     }
 
-    /// Reads one field's values times their fractions, and the fractions, interpolated in time.
+    /// Reads one field's values times their fractions, and the fractions, interpolated in time. If
+    /// the values lie just so in a slot, it returns them instead.
     fn read_field(
         &self,
         (gather, level): (&Gather, usize),
         values: &mut [f64],
-        mut fractions: Option<&mut Plane>,
-        [later_values, later_fractions]: &mut [Plane; 2],
-    ) {
-        let (parts, pieces) = (self.parts, self.pieces);
-        let read = |pick: fn(Piece<'a>) -> Sample<'a>,
-                    values: &mut [f64],
-                    fractions: Option<&mut Plane>| {
-            let data = |part: usize| Some((pick(pieces(part)).values, parts[part].sentinel()));
-            gather.read((parts, level), &data, f64::NAN, values);
-            if let Some(fractions) = fractions {
-                let data = |part| Some((Cells::new(pick(pieces(part)).fraction?), None));
-                gather.read((parts, level), &data, 1.0, fractions.resize(values.len()));
-                weigh(values, fractions);
-            }
+        fractions: Option<&mut [f64]>,
+        spare: &mut [Plane; 4],
+    ) -> Option<&'a [f64]> {
+        let (parts, pieces, len) = (self.parts, self.pieces, values.len());
+        let sample = |part: usize, is_later: bool| match pieces(part) {
+            Piece {
+                later: Some((later, _)),
+                ..
+            } if is_later => later,
+            piece => piece.sample,
         };
-        read(|piece| piece.sample, values, fractions.as_deref_mut());
-        let Some(weight) = self.later else { return };
-        read(
-            |piece| piece.later.map_or(piece.sample, |(later, _)| later),
-            later_values.resize(values.len()),
-            fractions.is_some().then_some(&mut *later_fractions),
-        );
-        blend(values, later_values, [1.0 - weight, weight]);
-        if let Some(fractions) = fractions {
-            blend(fractions, later_fractions, [1.0 - weight, weight]);
+        let read_values = |is_later, out: &mut [f64]| {
+            let data = |part| Some((sample(part, is_later).values, parts[part].sentinel()));
+            gather.read((parts, level), &data, f64::NAN, out)
+        };
+        let read_fractions = |is_later, out: &mut [f64]| {
+            let data = |part| Some((Cells::new(sample(part, is_later).fraction?), None));
+            gather.read((parts, level), &data, 1.0, out)
+        };
+        if fractions.is_none() && self.later.is_none() {
+            return read_values(false, values);
         }
+        let [a, b, f, g] = spare.each_mut().map(|plane| plane.resize(len));
+        let a = read_values(false, a).unwrap_or(a);
+        let later = self
+            .later
+            .map(|weight| (read_values(true, b).unwrap_or(b), weight));
+        match (fractions, later) {
+            (None, None) => (),
+            (None, Some((b, weight))) => blend(values, [a, b], weight),
+            (Some(fractions), None) => weigh(
+                values,
+                fractions,
+                [a, read_fractions(false, f).unwrap_or(f)],
+            ),
+            (Some(fractions), Some((b, weight))) => {
+                let (f, g) = (
+                    read_fractions(false, f).unwrap_or(f),
+                    read_fractions(true, g).unwrap_or(g),
+                );
+                weigh_and_blend(values, [a, f, b, g], weight);
+                blend(fractions, [f, g], weight);
+            }
+        }
+        None
     }
 
     /// Asks for the memory that reading a footprint on the tile's level `k` will need.
@@ -335,19 +374,45 @@ fn average_pole(widths: &[f64], row: usize, planes: &mut [Plane], valid: &mut [u
     places.for_each(|at| bits::set(valid, at, total > 0.0));
 }
 
+/// A cell with the fraction 0 adds nothing, whatever its value.
+#[inline(always)]
+fn weighed(value: f64, fraction: f64) -> f64 {
+    if fraction == 0.0 {
+        0.0
+    } else {
+        value * fraction
+    }
+}
+
 vectorized! {
-    fn blend(values: &mut [f64], others: &[f64], weights: [f64; 2]) {
-        for (value, other) in values.iter_mut().zip(others) {
-            *value = weights[0] * *value + weights[1] * other;
+    fn add_scaled(sums: &mut [f64], terms: &[f64], weight: f64) {
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
+    }
+}
+
+vectorized! {
+    fn blend(out: &mut [f64], samples: [&[f64]; 2], weight: f64) {
+        for (out, (now, later)) in out.iter_mut().zip(samples[0].iter().zip(samples[1])) {
+            *out = (1.0 - weight) * now + weight * later;
         }
     }
 }
 
 vectorized! {
-    /// A cell with the fraction 0 adds nothing, whatever its value.
-    fn weigh(values: &mut [f64], fractions: &[f64]) {
-        for (value, &fraction) in values.iter_mut().zip(fractions) {
-            *value = if fraction == 0.0 { 0.0 } else { *value * fraction };
+    /// Reads a sample's values and fractions.
+    fn weigh(values: &mut [f64], fractions: &mut [f64], sample: [&[f64]; 2]) {
+        for (out, (&value, &fraction)) in values.iter_mut().zip(fractions).zip(sample[0].iter().zip(sample[1])) {
+            (*out.0, *out.1) = (weighed(value, fraction), fraction);
+        }
+    }
+}
+
+vectorized! {
+    /// From the values and the fractions of one sample, then those of the later one.
+    fn weigh_and_blend(out: &mut [f64], samples: [&[f64]; 4], weight: f64) {
+        let [a, f, b, g] = samples;
+        for (out, ((&a, &f), (&b, &g))) in out.iter_mut().zip(a.iter().zip(f).zip(b.iter().zip(g))) {
+            *out = (1.0 - weight) * weighed(a, f) + weight * weighed(b, g);
         }
     }
 }

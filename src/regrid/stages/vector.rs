@@ -17,28 +17,15 @@ pub(in crate::regrid) fn components(wanted: Direction, target: &Grid) -> usize {
     }
 }
 
-/// The first two planes have the eastward and the northward component. They become x and y, and a
-/// third becomes z. NaN in either makes all NaN.
-pub(super) fn to_cartesian(patch: &Patch, grid: &Grid, planes: &mut [Plane]) {
-    let ([first, second, rest @ ..], [east, north]) = (planes, patch.frames(grid)) else {
-        return;
-    };
-    let width = patch.width().max(1);
-    for (row, (u, v)) in first
-        .chunks_mut(width)
-        .zip(second.chunks_mut(width))
-        .enumerate()
-    {
-        let factors = patch.north_factors(grid, row);
-        if let [z] = rest {
-            combine(
-                &mut z[row * width..][..width],
-                [u, v],
-                [&east[2], &north[2]],
-                factors[2],
-            );
+/// Turns an eastward and a northward component into x, y and, if there is a third plane, z. NaN in
+/// either makes all NaN.
+pub(super) fn to_cartesian(patch: &Patch, grid: &Grid, pair: [&[f64]; 2], planes: &mut [Plane]) {
+    let ([east, north], width) = (patch.frames(grid), patch.width().max(1));
+    for (row, (u, v)) in pair[0].chunks(width).zip(pair[1].chunks(width)).enumerate() {
+        for (axis, (plane, factor)) in planes.iter_mut().zip(patch.north_factors(row)).enumerate() {
+            let out = &mut plane[row * width..][..width];
+            combine(out, [u, v], [&east[axis], &north[axis]], factor);
         }
-        turn(u, v, [&east[0], &east[1], &north[0], &north[1]], factors[0]);
     }
 }
 
@@ -53,7 +40,7 @@ pub(in crate::regrid) fn from_cartesian(
     for (row, x) in x.chunks_mut(width).enumerate() {
         let factors = match wanted {
             Direction::East => [1.0; 3],
-            Direction::North => patch.north_factors(grid, row),
+            Direction::North => patch.north_factors(row),
         };
         let other = |axis: usize| Some(&others.get(axis)?[row * width..]);
         project(
@@ -63,17 +50,6 @@ pub(in crate::regrid) fn from_cartesian(
             direction,
             factors,
         );
-    }
-}
-
-vectorized! {
-    fn turn(u: &mut [f64], v: &mut [f64], frame: [&[f64]; 4], factor: f64) {
-        let (len, [ex, ey, nx, ny]) = (u.len(), frame);
-        let (v, ex, ey, nx, ny) = (&mut v[..len], &ex[..len], &ey[..len], &nx[..len], &ny[..len]);
-        for i in 0..len {
-            let (east, north) = (u[i], v[i] * factor);
-            (u[i], v[i]) = (east * ex[i] + north * nx[i], east * ey[i] + north * ny[i]);
-        }
     }
 }
 

@@ -58,11 +58,23 @@ pub(in crate::regrid) fn intersect(bits: &mut [u8], other: &[u8]) {
 
 /// The cells in the set, in rising order.
 pub(in crate::regrid) fn members(bits: &[u8]) -> impl Iterator<Item = usize> {
-    let bytes = bits.iter().enumerate().filter(|(_, byte)| **byte != 0);
-    bytes.flat_map(|(at, &byte)| {
-        let rests = std::iter::successors(Some(byte), |b| Some(b & (b - 1)).filter(|&b| b != 0));
-        rests.map(move |rest| at * 8 + rest.trailing_zeros() as usize)
-    })
+    let word = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .rfold(0u64, |word, &byte| word << 8 | u64::from(byte))
+    };
+    let (words, rest) = bits.as_chunks();
+    let words = words.iter().map(|&bytes| u64::from_le_bytes(bytes));
+    words
+        .chain([word(rest)])
+        .enumerate()
+        .flat_map(|(at, mut word)| {
+            std::iter::from_fn(move || {
+                let lowest = (word != 0).then(|| at * 64 + word.trailing_zeros() as usize)?;
+                word &= word - 1;
+                Some(lowest)
+            })
+        })
 }
 
 vectorized! {
@@ -74,17 +86,34 @@ vectorized! {
 }
 
 vectorized! {
-    /// The cells whose value is at least `least` and is not `except`.
-    pub(in crate::regrid) fn at_least(simd; values: &[f64], least: f64, except: f64) -> Vec<u8> {
-        let ((vectors, rest), mut bits) = (values.as_chunks(), vec![0; values.len().div_ceil(8)]);
-        for (byte, vector) in bits.iter_mut().zip(vectors) {
+    /// Narrows the set to the cells whose value is at least `least`, and gives those of them whose
+    /// value is not 1.
+    pub(in crate::regrid) fn keep_at_least(simd; bits: &mut [u8], values: &[f64], least: f64) -> Vec<u8> {
+        let ((vectors, rest), mut others) = (values.as_chunks(), vec![0; bits.len()]);
+        for ((byte, other), vector) in bits.iter_mut().zip(&mut others).zip(vectors) {
             let vector = f64::load(simd, vector);
-            *byte = (vector.simd_ge(least) & !vector.simd_eq(except)).to_bitmask() as u8;
+            *byte &= vector.simd_ge(least).to_bitmask() as u8;
+            *other = *byte & !vector.simd_eq(1.0).to_bitmask() as u8;
         }
-        for (i, &value) in rest.iter().enumerate() {
-            bits[vectors.len()] |= u8::from(value >= least && value != except) << i;
+        for (i, &value) in (vectors.len() * LANES..).zip(rest) {
+            set(bits, i, has(bits, i) && value >= least);
+            set(&mut others, i, has(bits, i) && value != 1.0);
         }
-        bits
+        others
+    }
+}
+
+vectorized! {
+    /// Narrows the set to the cells whose value is neither NaN nor the sentinel.
+    pub(in crate::regrid) fn keep_valid<T: Float>(simd; bits: &mut [u8], values: &[T], sentinel: f64) {
+        let (vectors, rest) = values.as_chunks();
+        for (byte, vector) in bits.iter_mut().zip(vectors) {
+            let vector = T::load(simd, vector);
+            *byte &= (vector.simd_eq(vector) & !vector.simd_eq(sentinel)).to_bitmask() as u8;
+        }
+        for (i, value) in (vectors.len() * LANES..).zip(rest.iter().map(|value| value.to_f64())) {
+            set(bits, i, has(bits, i) && !value.is_nan() && value != sentinel);
+        }
     }
 }
 
@@ -96,9 +125,14 @@ vectorized! {
             *value = if bits[vectors.len()] >> i & 1 == 1 { *value } else { other };
         }
         let other = f64x8::splat(simd, other);
-        for (vector, &byte) in vectors.iter_mut().zip(bits) {
-            let inside = mask64x8::from_bitmask(simd, byte.into());
-            *vector = inside.select(f64::load(simd, vector), other).into();
+        for (vectors, bytes) in vectors.chunks_mut(8).zip(bits.chunks(8)) {
+            if <[u8; 8]>::try_from(bytes).is_ok_and(|word| word == [u8::MAX; 8]) {
+                continue;
+            }
+            for (vector, &byte) in vectors.iter_mut().zip(bytes) {
+                let inside = mask64x8::from_bitmask(simd, byte.into());
+                *vector = inside.select(f64::load(simd, vector), other).into();
+            }
         }
     }
 }
@@ -118,33 +152,19 @@ vectorized! {
 }
 
 vectorized! {
-    /// Narrows the set to the cells whose value is neither NaN nor the sentinel, and writes those
-    /// values into `out`, with 0 for all others. Without `values`, it reads `out` itself.
-    pub(in crate::regrid) fn keep_valid<T: Float>(
-        simd; bits: &mut [u8], values: Option<&[T]>, sentinel: f64, out: &mut [f64],
+    /// Like [`keep_valid`], and copies the values of the set's cells, with 0 for all others.
+    pub(in crate::regrid) fn copy_valid<T: Float>(
+        simd; bits: &mut [u8], values: &[T], sentinel: f64, out: &mut [f64],
     ) {
-        let ((vectors, rest), zero) = (out.as_chunks_mut(), f64x8::splat(simd, 0.0));
-        for (i, out) in rest.iter_mut().enumerate() {
-            let value = values.map_or(*out, |values| values[vectors.len() * LANES + i].to_f64());
-            let byte = &mut bits[vectors.len()];
-            *byte &= !(u8::from(value.is_nan() || value == sentinel) << i);
-            *out = if *byte >> i & 1 == 1 { value } else { 0.0 };
+        let ((vectors, rest), zero) = (values.as_chunks(), f64x8::splat(simd, 0.0));
+        for ((byte, out), vector) in bits.iter_mut().zip(out.as_chunks_mut().0).zip(vectors) {
+            let (vector, open) = (T::load(simd, vector), mask64x8::from_bitmask(simd, (*byte).into()));
+            let valid = open & vector.simd_eq(vector) & !vector.simd_eq(sentinel);
+            (*byte, *out) = (valid.to_bitmask() as u8, valid.select(vector, zero).into());
         }
-        macro_rules! keep {
-            ($vector:expr, $byte:ident, $out:ident) => {
-                let (vector, open) = ($vector, mask64x8::from_bitmask(simd, (*$byte).into()));
-                let valid = open & vector.simd_eq(vector) & !vector.simd_eq(sentinel);
-                (*$byte, *$out) = (valid.to_bitmask() as u8, valid.select(vector, zero).into());
-            };
-        }
-        let outputs = bits.iter_mut().zip(vectors);
-        match values {
-            Some(values) => for ((byte, out), vector) in outputs.zip(values.as_chunks().0) {
-                keep!(T::load(simd, vector), byte, out);
-            },
-            None => for (byte, out) in outputs {
-                keep!(f64::load(simd, out), byte, out);
-            },
+        for (i, value) in (vectors.len() * LANES..).zip(rest.iter().map(|value| value.to_f64())) {
+            set(bits, i, has(bits, i) && !value.is_nan() && value != sentinel);
+            out[i] = if has(bits, i) { value } else { 0.0 };
         }
     }
 }

@@ -116,12 +116,23 @@ vectorized! {
 
 /// A sentinel as values of this type hold it, or NaN if there is none.
 #[inline]
-pub(in crate::regrid) fn stored(sentinel: Option<f64>, dtype: DType) -> f64 {
+fn stored(sentinel: Option<f64>, dtype: DType) -> f64 {
     match sentinel {
         Some(sentinel) if dtype == DType::F32 => f64::from(sentinel as f32),
         _ => sentinel.unwrap_or(f64::NAN),
     }
 }
+
+/// Floating-point values as they lie in a slot.
+#[derive(Clone, Copy)]
+pub(in crate::regrid) struct Lent<'a> {
+    pub cells: Cells<'a>,
+    /// As the values hold it, or NaN if there is none.
+    pub sentinel: f64,
+}
+
+/// Gives a part's array, if it has one, and its sentinel.
+type Arrays<'f, 'a> = &'f dyn Fn(usize) -> Option<(Cells<'a>, Option<f64>)>;
 
 /// Where the parts of one field have the cells of a patch.
 pub(in crate::regrid) struct Gather {
@@ -136,24 +147,40 @@ impl Gather {
         }
     }
 
-    /// The part and the offset on its levels, if all `len` cells are one stretch of one part.
-    pub fn contiguous(&self, len: usize) -> Option<(usize, usize)> {
+    /// The patch's `len` cells on one level, if they are floating-point and follow each other in one part.
+    pub fn lend<'a>(
+        &self,
+        (parts, level): (&[SizedPart], usize),
+        data: Arrays<'_, 'a>,
+        len: usize,
+    ) -> Option<Lent<'a>> {
         let [from] = &self.from_parts[..] else {
             return None;
         };
-        let whole = from.moves.first().filter(|it| it.len as usize == len);
-        whole.map(|it| (from.part, it.offset as usize))
+        let whole = from.moves.first().filter(|it| it.len as usize == len)?;
+        let (Cells { dtype, bytes }, sentinel) =
+            data(from.part).filter(|(it, _)| it.dtype.is_float())?;
+        let start = parts[from.part].level_start(level)? + whole.offset as usize;
+        let bytes = &bytes[start * dtype.size()..][..len * dtype.size()];
+        Some(Lent {
+            cells: Cells { dtype, bytes },
+            sentinel: stored(sentinel, dtype),
+        })
     }
 
-    /// Reads one level. `data` gives a part's array and its sentinel. A cell for which there is no
-    /// part, or no array, becomes `absent`.
+    /// Reads one level into `out`, or returns it if a slot has it just so. A cell for which there is
+    /// no part, or no array, becomes `absent`.
     pub fn read<'a>(
         &self,
         (parts, level): (&[SizedPart], usize),
-        data: &dyn Fn(usize) -> Option<(Cells<'a>, Option<f64>)>,
+        data: Arrays<'_, 'a>,
         absent: f64,
         out: &mut [f64],
-    ) {
+    ) -> Option<&'a [f64]> {
+        let lent = self.lend((parts, level), data, out.len());
+        if let Some(lent) = lent.filter(|it| it.cells.dtype == DType::F64 && it.sentinel.is_nan()) {
+            return Some(lent.cells.typed());
+        }
         let found = |from: &FromPart| parts[from.part].level_start(level).zip(data(from.part));
         let present = self.from_parts.iter().filter(|from| found(from).is_some());
         if present.map(|from| from.cells).sum::<usize>() < out.len() {
@@ -172,5 +199,6 @@ impl Gather {
                 }
             }
         }
+        None
     }
 }

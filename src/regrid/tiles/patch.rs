@@ -31,6 +31,8 @@ impl Columns {
 #[derive(Clone)]
 pub(in crate::regrid) struct Patch {
     rows: Option<Arc<[usize]>>,
+    /// The sine and cosine of each row's latitude.
+    latitudes: Arc<[(f64, f64)]>,
     nx: usize,
     columns: Arc<Columns>,
 }
@@ -41,8 +43,13 @@ impl Patch {
         rows: impl Iterator<Item = usize>,
         columns: Arc<Columns>,
     ) -> Self {
+        let rows: Arc<[usize]> = rows.collect();
         Self {
-            rows: Some(rows.collect()),
+            latitudes: rows
+                .iter()
+                .map(|&y| grid.y()[y].to_radians().sin_cos())
+                .collect(),
+            rows: Some(rows),
             nx: grid.shape()[2],
             columns,
         }
@@ -52,6 +59,7 @@ impl Patch {
     pub fn list(cells: impl Iterator<Item = usize>) -> Self {
         Self {
             rows: None,
+            latitudes: Arc::default(),
             nx: 0,
             columns: Columns::new(cells),
         }
@@ -162,10 +170,9 @@ impl Patch {
     }
 
     /// What a row multiplies the x, y and z of the second direction of its frames by.
-    pub fn north_factors(&self, grid: &Grid, row: usize) -> [f64; 3] {
-        self.rows.as_ref().map_or([1.0; 3], |rows| {
-            let (sin, cos) = grid.y()[rows[row]].to_radians().sin_cos();
-            [sin, sin, cos]
-        })
+    pub fn north_factors(&self, row: usize) -> [f64; 3] {
+        self.latitudes
+            .get(row)
+            .map_or([1.0; 3], |&(sin, cos)| [sin, sin, cos])
     }
 }

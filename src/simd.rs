@@ -17,7 +17,7 @@ pub(crate) const SLACK: usize = 4 * LANES;
 #[cfg(test)]
 thread_local! {
     /// Makes this thread use narrower vectors than the processor has.
-    pub(super) static NARROW: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+    pub(crate) static NARROW: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
 }
 
 /// The widest vectors that the processor has.
@@ -33,6 +33,7 @@ pub(crate) fn level() -> Level {
 /// Declares a function that is compiled for AVX-512, AVX2 and the baseline (SSE2 or NEON), and runs
 /// the widest that the processor has. Its body is a plain loop for the compiler to vectorise, or
 /// uses `fearless_simd` through a token that is named before the arguments: `fn f(simd; x: f64)`.
+/// Keep such a function short, and generic over few types: each copy costs build time.
 macro_rules! vectorized {
     ($(#[$meta:meta])* $vis:vis fn $name:ident $(<$($generic:ident: $bound:path),*>)?
         ($simd:ident; $($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
@@ -43,7 +44,7 @@ macro_rules! vectorized {
                 $simd: S, $($argument: $type),*
             ) $(-> $result)? $body
 
-            let level = $crate::regrid::simd::level();
+            let level = $crate::simd::level();
             #[cfg(target_arch = "x86_64")]
             {
                 use fearless_simd::Simd;
@@ -61,7 +62,7 @@ macro_rules! vectorized {
     };
     ($(#[$meta:meta])* $vis:vis fn $name:ident $(<$($generic:ident: $bound:path),*>)?
         ($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
-        $crate::regrid::simd::vectorized! {
+        $crate::simd::vectorized! {
             $(#[$meta])* $vis fn $name $(<$($generic: $bound),*>)?
                 (_simd; $($argument: $type),*) $(-> $result)? $body
         }
