@@ -257,7 +257,7 @@ impl Component {
     }
 
     /// Says on stderr, and in the plan that `couplet check` prints, what looks like a mistake.
-    fn warn(&mut self, field: &str, what: impl Display) {
+    pub(crate) fn warn(&mut self, field: &str, what: impl Display) {
         let warning = format!("{}'s {field:?}: {what}", self.name());
         if self.rank() == 0 {
             notice(format_args!("warning: {warning}"));

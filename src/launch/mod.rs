@@ -2,6 +2,7 @@
 
 mod bridge;
 mod supervisor;
+mod warnings;
 
 #[doc(hidden)]
 pub use bridge::{Host, Link, Relay, RelayHandle, Traffic};

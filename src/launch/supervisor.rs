@@ -272,6 +272,17 @@ impl Supervisor {
         make_plan(&self.run).ok().map(summary).transpose()
     }
 
+    /// What looks like a mistake, once every task has registered. The tasks' own warnings, which
+    /// the [`Summary`] has too, come first if `with_own`.
+    #[doc(hidden)]
+    pub fn warnings(&self, with_own: bool) -> Option<Vec<String>> {
+        let all_posted = self.run.behind(stage::POSTED).is_empty();
+        // A plan that has a fault is reported as that.
+        all_posted.then(|| {
+            Vec::from_iter(super::warnings::of_run(&self.run, with_own).unwrap_or_default())
+        })
+    }
+
     /// The budgets, once every task has finished.
     pub fn budgets(&self) -> Result<Vec<Budget>> {
         Ok(self

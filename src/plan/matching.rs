@@ -132,7 +132,9 @@ impl<'a> Matcher<'a, '_> {
         let demand = self
             .faults
             .take(&context, demand(field, wanted, self.input));
-        let regrid = self.faults.take(&context, convert(field, wanted))?;
+        let regrid = self
+            .faults
+            .take(&context, convert(field, wanted, self.input))?;
         if self.checked.get(&route) != Some(&regrid) {
             let fits = regrid.check(&grids[&field.grid], &grids[&wanted.grid]);
             if self.faults.take(&context, fits).is_some() {
@@ -308,7 +310,7 @@ fn demand(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<Dema
 }
 
 /// The consumer's options, with the conversion of units before its own scale and offset.
-fn convert(field: &Field, wanted: &Consumption) -> Result<RegridOptions> {
+fn convert(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<RegridOptions> {
     let mut options = match field.format.fraction {
         true => wanted.regrid.beside_fraction()?,
         false => wanted.regrid.clone(),
@@ -316,7 +318,21 @@ fn convert(field: &Field, wanted: &Consumption) -> Result<RegridOptions> {
     let Some((from, to)) = field.units.as_ref().zip(wanted.units.as_ref()) else {
         return Ok(options);
     };
-    let conversion = units::conversion(from, to)?;
+    let attribute = |name: &str| {
+        // The tasks are in the order of their components.
+        let first = input
+            .order
+            .partition_point(|(_, task)| task.component < field.component);
+        let made = input
+            .order
+            .get(first)?
+            .1
+            .produces
+            .iter()
+            .find(|it| it.name == field.name)?;
+        made.attributes.get(name).map(String::as_str)
+    };
+    let conversion = units::conversion_for(from, to, attribute)?;
     if conversion.offset != 0.0 && wanted.filter == Filter::Sum {
         refuse!("a sum cannot be converted from {from:?} to {to:?}, whose zeros differ");
     }

@@ -80,6 +80,10 @@ pub fn conversion_for<'a>(
     to: &str,
     attribute: impl Fn(&str) -> Option<&'a str>,
 ) -> Result<Affine> {
+    let mut conversion = conversion(from, to)?;
+    if conversion.offset == 0.0 {
+        return Ok(conversion);
+    }
     let word = |name| attribute(name).unwrap_or("").to_lowercase();
     let (metadata, name, methods) = (
         word("units_metadata"),
@@ -98,7 +102,6 @@ pub fn conversion_for<'a>(
         || !metadata.contains("on_scale")
             && (in_names.iter().any(|it| name.contains(it))
                 || in_methods.iter().any(|it| methods.contains(it)));
-    let mut conversion = conversion(from, to)?;
     if is_difference {
         conversion.offset = 0.0;
     }

@@ -66,6 +66,30 @@ fn means_hold_in_the_middle_of_their_bounds() {
 }
 
 #[test]
+fn a_gap_in_the_records_and_averaged_classes_are_warned_of() {
+    let folder = Folder::default();
+    let rest = "int t(t); t:units = \"days since 2005-01-01\"; v:flag_meanings = \"ice water\";";
+    write(&folder, "in.nc", "t,", rest, "t = 0, 1, 4;", &[1.0; 3]);
+    let text =
+        copy("", "every = '1d'", "").replace("file = 'out.nc'", "file = 'out.nc'\ngrid = 'r1x1'");
+    for command in ["check", "run"] {
+        let said = folder.experiment(&text).couplet(command).succeeds();
+        for warning in ["gap from 2005-01-02T00:00:00 to 2005-01-05", "largest"] {
+            assert_eq!(said.matches(warning).count(), 1, "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_difference_of_temperatures_gets_no_offset() {
+    let folder = Folder::default();
+    let rest = "v:units = \"degC\"; v:units_metadata = \"temperature: difference\";";
+    write(&folder, "in.nc", "", rest, "", &[2.0]);
+    folder.runs(&copy("duration = '1d'", "every = '1d'", "units = 'K'"));
+    assert_eq!(first_cells(&folder, "v"), [2.0; 2]);
+}
+
+#[test]
 fn dates_and_calendars_are_found_wherever_the_file_has_them() {
     let folder = Folder::default();
     // 1 March 2000 is day 60 of a year of 360 days, and day 59 of one of 365.

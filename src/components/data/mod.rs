@@ -63,7 +63,7 @@ fn declare(
         grid => grid,
     };
     for doubt in doubts(&values, options) {
-        crate::show::notice(format_args!("warning: {name:?}: {doubt}"));
+        component.warn(name, doubt);
     }
     let every = match options.every {
         Some(every) => every,

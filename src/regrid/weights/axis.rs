@@ -306,6 +306,13 @@ impl<'a> Ruler<'a> {
         }
     }
 
+    /// Whether the stretch before this cell is the outside of a region that lies across the seam,
+    /// and whose longitudes were sorted.
+    fn is_outside(&self, rank: usize) -> bool {
+        let ([low, start], [end, high]) = (self.span(rank - 1), self.span(rank));
+        self.axis.is_closed() && end - start > (start - low).max(high - end)
+    }
+
     /// The centres on both sides of `at` and their shares, of which one may be zero. Past the last
     /// centre, the last cell holds up to its edge; past that there is nothing.
     pub fn around(&self, at: f64, poles: bool) -> Option<[(usize, f64); 2]> {
@@ -327,6 +334,11 @@ impl<'a> Ruler<'a> {
             0 if axis.is_closed() => (lapped(last, -1.0), cell(0)),
             0 if poles && self.extent[0] == -90.0 => ((axis.len(), -90.0), cell(0)),
             0 => (cell(0), cell(0)),
+            next if next <= last && self.is_outside(next) => {
+                let holds = |&rank: &usize| (self.span(rank)[0]..=self.span(rank)[1]).contains(&at);
+                let rank = [next - 1, next].into_iter().find(holds)?;
+                (cell(rank), cell(rank))
+            }
             next if next <= last => (cell(next - 1), cell(next)),
             _ if axis.is_closed() => (cell(last), lapped(0, 1.0)),
             _ if poles && self.extent[1] == 90.0 => (cell(last), (axis.len() + 1, 90.0)),

@@ -1,4 +1,4 @@
-//! The progress bar, and word of tasks that are slow to register.
+//! The progress bar, warnings, and word of tasks that are slow to register.
 
 use std::time::{Duration, Instant};
 
@@ -19,6 +19,8 @@ pub struct Progress<'a> {
     end: Option<f64>,
     began: Instant,
     next_notice: Duration,
+    /// Until the warnings are out: whether the tasks' own are among them. A check's plan has those.
+    unwarned: Option<bool>,
 }
 
 impl<'a> Progress<'a> {
@@ -44,10 +46,22 @@ impl<'a> Progress<'a> {
             end,
             began: Instant::now(),
             next_notice: Duration::from_secs(10),
+            unwarned: Some(purpose == Purpose::Run),
         })
     }
 
+    fn warn(&mut self) {
+        if let Some(warnings) = self.unwarned.and_then(|own| self.supervisor.warnings(own)) {
+            self.unwarned = None;
+            for warning in warnings {
+                self.bar
+                    .suspend(|| crate::tell(format_args!("warning: {warning}")));
+            }
+        }
+    }
+
     pub fn update(&mut self) {
+        self.warn();
         if let Some(awaited) = self.supervisor.awaited() {
             if self.began.elapsed() >= self.next_notice {
                 let waited = self.next_notice.as_secs();
@@ -75,6 +89,7 @@ impl<'a> Progress<'a> {
 
 impl Drop for Progress<'_> {
     fn drop(&mut self) {
+        self.warn();
         self.bar.finish_and_clear();
     }
 }
