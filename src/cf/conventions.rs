@@ -5,7 +5,7 @@ use super::{
     dataset::{Array, Dataset},
     dimensions::{Line, Meaning, bounds_array},
     grids::{
-        mesh::NODE_COUNTS,
+        mesh::{NODE_COUNTS, is_mesh},
         signs::{SIGNS, has_angle_units, is_position},
     },
 };
@@ -15,6 +15,7 @@ const COMPARED: usize = 8;
 
 pub(super) fn translate(dataset: &mut Dataset) {
     name_mpas_mesh(dataset);
+    mark_mesh_coordinates(dataset);
     mark_twins(dataset);
     let positions = |dataset: &Dataset| indices(dataset, is_position);
     loop {
@@ -85,6 +86,22 @@ fn name_mpas_mesh(dataset: &mut Dataset) {
             .with("face_coordinates", "lonCell latCell")
             .with("face_node_connectivity", "verticesOnCell"),
     });
+}
+
+/// What a mesh calls its coordinates needs no more than `lon` or `lat` in its name.
+fn mark_mesh_coordinates(dataset: &mut Dataset) {
+    let mut marks = Vec::new();
+    for mesh in dataset.arrays.iter().filter(|it| is_mesh(it)) {
+        let named =
+            ["node", "edge", "face"].map(|it| dataset.named_by(mesh, &format!("{it}_coordinates")));
+        for array in named.concat().into_iter().filter(|it| !is_position(it)) {
+            let signs = SIGNS.iter().find(|signs| signs.by_hint(array));
+            marks.extend(signs.map(|signs| (array.path.clone(), signs.long)));
+        }
+    }
+    marks
+        .iter()
+        .for_each(|(path, name)| set(dataset, path, "standard_name", name));
 }
 
 /// Two arrays of angles on the same cells whose names differ only in `lon` and `lat`, such as

@@ -129,7 +129,11 @@ impl File {
         window: [Range<usize>; 2],
     ) -> Result<Option<Arrangement>> {
         let [_, ny, nx] = grid.shape();
-        if window[0].end > ny || window[1].end > nx || window.iter().any(Range::is_empty) {
+        if !grid.has_coordinates()
+            || window[0].end > ny
+            || window[1].end > nx
+            || window.iter().any(Range::is_empty)
+        {
             return Ok(None);
         }
         arrange(&self.0, &self.0.arrays[self.index(name)?], grid, window)

@@ -1,7 +1,7 @@
 //! What a variable's attributes say about how its values may be combined.
 
 use super::attributes::Attributes;
-use crate::{grid::Grid, regrid::Method, units};
+use crate::{regrid::Method, units};
 
 /// The kind of number in a cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,7 +19,8 @@ pub enum Quantity {
 
 /// How to regrid a quantity.
 pub struct Treatment {
-    /// The method, unless the weights come from a file.
+    /// The method, unless the weights come from a file. If it is `largest` without having been
+    /// chosen, and the grids or the other options rule that out, `nearest` stands in.
     pub method: Method,
     /// Whether to divide by the source's areas, regrid with `normalize = cell`, and multiply by
     /// the target's.
@@ -96,21 +97,26 @@ impl Quantity {
         option: &str,
     ) -> Treatment {
         let method = chosen.unwrap_or(match self {
-            Self::Class => CLASSES,
+            Self::Class if !from_file => Method::Largest,
             _ => Method::default(),
         });
-        let by_area = self == Self::Total && !from_file && matches!(method, Method::Conservative);
-        let picks = !from_file && matches!(method, Method::Nearest);
+        let by_area = self == Self::Total
+            && !from_file
+            && matches!(
+                method,
+                Method::Conservative | Method::Conservative2 | Method::Runoff
+            );
+        let picks = !from_file && matches!(method, Method::Nearest | Method::Largest);
         let note = match self {
             Self::Total if !by_area => Some(format!(
-                "{name} is a total for each cell (area: sum), but was regridded like a mean; \
+                "{name} is a total for each cell (area: sum), but is regridded like a mean; \
                  {option}conservative keeps totals"
             )),
             Self::Class if !picks => Some(format!(
-                "{name} holds classes, which were averaged; {option}{CLASSES} keeps them"
+                "{name} holds classes, which are averaged; {option}largest keeps them"
             )),
             Self::Flagged if !picks => Some(format!(
-                "{name} has flags among its values, and those in its valid range were averaged \
+                "{name} has flags among its values, and those in its valid range are averaged \
                  with the rest; {option}nearest keeps them apart"
             )),
             _ => None,
@@ -121,14 +127,6 @@ impl Quantity {
             note,
         }
     }
-}
-
-const CLASSES: Method = Method::Nearest;
-
-/// The area of each cell of one level: in m² on the sphere, and zero for one that repeats another.
-pub fn cell_areas(grid: &Grid) -> Vec<f64> {
-    let [_, ny, nx] = grid.shape();
-    (0..ny * nx).map(|cell| grid.area(cell)).collect()
 }
 
 /// Whether levels with these attributes only number surfaces that a formula places, as hybrid and
@@ -158,7 +156,7 @@ pub fn follows_grid(standard_name: &str) -> bool {
     let has_axis = standard_name
         .split('_')
         .any(|word| word == "x" || word == "y");
-    has_axis && !standard_name.starts_with("projection_")
+    has_axis && standard_name.contains('_') && !standard_name.starts_with("projection_")
         || ["grid_eastward", "grid_northward"]
             .iter()
             .any(|it| standard_name.contains(it))

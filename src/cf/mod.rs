@@ -52,6 +52,8 @@ pub use attributes::{Attributes, Value};
 pub use file::File;
 #[doc(hidden)]
 pub use grids::arrange::Arrangement;
+#[doc(hidden)]
+pub use packing::valid_values;
 #[cfg(feature = "netcdf")]
 pub use partial::partial_path;
 pub use reader::Reader;
@@ -65,6 +67,8 @@ pub use time_axis::{Stamp, TimeAxis};
 pub use variable::Faults;
 pub use variable::Variable;
 pub use weights::read::read_weights;
+#[doc(hidden)]
+pub use weights::read::weights_in;
 #[doc(hidden)]
 pub use weights::scrip::scrip_contents;
 #[cfg(feature = "netcdf")]

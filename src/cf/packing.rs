@@ -41,6 +41,19 @@ fn has_unsigned_range(declared: DType, attributes: &Attributes) -> bool {
     }
 }
 
+/// The least and the greatest valid value of a variable, for a reader that has unpacked its values
+/// and marked its fill values, but has not looked at its valid range.
+pub fn valid_values(declared: DType, attributes: &Attributes) -> Result<[f64; 2]> {
+    let packing = Packing::of(Some(declared), attributes)?;
+    if packing.stored != declared && attributes.get("_Unsigned").is_none() {
+        return Ok([f64::NEG_INFINITY, f64::INFINITY]);
+    }
+    let slack = if declared.is_float() { 0.0 } else { 0.5 };
+    let scaling = packing.scaling.unwrap_or(Affine::IDENTITY);
+    let [a, b] = [packing.range[0] - slack, packing.range[1] + slack].map(|it| scaling.apply(it));
+    Ok([a.min(b), a.max(b)])
+}
+
 pub(super) struct Packing {
     /// The type in the file, after `_Unsigned`.
     pub stored: DType,

@@ -74,6 +74,24 @@ fn bare(grid: Grid) -> Variable {
 }
 
 impl File {
+    /// A variable on the faces of the file's mesh, if it has one.
+    #[doc(hidden)]
+    pub fn faces(&self) -> Option<Variable> {
+        self.dataset().arrays.iter().find(|it| is_mesh(it))?;
+        without_fields(self.dataset()).ok().flatten()
+    }
+
+    /// One field of a variable, on a grid that is sound.
+    #[doc(hidden)]
+    pub fn template_of(&self, name: &str) -> Result<Variable> {
+        let mut variable = self.stack_reader(name)?.variable().clone();
+        variable.members.clear();
+        match variable.faults.cells.take() {
+            Some(fault) => Err(fault.context(&self.dataset().shown)),
+            None => Ok(variable),
+        }
+    }
+
     /// A variable on the grid that the file stands for; see [`grid`].
     #[doc(hidden)]
     pub fn template(&self) -> Result<Variable> {
@@ -86,15 +104,7 @@ impl File {
             Ok(fields) => fields,
             Err(none) => return without_fields(dataset).map_err(about)?.ok_or(none),
         };
-        let describe = |name: &&str| {
-            let mut variable = self.stack_reader(name)?.variable().clone();
-            variable.members.clear();
-            variable
-                .faults
-                .cells
-                .take()
-                .map_or(Ok(variable), |fault| Err(about(fault)))
-        };
+        let describe = |name: &&str| self.template_of(name);
         let first = describe(&fields[0])
             .or_else(|fault| fields.iter().flat_map(describe).next().ok_or(fault))?;
         let is_deep =

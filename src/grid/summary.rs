@@ -70,11 +70,30 @@ impl Grid {
         })
     }
 
+    /// The area of each cell of one level: in m² on the sphere, in the axes' own units on a plane,
+    /// and zero for a cell that repeats another.
+    pub fn areas(&self) -> Vec<f64> {
+        let [_, ny, nx] = self.shape();
+        (0..ny * nx).map(|cell| self.area(cell)).collect()
+    }
+
+    /// The cells of one level, with the mask unless that differs between levels.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn columns(&self) -> Self {
+        let mask = self.mask_level(0).filter(|first| {
+            self.mask()
+                .is_some_and(|all| all.chunks(first.len()).all(|it| it == *first))
+        });
+        (mask.and_then(|mask| self.surface().with_mask(mask).ok()))
+            .unwrap_or_else(|| self.surface())
+    }
+
     /// Whether CF's `standard_name` of a vector's first component says that it follows the rows of
     /// this grid, as `x_wind` does, where these need not run east.
     pub fn has_rows_along(&self, standard_name: &str) -> bool {
         matches!(self.kind(), GridKind::Rotated | GridKind::Curvilinear)
-            && (standard_name.starts_with("grid_eastward")
+            && (standard_name.contains("grid_eastward")
                 || standard_name.split('_').any(|word| word == "x"))
     }
 }

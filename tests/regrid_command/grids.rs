@@ -16,14 +16,27 @@ fn a_sorted_region_across_the_seam_stays_where_it_is() {
     );
     let mut row = [NAN; 36];
     [row[34], row[35], row[0], row[1]] = [1.0, 2.0, 3.0, 4.0];
-    {
-        let method = "conservative";
+    for method in ["conservative", "bilinear", "nearest"] {
         regrid(
             &folder,
             &format!("in.nc out.nc --to r36x1 --method {method}"),
         );
         assert_close(&read(&folder, "out.nc", "a").1, &row, 1e-6);
     }
+}
+
+#[test]
+fn corners_that_lie_far_from_their_cell_are_inferred() {
+    let folder = Folder::default();
+    folder.ncgen(
+        "in.nc",
+        "dimensions: x = 2; y = 2; c = 4; variables: double lon(y, x), lat(y, x), a(y, x), xs(y, x, c), \
+         ys(y, x, c); lon:bounds = \"xs\"; lat:bounds = \"ys\"; data: lon = 1, 2, 1, 2; lat = 1, 1, 2, 2; \
+         xs = .5, 1.5, 1.5, .5, 1.5, 60, 60, 1.5, .5, 1.5, 1.5, .5, 1.5, 2.5, 2.5, 1.5; \
+         ys = .5, .5, 1.5, 1.5, .5, .5, 1.5, 1.5, 1.5, 1.5, 2.5, 2.5, 1.5, 1.5, 2.5, 2.5; a = 1, 1, 1, 1;",
+    );
+    assert!(regrid(&folder, "in.nc out.nc --to r36x18").contains("corners of 1 cells"));
+    assert_eq!(count(&read(&folder, "out.nc", "a").1), 1);
 }
 
 #[test]

@@ -25,6 +25,12 @@ fn totals_are_kept_and_classes_are_not_averaged() {
             .iter()
             .all(|it| [1.0, 9.0].contains(it))
     );
+    regrid(&folder, "in.nc out.nc --to r1x1");
+    assert_eq!(read(&folder, "out.nc", "soil").1, [9.0]);
+    assert_eq!(
+        regrid(&folder, "in.nc out.nc --to r1x1 --normalize cell"),
+        ""
+    );
     let said = regrid(&folder, "in.nc out.nc --to r4x2 --method bilinear");
     assert!(
         said.contains("--method conservative keeps totals") && said.contains("soil holds classes")

@@ -7,12 +7,18 @@ from numpy.typing import NDArray
 
 __all__ = [
     "VERSION",
+    "Dataset",
     "Grid",
     "Loan",
     "Regridder",
     "Task",
     "Tile",
     "analyse",
+    "areas",
+    "columns",
+    "coordinates",
+    "has_angles",
+    "is_grid_name",
     "locate",
     "missing_value",
     "peek",
@@ -20,6 +26,7 @@ __all__ = [
     "run_pool",
     "run_time",
     "stop_run",
+    "treatment",
 ]
 
 _Array: TypeAlias = NDArray[Any]
@@ -28,6 +35,7 @@ _Pair: TypeAlias = Sequence[Sequence[float]]
 _DType: TypeAlias = np.dtype[Any]
 _Options: TypeAlias = Sequence[tuple[str, str]]
 _Borrowed: TypeAlias = tuple[Loan, list[_Array]] | None
+_Attributes: TypeAlias = Sequence[tuple[str, Any]]
 
 VERSION: str
 
@@ -42,12 +50,42 @@ def reduce(
 def peek(run: str, field: str, source: str | None, timeout: float | None) -> dict[str, Any]: ...
 def run_time(run: str) -> float | None: ...
 def stop_run(run: str) -> None: ...
+def areas(grid: Grid) -> _Floats: ...
+def columns(grid: Grid) -> Grid: ...
+def coordinates(grid: Grid) -> Any: ...
+def has_angles(grid: Grid) -> bool: ...
+def is_grid_name(text: str) -> bool: ...
+def treatment(
+    name: str, given: _Attributes, dtype: str, method: str | None, from_file: bool
+) -> dict[str, Any]: ...
 def run_pool(
     sow: Callable[[], bytes | None],
     work: Callable[[int, bytes], bytes],
     reap: Callable[[int, bytes | BaseException], None],
     options: Mapping[str, object],
 ) -> dict[str, Any]: ...
+
+@final
+class Dataset:
+    def __new__(
+        cls,
+        shown: str,
+        arrays: Sequence[tuple[str, Sequence[tuple[str, int]], _Attributes]],
+        overall: _Attributes,
+        read: Callable[[str, list[tuple[int, int]]], _Floats],
+    ) -> Self: ...
+    @staticmethod
+    def open(path: str) -> Dataset: ...
+    @staticmethod
+    def described(path: str) -> Dataset | None: ...
+    def data(self) -> list[str]: ...
+    def grid_parts(self) -> list[str]: ...
+    def grid_vectors(self, names: Sequence[str]) -> list[list[str]]: ...
+    def grid(self, name: str | None) -> tuple[Grid, list[str], list[str]]: ...
+    def on_levels_of(self, name: str | None, target: Dataset, theirs: str | None) -> Grid: ...
+    def arrangement(
+        self, name: str, grid: Grid, window: Sequence[Sequence[int]]
+    ) -> tuple[list[str], bool, _Array | None] | None: ...
 
 @final
 class Grid:
@@ -127,9 +165,11 @@ class Regridder:
         source: Grid,
         target: Grid,
         options: _Options,
+        weights: Dataset | None,
         source_missing: float | None,
         threads: int,
     ) -> Self: ...
+    def scrip(self) -> Any: ...
     def apply(
         self, source: _Array, fraction: _Array | None, target: _Array, coverage: _Array | None
     ) -> None: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -23,9 +23,11 @@ from ._arrays import (
     take,
     take_fraction,
 )
+from ._dataset import is_dataarray
 from ._errors import InvalidError
 from ._grid import Grid
 from ._options import Time, seconds
+from ._ordering import Sorter
 from ._tile import Tile
 
 Options = list[tuple[str, str]]
@@ -53,6 +55,7 @@ class Producer:
         self.name, self._task = name, task
         self._who = f'{task.name}[{task.rank}] cannot send "{name}"'
         self._array = f"{self._who}: the array"
+        self._in_order = _sorter(f'{task.name}[{task.rank}] sends "{name}"', grid, tile)
 
     def send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None = None) -> bool:
         """Sends the field if it is due at `t`, and tells whether it was.
@@ -99,10 +102,12 @@ class Producer:
 
     def _send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None, wait: bool) -> bool:
         if not (is_plain(values, self.dtype) and fraction is None):
-            # Most calls are not due, and must not pay for a copy.
-            check_shape(numbers(values, self._array), self.shape, self._array)
+            # Most calls are not due, and must not pay for a copy. A DataArray may be transposed.
+            if not (is_dataarray(values) and sorted(np.shape(values)) == sorted(self.shape)):
+                check_shape(numbers(values, self._array), self.shape, self._array)
             if not self._task.is_send_due(self._number, seconds(t), fraction is not None, wait):
                 return False
+            values, fraction = self._in_order(values), self._in_order(fraction)
         plain = take(values, self.shape, self.dtype, self._array, self._missing)
         if fraction is not None:
             fraction = take_fraction(fraction, self.shape, f"{self._who}: the fraction")
@@ -249,3 +254,14 @@ def _borrow(lend: Any, request: tuple[Any, ...], shape: Shape, both: bool = Fals
         for array in (*flat, *arrays):
             array.flags.writeable = False
         loan.end(complete)
+
+
+def _sorter(who: str, grid: Grid, tile: Tile) -> Callable[[Any], Any]:
+    """What puts a `DataArray` in the order of a tile, if that is a rectangle without a halo."""
+    window = tile._window(grid)
+    if window is None:
+        return lambda given: given
+    levels = grid.levels
+    if levels is not None and tile.levels is not None:
+        levels = levels[tile.levels if isinstance(tile.levels, slice) else list(tile.levels)]
+    return Sorter(who, grid, window, levels)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arrays import FLOAT64, Shape, numbers, take
+from ._dataset import Labelled, look_into, warn
 from ._errors import InvalidError
 
 Floats = NDArray[np.float64]
@@ -154,6 +157,25 @@ class Grid:
         raw = _core.Grid.unstructured((_centres(lon, "lon"), _centres(lat, "lat")), None)
         return Grid(raw)._complete(levels, level_bounds, mask)
 
+    @staticmethod
+    def from_dataset(
+        source: Labelled | str | os.PathLike[str], variable: str | None = None
+    ) -> Grid:
+        """The grid of an xarray `Dataset` or `DataArray`, or of a file, by the rules of CF.
+
+        That is the grid of `variable`, or else of the first field, with the levels of the first
+        field on it that has any. A file may also be a grid file or one of CDO's descriptions.
+        """
+        dataset, name = look_into(source)
+        raw, _, notes = dataset.grid(variable or name)
+        for note in notes:
+            warn(note)
+        return Grid(raw)
+
+    def _columns(self) -> Grid:
+        """One level, with the mask unless that differs between levels."""
+        return Grid(_core.columns(self._raw))
+
     def with_angles(self, angles: ArrayLike | None = None) -> Grid:
         """The same grid, with vectors turned so many degrees anticlockwise from east and north.
 
@@ -197,6 +219,18 @@ class Grid:
     def shape(self) -> Shape:
         """The shape of a whole field."""
         return self._shaped(self._raw.shape)
+
+    @property
+    def _plane(self) -> Shape:
+        """The shape of one level."""
+        return self.shape[self._layered :]
+
+    @cached_property
+    def areas(self) -> Floats:
+        """The area of each cell of a level: in m² on the sphere, and 0 if it repeats another."""
+        areas = _core.areas(self._raw).reshape(self._plane)
+        areas.flags.writeable = False
+        return areas
 
     @property
     def is_lonlat(self) -> bool:

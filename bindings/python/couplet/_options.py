@@ -21,7 +21,15 @@ Time = float | timedelta | np.timedelta64
 PathLike = str | os.PathLike[str]
 
 Method = Literal[
-    "conservative", "conservative2", "bilinear", "bicubic", "nearest", "idw", "gaussian", "largest", "runoff"
+    "conservative",
+    "conservative2",
+    "bilinear",
+    "bicubic",
+    "nearest",
+    "idw",
+    "gaussian",
+    "largest",
+    "runoff",
 ]
 
 

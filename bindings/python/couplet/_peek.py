@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from . import _core
+from ._dataset import Labelled, Labels
 from ._grid import Floats, Grid
 from ._options import Time, seconds
 
@@ -28,6 +29,27 @@ class Sample:
     """From the first send in a reduction to the one after its last."""
     units: str | None
     attributes: dict[str, str]
+    name: str | None = None
+    """The field's name."""
+
+    def to_xarray(self) -> Labelled:
+        """The values as a `DataArray`, with the coordinates of the grid, `time` and `fraction`."""
+        import xarray
+
+        labels, attrs = Labels(self.grid._raw), dict(self.attributes)
+        of_levels = {key[6:]: attrs.pop(key) for key in list(attrs) if key.startswith("level:")}
+        dims, coordinates = list(labels.sizes), labels.of_dataarray()
+        if self.grid.levels is not None:
+            dims.insert(0, of_levels.pop("name", "level"))
+            coordinates[dims[0]] = (dims[0], self.grid.levels, {"axis": "Z"} | of_levels)
+        coordinates["time"] = ((), self.time, {"units": "s", "long_name": "model time"})
+        if self.date is not None:
+            coordinates["date"] = self.date
+        if self.fraction is not None:
+            coordinates["fraction"] = (dims, self.fraction)
+        if self.units is not None:
+            attrs["units"] = self.units
+        return xarray.DataArray(self.values, coordinates, dims, self.name, attrs | labels.attrs)
 
 
 def peek(run: str, field: str, *, source: str | None = None, timeout: Time | None = None) -> Sample:
@@ -42,4 +64,4 @@ def peek(run: str, field: str, *, source: str | None = None, timeout: Time | Non
     for name in ("values", "fraction"):
         if found[name] is not None:
             found[name] = found[name].reshape(grid.shape)
-    return Sample(grid=grid, **found)
+    return Sample(grid=grid, name=field, **found)

@@ -5,119 +5,149 @@ from __future__ import annotations
 import os
 from typing import Any, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import (
-    FLOAT64,
-    Array,
-    Shape,
-    deliver,
-    numbers,
-    stage,
-    stage_coverage,
-    take,
-    take_fraction,
-)
+from ._arrays import Array
+from ._dataset import Labelled, is_dataarray, is_dataset, look_into, open_file, to_variables, warn
+from ._errors import InvalidError, IoError
 from ._grid import Grid, as_grid
-from ._options import RegridOptions, as_text, count
+from ._kernel import Kernel
+from ._labelled import Labeller
+from ._options import PathLike, RegridOptions, count
+from ._ordering import Sorter
 
 
 class Regridder:
     """Regrids whole fields from one grid to another, with the kernel that a `get` uses.
 
-    A source cell is missing if it is NaN, masked, or equal to `source_missing`. Large fields are
-    shared among `threads`, which changes no result.
+    Either grid is a `Grid`, a name, or what `Grid.from_dataset` takes. A source cell is missing if
+    it is NaN, masked, or equal to `source_missing`. Large fields are shared among `threads`, which
+    changes no result.
     """
 
     source: Grid
     target: Grid
 
+    # dask names its tasks after this.
+    __name__ = "regrid"
+
     def __init__(
         self,
-        source: Grid | str,
-        target: Grid | str,
+        source: Grid | PathLike | Labelled,
+        target: Grid | PathLike | Labelled,
         *,
         source_missing: float | None = None,
         threads: int = 1,
         **options: Unpack[RegridOptions],
     ) -> None:
-        self.source, self.target = as_grid(source), as_grid(target)
-        self._settings = as_text(options), source_missing, count(threads, "`threads`")
-        self._missing = options.get("missing")
-        self._built: dict[int, _core.Regridder] = {}
-        self._raw()
+        ours, theirs = _End(source), _End(target)
+        self.source, self.target = _grids(
+            ours, theirs, options.get("vertical") not in (None, "none")
+        )
+        self._kernel = Kernel(
+            self.source, self.target, options, source_missing, count(threads, "`threads`")
+        )
+        self._labels_arrays = ours.dataset is not None or theirs.dataset is not None
+        self._dims = ours.dims
+        self._sorter = Sorter("the regridder", self.source)
+        if is_dataset(source):
+            variables = source.variables.items()  # type: ignore[union-attr]
+            self._sorter.beside = {
+                str(k): v.compute() for k, v in variables if "grid_mapping_name" in v.attrs
+            }
 
     def __call__(
         self,
-        values: ArrayLike,
+        values: ArrayLike | Labelled | PathLike,
         out: Array | None = None,
         *,
         fraction: ArrayLike | None = None,
         coverage: Array | None = None,
-    ) -> Array:
+    ) -> Any:
         """Regrids a field, or a stack of them: any axes before the grid's are kept.
 
         The result goes into `out`, in its dtype, or else into a new array: float32 for float32 and
         otherwise float64, and masked if `values` is. `fraction` is the part of each source cell
         that its value holds for, and `coverage` receives the part of each target cell with data.
+
+        An xarray `Dataset` or a file's path gives a `Dataset`. A `DataArray` gives a `DataArray` if
+        the regridder was made from a dataset and nothing else is passed. Both stay lazy under dask.
         """
-        given = numbers(values, "the field")
-        stack = self._stack(given)
-        source, target = stack + self.source.shape, stack + self.target.shape
-        whole = given.dtype.kind in "iu" and not np.ma.is_masked(given)
-        single = given.dtype.kind == "f" and given.dtype.itemsize <= 4
-        floats = np.dtype(np.float32) if single else FLOAT64
-        plain = take(given, source, given.dtype.newbyteorder("=") if whole else floats, "the field")
-        parts = None if fraction is None else take_fraction(fraction, source, "the fraction")
-        if out is None:
-            staged = np.empty(target, floats)
-            out = _like(given, staged)
-        else:
-            staged = stage(out, target, "`out`")
-        covered = stage_coverage(coverage, target, "`coverage`")
-        raw = self._raw()
-        for k in np.ndindex(stack):
-            part, cover = (None if array is None else array[k] for array in (parts, covered))
-            raw.apply(plain[k], part, staged[k], cover)
-        deliver(staged, out, self._missing)
-        if covered is not None and coverage is not None:
-            deliver(covered, coverage, None)
-        return out
+        alone = out is None and fraction is None and coverage is None
+        if isinstance(values, str | os.PathLike):
+            with open_file(values) as opened:
+                return self(opened, out, fraction=fraction, coverage=coverage).load()
+        if is_dataset(values):
+            if not alone:
+                raise InvalidError(
+                    "a Dataset takes no `out`, `fraction` or `coverage`; pass one of its arrays"
+                )
+            return self._labeller(values).dataset()
+        if alone and self._labels_arrays and is_dataarray(values):
+            return self._labeller(values).dataarray()
+        return self._kernel.scalar(self._sorter(values), out, self._sorter(fraction), coverage)
 
-    def vector(self, east: ArrayLike, north: ArrayLike) -> tuple[Array, Array]:
+    def vector(self, east: ArrayLike | Labelled, north: ArrayLike | Labelled) -> tuple[Any, Any]:
         """Regrids the two components of a vector field together, which is right near the poles."""
-        given = numbers(east, "east"), numbers(north, "north")
-        stack = self._stack(given[0])
-        u = take(given[0], stack + self.source.shape, FLOAT64, "east")
-        v = take(given[1], stack + self.source.shape, FLOAT64, "north")
-        staged = [np.empty(stack + self.target.shape) for _ in given]
-        raw = self._raw()
-        for k in np.ndindex(stack):
-            raw.apply_vector((u[k], v[k]), (staged[0][k], staged[1][k]))
-        results = _like(given[0], staged[0]), _like(given[1], staged[1])
-        for written, result in zip(staged, results, strict=True):
-            deliver(written, result, self._missing)
-        return results
+        if self._labels_arrays and is_dataarray(east) and is_dataarray(north):
+            first, second = self._labeller(east).dataarray(self._labeller(north))
+            return first, second
+        return self._kernel.vector(self._sorter(east), self._sorter(north))
 
-    def _stack(self, field: Array) -> Shape:
-        return field.shape[: -len(self.source.shape)]
+    def save_weights(self, path: PathLike) -> None:
+        """Writes the weights as a SCRIP file, for `weights` or for CDO. It needs xarray."""
+        import xarray
 
-    def _raw(self) -> _core.Regridder:
-        """This process's own: a forked child has none of its parent's threads."""
-        process = os.getpid()
-        if process not in self._built:
-            source, target = self.source._raw, self.target._raw
-            self._built[process] = _core.Regridder(source, target, *self._settings)
-        return self._built[process]
+        contents = self._kernel.raw().scrip()
+        weights = xarray.Dataset(to_variables(contents), attrs=contents[0])
+        plain = {name: {"_FillValue": None} for name in weights.variables}
+        # An older file is replaced only by a whole one.
+        partial = f"{os.path.abspath(path)}.partial"
+        try:
+            weights.to_netcdf(partial, format="NETCDF3_64BIT", encoding=plain)
+            os.replace(partial, path)
+        except OSError as cause:
+            raise IoError(f"cannot write {os.fspath(path)}: {cause.strerror or cause}") from None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_built": {}}
+    def _labeller(self, data: Labelled) -> Labeller:
+        return Labeller(self._kernel, self._sorter, self._dims, data)
 
     def __repr__(self) -> str:
         return f"<couplet.Regridder {self.source._raw} to {self.target._raw}>"
 
 
-def _like(given: Array, result: Array) -> Array:
-    return np.ma.MaskedArray(result) if isinstance(given, np.ma.MaskedArray) else result
+class _End:
+    """The source or the target of a regridder, and the dataset that it was found in."""
+
+    def __init__(self, given: Any) -> None:
+        self.dataset: _core.Dataset | None = None
+        self.name: str | None = None
+        self.dims: list[str] = []
+        is_path = isinstance(given, os.PathLike) or (
+            isinstance(given, str)
+            and not _core.is_grid_name(given)
+            and (os.path.exists(given) or "." in given)
+        )
+        if not (is_path or is_dataset(given) or is_dataarray(given)):
+            self.grid = as_grid(given)
+            return
+        self.dataset, self.name = look_into(given)
+        raw, self.dims, notes = self.dataset.grid(self.name)
+        self.grid = Grid(raw)
+        for note in notes:
+            warn(note)
+
+
+def _grids(source: _End, target: _End, vertical: bool) -> tuple[Grid, Grid]:
+    """A dataset's levels belong to its grid only if they are to change."""
+    ours, theirs = source.grid, target.grid
+    picks_levels = target.dataset is None and theirs.levels is not None
+    if source.dataset and not (vertical or picks_levels):
+        ours = ours._columns()
+    if target.dataset is None or (vertical and source.dataset is None):
+        return ours, theirs
+    levels = ours
+    if vertical and source.dataset and ours.levels is not None:
+        levels = Grid(source.dataset.on_levels_of(source.name, target.dataset, target.name))
+    return ours, theirs._columns().with_levels(levels.levels, levels.level_bounds)

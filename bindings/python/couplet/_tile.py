@@ -60,6 +60,15 @@ class Tile:
         rows = count(widths[0], "a halo") if self.cells is None else 0
         return rows, count(widths[1], "a halo")
 
+    def _window(self, grid: Grid) -> tuple[range, range] | None:
+        """The rows and columns, if the task's array is just that rectangle."""
+        _, rows, columns = grid._raw.shape
+        x: Any = self.x if self.cells is None else self.cells
+        is_band = grid._flat and isinstance(x, slice) and x.step is None
+        if any(self._halo) or not (self.cells is None or is_band):
+            return None
+        return range(*_ends(self.y, rows, "y")), range(*_ends(x, columns, "x"))
+
     def _on(self, grid: Grid) -> _core.Tile:
         depth, rows, columns = grid._raw.shape
         levels = range(depth)[self.levels] if isinstance(self.levels, slice) else self.levels

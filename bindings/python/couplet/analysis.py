@@ -21,6 +21,7 @@ from ._arrays import FLOAT64, Array, Shape, check_shape, numbers, take
 from ._errors import InvalidError
 from ._grid import Grid, as_grid
 from ._options import count
+from ._ordering import Sorter
 
 __all__ = [
     "Extreme",
@@ -182,7 +183,9 @@ def _reduce(operation: str, values: ArrayLike, dim: int | str, options: Options)
 def _on_grid(
     operation: str, given: dict[str, ArrayLike], grid: Grid | str, options: Options
 ) -> Array:
-    call, grid = _Call(given, options), as_grid(grid)
+    grid = as_grid(grid)
+    in_order = Sorter(operation, grid)
+    call = _Call({what: in_order(values) for what, values in given.items()}, options)
     stack = call.shape[: -len(grid.shape)]
     check_shape(call.fields[0], stack + grid.shape, next(iter(given)))
     levels = () if grid.levels is None else grid.shape[:1]

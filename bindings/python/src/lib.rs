@@ -5,6 +5,7 @@
 
 mod analysis;
 mod array;
+mod dataset;
 mod error;
 mod grid;
 mod launch;
@@ -31,6 +32,7 @@ mod _core {
     #[pymodule_init]
     fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::analysis::export(module)?;
+        crate::dataset::export(module)?;
         crate::launch::export(module)?;
         crate::peek::export(module)?;
         crate::pool::export(module)

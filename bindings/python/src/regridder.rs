@@ -1,19 +1,25 @@
 //! Regridding outside any run.
 
-use couplet::{RegridOptions, with_dtype};
+use couplet::{RegridOptions, WeightTable, cf, with_dtype};
 use numpy::{PyArrayDescr, prelude::*};
 use parking_lot::Mutex;
 use pyo3::{IntoPyObjectExt, prelude::*};
 
 use crate::{
     array::{self, Array, Input, Output},
+    dataset::{Dataset, to_python},
     error::Result,
     grid::Grid,
 };
 
 /// The lock is taken only without the GIL, and its holder never asks for that.
 #[pyclass(frozen, module = "couplet._core")]
-pub struct Regridder(Mutex<couplet::Regridder>);
+pub struct Regridder {
+    inner: Mutex<couplet::Regridder>,
+    grids: [couplet::Grid; 2],
+    options: RegridOptions,
+    threads: usize,
+}
 
 #[pymethods]
 impl Regridder {
@@ -22,14 +28,33 @@ impl Regridder {
         source: &Grid,
         target: &Grid,
         options: Vec<(String, String)>,
+        weights: Option<&Dataset>,
         source_missing: Option<f64>,
         threads: usize,
     ) -> Result<Self> {
-        let chosen = RegridOptions::parse(options.iter().map(|(key, value)| (&**key, &**value)))?;
+        let mut chosen =
+            RegridOptions::parse(options.iter().map(|(key, value)| (&**key, &**value)))?;
+        chosen.weights = weights.map(Dataset::weights).transpose()?;
         let regridder = couplet::Regridder::new(&source.0, &target.0, &chosen)?;
         let regridder =
             (source_missing.into_iter()).fold(regridder, couplet::Regridder::with_source_missing);
-        Ok(Self(Mutex::new(regridder.with_threads(threads))))
+        Ok(Self {
+            inner: Mutex::new(regridder.with_threads(threads)),
+            grids: [source.0.clone(), target.0.clone()],
+            options: chosen,
+            threads,
+        })
+    }
+
+    /// The contents of a SCRIP file with its weights.
+    fn scrip<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        let ([source, target], options) = (&self.grids, &self.options);
+        let contents = py.detach(|| {
+            let compute = || WeightTable::with_options(source, target, options, self.threads);
+            let table = options.weights.clone().map_or_else(compute, Ok)?;
+            cf::scrip_contents(&table, options.method, [source, target])
+        });
+        Ok(to_python(py, contents?)?)
     }
 
     fn apply(
@@ -50,7 +75,7 @@ impl Regridder {
             with_dtype!(array::from_numpy(&target.dtype())?, D => {
                 let mut target = Output::<D>::new(target)?;
                 let target = target.slice();
-                Ok(py.detach(|| self.0.lock().apply_with(source, fraction, target, coverage))?)
+                Ok(py.detach(|| self.inner.lock().apply_with(source, fraction, target, coverage))?)
             })
         })
     }
@@ -64,7 +89,7 @@ impl Regridder {
         let (u, v) = (Input::<f64>::new(&source[0])?, Input::new(&source[1])?);
         let (mut east, mut north) = (Output::<f64>::new(&target[0])?, Output::new(&target[1])?);
         let (source, target) = ([u.slice(), v.slice()], [east.slice(), north.slice()]);
-        Ok(py.detach(|| self.0.lock().apply_vector(source, target))?)
+        Ok(py.detach(|| self.inner.lock().apply_vector(source, target))?)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 };
 
 use couplet::{
-    DType, Error, Grid, Result, Tile, WeightTable, cf,
+    DType, Error, Grid, GridKind, Result, Tile, WeightTable, cf,
     regrid::{Conserve, Fill, Method, Normalize, Vertical},
 };
 
@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(long, requires = "vector")]
     along_rows: bool,
     /// conservative, bilinear, nearest, idw, gaussian or runoff
-    /// [default: conservative, but nearest for classes]
+    /// [default: conservative, but largest for classes]
     #[arg(long)]
     method: Option<Method>,
     /// How many of the nearest unmasked cells idw and gaussian take
@@ -256,7 +256,15 @@ fn target(args: &Args) -> Result<cf::Variable> {
         (Some(path), Some(name), _) => {
             masked_target(path, name).map_err(|error| error.context(format_args!("--mask {name}")))
         }
-        (Some(grid), None, _) => cf::template(grid, Path::new("")),
+        (Some(grid), None, weights) => {
+            // The first field of a mesh may lie on its nodes, to which nothing can be conserved.
+            let first = cf::template(grid, Path::new(""))?;
+            let needs_cells =
+                weights.is_none() && args.method.unwrap_or_default() == Method::Conservative;
+            let faces = (needs_cells && first.grid.kind() == GridKind::Points)
+                .then(|| cf::File::open(grid).ok()?.faces());
+            Ok(faces.flatten().unwrap_or(first))
+        }
         (None, _, Some(weights)) => cf::grid_of_weights(weights, 1)
             .map(|grid| cf::Variable::new("grid", grid, DType::F64))
             .map_err(|error| error.context("--to is needed")),
@@ -264,14 +272,9 @@ fn target(args: &Args) -> Result<cf::Variable> {
     }
 }
 
-/// The cells of one level of a grid, without its mask.
-fn columns(grid: &Grid) -> Result<Grid> {
-    let flat = cf::Variable::new("", Grid::named("r1x1")?, DType::F64);
-    Ok(flat.on_columns_of(grid)?.grid)
-}
-
+/// Whether two grids differ at most in their levels and masks.
 fn same_columns(a: &Grid, b: &Grid) -> bool {
-    columns(a).ok() == columns(b).ok()
+    a.columns().without_mask() == b.columns().without_mask()
 }
 
 /// The cells of one level, which all these variables must share.
@@ -285,7 +288,7 @@ fn shared_columns(variables: &[cf::Variable]) -> Result<Grid> {
             "--save-weights needs one source grid, but {} and {} differ; choose with --var",
             first.name, other.name
         ))),
-        None => columns(&first.grid),
+        None => Ok(first.grid.columns()),
     }
 }
 

@@ -24,10 +24,22 @@ pub(super) fn add(
         [along] | [along, _] if it.dtype.is_none() => is_own(along),
         _ => false,
     };
-    let within = dataset.within(array);
+    // A group's own array hides one of the same name further out.
+    let is_nearest = |it: &&Array| {
+        dataset
+            .find(array, it.name())
+            .is_some_and(|near| near.path == it.path)
+    };
+    let within = Vec::from_iter(dataset.within(array).into_iter().filter(is_nearest));
     let mut coordinates = dataset.named_by(array, "coordinates");
     coordinates.extend(within.iter().filter(|it| it.is_coordinate()));
-    coordinates.extend(dataset.arrays.iter().filter(names_points));
+    coordinates.extend(
+        dataset
+            .arrays
+            .iter()
+            .filter(names_points)
+            .filter(is_nearest),
+    );
     coordinates.extend(
         variable
             .other_dates
@@ -47,7 +59,14 @@ pub(super) fn add(
             // CAM and CDO keep the terms at the layers' interfaces along a dimension of their own.
             let between = |it: &&Array| matches!(&it.dimensions[..], [only] if only.len == level.dimension.len + 1 && !is_own(only));
             let is_level = |it: &&Array| !is_position(it) && !it.word("units").contains(" since ");
-            terms.extend(dataset.arrays.iter().filter(between).filter(is_level));
+            terms.extend(
+                dataset
+                    .arrays
+                    .iter()
+                    .filter(between)
+                    .filter(is_level)
+                    .filter(is_nearest),
+            );
         }
     }
 

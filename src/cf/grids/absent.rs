@@ -14,6 +14,8 @@ pub(super) struct Found {
     pub known: Vec<bool>,
     /// The place that stands for none, unless it is a fill value.
     pub placeholder: Option<[f64; 2]>,
+    /// The number of cells whose corners lay far from them, and were inferred.
+    pub astray: usize,
 }
 
 /// Longitudes and latitudes that are merely swapped are left for the grid to refuse.
@@ -51,20 +53,19 @@ pub(super) fn mend(
         let place = at(centres, cell);
         is_place(place) || !is_fill(place) && rows.is_some_and(|it| fits_in(it, centres, cell))
     };
-    let mut known = Vec::from_iter((0..cells).map(is_known));
+    let known = Vec::from_iter((0..cells).map(is_known));
 
     let count = corners.as_ref().map_or(4, |[lons, _]| lons.len() / cells);
-    let mut has_corners = vec![false; cells];
-    for cell in 0..cells {
+    let (mut has_corners, mut astray) = (vec![false; cells], 0);
+    for cell in (0..cells).filter(|&cell| known[cell]) {
         let Some(corners) = corners else { break };
         let own = (cell * count..(cell + 1) * count).map(|i| at(corners, i));
         let own = own.take_while(|&corner| is_place(corner));
-        has_corners[cell] = own.clone().count() >= rows.map_or(3, |_| count);
-        if has_corners[cell] && !known[cell] {
-            let middle = own.fold(Point::default(), |sum, corner| sum + point(corner));
-            put(centres, cell, middle.degrees());
-            known[cell] = true;
-        }
+        let is_whole = own.clone().count() >= rows.map_or(3, |_| count);
+        let is_astray =
+            is_whole && rows.is_some_and(|rows| strays(rows, centres, &known, cell, own));
+        has_corners[cell] = is_whole && !is_astray;
+        astray += usize::from(is_astray);
     }
     if !known.contains(&true) {
         refuse!("no cell has a longitude and a latitude; they are all missing or the same");
@@ -73,7 +74,11 @@ pub(super) fn mend(
         Some(_) => has_corners.contains(&false),
         None => shape.len() > 2,
     };
-    let found = Found { known, placeholder };
+    let found = Found {
+        known,
+        placeholder,
+        astray,
+    };
     if !(lacks_corners || found.known.contains(&false)) {
         return Ok(found);
     }
@@ -109,6 +114,31 @@ pub(super) fn mend(
         (cell * count..(cell + 1) * count).for_each(|i| put(corners, i, at(centres, cell)));
     }
     Ok(found)
+}
+
+/// Whether a corner lies over 2° from the cell's centre, and ten times as far as any neighbour's
+/// centre. That happens where corners were averaged with placeholders, or across the seam.
+fn strays(
+    rows: Rows,
+    centres: &[Vec<f64>; 2],
+    known: &[bool],
+    cell: usize,
+    mut corners: impl Iterator<Item = [f64; 2]>,
+) -> bool {
+    let own @ [lon, lat] = at(centres, cell);
+    let distance = |place| point(place).chord(point(own));
+    corners.any(|corner @ [x, y]| {
+        if (x - lon).abs().max((y - lat).abs()) < 1.4 || distance(corner) < 2f64.to_radians() {
+            return false;
+        }
+        let beside = SIDES.iter().filter_map(|&step| rows.beside(cell, step));
+        let spacing = beside
+            .filter(|&it| known[it])
+            .map(|it| distance(at(centres, it)));
+        spacing
+            .reduce(f64::max)
+            .is_some_and(|spacing| distance(corner) > 10.0 * spacing)
+    })
 }
 
 /// A whole-numbered place that a block of four cells share, or two neighbours if its longitude

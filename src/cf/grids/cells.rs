@@ -106,5 +106,11 @@ pub(super) fn grid(
              placeholder, so they count as missing"
         ));
     }
+    if found.astray > 0 {
+        let count = found.astray;
+        surface.notes.push(format!(
+            "the corners of {count} cells lie far from their centres, and were inferred instead"
+        ));
+    }
     Ok(surface)
 }

@@ -93,7 +93,13 @@ pub(in crate::cf) fn locate<'a>(dataset: &'a Dataset, array: &'a Array) -> Horiz
         let mut runs = (1..=3).flat_map(|count| array.dimensions.windows(count).rev());
         Some(Horizontal::Assumed(grid, runs.find(fits)?))
     };
-    assumed.and_then(on_assumed).unwrap_or(found)
+    match (assumed.map(|grid| on_assumed(grid).ok_or(grid)), found) {
+        (Some(Ok(assumed)), _) => assumed,
+        (Some(Err(grid)), Horizontal::Unusable(kind)) => unusable(&format!(
+            "{kind}, and has another size than the one that was given ({grid})"
+        )),
+        (_, found) => found,
+    }
 }
 
 /// Where an array lies that names a UGRID mesh, or else lies along the faces of one.

@@ -51,6 +51,11 @@ pub fn read_weights(path: impl AsRef<Path>) -> Result<WeightTable> {
     table.map_err(|error| error.context(format_args!("the weights {}", path.display())))
 }
 
+/// Like [`read_weights`], from a dataset that is open.
+pub fn weights_in(dataset: &Dataset) -> Result<WeightTable> {
+    read(dataset).map_err(|error| error.context(format_args!("the weights {}", dataset.shown)))
+}
+
 fn read(dataset: &Dataset) -> Result<WeightTable> {
     let array = |name: &str| dataset.array(name);
     let optional = |name| array(name).map(|array| dataset.values(array)).transpose();

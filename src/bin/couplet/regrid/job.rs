@@ -2,7 +2,7 @@
 
 use couplet::{
     DType, Element, Error, Grid, GridKind, RegridOptions, Regridder, Result, Tile,
-    cf::{Reader, Variable, Writer, meaning::cell_areas},
+    cf::{Reader, Variable, Writer},
     regrid::{Method, Normalize, Vertical},
     units::{self, Affine},
     with_dtype,
@@ -69,6 +69,13 @@ impl Job {
         let mut options = options(source, args)?;
         options.method = treatment.method;
         options.weights.clone_from(&workspace.weights);
+        let cannot_weigh = || {
+            source.faults().cells.is_some()
+                || Regridder::new(&source.grid, &grid, &options).is_err()
+        };
+        if args.method.is_none() && options.method == Method::Largest && cannot_weigh() {
+            options.method = Method::Nearest;
+        }
         check_faults(source, args, &options)?;
         let has_rows = matches!(
             source.grid.kind(),
@@ -108,7 +115,7 @@ impl Job {
             conversion.missing = options.missing.take();
             (read_as, options.normalize) = (DType::F64, Normalize::Cell);
             totals = Some(Totals {
-                areas: [cell_areas(&from), cell_areas(&grid)],
+                areas: [from.areas(), grid.areas()],
                 converter: workspace.regridder((grid.clone(), grid.clone(), conversion, None))?,
             });
         }
@@ -240,7 +247,7 @@ impl Totals {
 fn check_faults(source: &Variable, args: &Args, options: &RegridOptions) -> Result<()> {
     let needs_centres_only = matches!(
         options.method,
-        Method::Bilinear | Method::Nearest | Method::Idw | Method::Gaussian
+        Method::Bilinear | Method::Bicubic | Method::Nearest | Method::Idw | Method::Gaussian
     );
     let (faults, has_weights) = (source.faults(), options.weights.is_some());
     let cells = faults

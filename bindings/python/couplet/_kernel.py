@@ -1,0 +1,197 @@
+"""Regridding of NumPy arrays with one set of options."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import (
+    FLOAT64,
+    Array,
+    Shape,
+    deliver,
+    numbers,
+    stage,
+    stage_coverage,
+    take,
+    take_fraction,
+)
+from ._dataset import look_into
+from ._errors import InvalidError
+from ._grid import Grid
+from ._options import as_text
+
+
+class Kernel:
+    """Two grids and the options between them. It makes the variants that some variables need."""
+
+    RESCALING = ("scale", "offset", "normalize", "conserve")
+    """The options that are for fields, and not for their coordinates."""
+
+    def __init__(
+        self,
+        source: Grid,
+        target: Grid,
+        options: Mapping[str, Any],
+        source_missing: float | None,
+        threads: int,
+    ) -> None:
+        self.source, self.target = source, target
+        self._options = {key: value for key, value in options.items() if value is not None}
+        self._missing, self._settings = options.get("missing"), (source_missing, threads)
+        self._built: dict[int, _core.Regridder] = {}
+        self._variants: list[Kernel] = []
+        self._token = uuid4().hex
+        self.raw()
+
+    def scalar(
+        self,
+        values: ArrayLike,
+        out: Array | None = None,
+        fraction: ArrayLike | None = None,
+        coverage: Array | None = None,
+    ) -> Array:
+        given = numbers(values, "the field")
+        stack = self._stack(given)
+        source, target = stack + self.source.shape, stack + self.target.shape
+        whole = given.dtype.kind in "iu" and not np.ma.is_masked(given)
+        single = given.dtype.kind == "f" and given.dtype.itemsize <= 4
+        floats = np.dtype(np.float32) if single else FLOAT64
+        plain = take(given, source, given.dtype.newbyteorder("=") if whole else floats, "the field")
+        parts = None if fraction is None else take_fraction(fraction, source, "the fraction")
+        if out is None:
+            staged = np.empty(target, floats)
+            out = _like(given, staged)
+        else:
+            staged = stage(out, target, "`out`")
+        covered = stage_coverage(coverage, target, "`coverage`")
+        raw = self.raw()
+        for k in np.ndindex(stack):
+            part, cover = (None if array is None else array[k] for array in (parts, covered))
+            raw.apply(plain[k], part, staged[k], cover)
+        deliver(staged, out, self._missing)
+        if covered is not None and coverage is not None:
+            deliver(covered, coverage, None)
+        return out
+
+    def vector(self, east: ArrayLike, north: ArrayLike) -> tuple[Array, Array]:
+        given = numbers(east, "east"), numbers(north, "north")
+        stack = self._stack(given[0])
+        u = take(given[0], stack + self.source.shape, FLOAT64, "east")
+        v = take(given[1], stack + self.source.shape, FLOAT64, "north")
+        staged = [np.empty(stack + self.target.shape) for _ in given]
+        raw = self.raw()
+        for k in np.ndindex(stack):
+            raw.apply_vector((u[k], v[k]), (staged[0][k], staged[1][k]))
+        results = _like(given[0], staged[0]), _like(given[1], staged[1])
+        for written, result in zip(staged, results, strict=True):
+            deliver(written, result, self._missing)
+        return results
+
+    def _stack(self, field: Array) -> Shape:
+        return field.shape[: -len(self.source.shape)]
+
+    def raw(self) -> _core.Regridder:
+        """This process's own: a forked child has none of its parent's threads."""
+        process = os.getpid()
+        if process not in self._built:
+            options = dict(self._options)
+            weights = look_into(options.pop("weights"))[0] if "weights" in options else None
+            grids = self.source._raw, self.target._raw
+            self._built[process] = _core.Regridder(
+                *grids, as_text(options), weights, *self._settings
+            )
+        return self._built[process]
+
+    @cached_property
+    def moves(self) -> bool:
+        """Whether the grids differ in more than their levels and masks."""
+        source, target = (grid._columns().with_mask(None) for grid in (self.source, self.target))
+        return source != target
+
+    @property
+    def rescales(self) -> bool:
+        return "scale" in self._options or "offset" in self._options
+
+    @property
+    def can_turn(self) -> bool:
+        """Whether vectors along the source's rows can be turned on their way."""
+        allowed = (
+            not self._options.get("offset") and self._options.get("conserve", "none") == "none"
+        )
+        return allowed and self.moves and self.source._raw.kind in ("rotated", "curvilinear")
+
+    def treatment(self, name: Any, attributes: list[tuple[str, Any]], dtype: str) -> dict[str, Any]:
+        method, from_file = self._options.get("method"), "weights" in self._options
+        return _core.treatment(str(name), attributes, dtype, method, from_file)
+
+    def treated(self, method: str, by_area: bool, turned: bool) -> Kernel:
+        """The variant that a `treatment` asks for."""
+        changes: dict[str, Any] = {"normalize": "cell", "missing": None} if by_area else {}
+        if "weights" not in self._options and method != self._options.get("method", "conservative"):
+            changes["method"] = method
+        source = self._along_rows if turned else self.source
+        if changes.get("method") == "largest":
+            with suppress(InvalidError):
+                return self._variant(source, self.target, self._options | changes)
+            changes["method"] = "nearest"
+        return self._variant(source, self.target, self._options | changes)
+
+    @cached_property
+    def _along_rows(self) -> Grid:
+        return self.source if _core.has_angles(self.source._raw) else self.source.with_angles()
+
+    def changed(self, **changes: Any) -> Kernel:
+        return self._variant(self.source, self.target, self._options | changes)
+
+    def flat(self) -> Kernel:
+        """The variant for fields without levels."""
+        options = self._options | {"vertical": None}
+        return self._variant(self.source._columns(), self.target._columns(), options)
+
+    def from_grid(self, source: Grid) -> Kernel:
+        """The variant for another source."""
+        if "weights" in self._options:
+            raise InvalidError("the weights are for one source grid")
+        if self.source.levels is not None and source.levels is not None:
+            return self._variant(source, self.target, self._options)
+        return self._variant(
+            source._columns(), self.target._columns(), self._options | {"vertical": None}
+        )
+
+    def _variant(self, source: Grid, target: Grid, options: dict[str, Any]) -> Kernel:
+        def plain(options: dict[str, Any]) -> dict[str, Any]:
+            """All variants have the same weights."""
+            return {
+                key: value
+                for key, value in options.items()
+                if value is not None and key != "weights"
+            }
+
+        for known in (self, *self._variants):
+            if (plain(known._options), known.source, known.target) == (
+                plain(options),
+                source,
+                target,
+            ):
+                return known
+        self._variants.append(made := Kernel(source, target, options, *self._settings))
+        return made
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_built": {}, "_variants": []}
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+
+def _like(given: Array, result: Array) -> Array:
+    return np.ma.MaskedArray(result) if isinstance(given, np.ma.MaskedArray) else result

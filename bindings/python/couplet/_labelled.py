@@ -1,0 +1,272 @@
+"""Regrids xarray's objects, and labels the results as `couplet regrid` labels its files."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import FLOAT64, Array, Shape
+from ._dataset import FIELD, Labelled, Labels, attributes, is_dataset, is_numeric, read, warn
+from ._errors import Error, InvalidError
+from ._grid import Grid
+from ._kernel import Kernel
+from ._ordering import Layout, Sorter, layout_of
+
+_STORAGE = ("scale_factor", "add_offset", "_Unsigned")
+_ENCODED = {"_FillValue", "missing_value", "scale_factor", "add_offset"}
+
+
+@dataclass(frozen=True)
+class _Blockwise:
+    """The work on one block of a field or of a vector's two components. dask pickles it."""
+
+    kernel: Kernel
+    layout: Layout
+    dtype: np.dtype[Any]
+    by_area: bool
+    valid: Sequence[Sequence[float]]
+
+    __name__ = "regrid"
+
+    def __call__(self, *blocks: Array) -> Any:
+        source, target = self.kernel.source, self.kernel.target
+        fields = []
+        for block, (low, high) in zip(blocks, self.valid, strict=True):
+            if math.isfinite(low) or math.isfinite(high):
+                block = np.where((block >= low) & (block <= high), block, np.nan)
+            fields.append(self.layout.arrange(block, source._plane))
+        if len(fields) == 2:
+            return tuple(
+                part.astype(self.dtype, copy=False) for part in self.kernel.vector(*fields)
+            )
+        if not self.by_area:
+            return self.kernel.scalar(fields[0]).astype(self.dtype, copy=False)
+        density = fields[0] / np.where(source.areas > 0, source.areas, np.nan)
+        return (self.kernel.scalar(density) * target.areas).astype(self.dtype, copy=False)
+
+
+class Labeller:
+    """Regrids one `Dataset` or `DataArray`.
+
+    `dims` are the horizontal dimensions of the variables that have no coordinates, if known.
+    """
+
+    def __init__(self, kernel: Kernel, sorter: Sorter, dims: Sequence[str], data: Labelled) -> None:
+        self._kernel, self._sorter, self._dims, self._data = kernel, sorter, tuple(dims), data
+        self._reader = read(data, sorter.beside)
+        self._labels = Labels(kernel.target._raw)
+        self._variables: dict[Any, Any] = dict(data.coords.variables)
+        self._variables |= data.variables if is_dataset(data) else {FIELD: data.variable}
+        self._used: set[Any] = set()
+        """The dimensions that the result no longer has."""
+        self._levels: dict[Any, Any] = {}
+        """The coordinates of the levels that were changed."""
+
+    def dataarray(self, north: Labeller | None = None) -> Any:
+        """The `DataArray` regridded, or with the `north` component of a vector, both."""
+        layout = self._layout(FIELD) or self._trailing(FIELD)
+        if not layout.fits:
+            layout = self._as_stored(FIELD, layout)
+        variables = [self._variables[FIELD]]
+        if north is not None:
+            import xarray
+
+            variables.append(xarray.align(self._data, north._data, join="left")[1].variable)
+        results = self._regrid(self._data.name or FIELD, variables, self._kernel, layout)
+        coordinates = self._coordinates(layout) | self._labels.of_dataarray()
+        names = [self._data.name] + ([north._data.name] if north else [])
+        made = [
+            type(self._data)(v, coordinates, name=n) for v, n in zip(results, names, strict=True)
+        ]
+        return tuple(made) if north else made[0]
+
+    def dataset(self) -> Labelled:
+        parts, data = set(self._reader.grid_parts()), set(self._reader.data())
+        names = [name for name in self._data.data_vars if str(name) in data]
+        layouts = {name: self._layout(name) for name in names if is_numeric(self._data[name])}
+        if not any(layouts.values()):
+            layouts = {name: self._trailing(name) for name in layouts if self._has_shape(name)}
+        placed = {name: layout for name, layout in layouts.items() if layout is not None}
+        if not placed:
+            raise InvalidError(f"no variable of the Dataset lies on {self._kernel.source._raw}")
+        first = next((layout for layout in placed.values() if layout.fits), None)
+
+        results: dict[Any, Any] = {}
+        for group in self._groups(list(placed)):
+            name, kernel = group[0], self._kernel
+            layout = placed[name]
+            variables = [self._variables[member] for member in group]
+            if layout.fits or first is None:
+                layout = layout if layout.fits else self._as_stored(name, layout)
+                results |= zip(group, self._regrid(name, variables, kernel, layout), strict=True)
+                continue
+            # Staggered variables lie on grids of their own.
+            try:
+                kernel = kernel.from_grid(Grid(self._reader.grid(str(name))[0]))
+                made = self._regrid(name, variables, kernel, Layout(layout.dims))
+                results |= zip(group, made, strict=True)
+            except Error as cause:
+                self._used.update(layout.dims)
+                data -= set(map(str, group))
+                warn(f"{name!r} was left out, as it lies on another grid: {cause}")
+
+        coordinates = self._coordinates(first) | self._labels.coordinates
+        kept, lost = {}, []
+        for name in self._data.data_vars:
+            variable = self._variables[name]
+            if name in results:
+                kept[name] = results[name]
+            elif str(name) not in parts and self._used.isdisjoint(variable.dims):
+                kept[name] = variable
+            elif str(name) in data:
+                lost.append(str(name))
+        if lost:
+            warn(f"left out, as they are not numbers on a grid: {', '.join(lost)}")
+        attrs = self._data.attrs | {"Conventions": "CF-1.9"}
+        return type(self._data)(kept | self._labels.others, coordinates, attrs)
+
+    def _layout(self, name: Any) -> Layout | None:
+        found = layout_of(self._reader, str(name), self._kernel.source)
+        has_dims = self._dims and set(self._dims) <= set(self._variables[name].dims)
+        return found or (self._sized(name, self._dims) if has_dims else None)
+
+    def _has_shape(self, name: Any) -> bool:
+        plane: Shape = self._kernel.source._plane
+        return bool(self._variables[name].shape[-len(plane) :] == plane)
+
+    def _trailing(self, name: Any) -> Layout:
+        return self._sized(name, self._variables[name].dims[-len(self._kernel.source._plane) :])
+
+    def _sized(self, name: Any, dims: tuple[Any, ...]) -> Layout:
+        """The layout of a variable that is taken as it is stored, if it has the grid's shape."""
+        shape, plane = tuple(self._data.sizes[dim] for dim in dims), self._kernel.source._plane
+        if shape != plane and not (len(plane) == 1 and math.prod(shape) == plane[0]):
+            sizes = dict(zip(dims, shape, strict=True))
+            shown = name if name == FIELD else repr(name)
+            raise InvalidError(f"{shown} has the cells {sizes}, and the source grid has {plane}")
+        return Layout(dims)
+
+    def _as_stored(self, name: Any, layout: Layout) -> Layout:
+        dims = tuple(dim for dim in self._variables[name].dims if dim in layout.dims)
+        stored = self._sized(name, dims)
+        self._sorter.doubt(self._data.name if name == FIELD else name, "coordinates")
+        return stored
+
+    def _groups(self, names: list[Any]) -> list[list[Any]]:
+        """Each variable alone, but the components of a vector along the grid together."""
+        by_text = {str(name): name for name in names}
+        pairs = self._reader.grid_vectors(list(by_text)) if self._kernel.can_turn else []
+        groups = [[by_text[name] for name in pair] for pair in pairs]
+        return groups + [[name] for name in names if not any(name in pair for pair in groups)]
+
+    def _coordinates(self, layout: Layout | None) -> dict[Any, Any]:
+        """The coordinates that still hold, and those on the grid regridded."""
+        parts, coordinates = set(self._reader.grid_parts()), {}
+        for name, variable in self._data.coords.variables.items():
+            if str(name) in parts:
+                continue
+            if self._used.isdisjoint(variable.dims):
+                coordinates[name] = variable
+            elif layout and is_numeric(variable) and set(layout.dims) <= {*variable.dims} - {name}:
+                kernel = self._kernel.changed(**dict.fromkeys(Kernel.RESCALING))
+                (coordinates[name],) = self._regrid(name, [variable], kernel, layout)
+        return coordinates | self._levels
+
+    def _regrid(self, name: Any, variables: list[Any], kernel: Kernel, layout: Layout) -> list[Any]:
+        import xarray
+
+        treatments = [kernel.treatment(name, *_as_stored(variable)) for variable in variables]
+        first, turned = treatments[0], False
+        if kernel.moves:
+            follows = first["follows_grid"] and kernel.source._raw.kind not in ("lon-lat", "plane")
+            turned = follows and len(variables) == 2 and kernel.can_turn
+            if follows and not turned:
+                warn(
+                    f"{name!r} still points along the source grid, not east or north; regrid it "
+                    "with its other component, in a Dataset or with `vector`"
+                )
+            if first["note"]:
+                warn(first["note"])
+        by_area = first["by_area"] and kernel.moves and len(variables) == 1
+        kernel = kernel.treated(first["method"], by_area, turned)
+
+        inputs, inner = [], [*layout.dims]
+        for variable in variables:
+            if _ENCODED & variable.attrs.keys():
+                variable = xarray.decode_cf(
+                    xarray.Dataset({FIELD: variable}), decode_times=False
+                ).variables[FIELD]
+            if kernel.source.levels is not None:
+                variable, inner = self._sorter.with_levels(self._data, variable, layout)
+            inputs.append(variable)
+        levels, sizes = kernel.source.levels, dict(self._labels.sizes)
+        if len(inner) > len(layout.dims):
+            sizes = {inner[0]: kernel.target.shape[0]} | sizes
+            self._change_levels(inner[0], kernel.target.levels)
+        elif levels is not None:
+            kernel = kernel.flat()
+        self._used.update(layout.dims)
+
+        single = all(v.dtype.kind == "f" and v.dtype.itemsize <= 4 for v in inputs)
+        dtype = np.dtype(np.float32) if single else FLOAT64
+        work = _Blockwise(kernel, layout, dtype, by_area, [it["valid"] for it in treatments])
+        results = _apply(work, inputs, inner, sizes)
+        for result, variable, treatment, direction in zip(
+            results, variables, treatments, ("east", "north"), strict=False
+        ):
+            attrs = {
+                key: value for key, value in variable.attrs.items() if key in treatment["kept"]
+            }
+            if kernel.rescales:
+                attrs.pop("units", None)
+            if len(variables) == 2 and _core.has_angles(kernel.source._raw):
+                attrs.pop("standard_name", None)
+                attrs["long_name"] = f"{direction}ward component"
+            result.attrs = attrs | self._labels.attrs
+        return results
+
+    def _change_levels(self, dim: Any, levels: Any) -> None:
+        import xarray
+
+        own = self._variables.get(dim)
+        if own is None or not np.array_equal(own.values, levels):
+            self._used.add(dim)
+            attrs = {} if own is None else dict(own.attrs)
+            stale = ("bounds", "formula_terms")
+            attrs = {key: value for key, value in attrs.items() if key not in stale}
+            self._levels[dim] = xarray.Variable(dim, levels, attrs)
+
+
+def _as_stored(variable: Any) -> tuple[list[tuple[str, Any]], str]:
+    """The attributes and the type that a variable had in its file."""
+    storage = {key: variable.encoding[key] for key in _STORAGE if key in variable.encoding}
+    dtype = np.dtype(variable.encoding.get("dtype", variable.dtype))
+    return attributes(storage | variable.attrs), dtype.name
+
+
+def _apply(
+    work: _Blockwise, inputs: list[Any], inner: list[Any], sizes: dict[Any, int]
+) -> list[Any]:
+    """Replaces the dimensions `inner` by `sizes`, lazily if the inputs are dask's."""
+    import xarray
+
+    whole = dict.fromkeys(inner, -1)
+    inputs = [variable.chunk(whole) if variable.chunks else variable for variable in inputs]
+    # The new dimensions may have the names of the old ones, and other lengths.
+    new = {f"new {dim}": size for dim, size in sizes.items()}
+    made = xarray.apply_ufunc(
+        work,
+        *inputs,
+        input_core_dims=[inner] * len(inputs),
+        output_core_dims=[list(new)] * len(inputs),
+        dask="parallelized",
+        output_dtypes=[work.dtype] * len(inputs),
+        dask_gufunc_kwargs={"output_sizes": new},
+    )
+    results = made if isinstance(made, tuple) else [made]
+    return [xarray.Variable((*it.dims[: it.ndim - len(new)], *sizes), it.data) for it in results]

@@ -1,0 +1,284 @@
+//! xarray's datasets, seen by the library's reader of CF files.
+
+use std::{ops::Range, path::PathBuf};
+
+use couplet::{
+    DType, Error, Method, WeightTable,
+    cf::{
+        self, Attributes, Value,
+        dataset::{self, Array, Contents, Dimension, Storage},
+        meaning::{self, Quantity},
+    },
+};
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::{IntoPyObjectExt, prelude::*, types::PyDict};
+
+use crate::{error::Result, grid::Grid};
+
+/// An attribute's text, or its numbers with the name of their type.
+#[derive(FromPyObject)]
+enum Attribute {
+    Text(String),
+    Numbers(String, Vec<f64>),
+}
+
+type Given = Vec<(String, Attribute)>;
+
+fn attributes(given: Given) -> Attributes {
+    let value = |attribute| match attribute {
+        Attribute::Text(text) => Value::Text(text),
+        Attribute::Numbers(dtype, numbers) => {
+            Value::Numbers(dtype.parse().unwrap_or(DType::F64), numbers)
+        }
+    };
+    given
+        .into_iter()
+        .map(|(name, it)| (name, value(it)))
+        .collect()
+}
+
+/// A Python function from an array's name and a box to its values there, as flat `float64`.
+struct Callback(Py<PyAny>);
+
+impl Storage for Callback {
+    fn read(&self, array: &Array, part: &[Range<usize>], out: &mut [u8]) -> couplet::Result<()> {
+        let part = Vec::from_iter(part.iter().map(|range| (range.start, range.end)));
+        let copy = |py: Python<'_>| -> PyResult<()> {
+            let values = self.0.bind(py).call1((&array.path, part))?;
+            let values = values.extract::<PyReadonlyArray1<f64>>()?;
+            for (out, value) in out.as_chunks_mut().0.iter_mut().zip(values.as_slice()?) {
+                *out = value.to_ne_bytes();
+            }
+            Ok(())
+        };
+        Python::attach(copy).map_err(|cause| Error::invalid(cause.to_string()))
+    }
+}
+
+#[pyclass(frozen, module = "couplet._core")]
+pub struct Dataset(cf::File);
+
+/// A grid, the names of its horizontal dimensions and notes.
+type Found = (Grid, Vec<String>, Vec<String>);
+
+/// Names with their lengths.
+type Dimensions = Vec<(String, usize)>;
+
+/// The horizontal dimensions, whether the cells are the grid's, and their order if it is another.
+type Arranged<'py> = (Vec<String>, bool, Option<Bound<'py, PyArray1<usize>>>);
+
+#[pymethods]
+impl Dataset {
+    #[new]
+    fn new(
+        shown: String,
+        arrays: Vec<(String, Dimensions, Given)>,
+        overall: Given,
+        read: Py<PyAny>,
+    ) -> Self {
+        let array = |(path, dimensions, given): (String, Dimensions, Given)| Array {
+            path,
+            dimensions: dimensions
+                .iter()
+                .map(|(name, len)| Dimension::fixed(name, *len))
+                .collect(),
+            dtype: Some(DType::F64),
+            attributes: attributes(given),
+        };
+        let (arrays, storage) = (
+            arrays.into_iter().map(array).collect(),
+            Box::new(Callback(read)),
+        );
+        Self(cf::File::new(dataset::Dataset::new(
+            shown,
+            arrays,
+            attributes(overall),
+            storage,
+        )))
+    }
+
+    /// Through the NetCDF library.
+    #[staticmethod]
+    fn open(path: PathBuf) -> Result<Self> {
+        Ok(Self(cf::File::open(path)?))
+    }
+
+    /// If the file is one of CDO's grid descriptions.
+    #[staticmethod]
+    fn described(path: PathBuf) -> Result<Option<Self>> {
+        Ok(cf::described(&path)?.map(Self))
+    }
+
+    /// The variables that are no coordinates, bounds or parts of a grid.
+    fn data(&self) -> Vec<&str> {
+        self.0.others(&[])
+    }
+
+    fn grid_parts(&self) -> Vec<&str> {
+        Vec::from_iter(self.0.grid_parts())
+    }
+
+    fn grid_vectors(&self, names: Vec<String>) -> Vec<[String; 2]> {
+        let names = Vec::from_iter(names.iter().map(String::as_str));
+        Vec::from_iter(
+            self.0
+                .grid_vectors(&names)
+                .iter()
+                .map(|pair| pair.map(String::from)),
+        )
+    }
+
+    /// The grid of a variable, or without a name the one that the dataset stands for.
+    fn grid(&self, name: Option<&str>) -> Result<Found> {
+        let variable = self.variable(name)?;
+        let reader = self.0.stack_reader(&variable.name).ok();
+        let horizontal = reader.iter().flat_map(cf::Reader::horizontal_dimensions);
+        Ok((
+            Grid(variable.grid.clone()),
+            horizontal.map(String::from).collect(),
+            variable.notes().to_vec(),
+        ))
+    }
+
+    /// The grid of a variable, with the levels of one of `target` in its own units.
+    fn on_levels_of(
+        &self,
+        name: Option<&str>,
+        target: &Self,
+        theirs: Option<&str>,
+    ) -> Result<Grid> {
+        Ok(Grid(
+            self.variable(name)?
+                .on_levels_of(&target.variable(theirs)?)?
+                .grid,
+        ))
+    }
+
+    /// `window` has the first and the last row and column but one.
+    fn arrangement<'py>(
+        &self,
+        py: Python<'py>,
+        name: &str,
+        grid: &Grid,
+        window: [[usize; 2]; 2],
+    ) -> Result<Option<Arranged<'py>>> {
+        let found = self
+            .0
+            .arrangement(name, &grid.0, window.map(|[start, end]| start..end))?;
+        Ok(found.map(|it| {
+            (
+                it.dimensions,
+                it.fits,
+                it.order.map(|order| PyArray1::from_vec(py, order)),
+            )
+        }))
+    }
+}
+
+impl Dataset {
+    fn variable(&self, name: Option<&str>) -> couplet::Result<cf::Variable> {
+        name.map_or_else(|| self.0.template(), |name| self.0.template_of(name))
+    }
+
+    pub fn weights(&self) -> couplet::Result<WeightTable> {
+        cf::weights_in(self.0.dataset())
+    }
+}
+
+/// What a variable's attributes and stored type ask of regridding.
+#[pyfunction]
+fn treatment<'py>(
+    py: Python<'py>,
+    name: &str,
+    given: Given,
+    dtype: &str,
+    method: Option<&str>,
+    from_file: bool,
+) -> Result<Bound<'py, PyDict>> {
+    let (attributes, method) = (
+        attributes(given),
+        method.map(str::parse::<Method>).transpose()?,
+    );
+    let treatment = Quantity::of(&attributes).treatment(name, method, from_file, "the method ");
+    let (found, kept) = (PyDict::new(py), attributes.descriptive());
+    found.set_item("method", treatment.method.to_string())?;
+    found.set_item("by_area", treatment.by_area)?;
+    found.set_item("note", treatment.note)?;
+    found.set_item(
+        "follows_grid",
+        attributes
+            .text("standard_name")
+            .is_some_and(meaning::follows_grid),
+    )?;
+    found.set_item(
+        "valid",
+        cf::valid_values(dtype.parse().unwrap_or(DType::F64), &attributes)?,
+    )?;
+    found.set_item("kept", Vec::from_iter(kept.iter().map(|it| it.0)))?;
+    Ok(found)
+}
+
+/// The global attributes, and each array's name, dimensions, type, attributes and flat values.
+pub fn to_python(py: Python<'_>, contents: Contents) -> PyResult<Bound<'_, PyAny>> {
+    let plain = |attributes: &Attributes| {
+        let all = PyDict::new(py);
+        for (name, value) in attributes.iter() {
+            match value {
+                Value::Numbers(_, numbers) => all.set_item(name, numbers.first())?,
+                _ => all.set_item(name, attributes.text(name))?,
+            }
+        }
+        PyResult::Ok(all)
+    };
+    let mut arrays = Vec::new();
+    for (array, values) in contents.arrays {
+        let dimensions = Vec::from_iter(array.dimensions.into_iter().map(|it| (it.name, it.len)));
+        let dtype = crate::array::to_numpy(py, array.dtype.unwrap_or(DType::F64));
+        arrays.push((
+            array.path,
+            dimensions,
+            dtype,
+            plain(&array.attributes)?,
+            PyArray1::from_vec(py, values),
+        ));
+    }
+    (plain(&contents.attributes)?, arrays).into_bound_py_any(py)
+}
+
+/// The coordinates that a file has for one level of this grid, and last a field on it.
+#[pyfunction]
+fn coordinates<'py>(py: Python<'py>, grid: &Grid) -> Result<Bound<'py, PyAny>> {
+    let field = cf::Variable::new("field", grid.0.columns(), DType::F64);
+    Ok(to_python(py, cf::grid_contents(&field)?)?)
+}
+
+/// One level of a grid, with its mask unless that differs between levels.
+#[pyfunction]
+fn columns(grid: &Grid) -> Grid {
+    Grid(grid.0.columns())
+}
+
+#[pyfunction]
+fn areas<'py>(py: Python<'py>, grid: &Grid) -> Bound<'py, PyArray1<f64>> {
+    PyArray1::from_vec(py, grid.0.areas())
+}
+
+#[pyfunction]
+fn has_angles(grid: &Grid) -> bool {
+    grid.0.angles().is_some()
+}
+
+#[pyfunction]
+fn is_grid_name(text: &str) -> bool {
+    couplet::Grid::is_name(text)
+}
+
+pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Dataset>()?;
+    module.add_function(wrap_pyfunction!(treatment, module)?)?;
+    module.add_function(wrap_pyfunction!(coordinates, module)?)?;
+    module.add_function(wrap_pyfunction!(columns, module)?)?;
+    module.add_function(wrap_pyfunction!(has_angles, module)?)?;
+    module.add_function(wrap_pyfunction!(areas, module)?)?;
+    module.add_function(wrap_pyfunction!(is_grid_name, module)?)
+}
