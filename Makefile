@@ -52,7 +52,9 @@ build-packages:
 
 test-packages:
 	@scripts/packages.sh build test
+	@scripts/oasis-examples.sh $(CARGO_TARGET_DIR)/liboasis3-doc
 
 -include bindings/install.mk
 include benches/bench.mk
+include benches/oasis/bench.mk
 install: build-packages

@@ -1,7 +1,8 @@
-# make install PREFIX=DIR [DESTDIR=DIR] [FC=COMPILER]
+# make install PREFIX=DIR [DESTDIR=DIR] [FC=COMPILER] [MPIFC=COMPILER]
 #
 # Installs the command, the C and Data Broker libraries and the Fortran module, with files for
 # pkg-config and CMake. With an empty FC, the Fortran module is installed as source only.
+# If MPIFC, the Fortran compiler of an MPI, is there, it adds the library for OASIS3-MCT models.
 
 BINDINGS := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
 COUPLET_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' $(BINDINGS)/../Cargo.toml)
@@ -14,6 +15,9 @@ ifeq ($(origin FC),default)
 FC := gfortran
 endif
 FFLAGS ?= -O2
+MPIFC ?= mpif90
+MPIFFLAGS ?= -O2
+WITH_OASIS := $(shell command -v $(firstword $(MPIFC) :none))
 
 # Where `install-built` finds the command and the libraries, and compiles the Fortran module.
 BUILT ?= $(CARGO_TARGET_DIR)/release
@@ -32,16 +36,16 @@ ln -sf $2.so.$(COUPLET_VERSION) "$(destination)/lib/$2.so.$(COUPLET_ABI)"
 ln -sf $2.so.$(COUPLET_ABI) "$(destination)/lib/$2.so"
 endef
 
-.PHONY: install install-built
+.PHONY: install install-built install-oasis
 
 # Built apart from the command, the libraries do not need libnetcdf. FEATURES=netcdf lets them
 # read weight files.
 install:
-	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet
+	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet $(if $(WITH_OASIS),-p couplet-oasis)
 	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet-c -p couplet-ddb --features "$(FEATURES)"
 	$(MAKE) -f $(BINDINGS)/install.mk install-built
 
-install-built: $(BUILT_FORTRAN)/couplet.f90
+install-built: $(BUILT_FORTRAN)/couplet.f90 $(if $(WITH_OASIS),install-oasis)
 	install -d $(foreach dir,bin include/couplet lib/pkgconfig lib/cmake/Couplet,"$(destination)/$(dir)")
 	install -m 755 "$(BUILT)/couplet" "$(destination)/bin"
 	$(call install_shared,libcouplet_c,libcouplet)
@@ -65,3 +69,24 @@ $(BUILT_FORTRAN)/couplet.f90: $(BINDINGS)/fortran/expand.awk $(addprefix $(BINDI
 	mkdir -p $(@D)
 	awk -f $^ > $@.part
 	mv $@.part $@
+
+# Each module comes after those that it uses.
+OASIS_MODULES := mod_oasis_kinds mod_oasis_parameters couplet_oasis_library $(addprefix mod_oasis_,\
+	sys method auxiliary_routines part var grid getput_interface) mod_oasis mod_prism
+oasis_dir = $(destination)/lib/couplet-oasis
+
+# A folder laid out as that of OASIS is. Its libpsmile is a linker script that names the two real
+# libraries, and its other libraries are empty. The shared one has no soname, so a model records its
+# full path and needs no rpath.
+install-oasis:
+	install -d $(BUILT_FORTRAN)/oasis "$(destination)/lib/pkgconfig" $(foreach dir,include lib build/lib,"$(oasis_dir)/$(dir)")
+	cd $(BUILT_FORTRAN)/oasis && $(MPIFC) $(MPIFFLAGS) -fPIC -c $(OASIS_MODULES:%=$(abspath $(BINDINGS))/oasis/fortran/%.F90)
+	cd $(BUILT_FORTRAN)/oasis && $(AR) rcs libcouplet-oasis-fortran.a $(OASIS_MODULES:%=%.o)
+	install -m 644 $(BUILT_FORTRAN)/oasis/*.mod "$(oasis_dir)/include"
+	install -m 644 $(BUILT_FORTRAN)/oasis/libcouplet-oasis-fortran.a "$(oasis_dir)/lib"
+	install -m 755 "$(BUILT_LIBS)/libcouplet_oasis.so" "$(oasis_dir)/lib/libcouplet-oasis.so"
+	echo 'INPUT($(foreach end,-fortran.a .so,"$(prefix_path)/lib/couplet-oasis/lib/libcouplet-oasis$(end)"))' \
+		> "$(oasis_dir)/lib/libpsmile.MPI1.a"
+	for name in mct mpeu scrip; do $(AR) rcs "$(oasis_dir)/lib/lib$$name.a" || exit; done
+	for name in psmile.MPI1 mct; do ln -sfn ../../include "$(oasis_dir)/build/lib/$$name" || exit; done
+	$(fill_in) $(BINDINGS)/c/package/couplet-oasis.pc.in > "$(destination)/lib/pkgconfig/couplet-oasis.pc"

@@ -7,15 +7,19 @@ use couplet::{
     experiment::Experiment,
     launch::{Purpose, Summary, Supervisor},
 };
+use couplet_namcouple::Namcouple;
 
 use crate::launcher::{self, Ending};
 
 /// Takes an experiment's components through registration only, and prints the plan.
+///
+/// Given the namcouple of OASIS3-MCT, it explains each entry and runs nothing.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  couplet check observed.toml\n  \
-                        couplet check observed.toml --dot | dot -Tpng -o plan.png")]
+                        couplet check observed.toml --dot | dot -Tpng -o plan.png\n  \
+                        couplet check namcouple")]
 pub struct Args {
-    /// The experiment file
+    /// The experiment file, or a namcouple
     #[arg(value_name = "EXPERIMENT.toml")]
     file: PathBuf,
     /// Print the plan as JSON
@@ -27,6 +31,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    if Namcouple::is_at(&args.file) {
+        return explain_namcouple(&args);
+    }
     let mut experiment = Experiment::read(&args.file)?;
     let _found = crate::catalog::Run::prepare(&args.file, &mut experiment)?;
     if let Some(logs) = &experiment.run.logs {
@@ -60,6 +67,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Ending::Failed(status) => status,
         Ending::Finished | Ending::Stopped => ExitCode::FAILURE,
     })
+}
+
+fn explain_namcouple(args: &Args) -> Result<ExitCode> {
+    let file = args.file.display();
+    if args.json || args.dot {
+        let message = format!("{file} is a namcouple; --json and --dot need an experiment file");
+        return Err(Error::invalid(message));
+    }
+    let namcouple = Namcouple::read(&args.file).map_err(Error::invalid)?;
+    crate::show(namcouple.explain(&args.file.with_file_name("")))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn graph(summary: &Summary) -> String {

@@ -47,6 +47,13 @@ pub fn install(scratch: &Path, variables: &[String]) {
         .arg(format!("BUILT={}", profile().display()))
         .arg(format!("BUILT_LIBS={}/deps", profile().display()))
         .arg(format!("BUILT_FORTRAN={}/fortran", scratch.display()))
+        .args(match env!("CARGO_PKG_NAME") {
+            "couplet-oasis" => [
+                "MPIFC=mpif90.openmpi",
+                "MPIFFLAGS=-std=f2018 -fcheck=bounds",
+            ],
+            _ => ["MPIFC=", "MPIFFLAGS="],
+        })
         .args(variables)
         .output()
         .unwrap();

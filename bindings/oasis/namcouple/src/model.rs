@@ -1,0 +1,224 @@
+//! What a namcouple says.
+
+use std::fmt;
+
+/// The configuration of one leg of an experiment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Namcouple {
+    /// `$RUNTIME`: the length of the leg. Times start at 0 in each leg.
+    pub runtime: i64,
+    /// The first number of `$NLOGPRT`.
+    pub debug_level: i32,
+    /// `$NNOREST`: whether a field without a restart file starts as zeros.
+    pub restart_optional: bool,
+    /// `$NWGTOPT`: whether a link to a cell outside a grid is left out, rather than refused.
+    pub skip_bad_links: bool,
+    /// The entries under `$STRINGS`.
+    pub entries: Vec<Entry>,
+}
+
+/// One or more fields that go from one grid to another, in the same way.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    /// Its place among the entries, from 1.
+    pub number: usize,
+    /// Its first line in the file, from 1.
+    pub line: usize,
+    /// Who puts the fields.
+    pub source: Side,
+    /// Who gets them.
+    pub target: Side,
+    /// The time between two exchanges.
+    pub period: i64,
+    /// A put at `t` serves the get at `t + lag`.
+    pub lag: i64,
+    /// The restart file, or the file that an `INPUT` field is read from.
+    pub file: String,
+    /// Where the fields go.
+    pub status: Status,
+    /// `LOCTRANS`, unless that is `INSTANT`.
+    pub reduction: Option<Reduction>,
+    /// `MAPPING`: a file of weights.
+    pub mapping: Option<String>,
+    /// `SCRIPR`: how weights are made.
+    pub interpolation: Option<Interpolation>,
+    /// `CONSERV`: the correction after the remapping.
+    pub conserve: Option<Conserve>,
+}
+
+/// The source or the target of an entry.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Side {
+    /// The fields' names in the model.
+    pub fields: Vec<String>,
+    /// The prefix of the grid's variables in `grids.nc`, `masks.nc` and `areas.nc`.
+    pub grid: String,
+    /// The grid's rows and columns, if they are given.
+    pub shape: Option<[usize; 2]>,
+    /// `BLASOLD` or `BLASNEW`.
+    pub affine: Option<Affine>,
+    /// `CHECKIN` or `CHECKOUT`.
+    pub check: bool,
+}
+
+/// Where an entry's fields go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Status {
+    /// `EXPORTED` or `IGNORED`: from model to model.
+    #[default]
+    Exported,
+    /// `EXPOUT` or `IGNOUT`: the same, and into a file on each side.
+    ExportedAndWritten,
+    /// `INPUT`: from a file to a model.
+    Input,
+    /// `OUTPUT`: from a model to a file.
+    Output,
+}
+
+/// What is made of all puts of a period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reduction {
+    /// `AVERAGE`
+    Mean,
+    /// `ACCUMUL`
+    Sum,
+    /// `T_MIN`
+    Min,
+    /// `T_MAX`
+    Max,
+}
+
+/// `value × scale + offset`
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Affine {
+    /// The factor.
+    pub scale: f64,
+    /// The `CONSTANT`.
+    pub offset: f64,
+}
+
+/// A method of `SCRIPR`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Interpolation {
+    /// `BILINEAR`
+    Bilinear,
+    /// `BICUBIC`
+    Bicubic,
+    /// `DISTWGT`
+    InverseDistance {
+        /// How many source cells make a target cell.
+        neighbours: usize,
+    },
+    /// `GAUSWGT`
+    Gaussian {
+        /// How many source cells make a target cell.
+        neighbours: usize,
+        /// In units of the square of the mean distance between those.
+        variance: f64,
+    },
+    /// `CONSERV`
+    Conservative {
+        /// What a partly covered cell gets.
+        normalization: Normalization,
+        /// `SECOND`, rather than `FIRST`.
+        second_order: bool,
+    },
+}
+
+/// What conservative remapping gives to a cell that unmasked source cells do not cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Normalization {
+    /// `FRACAREA`: the mean over the part that is covered.
+    CoveredPart,
+    /// `FRACNNEI`: the same, or the nearest source cell if no part is.
+    CoveredPartOrNearest,
+    /// `DESTAREA`: the mean over the whole cell.
+    WholeCell,
+}
+
+/// How `CONSERV` corrects the remapped field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conserve {
+    /// Whether it multiplies the field (`GLBPOS`, `BASPOS`), rather than adding to it.
+    pub multiplies: bool,
+    /// Whether it keeps the area mean (`BASBAL`, `BASPOS`), rather than the integral.
+    pub keeps_mean: bool,
+}
+
+impl Entry {
+    /// Whether a model puts the fields and a model gets them.
+    pub fn is_exchanged(&self) -> bool {
+        matches!(self.status, Status::Exported | Status::ExportedAndWritten)
+    }
+
+    /// Whether a model puts a field of this name into the entry.
+    pub fn has_source(&self, field: &str) -> bool {
+        self.status != Status::Input && self.source.fields.iter().any(|name| name == field)
+    }
+
+    /// Whether a model gets a field of this name from the entry.
+    pub fn has_target(&self, field: &str) -> bool {
+        self.status != Status::Output && self.target.fields.iter().any(|name| name == field)
+    }
+
+    /// The files that hold the entry's weights if they exist, the preferred one first.
+    pub fn weight_files(&self) -> Vec<String> {
+        let methods = match (&self.mapping, self.interpolation) {
+            (Some(file), _) => return vec![file.clone()],
+            (None, None) => Vec::new(),
+            (None, Some(Interpolation::Bilinear)) => vec!["BILINEAR".to_owned()],
+            (None, Some(Interpolation::Bicubic)) => vec!["BICUBIC".to_owned()],
+            (None, Some(Interpolation::InverseDistance { neighbours })) => {
+                vec![format!("DISTWGT_{neighbours}"), "DISTWGT".to_owned()]
+            }
+            (None, Some(Interpolation::Gaussian { neighbours, .. })) => {
+                vec![format!("GAUSWGT_{neighbours}"), "GAUSWGT".to_owned()]
+            }
+            (None, Some(Interpolation::Conservative { normalization, .. })) => {
+                vec![match normalization {
+                    Normalization::CoveredPart => "CONSERV_FRACAREA".to_owned(),
+                    Normalization::CoveredPartOrNearest => "CONSERV_FRACNNEI".to_owned(),
+                    Normalization::WholeCell => "CONSERV_DESTAREA".to_owned(),
+                }]
+            }
+        };
+        let (source, target) = (&self.source.grid, &self.target.grid);
+        let file = |method| format!("rmp_{source}_to_{target}_{method}.nc");
+        methods.iter().map(file).collect()
+    }
+}
+
+/// Something in a namcouple that cannot be taken.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// From 1; 0 for a fault of the whole file.
+    pub line: usize,
+    /// What is wrong there.
+    pub message: String,
+}
+
+/// All faults of a namcouple, in the order of their lines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Faults(pub Vec<Fault>);
+
+impl fmt::Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_SHOWN: usize = 100;
+        match self.0.len() {
+            1 => write!(f, "1 fault:")?,
+            count => write!(f, "{count} faults:")?,
+        }
+        for Fault { line, message } in self.0.iter().take(MOST_SHOWN) {
+            match line {
+                0 => write!(f, "\n  {message}")?,
+                _ => write!(f, "\n  line {line}: {message}")?,
+            }
+        }
+        match self.0.len().saturating_sub(MOST_SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more"),
+        }
+    }
+}
+
+impl std::error::Error for Faults {}

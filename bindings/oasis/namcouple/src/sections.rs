@@ -1,0 +1,139 @@
+//! The file as a whole: its keywords, and the entries under `$STRINGS`.
+
+use std::{collections::HashMap, fs, io, path::Path};
+
+use crate::{
+    entry,
+    lines::{self, Line, Parsed, quoted},
+    model::{Entry, Fault, Faults, Namcouple, Status},
+};
+
+/// Keywords that OASIS no longer reads, or that tune what Couplet does not have.
+const SKIPPED: [&str; 12] = [
+    "$END", "$SEQMODE", "$CHANNEL", "$JOBNAME", "$NBMODEL", "$INIDATE", "$MODINFO", "$CALTYPE",
+    "$NUNITNO", "$NMAPDEC", "$NMATXRD", "$NCDFTYP",
+];
+const REQUIRED: [&str; 3] = ["$NFIELDS", "$RUNTIME", "$STRINGS"];
+const OPTIONAL: [&str; 3] = ["$NLOGPRT", "$NNOREST", "$NWGTOPT"];
+
+fn keyword(line: &Line) -> Option<String> {
+    let first = &line.words[0];
+    first.starts_with('$').then(|| first.to_ascii_uppercase())
+}
+
+fn contents(path: &Path) -> io::Result<Vec<u8>> {
+    const LARGEST: u64 = 16 << 20;
+    match fs::metadata(path)? {
+        file if !file.is_file() => Err(io::Error::other("it is not a plain file")),
+        file if file.len() > LARGEST => Err(io::Error::other("it is larger than 16 MiB")),
+        _ => fs::read(path),
+    }
+}
+
+impl Namcouple {
+    /// Whether the file is meant as a namcouple, whatever its faults.
+    pub fn is_at(path: &Path) -> bool {
+        let lines = lines::split(&contents(path).unwrap_or_default());
+        (lines.iter().filter_map(keyword)).any(|keyword| REQUIRED.contains(&keyword.as_str()))
+    }
+
+    /// Reads a file. The error is a message that names it.
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let shown = path.display();
+        let bytes = contents(path).map_err(|cause| format!("cannot read {shown}: {cause}"))?;
+        Self::parse(&bytes).map_err(|faults| format!("{shown} has {faults}"))
+    }
+
+    /// Reads a file's contents, or finds all its faults.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Faults> {
+        if bytes.contains(&0) {
+            let message = "it is not plain text; save it as UTF-8".to_owned();
+            return Err(Faults(vec![Fault { line: 0, message }]));
+        }
+        let lines = lines::split(bytes);
+        let (mut namcouple, mut faults) = (Self::default(), Vec::new());
+        let mut sections = HashMap::new();
+        for section in lines.chunk_by(|_, next| keyword(next).is_none()) {
+            let head = &section[0];
+            // OASIS searches for its keywords, and so passes over any text before the first.
+            let Some(keyword) = keyword(head).filter(|it| !SKIPPED.contains(&it.as_str())) else {
+                continue;
+            };
+            if !(REQUIRED.iter().chain(&OPTIONAL)).any(|known| *known == keyword) {
+                let keyword = quoted(&head.words[0]);
+                faults.push(head.fault(format!("the keyword {keyword} is not supported")));
+            } else if let Some(first) = sections.insert(keyword.clone(), section) {
+                let first = first[0].number;
+                faults.push(head.fault(format!("{keyword} stands on line {first} too")));
+            } else if keyword != "$STRINGS" {
+                faults.extend(namcouple.set(&keyword, section).err());
+            }
+        }
+        let missing = REQUIRED.iter().filter(|it| !sections.contains_key(**it));
+        faults.extend(missing.map(|keyword| Fault {
+            line: 0,
+            message: format!("{keyword} is missing"),
+        }));
+
+        let strings = sections.get("$STRINGS").map_or(&[][..], |it| &it[1..]);
+        let entries = strings.chunk_by(|_, next| !entry::starts_entry(next));
+        let count = entries.clone().count();
+        for (lines, number) in entries.zip(1..) {
+            match entry::parse(number, lines) {
+                Ok(entry) => namcouple.entries.push(entry),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        if let Some([_, line, ..]) = sections.get("$NFIELDS")
+            && let Ok(most) = line.integer(0, "$NFIELDS")
+            && most < count as i64
+        {
+            faults.push(line.fault(format!("$NFIELDS is {most}, but there are {count} entries")));
+        }
+        faults.extend(repeated_targets(&namcouple.entries));
+        faults.sort_by_key(|fault| fault.line);
+        match faults.is_empty() {
+            true => Ok(namcouple),
+            false => Err(Faults(faults)),
+        }
+    }
+
+    fn set(&mut self, keyword: &str, section: &[Line]) -> Parsed<()> {
+        let [_, line, ..] = section else {
+            return Err(section[0].fault(format!("{keyword} needs a value on the next line")));
+        };
+        match keyword {
+            "$RUNTIME" => self.runtime = line.positive(0, keyword)? as i64,
+            "$NLOGPRT" => self.debug_level = line.integer(0, keyword)? as i32,
+            "$NNOREST" => {
+                let word = line.words[0].trim_start_matches('.');
+                self.restart_optional = word.starts_with(['T', 't']);
+            }
+            "$NWGTOPT" => {
+                let known = [
+                    ("abort_on_bad_index", false),
+                    ("ignore_bad_index", true),
+                    ("ignore_bad_index_silently", true),
+                    ("use_bad_index", true),
+                ];
+                self.skip_bad_links = line.choice(0, keyword, &known)?;
+            }
+            _ => drop(line.integer(0, keyword)?),
+        }
+        Ok(())
+    }
+}
+
+/// A field may go to several targets, but each target has one source.
+fn repeated_targets(entries: &[Entry]) -> Vec<Fault> {
+    let (mut seen, mut faults) = (HashMap::new(), Vec::new());
+    for entry in entries.iter().filter(|it| it.status != Status::Output) {
+        for field in &entry.target.fields {
+            faults.extend(seen.insert(field, entry.line).map(|first| Fault {
+                line: entry.line,
+                message: format!("{} is a target on line {first} too", quoted(field)),
+            }));
+        }
+    }
+    faults
+}

@@ -1,0 +1,223 @@
+//! What all tasks have defined, and so who is at each end of each field.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    rc::Rc,
+};
+
+use couplet::{Component, Error, Result};
+use couplet_namcouple::Namcouple;
+use serde::{Deserialize, Serialize};
+
+use crate::partition::{self, Ownership, Partition};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Direction {
+    In,
+    Out,
+}
+
+/// What a task gives to `oasis_def_var`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    pub direction: Direction,
+    /// Among the task's partitions.
+    pub partition: usize,
+    /// How many fields an array holds.
+    pub bundle: usize,
+}
+
+/// One task's definitions.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Definitions {
+    pub component: String,
+    pub rank: usize,
+    pub partitions: Vec<Partition>,
+    /// Those that the namcouple names.
+    pub variables: Vec<Variable>,
+    /// The others, which may explain why an entry lacks an end.
+    pub unlisted: Vec<String>,
+}
+
+/// A task, by its place in the census, and one of its partitions.
+type Holder = (usize, usize);
+
+pub struct Census {
+    /// By component, and then by rank.
+    tasks: Vec<Definitions>,
+    own: usize,
+    /// The tasks that define a name, each with its variable.
+    definers: BTreeMap<(Direction, String), Vec<(usize, usize)>>,
+    /// Fields on the same partitions share one.
+    ownerships: RefCell<HashMap<Vec<Holder>, Rc<Ownership>>>,
+}
+
+/// The tasks that put a field, or those that get it.
+pub struct Party<'a> {
+    census: &'a Census,
+    pub field: &'a str,
+    pub component: &'a str,
+    pub bundle: usize,
+    /// `ig_size`, if a task gave it.
+    pub grid_size: Option<usize>,
+    /// Those that have cells, by rank. There is at least one.
+    holders: Vec<Holder>,
+}
+
+impl Census {
+    /// Waits for all tasks of the `components`.
+    pub fn take(task: &mut Component, components: &[&str], own: &Definitions) -> Result<Self> {
+        let garbled = |cause| Error::io("share the definitions", cause);
+        let messages = task.all_gather(components, &postcard::to_stdvec(own).map_err(garbled)?)?;
+        let tasks = messages
+            .iter()
+            .map(|it| postcard::from_bytes(it).map_err(garbled));
+        let tasks: Vec<Definitions> = tasks.collect::<Result<_>>()?;
+        let mut definers = BTreeMap::<_, Vec<_>>::new();
+        for (task, definitions) in tasks.iter().enumerate() {
+            for (index, variable) in definitions.variables.iter().enumerate() {
+                let key = (variable.direction, variable.name.clone());
+                definers.entry(key).or_default().push((task, index));
+            }
+        }
+        let is_own = |it: &Definitions| (&it.component, it.rank) == (&own.component, own.rank);
+        Ok(Self {
+            own: tasks
+                .iter()
+                .position(is_own)
+                .expect("a task gathers its own message too"),
+            tasks,
+            definers,
+            ownerships: RefCell::default(),
+        })
+    }
+
+    pub fn party<'a>(&'a self, field: &'a str, direction: Direction) -> Result<Party<'a>> {
+        let keyword = match direction {
+            Direction::In => "OASIS_In",
+            Direction::Out => "OASIS_Out",
+        };
+        let Some(definers) = self.definers.get(&(direction, field.to_owned())) else {
+            let unlisted = self.tasks.iter().flat_map(|it| &it.unlisted);
+            let distance =
+                |name: &&String| strsim::levenshtein(&name.to_lowercase(), &field.to_lowercase());
+            let guess = unlisted
+                .min_by_key(distance)
+                .filter(|name| distance(name) <= 2);
+            let guess = guess.map_or(String::new(), |it| format!(". Did you mean {it:?}?"));
+            refuse!("no component defines {field:?} as {keyword}{guess}");
+        };
+        let (mut components, mut bundles) = (BTreeSet::new(), BTreeSet::new());
+        let (mut sizes, mut holders) = (BTreeSet::new(), Vec::<Holder>::new());
+        for &(task, index) in definers {
+            let (definitions, variable) = (&self.tasks[task], &self.tasks[task].variables[index]);
+            let partition = &definitions.partitions[variable.partition];
+            if partition.end() == 0 {
+                continue;
+            }
+            if holders.last().is_some_and(|last| last.0 == task) {
+                refuse!("{} defines {field:?} twice", definitions.component);
+            }
+            components.insert(&*definitions.component);
+            bundles.insert(variable.bundle);
+            sizes.extend(partition.grid_size);
+            holders.push((task, variable.partition));
+        }
+        if components.len() > 1 {
+            refuse!("several components define {field:?} as {keyword}: {components:?}");
+        }
+        let (Some(component), Some(&bundle)) = (components.first(), bundles.first()) else {
+            refuse!("all partitions of {field:?} are empty");
+        };
+        for (what, values) in [("bundles of", &bundles), ("ig_size", &sizes)] {
+            if values.len() > 1 {
+                refuse!("the tasks of {component} disagree on {field:?}: {what} {values:?}");
+            }
+        }
+        Ok(Party {
+            census: self,
+            field,
+            component,
+            bundle,
+            grid_size: sizes.first().copied(),
+            holders,
+        })
+    }
+
+    /// Whether this task speaks for all, on what all find alike.
+    pub fn is_first(&self) -> bool {
+        self.own == 0
+    }
+
+    /// Whether a chain of entries leads from one component to the other.
+    pub fn leads(&self, namcouple: &Namcouple, from: &str, to: &str) -> bool {
+        let component = |direction, field: &String| {
+            let definers = self.definers.get(&(direction, field.clone()))?;
+            Some(&*self.tasks[definers[0].0].component)
+        };
+        let entries = namcouple.entries.iter().filter(|it| it.is_exchanged());
+        let links = BTreeSet::from_iter(entries.filter_map(|entry| {
+            let source = component(Direction::Out, &entry.source.fields[0]);
+            source.zip(component(Direction::In, &entry.target.fields[0]))
+        }));
+        let mut reached = vec![from];
+        while let Some(link) = links
+            .iter()
+            .find(|it| reached.contains(&it.0) && !reached.contains(&it.1))
+        {
+            reached.push(link.1);
+        }
+        reached.contains(&to)
+    }
+}
+
+impl Party<'_> {
+    fn partition(&self, &(task, index): &Holder) -> &Partition {
+        &self.census.tasks[task].partitions[index]
+    }
+
+    fn partitions(&self) -> impl Iterator<Item = &Partition> {
+        self.holders.iter().map(|holder| self.partition(holder))
+    }
+
+    /// The number of tasks that have cells.
+    pub fn tasks(&self) -> usize {
+        self.holders.len()
+    }
+
+    /// This task's place among them, if it is one.
+    pub fn place(&self) -> Option<usize> {
+        self.holders.iter().position(|it| it.0 == self.census.own)
+    }
+
+    /// One past the highest cell that a task has.
+    pub fn end(&self) -> usize {
+        self.partitions().map(Partition::end).max().unwrap_or(0)
+    }
+
+    pub fn covers(&self, size: usize) -> bool {
+        partition::cover(self.partitions(), size)
+    }
+
+    /// This task's cells, if it has any.
+    pub fn ownership(&self) -> Option<Rc<Ownership>> {
+        let holders = &self.holders[self.place()?..];
+        let mut known = self.census.ownerships.borrow_mut();
+        let ownership = known.entry(holders.to_vec()).or_insert_with(|| {
+            let higher = holders[1..].iter().map(|holder| self.partition(holder));
+            Rc::new(Ownership::new(self.partition(&holders[0]), higher))
+        });
+        Some(ownership.clone())
+    }
+
+    /// What files call the members of the bundle.
+    pub fn variables(&self) -> Vec<String> {
+        let member = |number| format!("{}.{number:03}", self.field);
+        match self.bundle {
+            1 => vec![self.field.to_owned()],
+            count => (1..=count).map(member).collect(),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! When calls are due, and what they report.
+
+use std::{cell::Cell, rc::Rc};
+
+use couplet::Result;
+use couplet_namcouple::{Entry, Status};
+
+/// The codes that a put or a get returns. Models compare them with literal numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Info {
+    Nothing = 0,
+    Received = 3,
+    Sent = 4,
+    Reduced = 5,
+    Saved = 6,
+    Written = 7,
+    SentAndWritten = 8,
+    SavedAndWritten = 9,
+    Read = 11,
+    ReceivedAndWritten = 12,
+    WaitsForGroup = 14,
+}
+
+impl Info {
+    /// For a field in several entries: the last one that is due speaks, but `OUTPUT` adds to it.
+    pub fn then(self, later: Self) -> Self {
+        match (self, later) {
+            (Self::Nothing, _) => later,
+            (_, Self::Nothing | Self::Reduced) => self,
+            (Self::Sent, Self::Written) => Self::SentAndWritten,
+            (Self::Saved, Self::Written) => Self::SavedAndWritten,
+            _ => later,
+        }
+    }
+}
+
+/// The schedule of one field's puts, or of its gets.
+pub struct Clock {
+    period: i64,
+    lag: i64,
+    runtime: i64,
+    /// The time of the exchange that the next due call must serve.
+    next: i64,
+}
+
+impl Clock {
+    pub fn for_puts(entry: &Entry, runtime: i64) -> Self {
+        Self {
+            lag: entry.lag,
+            // The restart file serves time 0.
+            next: if entry.lag > 0 { entry.period } else { 0 },
+            ..Self::for_gets(entry, runtime)
+        }
+    }
+
+    pub fn for_gets(entry: &Entry, runtime: i64) -> Self {
+        Self {
+            period: entry.period,
+            lag: 0,
+            runtime,
+            next: 0,
+        }
+    }
+
+    /// The time of the exchange that a call at `time` serves, if it is due.
+    #[inline]
+    pub fn serves(&self, time: i64) -> Option<i64> {
+        Some(time + self.lag).filter(|served| served % self.period == 0)
+    }
+
+    /// Whether an exchange at this time belongs to the next leg.
+    pub fn is_beyond(&self, served: i64) -> bool {
+        served >= self.runtime
+    }
+
+    /// Like [`Self::serves`], for a call that is made.
+    #[inline]
+    pub fn advance(&mut self, time: i64) -> Result<Option<i64>> {
+        let Some(served) = self.serves(time) else {
+            return Ok(None);
+        };
+        if served < self.next {
+            refuse!("the exchange for that time has been made already");
+        }
+        if served > self.next {
+            refuse!(
+                "the call that was due at t = {} was passed over. The period of {} and the LAG of \
+                 {} must be multiples of the model's time step",
+                self.next - self.lag,
+                self.period,
+                self.lag
+            );
+        }
+        self.next += self.period;
+        Ok(Some(served))
+    }
+}
+
+/// What a put reports that has no group to wait for. `saved` is `None` unless it is due.
+pub fn put_info(entry: &Entry, saved: Option<bool>) -> Info {
+    match (saved, entry.status) {
+        (None, _) if entry.reduction.is_some() => Info::Reduced,
+        (None, _) => Info::Nothing,
+        (Some(_), Status::Output | Status::Input) => Info::Written,
+        (Some(false), Status::Exported) => Info::Sent,
+        (Some(true), Status::Exported) => Info::Saved,
+        (Some(false), Status::ExportedAndWritten) => Info::SentAndWritten,
+        (Some(true), Status::ExportedAndWritten) => Info::SavedAndWritten,
+    }
+}
+
+/// Counts the due calls of the fields of one entry. OASIS moves those in one message, and its codes
+/// tell the last put and the first get from the others.
+#[derive(Clone, Default)]
+pub struct Group(Rc<Cell<(i64, usize)>>);
+
+impl Group {
+    /// How many of the fields have come to this exchange, with the caller's.
+    #[inline]
+    pub fn arrive(&self, served: i64) -> usize {
+        let (time, count) = self.0.get();
+        let count = if time == served { count + 1 } else { 1 };
+        self.0.set((served, count));
+        count
+    }
+}

@@ -1,0 +1,16 @@
+//! What happens in a put and in a get, for one field of one entry.
+
+mod clock;
+mod connect;
+mod conserve;
+mod receiver;
+mod sender;
+mod totals;
+mod values;
+mod window;
+
+pub use clock::Info;
+pub use connect::Connector;
+pub use receiver::Receiver;
+pub use sender::Sender;
+pub use values::Real;

@@ -1,0 +1,107 @@
+//! The way of a get: the ring or an input file, and then `CONSERV`, `BLASNEW` and `CHECKOUT`.
+
+use std::rc::Rc;
+
+use couplet::{Consumer, ErrorKind, Result};
+use couplet_namcouple::{Entry, Status};
+
+use super::{
+    clock::{Clock, Group, Info},
+    conserve::Corrector,
+    totals::Check,
+    values::Real,
+};
+use crate::files::{History, Log, Placement, RunLock, read_record};
+
+/// One field of one entry, in a task that gets it.
+pub struct Receiver {
+    pub(super) entry: Rc<Entry>,
+    pub(super) clock: Clock,
+    pub(super) group: Group,
+    pub(super) is_bundle: bool,
+    /// `None` in a task without cells, which only keeps time.
+    pub(super) inflow: Option<Inflow>,
+    /// For a model whose arrays are not of `f64`.
+    pub(super) doubles: Vec<f64>,
+}
+
+pub(super) struct Inflow {
+    pub at: Placement,
+    pub lock: Rc<RunLock>,
+    pub log: Rc<Log>,
+    pub variables: Vec<String>,
+    /// One for each weight of a link; none for `INPUT`.
+    pub consumers: Vec<Consumer>,
+    pub corrector: Option<Corrector>,
+    pub check: Option<Check>,
+    pub history: Option<History>,
+    pub scratch: Vec<f64>,
+}
+
+impl Receiver {
+    #[inline]
+    pub fn get<T: Real>(&mut self, time: i64, out: &mut [T]) -> Result<Info> {
+        if self.clock.advance(time)?.is_none() {
+            return Ok(Info::Nothing);
+        }
+        if let Some(inflow) = &mut self.inflow {
+            if let Some(out) = T::doubles_mut(out) {
+                inflow.receive(&self.entry, time, out)?;
+            } else {
+                self.doubles.resize(out.len(), 0.0);
+                inflow.receive(&self.entry, time, &mut self.doubles)?;
+                let pairs = out.iter_mut().zip(&self.doubles);
+                pairs.for_each(|(out, &value)| *out = <T as Real>::round(value));
+            }
+        }
+        Ok(match (self.entry.status, self.group.arrive(time)) {
+            (Status::Input, _) => Info::Read,
+            // OASIS reports on the last member of a bundle, which is never the first to come.
+            (Status::ExportedAndWritten, 1) if !self.is_bundle => Info::ReceivedAndWritten,
+            _ => Info::Received,
+        })
+    }
+}
+
+impl Inflow {
+    #[inline]
+    fn receive(&mut self, entry: &Entry, time: i64, out: &mut [f64]) -> Result<()> {
+        let Some(first) = self.consumers.first_mut() else {
+            out.copy_from_slice(&read_record(&entry.file, &self.variables, time, &self.at)?);
+            return Ok(());
+        };
+        let _ = first.get(time as f64, out)?;
+        self.add_higher_orders(time, out)?;
+        if let Some(corrector) = &mut self.corrector {
+            corrector.correct(time, out)?;
+        }
+        if let Some(affine) = entry.target.affine {
+            out.iter_mut()
+                .for_each(|it| *it = *it * affine.scale + affine.offset);
+        }
+        if let Some(check) = &mut self.check {
+            check.log(&self.log, time, &self.at, out)?;
+        }
+        let history = self.history.as_mut();
+        history.map_or(Ok(()), |it| it.append(&self.lock, time, &self.at, out))
+    }
+
+    /// Adds the products of `fld2` to `fld5` with their weights.
+    fn add_higher_orders(&mut self, time: i64, out: &mut [f64]) -> Result<()> {
+        for index in 1..self.consumers.len() {
+            self.scratch.resize(out.len(), 0.0);
+            match self.consumers[index].get(time as f64, &mut self.scratch) {
+                Ok(_) => out
+                    .iter_mut()
+                    .zip(&self.scratch)
+                    .for_each(|(sum, term)| *sum += term),
+                // A source that puts the field alone has closed the streams of the others.
+                Err(error) if error.kind() == ErrorKind::Ended => {
+                    return self.consumers.drain(1..).try_for_each(|mut it| it.close());
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! The restart file, which carries lagged fields and open windows from one leg to the next.
+
+use couplet::Result;
+use couplet_namcouple::{Entry, Reduction};
+
+use super::{
+    cells::{Input, Output, Placement, failure},
+    lock::RunLock,
+};
+
+/// One field's part of an entry's restart file.
+///
+/// Arrays come in lists: the field itself, and then any of `fld2` to `fld5`.
+pub struct Restart {
+    path: String,
+    /// One for each member of the bundle.
+    variables: Vec<String>,
+    /// What the names of a window's variables start with: in OASIS 4, and in its first release.
+    window_prefixes: [String; 2],
+    /// The place of the bundle's first member among all that the entry has, and their number.
+    members: [usize; 2],
+    at: Placement,
+}
+
+/// What has been reduced since the last due put.
+#[derive(Default)]
+pub struct SavedWindow {
+    pub puts: usize,
+    pub arrays: Vec<Vec<f64>>,
+}
+
+/// The name of a variable's array with this index. `prefix` is that of a window, or empty.
+fn array_name(index: usize, prefix: &str, variable: &str) -> String {
+    match (index, prefix) {
+        (0, _) => format!("{prefix}{variable}"),
+        (_, "") => format!("av{}_{variable}", index + 1),
+        _ => format!("av{}{prefix}{variable}", index + 1),
+    }
+}
+
+impl Restart {
+    pub fn new(entry: &Entry, variables: Vec<String>, members: [usize; 2], at: Placement) -> Self {
+        let reduction = match entry.reduction {
+            None => 1,
+            Some(Reduction::Mean) => 2,
+            Some(Reduction::Sum) => 3,
+            Some(Reduction::Min) => 4,
+            Some(Reduction::Max) => 5,
+        };
+        Self {
+            path: entry.file.clone(),
+            variables,
+            window_prefixes: [
+                format!("loc{:06}_", entry.number),
+                format!("loc{reduction:02}_"),
+            ],
+            members,
+            at,
+        }
+    }
+
+    /// The arrays for time 0. There are none if the file lacks them and they are `optional`.
+    pub fn read_field(&self, optional: bool) -> Result<Vec<Vec<f64>>> {
+        match Input::open_if_there(&self.path)? {
+            Some(file) if !optional || file.has(&self.variables[0]) => self.read(&file, ""),
+            _ if optional => Ok(Vec::new()),
+            _ => refuse!(
+                "its LAG needs the restart file {}, which is not there. $NNOREST true would start \
+                 from zeros",
+                self.path
+            ),
+        }
+    }
+
+    pub fn read_window(&self) -> Result<SavedWindow> {
+        let Some(file) = Input::open_if_there(&self.path)? else {
+            return Ok(SavedWindow::default());
+        };
+        let Some(prefix) = self.window_prefix(|name| file.has(name)) else {
+            return Ok(SavedWindow::default());
+        };
+        let (name, [member, members]) = (format!("{prefix}cnt"), self.members);
+        match file.all(&name)? {
+            counts if counts.len() == members && counts[member] >= 0.0 => Ok(SavedWindow {
+                puts: counts[member] as usize,
+                arrays: self.read(&file, prefix)?,
+            }),
+            counts => refuse!(
+                "{} is from another namcouple: its {name} is {counts:?}, but the entry has \
+                 {members} fields",
+                self.path
+            ),
+        }
+    }
+
+    /// The prefix under which a file has the window.
+    fn window_prefix(&self, has: impl Fn(&str) -> bool) -> Option<&str> {
+        let mut prefixes = self.window_prefixes.iter().map(String::as_str);
+        prefixes.find(|prefix| has(&format!("{prefix}{}", self.variables[0])))
+    }
+
+    fn read(&self, file: &Input, prefix: &str) -> Result<Vec<Vec<f64>>> {
+        let name = |index, variable: &str| array_name(index, prefix, variable);
+        let array = |index| {
+            let members = self.variables.iter();
+            let members =
+                members.map(|variable| file.cells(&name(index, variable), None, &self.at));
+            Ok(members.collect::<Result<Vec<_>>>()?.concat())
+        };
+        let is_there = |&index: &usize| index == 0 || file.has(&name(index, &self.variables[0]));
+        (0..5).take_while(is_there).map(array).collect()
+    }
+
+    /// Writes a field into the restart file, or into its namesake with a `stamp` before the name.
+    pub fn write_field(&self, lock: &RunLock, stamp: &str, arrays: &[Vec<f64>]) -> Result<()> {
+        let path = format!("{stamp}{}", self.path);
+        lock.holding(|| Output::edit(&path, |file| self.write(file, "", arrays)))
+    }
+
+    /// Like [`Self::write_field`]. A file that has the window's older names keeps them.
+    pub fn write_window(&self, lock: &RunLock, stamp: &str, window: &SavedWindow) -> Result<()> {
+        let (path, [member, members]) = (format!("{stamp}{}", self.path), self.members);
+        let write = |file: &mut Output| {
+            let prefix = self.window_prefix(|name| file.has(name));
+            let prefix = prefix.unwrap_or(&self.window_prefixes[0]);
+            let name = format!("{prefix}cnt");
+            file.define(&name, &[(&format!("{name}_ncnt"), members)], 0_i32)?;
+            let counts = vec![window.puts as i32; self.variables.len()];
+            let own = member..member + counts.len();
+            file.variable(&name)?
+                .put_values(&counts, own)
+                .map_err(failure)?;
+            self.write(file, prefix, &window.arrays)
+        };
+        lock.holding(|| Output::edit(&path, write))
+    }
+
+    fn write(&self, file: &mut Output, prefix: &str, arrays: &[Vec<f64>]) -> Result<()> {
+        let [ny, nx] = self.at.shape;
+        for (index, array) in arrays.iter().enumerate() {
+            let members = array.chunks(self.at.ownership.cells.len());
+            for (variable, values) in self.variables.iter().zip(members) {
+                let name = array_name(index, prefix, variable);
+                let (rows, columns) = (format!("{name}_ny"), format!("{name}_nx"));
+                file.define(&name, &[(&rows, ny), (&columns, nx)], 0.0_f64)?;
+                file.put(&name, None, &self.at, values)?;
+            }
+        }
+        Ok(())
+    }
+}

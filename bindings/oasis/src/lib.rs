@@ -1,0 +1,28 @@
+//! The interface of OASIS3-MCT on Couplet.
+//!
+//! The Fortran modules in `../fortran` make every MPI call, and leave the rest to [`calls`]. Each
+//! field of each entry of the namcouple becomes one field of the core, whose period is the entry's.
+//! OASIS never learns a model's time step, so puts are reduced here and sent for the time that they
+//! serve. The core is asked for no lag and no time filter.
+
+/// Returns from the function with an error, formatted like `format!`.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err(couplet::Error::invalid(format!($($message)*)))
+    };
+}
+
+mod partition;
+
+mod files;
+
+mod census;
+
+mod route;
+
+mod exchange;
+
+mod session;
+
+#[allow(unsafe_code, reason = "Fortran passes pointers")]
+pub mod calls;

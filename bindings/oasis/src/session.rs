@@ -1,0 +1,406 @@
+//! One task's part in a run, from `oasis_init_comp` to `oasis_terminate`.
+
+use std::{path::Path, rc::Rc};
+
+use couplet::{Component, Error, Result, Setup};
+use couplet_namcouple::Namcouple;
+
+use crate::{
+    census::{Census, Definitions, Direction, Variable},
+    exchange::{Connector, Info, Real, Receiver, Sender},
+    files::{GridPiece, Log, Placement, RunLock},
+    partition::{Ownership, Partition},
+};
+
+/// The id of a variable that the namcouple does not name.
+const UNCOUPLED: i32 = -1;
+/// A member's number in a file has three digits.
+const MAX_BUNDLE: i32 = 999;
+
+pub struct Session {
+    task: Component,
+    components: Vec<String>,
+    namcouple: Namcouple,
+    lock: Rc<RunLock>,
+    pub log: Rc<Log>,
+    definitions: Definitions,
+    /// What `oasis_enddef` will write.
+    grid_pieces: Vec<GridPiece>,
+    /// One for each variable, from `oasis_enddef` on.
+    fields: Option<Vec<Field>>,
+}
+
+/// A variable that is ready for puts or gets.
+struct Field {
+    /// Of its arrays.
+    len: usize,
+    /// Of its latest call.
+    time: i64,
+    senders: Vec<Sender>,
+    receiver: Option<Receiver>,
+}
+
+impl Session {
+    /// Joins as one of so many tasks of the component whose id, from 1, is its place in `components`.
+    pub fn join(
+        run: &str,
+        lock: Rc<RunLock>,
+        components: Vec<String>,
+        [id, rank, tasks]: [usize; 3],
+    ) -> Result<Self> {
+        let namcouple = Namcouple::read(Path::new("namcouple")).map_err(Error::invalid)?;
+        let component = components[id - 1].clone();
+        let setup = Setup::new(&component)
+            .apart()
+            .run(run)
+            .components(&components);
+        Ok(Self {
+            task: setup.rank(rank).tasks(tasks).join()?,
+            components,
+            lock,
+            log: Rc::new(Log::new(id, rank, namcouple.debug_level)),
+            namcouple,
+            definitions: Definitions {
+                component,
+                rank,
+                ..Definitions::default()
+            },
+            grid_pieces: Vec::new(),
+            fields: None,
+        })
+    }
+
+    /// Such as `ocean[2]`.
+    pub fn who(&self) -> String {
+        format!("{}[{}]", self.task.name(), self.task.rank())
+    }
+
+    /// Leaves a definition's fault to `oasis_enddef`, which reports all at once.
+    fn define<T: Default>(
+        &mut self,
+        call: &str,
+        definition: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        if self.fields.is_some() {
+            refuse!("{} calls {call} after oasis_enddef", self.who());
+        }
+        Ok(definition(self).unwrap_or_else(|error| {
+            self.task.fault(format_args!(
+                "rank {} calls {call}: {error}",
+                self.definitions.rank
+            ));
+            T::default()
+        }))
+    }
+
+    fn partition_index(&self, id: i32) -> Result<usize> {
+        match usize::try_from(id) {
+            Ok(id) if (1..=self.definitions.partitions.len()).contains(&id) => Ok(id - 1),
+            _ => refuse!("{id} is no id that oasis_def_partition has given"),
+        }
+    }
+
+    pub fn define_partition(&mut self, description: &[i32], grid_size: i32) -> Result<i32> {
+        let partition = self.define("oasis_def_partition", |_| {
+            Partition::new(description, grid_size)
+        })?;
+        self.definitions.partitions.push(partition);
+        Ok(self.definitions.partitions.len() as i32)
+    }
+
+    pub fn define_variable(
+        &mut self,
+        name: &str,
+        partition: i32,
+        bundle: i32,
+        direction: i32,
+    ) -> Result<i32> {
+        let id = self.define(&format!("oasis_def_var for {name:?}"), |session| {
+            let mut entries = session.namcouple.entries.iter();
+            if !entries.any(|entry| entry.has_source(name) || entry.has_target(name)) {
+                session.definitions.unlisted.push(name.to_owned());
+                return Ok(None);
+            }
+            if bundle > MAX_BUNDLE {
+                refuse!("var_nodims(2) is {bundle}, but a bundle has at most {MAX_BUNDLE} fields");
+            }
+            let variable = Variable {
+                name: name.to_owned(),
+                direction: match direction {
+                    20 => Direction::Out,
+                    21 => Direction::In,
+                    _ => refuse!("kinout is {direction}, neither OASIS_Out nor OASIS_In"),
+                },
+                partition: session.partition_index(partition)?,
+                bundle: bundle.max(1) as usize,
+            };
+            session.definitions.variables.push(variable);
+            Ok(Some(session.definitions.variables.len() as i32))
+        })?;
+        Ok(id.unwrap_or(UNCOUPLED))
+    }
+
+    /// Keeps the variable `grid.suffix`: all of it, or this task's part on a `partition`.
+    pub fn define_grid(
+        &mut self,
+        [grid, suffix]: [&str; 2],
+        [nx, ny, corners]: [i32; 3],
+        partition: Option<i32>,
+        values: &[f64],
+    ) -> Result<()> {
+        self.define(&format!("oasis_write_* for {grid}.{suffix}"), |session| {
+            let Some(size) = nx.checked_mul(ny).filter(|_| nx.min(ny) > 0) else {
+                refuse!("a grid cannot have {nx} x {ny} cells");
+            };
+            let whole = Partition::new(&[0, 0, size], size)?;
+            let partition = match partition {
+                Some(id) => &session.definitions.partitions[session.partition_index(id)?],
+                None => &whole,
+            };
+            let corners = usize::try_from(corners).ok().filter(|&count| count > 0);
+            let wanted = partition.len() * corners.unwrap_or(1);
+            if partition.end() > whole.end() {
+                refuse!(
+                    "the partition has cell {}, but the grid {nx} x {ny}",
+                    partition.end()
+                );
+            } else if values.len() != wanted && wanted > 0 {
+                refuse!(
+                    "the array has {} elements, but needs {wanted}",
+                    values.len()
+                );
+            }
+            let piece = GridPiece {
+                grid: grid.to_owned(),
+                suffix: suffix.to_owned(),
+                corners,
+                at: Placement {
+                    shape: [ny as usize, nx as usize],
+                    ownership: Rc::new(Ownership::new(partition, std::iter::empty())),
+                },
+                values: values.to_vec(),
+            };
+            // No task writes before all have come to oasis_enddef, so all find the same.
+            if wanted > 0 && !piece.is_stored()? {
+                session.grid_pieces.push(piece);
+            }
+            Ok(())
+        })
+    }
+
+    pub fn end_definitions(&mut self) -> Result<()> {
+        if self.fields.is_some() {
+            refuse!("{} calls oasis_enddef twice", self.who());
+        }
+        let components = Vec::from_iter(self.components.iter().map(String::as_str));
+        let census = Census::take(&mut self.task, &components, &self.definitions)?;
+        for piece in std::mem::take(&mut self.grid_pieces) {
+            piece
+                .write(&self.lock)
+                .unwrap_or_else(|error| self.task.fault(error));
+        }
+        // No task may read the grids before all have written theirs.
+        self.task.all_gather(&components, &[])?;
+        let connector = Connector {
+            task: &mut self.task,
+            namcouple: &self.namcouple,
+            census: &census,
+            lock: &self.lock,
+            log: &self.log,
+        };
+        let mut connections = connector.connect();
+        self.task.start()?;
+
+        // By name, so that all tasks go in one order: CHECKIN makes one wait for the others.
+        let mut senders = Vec::from_iter(&mut connections.senders);
+        senders.sort_by_key(|(name, _)| *name);
+        senders
+            .into_iter()
+            .flat_map(|it| it.1)
+            .try_for_each(Sender::start)?;
+        let field = |variable: &Variable| {
+            let (name, partition) = (
+                &variable.name,
+                &self.definitions.partitions[variable.partition],
+            );
+            let (senders, receiver) = match variable.direction {
+                Direction::Out => (connections.senders.remove(name), None),
+                Direction::In => (None, connections.receivers.remove(name)),
+            };
+            Field {
+                len: partition.len() * variable.bundle,
+                time: 0,
+                senders: senders.unwrap_or_default(),
+                receiver,
+            }
+        };
+        self.fields = Some(self.definitions.variables.iter().map(field).collect());
+        Ok(())
+    }
+
+    #[inline]
+    fn variable(&self, id: i32) -> Result<(usize, &Variable)> {
+        let index = (id as usize).wrapping_sub(1);
+        match self.definitions.variables.get(index) {
+            Some(variable) => Ok((index, variable)),
+            None if id == UNCOUPLED => refuse!(
+                "{} uses the id -1, which oasis_def_var gives to a name that is not in the \
+                 namcouple: {:?}",
+                self.who(),
+                self.definitions.unlisted
+            ),
+            None => refuse!(
+                "{} uses the id {id}, which oasis_def_var has not given",
+                self.who()
+            ),
+        }
+    }
+
+    /// Checks a put or a get, makes it with `call`, and says in any error which one it was.
+    #[inline]
+    fn exchange(
+        &mut self,
+        (direction, id, time, len): (Direction, i32, i64, usize),
+        call: impl FnOnce(&mut Field) -> Result<Info>,
+    ) -> Result<Info> {
+        let (index, _) = self.variable(id)?;
+        let (variable, runtime) = (&self.definitions.variables[index], self.namcouple.runtime);
+        let Some(fields) = &mut self.fields else {
+            refuse!(
+                "{} exchanges {:?} before oasis_enddef",
+                self.who(),
+                variable.name
+            );
+        };
+        let field = &mut fields[index];
+        let outcome = if variable.direction != direction {
+            Err(Error::invalid("oasis_def_var gave it the other direction"))
+        } else {
+            field.admit(time, runtime, len).and_then(|()| call(field))
+        };
+        let (verb, name) = (
+            if direction == Direction::Out {
+                "put"
+            } else {
+                "get"
+            },
+            &variable.name,
+        );
+        match outcome {
+            Ok(Info::Nothing) => Ok(Info::Nothing),
+            Ok(info) => {
+                self.log
+                    .trace(format_args!("{verb} {name} t = {time}: {info:?}"));
+                Ok(info)
+            }
+            // The core's own errors say already who waited for what.
+            Err(error) if error.to_string().starts_with(self.task.name()) => Err(error),
+            Err(error) => Err(error.context(format_args!(
+                "{} cannot {verb} {name:?} at t = {time}",
+                self.who()
+            ))),
+        }
+    }
+
+    /// `arrays` are the field, and any of `fld2` to `fld5`, all of one length.
+    #[inline]
+    pub fn put<T: Real>(
+        &mut self,
+        id: i32,
+        time: i64,
+        arrays: &[&[T]],
+        write_restart: bool,
+    ) -> Result<Info> {
+        self.exchange((Direction::Out, id, time, arrays[0].len()), |field| {
+            field
+                .senders
+                .iter_mut()
+                .try_fold(Info::Nothing, |info, sender| {
+                    Ok(info.then(sender.put(time, arrays, write_restart)?))
+                })
+        })
+    }
+
+    #[inline]
+    pub fn get<T: Real>(&mut self, id: i32, time: i64, out: &mut [T]) -> Result<Info> {
+        self.exchange((Direction::In, id, time, out.len()), |field| {
+            let receiver = field.receiver.as_mut();
+            receiver.map_or(Ok(Info::Nothing), |receiver| receiver.get(time, out))
+        })
+    }
+
+    /// What a put at `time` would do.
+    pub fn foresee(&self, id: i32, time: i64) -> Result<Info> {
+        let (index, variable) = self.variable(id)?;
+        let Some(fields) = &self.fields else {
+            refuse!(
+                "{} asks about {:?} before oasis_enddef",
+                self.who(),
+                variable.name
+            );
+        };
+        let infos = fields[index]
+            .senders
+            .iter()
+            .map(|sender| sender.foresee(time));
+        Ok(infos.fold(Info::Nothing, Info::then))
+    }
+
+    /// The period of each entry that the variable is in.
+    pub fn periods(&self, id: i32) -> Result<Vec<i32>> {
+        let (
+            _,
+            Variable {
+                name, direction, ..
+            },
+        ) = self.variable(id)?;
+        let entries = self
+            .namcouple
+            .entries
+            .iter()
+            .filter(|entry| match direction {
+                Direction::Out => entry.has_source(name),
+                Direction::In => entry.has_target(name),
+            });
+        Ok(entries.map(|entry| entry.period as i32).collect())
+    }
+
+    pub fn terminate(mut self) -> Result<()> {
+        if self.fields.is_none() {
+            self.end_definitions()?;
+        }
+        let senders = self
+            .fields
+            .iter_mut()
+            .flatten()
+            .flat_map(|it| &mut it.senders);
+        senders.into_iter().try_for_each(Sender::end)?;
+        self.task.finish().map(drop)
+    }
+
+    /// Fails the run, so that the other tasks know why.
+    pub fn abandon(self, reason: &str) {
+        self.task.abandon(reason);
+    }
+}
+
+impl Field {
+    #[inline]
+    fn admit(&mut self, time: i64, runtime: i64, len: usize) -> Result<()> {
+        if !(0..runtime).contains(&time) {
+            refuse!("times run from 0 to just before $RUNTIME, which is {runtime}");
+        }
+        if time < self.time {
+            refuse!("time has gone back from {}", self.time);
+        }
+        // A task without cells may pass any array, since Fortran has made empty ones awkward.
+        if len != self.len && self.len > 0 {
+            refuse!(
+                "the array has {len} elements, but its partition and bundle have {}",
+                self.len
+            );
+        }
+        self.time = time;
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+!> model NAME [uncoupled]
+!>
+!> Makes the calls that the file NAME.RANK.in lists, one on each line, and writes what they return
+!> to NAME.RANK.out. With FIRST_RELEASE it keeps to what Debian's OASIS of 2012 has.
+program model
+  use mpi
+  use mod_oasis
+  implicit none
+  character(80) :: name, word, text
+  character(20000) :: line
+  integer :: id, local, rank, info, script, out, status
+  integer :: partitions(9), variables(99), bundles(99), partition_count = 0, variable_count = 0
+
+  call get_command_argument(1, name)
+#ifdef FIRST_RELEASE
+  call oasis_init_comp(id, trim(name), info)
+#else
+  call oasis_init_comp(id, trim(name), info, coupled=command_argument_count() == 1)
+#endif
+  call oasis_get_localcomm(local, info)
+  call mpi_comm_rank(local, rank, info)
+  write (text, '(2a, i0)') trim(name), '.', rank
+  open (newunit=script, file=trim(text)//'.in', status='old')
+  open (newunit=out, file=trim(text)//'.out', status='replace')
+  do
+    read (script, '(a)', iostat=status) line
+    if (status /= 0) exit
+    read (line, *) word
+    line = line(len_trim(word) + 1:)
+    select case (word)
+    case ('partition'); call partition()
+    case ('in', 'out'); call variable()
+    case ('enddef'); call oasis_enddef(info)
+    case ('put', 'get'); call exchange()
+    case default; call other_call()
+    end select
+    flush (out)
+  end do
+  call oasis_terminate(info)
+
+contains
+
+  !> partition GRID_SIZE COUNT NUMBERS...
+  subroutine partition()
+    integer :: grid_size, count, numbers(999)
+    read (line, *) grid_size, count, numbers(:count)
+    partition_count = partition_count + 1
+#ifndef FIRST_RELEASE
+    if (grid_size > 0) then
+      write (text, '(a, i0)') 'partition', partition_count
+      call oasis_def_partition(partitions(partition_count), numbers(:count), info, ig_size=grid_size, name=trim(text))
+      return
+    end if
+#endif
+    call oasis_def_partition(partitions(partition_count), numbers(:count), info)
+  end subroutine
+
+  !> in|out NAME PARTITION BUNDLE
+  subroutine variable()
+    integer :: part, nodims(2)
+    variable_count = variable_count + 1
+    read (line, *) text, part, bundles(variable_count)
+    nodims = [1, bundles(variable_count)]
+    call oasis_def_var(variables(variable_count), trim(text), partitions(part), nodims, &
+                       merge(OASIS_In, OASIS_Out, word == 'in'), [1, 1], OASIS_Real, info)
+  end subroutine
+
+  !> put|get VARIABLE TIME LENGTH VALUES...
+  subroutine exchange()
+    integer :: k, time, length
+    real(8) :: values(999)
+    read (line, *) k, time, length, values(:length)
+    if (word == 'put') then
+      call oasis_put(variables(k), time, values(:length), info)
+      write (out, *) info
+    else
+      call oasis_get(variables(k), time, values(:length), info)
+      write (out, *) info, values(:length)
+    end if
+  end subroutine
+
+  subroutine other_call()
+#ifndef FIRST_RELEASE
+    integer :: k, time, length, count, nx, ny, flat(2), periods(9), communicator
+    integer, allocatable :: part
+    real(8) :: values(999)
+    real(4), allocatable :: singles(:, :, :)
+    real(8), allocatable :: arrays(:, :)
+
+    select case (word)
+    case ('put_bundle', 'get_bundle') ! VARIABLE TIME LENGTH VALUES..., in 4-byte reals
+      read (line, *) k, time, length, values(:length)
+      singles = reshape(real(values(:length), 4), [length/bundles(k), 1, bundles(k)])
+      if (word == 'put_bundle') call oasis_put(variables(k), time, singles, info)
+      if (word == 'put_bundle') write (out, *) info
+      if (word == 'get_bundle') call oasis_get(variables(k), time, singles, info)
+      if (word == 'get_bundle') write (out, *) info, real(singles, 8)
+    case ('put_three') ! VARIABLE TIME LENGTH VALUES..., with the three arrays interleaved
+      read (line, *) k, time, length, values(:length)
+      arrays = reshape(values(:length), [3, length/3])
+      call oasis_put(variables(k), time, arrays(1, :), info, arrays(2, :), arrays(3, :))
+      write (out, *) info
+    case ('put_restart') ! VARIABLE TIME LENGTH VALUES...
+      read (line, *) k, time, length, values(:length)
+      call oasis_put(variables(k), time, values(:length), info, write_restart=.true.)
+      write (out, *) info
+    case ('grid') ! NAME NX NY PARTITION_OR_0 CELLS, and for each cell LON LAT MASK AREA. Cells are 2 degrees wide.
+      read (line, *) text, nx, ny, k, count, values(:4*count)
+      arrays = transpose(reshape(values(:4*count), [4, count]))
+      if (k > 0) part = partitions(k)
+      length = merge(count, nx, k > 0)
+      flat = [length, count/length]
+      call oasis_start_grids_writing(info)
+      associate (lon => arrays(:, 1), lat => arrays(:, 2))
+        call oasis_write_grid(trim(text), nx, ny, reshape(lon, flat), reshape(lat, flat), part)
+        call oasis_write_corner(trim(text), nx, ny, 4, reshape([lon - 1, lon + 1, lon + 1, lon - 1], [flat, 4]), &
+                                reshape([lat - 1, lat - 1, lat + 1, lat + 1], [flat, 4]), part)
+        call oasis_write_mask(trim(text), nx, ny, reshape(nint(arrays(:, 3)), flat), part)
+        call oasis_write_area(trim(text), nx, ny, reshape(real(arrays(:, 4), 4), flat), part)
+      end associate
+      call oasis_terminate_grids_writing()
+    case ('id') ! [VARIABLE]
+      read (line, *, iostat=status) k
+      if (status == 0) write (out, *) variables(k)
+      if (status /= 0) write (out, *) id, rank
+    case ('inquire') ! VARIABLE TIME
+      read (line, *) k, time
+      call oasis_put_inquire(variables(k), time, info)
+      write (out, *) info
+    case ('periods') ! VARIABLE
+      read (line, *) k
+      call oasis_get_ncpl(variables(k), count, info)
+      call oasis_get_freqs(variables(k), OASIS_Out, count, periods, info)
+      write (out, *) periods(:count)
+    case ('debug') ! LEVEL
+      read (line, *) k
+      call oasis_get_debug(count)
+      call oasis_set_debug(k)
+      write (out, *) count
+    case ('stay', 'leave')
+      call oasis_create_couplcomm(merge(1, MPI_UNDEFINED, word == 'stay'), local, communicator, info)
+    case ('meet') ! COMPONENT
+      read (line, *) text
+      call oasis_get_intercomm(communicator, trim(text), info)
+      call mpi_comm_remote_size(communicator, count, info)
+      call oasis_get_intracomm(communicator, trim(text), info)
+      call mpi_comm_rank(communicator, k, info)
+      write (out, *) count, k
+    case ('await') ! FILE
+      read (line, *) text
+      call execute_command_line('while [ ! -e '//trim(text)//' ]; do sleep 0.05; done')
+    case ('abort')
+      call oasis_abort(id, 'tides', 'the moon is missing', rcode=7)
+    case default
+      error stop 'unknown call'
+    end select
+#endif
+  end subroutine
+end program
