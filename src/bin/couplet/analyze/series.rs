@@ -124,12 +124,12 @@ impl Series {
     }
 }
 
-type Part = (PathBuf, Option<Arc<TimeAxis>>);
+type DatedFile = (PathBuf, Option<Arc<TimeAxis>>);
 
 /// One axis for all files. Those with dates are put in their order; others stay as given.
-fn join(parts: &mut Vec<Part>) -> Result<TimeAxis> {
+fn join(parts: &mut Vec<DatedFile>) -> Result<TimeAxis> {
     let first = parts[0].clone();
-    let differ = |(path, _): &Part, what: &str| {
+    let differ = |(path, _): &DatedFile, what: &str| {
         let (first, other) = (first.0.display(), path.display());
         Error::invalid(format!("{first} and {other} have different {what}"))
     };
