@@ -14,8 +14,17 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize, what: &str) -> Result<Vec<T
     Ok(values)
 }
 
-/// Refuses work on a file that will hold `count` items of `size` bytes, in allocations that are out
-/// of reach, if the system would not grant so much at once.
+/// Makes `values` at least `len` long.
+pub(crate) fn grow<T: Clone + Default>(values: &mut Vec<T>, len: usize, what: &str) -> Result<()> {
+    let more = len.saturating_sub(values.len());
+    (values.try_reserve_exact(more))
+        .map_err(|_| lacking(len.saturating_mul(size_of::<T>()), what))?;
+    values.resize(values.len() + more, T::default());
+    Ok(())
+}
+
+/// Refuses work that will hold `count` items of at least `size` bytes, in allocations that are many
+/// or out of reach, if the system would not grant so much at once.
 pub(crate) fn check_room(count: usize, size: usize) -> Result<()> {
     let (bytes, mut trial) = (count.saturating_mul(size), Vec::<u8>::new());
     let granted = trial.try_reserve_exact(bytes);

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     error::{Error, Result, refuse},
     grid::{Grid, GridKind},
+    memory::check_room,
     regrid::Threads,
 };
 
@@ -85,6 +86,7 @@ impl Kernel {
             let result = grid.collapsed([false, true, true])?;
             return Ok((Self::Area(Areas::new(grid)), result));
         }
+        check_room(ny * nx, size_of::<f64>())?;
         let sign = if turns(operation) { -1.0 } else { 1.0 };
         // With the potential constant along a border, all wind along it is the stream function's.
         let poisson = match operation {

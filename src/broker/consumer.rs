@@ -10,6 +10,7 @@ use super::{
 use crate::{
     element::{CellsMut, DType, Element},
     error::{Error, ErrorKind, Result, refuse},
+    memory::grow,
     port::{InSlot, Inlet, Lease, Patience, Port, Stall, Status},
     shm::{Forks, Unsent},
     time::Need,
@@ -198,12 +199,8 @@ impl Consumer {
                     .filter(|_| self.scatter.is_none());
                 if place.is_none() {
                     // Room for any element type, so that it never moves.
-                    let more = len - inlet.scratch.len();
-                    if inlet.scratch.try_reserve_exact(more).is_err() {
-                        refuse!("there is no memory for an array of {len} elements");
-                    }
+                    grow(&mut inlet.scratch, len, "a view")?;
                     let mut scratch = std::mem::take(&mut inlet.scratch);
-                    scratch.resize(len, 0);
                     let values =
                         CellsMut::new::<T>(&mut bytemuck::cast_slice_mut(&mut scratch)[..len]);
                     let delivered = self.deliver(&mut inlet, need, values, None);

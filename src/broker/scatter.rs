@@ -8,6 +8,7 @@ use crate::{
     element::CellsMut,
     error::Result,
     grid::{Grid, Tile},
+    memory::grow,
     with_dtype,
 };
 
@@ -67,7 +68,7 @@ impl Scatter {
         let (cells, dtype, mut scratch) =
             (self.levels * self.planes[0], values.dtype, SCRATCH.take());
         let needed = cells * if coverage.is_some() { 2 } else { 1 };
-        scratch.resize(needed.max(scratch.len()), 0.0);
+        grow(&mut scratch, needed, "a tile")?;
         let (made, covered) = scratch[..needed].split_at_mut(cells);
         let bytes = &mut bytemuck::cast_slice_mut(made)[..cells * dtype.size()];
         fill(

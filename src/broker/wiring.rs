@@ -12,6 +12,7 @@ use super::{
 use crate::{
     error::Result,
     grid::{Grid, Tile},
+    memory::check_room,
     plan::{
         BudgetPlan, Consumption, Declarations, Field, InletPlan, ReaderAt, ReaderId, SourcePlan,
         TaskPlan,
@@ -120,6 +121,8 @@ impl Wiring<'_> {
         let keeps = task.settings.terms.checkpoint_dir.is_some();
         let mut outlet = Outlet::new(timeline, &grid, tile, field.format, keeps);
         for stream in &field.streams {
+            // An open window has 8 bytes or more for each cell.
+            check_room(outlet.cells, 8 * usize::from(stream.reduction().is_some()))?;
             let writer = Writer::new(&wired.arena, *item(&stream.rings, part)?, task.seat)?;
             outlet.streams.push(StreamWriter::new(
                 stream,
@@ -140,6 +143,7 @@ impl Wiring<'_> {
                 .index
                 .tiling(&task.run, &mut self.shared, plan.tiling)?;
             let tiles = Vec::from_iter(consumers.iter().map(|(_, tile)| tile.clone()));
+            check_room(outlet.cells, 16)?;
             let ledger = Ledger::new(*budget, &plan, (&grid, tile), (&target, &tiles), cursor)?;
             outlet.ledgers.push(ledger);
         }

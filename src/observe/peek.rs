@@ -10,6 +10,7 @@ use crate::{
     element::{DType, Element, is_missing},
     error::{Error, ErrorKind, Result, refuse},
     grid::{Grid, Tile},
+    memory::filled,
     plan::{Field, Stream},
     run::{Run, item, shared::SharedValues},
     shm::{Arena, RingAt},
@@ -200,8 +201,10 @@ impl Planned {
         let mut sample = Sample {
             field: field.name.clone(),
             from: Vec::from_iter(streams.iter().map(|(field, _)| field.component.clone())),
-            values: vec![f64::NAN; grid.len()],
-            fraction: fraction.then(|| vec![f64::NAN; grid.len()]),
+            values: filled(f64::NAN, grid.len(), "a sample")?,
+            fraction: fraction
+                .then(|| filled(f64::NAN, grid.len(), "a fraction"))
+                .transpose()?,
             grid,
             dtype: stream.format.dtype,
             time: time(window.as_ref().map_or(number as i64, |(_, it)| *it.end())),

@@ -14,6 +14,7 @@ mod summary;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tilings;
+pub(crate) mod unproduced;
 
 use std::{collections::HashMap, ops::Range};
 

@@ -135,7 +135,8 @@ impl Summary {
             warnings: Vec::from_iter(IndexSet::<_>::from_iter(
                 order
                     .iter()
-                    .flat_map(|(task, _)| task.warnings.iter().cloned()),
+                    .flat_map(|(task, _)| task.warnings.iter().cloned())
+                    .chain(super::unproduced::warnings(plan, tasks, grids)),
             )),
         })
     }

@@ -213,3 +213,24 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn cells_that_nobody_produces_are_warned_of_only_where_a_fill_hides_them() {
+    let warnings = |fill, unmasked_rows: usize| {
+        let mut wanted = consumes("sst", 1, 0, Filter::Instant);
+        wanted.regrid.fill = fill;
+        let tasks = [
+            task(("sea", 0), [produces("sst", 0..1, 1)], []),
+            task(("sea", 1), [produces("sst", 1..2, 1)], []),
+            task(("air", 0), [], [wanted]),
+        ];
+        let mask = Vec::from_iter((0..16).map(|cell| cell / 4 < unmasked_rows));
+        let grids = Grids::from([(GRID, grids()[&GRID].clone().with_mask(&mask).unwrap())]);
+        unproduced::warnings(&Plan::new(&tasks, &grids).unwrap(), &tasks, &grids).concat()
+    };
+    use crate::regrid::Fill;
+    let warning = warnings(Fill::Nearest, 3);
+    let expected = "no task of sea produces 4 of the 12 unmasked cells of \"sst\", and `fill` hides that from air";
+    assert!(warning.starts_with(expected), "{warning}");
+    assert_eq!(warnings(Fill::Nearest, 2) + &warnings(Fill::None, 3), "");
+}

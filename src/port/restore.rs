@@ -9,6 +9,7 @@ use crate::{
     checkpoint::format::{Item, SavedTile, hex, refusal},
     error::Result,
     grid::Run,
+    memory::filled,
     run::Saved,
     time::Demand,
 };
@@ -36,7 +37,7 @@ pub(crate) fn restore(
         shared: shared_cells(tile, &own),
     });
     let overlaps = Vec::from_iter(overlaps);
-    let mut found = vec![false; outlet.cells];
+    let mut found = filled(false, outlet.cells, "a restart")?;
     for &[_, to, len] in overlaps.iter().flat_map(|overlap| &overlap.shared) {
         found[to..to + len].fill(true);
     }
@@ -162,7 +163,11 @@ fn copy(overlap: &Overlap<'_>, item: &Item, columns: &mut [&mut [u8]], dir: &Pat
         refusal(dir, format_args!("{} is damaged: {cause}", overlap.file))
     };
     let cells: usize = overlap.tile.cells.iter().map(|[_, len]| len).sum();
-    let mut bytes = vec![0; cells * item.widths.iter().sum::<usize>()];
+    let mut bytes = filled(
+        0,
+        cells * item.widths.iter().sum::<usize>(),
+        "a saved sample",
+    )?;
     let read = File::open(dir.join(overlap.file))
         .and_then(|file| file.read_exact_at(&mut bytes, item.offset));
     read.map_err(|cause| damaged(&cause))?;

@@ -8,11 +8,14 @@ use crate::{
     element::{Cells, CellsMut},
     error::Result,
     grid::{Grid, GridKind, Tile},
+    memory::filled,
 };
+
+const WHAT: &str = "working out how two grids cover each other";
 
 /// For each cell of the grid, whether it is unmasked and in one of the tiles.
 fn wanted(grid: &Grid, tiles: &[Tile]) -> Result<Vec<bool>> {
-    let mut wanted = vec![false; grid.len()];
+    let mut wanted = filled(false, grid.len(), WHAT)?;
     for tile in tiles {
         tile.check(grid)?;
         for cell in tile
@@ -46,7 +49,7 @@ pub(crate) fn reach(
         target.expect_coordinates("`budget`")?;
     }
     if options.conserve == Conserve::Global || own.is_empty() {
-        return Ok(vec![1.0; own.cells(source)]);
+        return filled(1.0, own.cells(source), WHAT);
     }
     // The shares of the tile's columns, on each level of the target.
     let (to, columns) = (target.on_columns_of(source)?, own.packed().on_all_levels());
@@ -56,7 +59,7 @@ pub(crate) fn reach(
     };
     let ([levels, rows, width], depth) = (own.packed_shape(source), target.shape()[0]);
     let vertical = Weights::vertical(source, target, options.vertical, 0..depth)?;
-    let mut reached = vec![0.0; levels * rows * width];
+    let mut reached = filled(0.0, levels * rows * width, WHAT)?;
     for (k, reached) in reached.chunks_mut(rows * width).enumerate() {
         // A budget takes no vertical regridding, so at most one level draws on this one.
         let draws = |&level: &usize| vertical.of(level).iter().any(|it| it.index == own.level(k));
@@ -83,9 +86,13 @@ fn regrid_ones_back(
         missing: None,
     };
     let (parts, threads) = (Vec::from_iter(tiles.iter().map(part)), Threads::new(1));
-    let ones = vec![1_u8; tiles.iter().map(|tile| tile.cells(from)).max().unwrap_or(0)];
+    let ones = filled(
+        1_u8,
+        tiles.iter().map(|tile| tile.cells(from)).max().unwrap_or(0),
+        WHAT,
+    )?;
     let pieces = |part: usize| Piece::plain(Cells::new(&ones[..tiles[part].cells(from)]));
-    let mut shares = vec![0.0; tile.cells(to)];
+    let mut shares = filled(0.0, tile.cells(to), WHAT)?;
     let out = Output {
         values: CellsMut::new(&mut shares),
         coverage: None,
@@ -103,7 +110,7 @@ fn reach_of_runoff(
 ) -> Result<Vec<f64>> {
     let rivers = Rivers::new(source, target, options.spread, &Threads::new(1))?;
     let surface = source.surface();
-    let (mut level, mut shares) = (vec![0.0; surface.len()], Vec::new());
+    let (mut level, mut shares) = (filled(0.0, surface.len(), WHAT)?, Vec::new());
     for wanted in wanted(target, tiles)?.chunks(target.surface().len()) {
         rivers.reach(target, |cell| wanted[cell], &mut level);
         shares.extend(
@@ -149,9 +156,9 @@ pub(crate) fn uncovered(
         &Threads::new(1),
     )?;
     let (zeros, mut values, mut coverage) = (
-        vec![0u8; source.len()],
-        vec![0u8; target.len()],
-        vec![0.0; target.len()],
+        filled(0u8, source.len(), WHAT)?,
+        filled(0u8, target.len(), WHAT)?,
+        filled(0.0, target.len(), WHAT)?,
     );
     let pieces = |part: usize| Piece::plain(Cells::new(&zeros[..parts[part].tile.cells(source)]));
     let out = Output {

@@ -8,6 +8,7 @@ use crate::{
     element::{Cells, CellsMut},
     error::Result,
     grid::{COINCIDE, Grid, Tile},
+    memory::filled,
 };
 
 /// One of the fields that are merged.
@@ -161,12 +162,12 @@ impl WeightedSum {
             transfers.push((first, transfer));
             first += parts.len();
         }
-        let array = || vec![0.0; tile.array_len(target)];
+        let array = || filled(0.0, tile.array_len(target), "merging sources");
         Ok(Self {
             transfers,
-            values: array(),
-            coverage: array(),
-            share: [array(), array()],
+            values: array()?,
+            coverage: array()?,
+            share: [array()?, array()?],
         })
     }
 

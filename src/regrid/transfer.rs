@@ -79,9 +79,10 @@ impl Link {
     }
 
     fn plan(&self, threads: &Threads) -> Result<&Plan> {
-        let plan = self
-            .plan
-            .get_or_init(|| Plan::new(&self.route, &self.producers, threads));
+        let plan = self.plan.get_or_init(|| {
+            self.route.check_room()?;
+            Plan::new(&self.route, &self.producers, threads)
+        });
         plan.as_ref().map_err(Clone::clone)
     }
 }

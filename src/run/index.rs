@@ -11,7 +11,9 @@ use super::{
 use crate::{
     checkpoint,
     error::{Error, ErrorKind, Result},
-    plan::{Configuration, Cpus, Declarations, Field, Fingerprints, Grids, Plan, Tiling},
+    plan::{
+        Configuration, Cpus, Declarations, Field, Fingerprints, Grids, Plan, Tiling, unproduced,
+    },
     show,
 };
 
@@ -148,6 +150,9 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
     let leads = !tasks[0].elsewhere;
     if let Some(dir) = terms.checkpoint_dir.as_ref().filter(|_| leads) {
         checkpoint::prepare(dir, terms)?;
+    }
+    for warning in unproduced::warnings(&plan, &tasks, &grids) {
+        show::notice(format_args!("warning: {warning}"));
     }
     segment.reserve(start..start + plan.control_bytes)?;
     let cores = Cpus::shared_by(&tasks);

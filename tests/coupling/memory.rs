@@ -8,7 +8,7 @@ use std::{
 use couplet::{
     Component, Consume, DType,
     ErrorKind::{Memory, Registration},
-    Produce, Tile,
+    Grid, Produce, Tile,
 };
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
@@ -230,4 +230,59 @@ fn a_field_can_be_larger_than_4_gib() {
         Ok((whole.view::<u8>(0.0)?.done().unwrap()[last], values))
     });
     assert_eq!((receiver.value(), sender.value()), ((2, [1.0, 2.0]), ()));
+}
+
+/// Lets this process map only so much more than it has.
+fn limit_memory(more: u64) {
+    let pages: u64 = fs::read_to_string("/proc/self/statm")
+        .unwrap()
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let current = Some(pages * rustix::param::page_size() as u64 + more);
+    setrlimit(
+        Resource::As,
+        Rlimit {
+            current,
+            ..getrlimit(Resource::As)
+        },
+    )
+    .unwrap();
+}
+
+#[test]
+fn a_grid_too_large_for_the_process_is_an_error_with_any_option() {
+    let options = [
+        ("method", "conservative"),
+        ("method", "conservative2"),
+        ("method", "bicubic"),
+        ("method", "idw"),
+        ("method", "largest"),
+        ("method", "runoff"),
+        ("fill", "creep"),
+        ("conserve", "global"),
+        ("budget", "true"),
+    ];
+    for (key, value) in options {
+        let run = Run::new(&["a"]);
+        let task = run.task("a", |task| {
+            let [small, large] = [Grid::named("r8x4")?, Grid::named("r40000x20000")?];
+            let mut wanted = Consume::new();
+            wanted.set(key, value)?;
+            task.produce("x", &small, Produce::new().every(1))?;
+            task.consume("x", &large, wanted)?;
+            limit_memory(200 << 20);
+            task.start()
+        });
+        task.fails(Memory, &["there is no memory for", "ulimit -v"]);
+    }
+    let run = Run::new(&[]);
+    let rotated = run.process(|| {
+        let axis = |count, step| Vec::from_iter((0..count).map(|at| f64::from(at) * step));
+        limit_memory(200 << 20);
+        Grid::rotated(&axis(20_000, 0.01), &axis(8_000, 0.01), 0.0, 40.0).map(drop)
+    });
+    rotated.fails(Memory, &["there is no memory for"]);
 }

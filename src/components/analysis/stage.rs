@@ -6,6 +6,7 @@ use crate::{
     broker::{Consumer, Producer},
     components::Turn,
     error::{ErrorKind, Result},
+    memory::grow,
     port::Status,
 };
 
@@ -62,7 +63,7 @@ impl<T: Real> Stage<T> {
             if input.next_time()? > time {
                 continue;
             }
-            values.resize(input.shape().iter().product(), T::default());
+            grow(values, input.shape().iter().product(), "a field")?;
             match input.try_get(time, values) {
                 Ok(Status::WouldBlock) => ready = false,
                 Ok(status) => self.early |= !status.is_done(),

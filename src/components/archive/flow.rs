@@ -11,6 +11,7 @@ use crate::{
     error::{ErrorKind, Result, refuse},
     experiment::{Consume, Produce},
     grid::Tile,
+    memory::{filled, grow},
     port::Status,
     with_dtype,
 };
@@ -60,7 +61,9 @@ pub fn declare(
         end: end.map_or(f64::INFINITY, |end| end + timing.gets.tolerance()),
         variables: first..first + entry.variables.len(),
         gap: (entry.borrowed_gap).map(|gap| (gap, entry.variables[0].missing.is_some())),
-        coverage: needs_coverage.then(|| vec![0.0; tile.cells(grid)]),
+        coverage: needs_coverage
+            .then(|| filled(0.0, tile.cells(grid), "a coverage"))
+            .transpose()?,
         relays,
     };
     let dtype = entry.variables[0].dtype;
@@ -131,7 +134,7 @@ impl Intake {
                     .map(|()| Status::NoData),
             };
         };
-        spare.resize(coverage.len(), T::default());
+        grow(spare, coverage.len(), "a record")?;
         let status = self.consumer.try_get_with_coverage(time, spare, coverage)?;
         if status.is_done() {
             check_gaps(&self.consumer, self.gap, spare, coverage)?;

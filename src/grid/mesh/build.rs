@@ -10,6 +10,7 @@ use crate::{
         Axis, Columns, Grid, GridKind, check_size,
         sphere::{Maths, Point},
     },
+    memory::check_room,
 };
 
 /// The cells on a level of a grid: from a count, or from the rows and columns `(ny, nx)`.
@@ -103,6 +104,8 @@ impl Mesh {
         }
         let [x, y] = &axes;
         check_size(1, y.len(), x.len())?;
+        // A centre and four corners.
+        check_room(y.len() * x.len(), size_of::<[[f64; 2]; 5]>())?;
         let turn = around(Maths::Portable, pole);
         let cells = || (0..y.len()).flat_map(|j| (0..x.len()).map(move |i| (i, j)));
         let corners = cells().flat_map(|(i, j)| {

@@ -3,6 +3,7 @@
 use super::matrix::{ABREAST, Matrix};
 use crate::{
     error::Result,
+    memory::check_room,
     regrid::{
         route::Route,
         threads::Threads,
@@ -13,6 +14,9 @@ use crate::{
 
 /// A chunk ends after about this many weights, so that its source cells stay in the cache.
 const TERMS: usize = if cfg!(test) { 64 } else { 8192 };
+
+/// Ample room for making the weights of one target cell, by any method.
+const BYTES_PER_CELL: usize = 4096;
 
 pub(super) struct Chunk {
     pub source: Patch,
@@ -53,6 +57,8 @@ pub(super) fn chunks(
     let batches = Vec::from_iter(cells.chunks(links::BATCH));
     let effort = (cells.len() + route.source.surface().len()) * links::EFFORT;
     let chunks = threads.map(&batches, effort, |cells| {
+        // How many weights there will be is not known beforehand, so memory may run out on the way.
+        check_room(cells.len(), BYTES_PER_CELL)?;
         let weights = links.of(cells.iter().copied());
         let taps = Vec::from_iter(cells.iter().enumerate().map(|(i, &cell)| match bare {
             Some(rows) if cell < rows.len() => rows.of(cell),
@@ -67,7 +73,8 @@ pub(super) fn chunks(
                 (start, terms) = (end, 0);
             }
         }
-        chunks
+        Ok(chunks)
     })?;
+    let chunks: Vec<Vec<Chunk>> = chunks.into_iter().collect::<Result<_>>()?;
     Ok(chunks.into_iter().flatten().collect())
 }
