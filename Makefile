@@ -57,4 +57,5 @@ test-packages:
 -include bindings/install.mk
 include benches/bench.mk
 include benches/oasis/bench.mk
+include benches/real_model/bench.mk
 install: build-packages

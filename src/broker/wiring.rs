@@ -17,7 +17,7 @@ use crate::{
         BudgetPlan, Consumption, Declarations, Field, InletPlan, ReaderAt, ReaderId, SourcePlan,
         TaskPlan,
     },
-    port::{Delivery, Inlet, Ledger, Outlet, StreamWriter, TileReader, restore},
+    port::{Delivery, Inlet, Lease, Ledger, Outlet, StreamWriter, TileReader, restore},
     regrid::{Contributor, Merge, Part, Threads, Transfer},
     run::{Index, item, shared::SharedValues, stopwatch::Meter},
     shm::{Reader, Ref, Writer},
@@ -60,18 +60,21 @@ pub(super) fn wire(
     });
 
     let mut wiring = Wiring { task, shared };
-    let mut sent = 0;
+    let (mut sent, mut last) = (0, None::<Lease<Outlet>>);
     let produced = planned.outlets.iter().zip(&declarations.produces);
     for (port, (&(field, part), declared)) in task.outlets.borrow().iter().zip(produced) {
         let field = wiring.field(field)?;
-        let outlet = wiring.outlet(&field, part, &declared.tile)?;
+        let mut outlet = wiring.outlet(&field, part, &declared.tile)?;
+        last.inspect(|last| outlet.share_rows(last));
         sent += outlet
             .streams
             .iter()
             .map(|output| output.writer.slot_bytes())
             .sum::<usize>();
         port.install(outlet);
+        last = port.lease();
     }
+    drop(last);
     task.warms.set(sent <= WARMED_BYTES);
     for ((port, wanted), planned) in task
         .inlets

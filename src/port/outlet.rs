@@ -1,5 +1,7 @@
 //! The sending side of one tile of one field: its rings, open windows and ledgers.
 
+use std::rc::Rc;
+
 use super::{Ledger, Timed};
 use crate::{
     element::{Cells, CellsMut},
@@ -70,7 +72,7 @@ pub(crate) struct Outlet {
     /// Whether [`Self::grow`] has failed before.
     was_cramped: bool,
     /// The stretches between the halos; none if there is no halo.
-    rows: Vec<Run>,
+    rows: Rc<[Run]>,
     /// Lent in place of a slot for a sample that needs none.
     scratch: Vec<u64>,
 }
@@ -164,8 +166,15 @@ impl Outlet {
             in_pieces: false,
             keeps,
             was_cramped: false,
-            rows,
+            rows: rows.into(),
             scratch: Vec::new(),
+        }
+    }
+
+    /// Keeps one copy of the rows of two fields, if they are the same. A list with holes has many.
+    pub fn share_rows(&mut self, other: &Self) {
+        if self.rows == other.rows {
+            self.rows = other.rows.clone();
         }
     }
 

@@ -38,6 +38,7 @@ fn main() -> ExitCode {
         results::a_checkpoint_passes_between_one_host_and_two_in_the_middle_of_a_day,
         results::only_what_a_remote_consumer_wants_crosses_and_each_sample_once,
         results::discovery_sources_vectors_and_optional_fields_reach_across_hosts,
+        results::grids_in_parts_cross_and_give_the_bits_of_the_whole,
         results::either_side_may_finish_early,
         results::random_schedules_on_three_hosts_give_the_same_bits,
         results::an_elastic_ring_grows_on_both_hosts,

@@ -10,7 +10,7 @@ use rustix::process::{Signal, getpid, kill_process};
 
 /// Each step of one second goes through the words in order: `send:NAME`, `get:NAME`, or `find:NAME`,
 /// which gets a field on the grid that it has. `grid:NAME` and `rows:COUNT` hold for the fields after
-/// them. With `burst:COUNT`, each word is done for so many steps before the next is. Any other word is
+/// them, and `mesh:part` or `mesh:whole` makes the grid curvilinear. With `burst:COUNT`, each word is done for so many steps before the next is. Any other word is
 /// something that the last rank does on step 2.
 pub fn play(script: &[String]) -> Result<()> {
     let mut task = Component::join("puppet")?;
@@ -24,6 +24,7 @@ pub fn play(script: &[String]) -> Result<()> {
         let (tile, rank, tasks) = (tile(&grid), task.rank(), task.tasks());
         match word.split_once(':') {
             Some(("grid", name)) => grid = Grid::named(name)?,
+            Some(("mesh", given)) => grid = curvilinear(&grid, (given == "part").then_some(&tile))?,
             Some(("burst", count)) => burst = count.parse().unwrap(),
             Some(("rows", count)) => rows = count.parse().ok(),
             Some(("send", name)) => {
@@ -75,6 +76,21 @@ pub fn play(script: &[String]) -> Result<()> {
         }
     }
     task.finish().map(drop)
+}
+
+/// A lon-lat grid as a curvilinear one, or a tile of it as a part.
+fn curvilinear(grid: &Grid, part: Option<&Tile>) -> Result<Grid> {
+    let (nx, ny, whole) = (grid.x().len(), grid.y().len(), Tile::whole(grid));
+    let runs = part.unwrap_or(&whole).runs(grid);
+    let cells = Vec::from_iter(runs.flat_map(|run| run.global..run.global + run.len));
+    let places = cells
+        .iter()
+        .map(|cell| (grid.x()[cell % nx], grid.y()[cell / nx]));
+    let (lon, lat): (Vec<_>, Vec<_>) = places.unzip();
+    match part {
+        Some(_) => Grid::part((ny, nx), &cells, &lon, &lat, &[], &[]),
+        None => Grid::curvilinear(nx, ny, &lon, &lat),
+    }
 }
 
 enum Act<'a> {

@@ -125,6 +125,25 @@ pub fn discovery_sources_vectors_and_optional_fields_reach_across_hosts() {
     assert!(log.starts_with("there is no nothing\necho is on"), "{log}");
 }
 
+pub fn grids_in_parts_cross_and_give_the_bits_of_the_whole() {
+    let logs = |given: &str| {
+        let ocean = format!("grid:r12x6 mesh:{given} send:sst get:heat");
+        let text = [
+            "duration = 1\n".to_owned(),
+            puppet("ocean", "a", 3, &ocean, "consume.heat.budget = true"),
+            puppet("air", "b", 2, "grid:n4 send:heat get:sst", ""),
+            puppet("watcher", "b", 1, "find:sst", ""),
+        ];
+        let folder = Folder::default();
+        match given {
+            "part" => drop(folder.runs_as_on_one_host(&["a", "b"], &text.concat())),
+            _ => drop(folder.runs(&text.concat())),
+        }
+        folder.logs("logs")
+    };
+    assert_eq!(logs("part"), logs("whole"));
+}
+
 pub fn either_side_may_finish_early() {
     let text = [
         "duration = 40\n".to_owned(),

@@ -324,3 +324,46 @@ fn a_mesh_and_a_list_are_stored_once_for_any_number_of_tasks_fields_and_masks() 
         "{one} and {many} bytes"
     );
 }
+
+#[test]
+fn one_task_reads_a_weight_file_for_all_tasks_and_fields() {
+    let run = Run::new(&["a"]);
+    let (path, grids) = (
+        run.dir().join("weights.nc"),
+        ["r4x1", "r2x1"].map(|it| Grid::named(it).unwrap()),
+    );
+    // In a process of its own, since a forked child may not use a NetCDF that a thread was in.
+    let written = run.process(|| {
+        let table = couplet::WeightTable::new(&grids[0], &grids[1], Method::Conservative, 1)?;
+        couplet::cf::write_weights(&path, &table, Method::Conservative, grids.each_ref(), &[])
+    });
+    written.value();
+    let tasks = run.tasks("a", 3, |a| {
+        let (source, target, rank) = (Grid::indexed(4)?, Grid::indexed(2)?, a.rank());
+        let mut sent = a.produce(
+            "f",
+            &source,
+            Produce::new().every(1).tile(Tile::share(&source, rank, 3)),
+        )?;
+        let options = || Consume::new().weights(&path);
+        if rank == 0 {
+            a.consume("f", &target, options())?;
+            // The same file to all appearances, of which a second reader would make nothing.
+            let file = std::fs::File::options().write(true).open(&path).unwrap();
+            let modified = file.metadata().unwrap().modified().unwrap();
+            std::os::unix::fs::FileExt::write_all_at(&file, b"rubbish", 0).unwrap();
+            file.set_modified(modified).unwrap();
+            run.announce("spoilt");
+        }
+        run.wait_for("spoilt");
+        let mut got = a.consume("f", &target, options())?;
+        a.start()?;
+        sent.send(
+            0.0,
+            &[4.0, 8.0, 12.0, 32.0][Tile::share(&source, rank, 3).x()],
+        )?;
+        let mut means = [0.0_f64; 2];
+        got.get(0.0, &mut means).map(|_| means)
+    });
+    assert_eq!(values(tasks), [[12.0, 16.0]; 3]);
+}

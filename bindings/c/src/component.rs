@@ -1,7 +1,7 @@
 //! Joining a run, starting, checkpoints and finishing.
 
 use std::{
-    ffi::{c_char, c_int},
+    ffi::{c_char, c_int, c_void},
     mem::MaybeUninit,
     os::unix::ffi::OsStrExt,
     path::Path,
@@ -11,6 +11,7 @@ use couplet::{Period, Result, Setup, Status};
 
 use crate::{
     arguments::{number, output, pairs, text, type_code},
+    arrays::array,
     grid::couplet_grid,
     status::{call, exchange},
     task::{TASKS, Task},
@@ -122,6 +123,53 @@ pub extern "C" fn couplet_component_info(
         })
     };
     call(|| output("info", info, TASKS.with(component.id, describe)?).map(drop))
+}
+
+/// The messages of all tasks, which last until the next `couplet_all_gather` or the component's end.
+#[repr(C)]
+#[derive(Default)]
+pub struct couplet_messages {
+    /// The number of tasks.
+    pub count: usize,
+    /// Message `i` has the bytes from `starts[i]` up to `starts[i + 1]`.
+    pub starts: *const usize,
+    pub bytes: *const u8,
+}
+
+/// Gives `size` bytes to all tasks of the components `among`, which has commas between them, and gets
+/// theirs: by component in that order, then by rank. All of those tasks make the same calls in the same
+/// order, before `couplet_discover` and `couplet_start`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn couplet_all_gather(
+    component: couplet_component,
+    among: *const c_char,
+    message: *const c_void,
+    size: usize,
+    messages: Option<&mut MaybeUninit<couplet_messages>>,
+) -> c_int {
+    let trade = |task: &mut Task| {
+        let messages = output("messages", messages, couplet_messages::default())?;
+        // SAFETY: the contract.
+        let (among, message) = unsafe {
+            (
+                text("among", among)?,
+                array("message", message.cast(), size)?,
+            )
+        };
+        let all = (task.component)
+            .all_gather(&Vec::from_iter(among.split(',').map(str::trim)), message)?;
+        let mut starts = vec![0];
+        all.iter()
+            .for_each(|it| starts.push(starts[starts.len() - 1] + it.len()));
+        task.messages = (starts, all.concat());
+        *messages = couplet_messages {
+            count: all.len(),
+            starts: task.messages.0.as_ptr(),
+            bytes: task.messages.1.as_ptr(),
+        };
+        Ok(())
+    };
+    call(|| TASKS.with(component.id, trade))
 }
 
 /// Asks how `field` is produced by `source`, or with NULL by any component. It waits until the other

@@ -5,7 +5,7 @@ use std::{
     mem::MaybeUninit,
 };
 
-use couplet::{Error, Grid, Result};
+use couplet::{Error, Grid, GridSize, Result};
 
 use crate::{
     arguments::{optional, output, text},
@@ -199,6 +199,55 @@ pub unsafe extern "C" fn couplet_grid_unstructured(
         let corner_lon = array("corner_lon", corner_lon, count.saturating_mul(corners))?;
         let corner_lat = array("corner_lat", corner_lat, corner_lon.len())?;
         Grid::unstructured(lon, lat, corner_lon, corner_lat)
+    })
+}
+
+fn size(nx: usize, ny: usize) -> GridSize {
+    match ny {
+        0 => nx.into(),
+        _ => (ny, nx).into(),
+    }
+}
+
+/// Cells that have numbers and no coordinates: `ny` rows of `nx`, or with `ny` = 0 just `nx`. A field on
+/// them can be copied to a grid like it, or regridded by a file of weights.
+#[unsafe(no_mangle)]
+pub extern "C" fn couplet_grid_indexed(
+    nx: usize,
+    ny: usize,
+    grid: Option<&mut MaybeUninit<couplet_grid>>,
+) -> c_int {
+    make(grid, || Grid::indexed(size(nx, ny)))
+}
+
+/// One task's part of a curvilinear grid of `ny` rows of `nx` cells, or with `ny` = 0 of an unstructured
+/// one of `nx`. It has the `count` `cells` with these indices, or COUPLET_HOLE. The centres, so many
+/// `corners` each (0 for none), and any mask or angles have an entry for each of those.
+///
+/// Its fields' tile is `cells` by default. At the start, a component's parts become one grid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn couplet_grid_part(
+    nx: usize,
+    ny: usize,
+    cells: *const usize,
+    count: usize,
+    lon: *const f64,
+    lat: *const f64,
+    corners: usize,
+    corner_lon: *const f64,
+    corner_lat: *const f64,
+    grid: Option<&mut MaybeUninit<couplet_grid>>,
+) -> c_int {
+    // SAFETY: the contract.
+    make(grid, || unsafe {
+        Grid::part(
+            size(nx, ny),
+            array("cells", cells, count)?,
+            array("lon", lon, count)?,
+            array("lat", lat, count)?,
+            array("corner_lon", corner_lon, count.saturating_mul(corners))?,
+            array("corner_lat", corner_lat, count.saturating_mul(corners))?,
+        )
     })
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Task {
     fields: Vec<Field>,
     pub component: Component,
     strings: HashSet<CString>,
+    /// What the last `couplet_all_gather` lent: where each message starts, and all their bytes.
+    pub messages: (Vec<usize>, Vec<u8>),
 }
 
 // SAFETY: the core's handles are not `Send` because they share `Rc`s and cells. All that share them
@@ -46,6 +48,7 @@ impl Task {
         Self {
             fields: Vec::new(),
             component,
+            messages: Default::default(),
             strings: HashSet::new(),
         }
     }

@@ -34,7 +34,8 @@ pub struct couplet_tile {
     /// The number of `levels`.
     pub level_count: usize,
     /// In place of a rectangle, the indices `y * nx + x` of the cells that the array holds, in its
-    /// order; `nx` is then their number.
+    /// order; `nx` is then their number. An element at COUPLET_HOLE is neither read nor written, and a
+    /// consumer may have a cell more than once.
     pub cells: *const usize,
 }
 
@@ -101,6 +102,11 @@ pub extern "C" fn couplet_tile_share(
     call(|| {
         let tile = output("tile", tile, couplet_tile::default())?;
         let share = Tile::share(&grid.get()?, rank, tasks);
+        if share.cell_indices().is_some() {
+            return Err(Error::invalid(
+                "a part of a grid brings its own tile; declare with NULL",
+            ));
+        }
         (tile.x, tile.nx) = (share.x().start, share.x().len());
         (tile.y, tile.ny) = (share.y().start, share.y().len());
         Ok(())

@@ -356,9 +356,37 @@ static void any_grid(void) {
     REFUSED(couplet_grid_rotated((double[]){0, 1}, 2, (double[]){0, 1}, 2, 0, 99, &turned), "rotated pole");
 }
 
+static void parts(void) {
+    // Two of four octants around the north pole, with a hole between them.
+    couplet_component task = alone(NULL);
+    couplet_grid part, numbers;
+    couplet_producer out, numbered;
+    couplet_consumer mean, twice;
+    couplet_messages all;
+    OK(couplet_all_gather(task, "solo", "ab", 2, &all));
+    CHECK(all.count == 1 && all.starts[1] == 2 && all.bytes[1] == 'b');
+    OK(couplet_grid_part(4, 0, (size_t[]){1, COUPLET_HOLE, 0}, 3, (double[]){135, 999, 45}, (double[]){35, 999, 35}, 3,
+                         (double[]){90, 180, 0, 0, 0, 0, 0, 90, 0}, (double[]){0, 0, 90, 0, 0, 0, 0, 0, 90}, &part));
+    OK(couplet_grid_indexed(3, 0, &numbers));
+    OK(couplet_produce(task, "f", part, NULL, COUPLET_OPTIONS("every=1"), &out));
+    OK(couplet_produce(task, "n", numbers, NULL, COUPLET_OPTIONS("every=1"), &numbered));
+    OK(couplet_consume(task, "f", named("r1x1"), NULL, COUPLET_OPTIONS("normalize=cell"), &mean));
+    OK(couplet_consume(task, "n", numbers, &(couplet_tile){.nx = 3, .cells = (size_t[]){2, COUPLET_HOLE, 2}}, NULL, &twice));
+    REFUSED(couplet_tile_share(part, 0, 1, &(couplet_tile){0}), "its own tile");
+    OK(couplet_start(task));
+    double values[] = {3, 100, 1}, got;
+    OK(couplet_send(out, 0, COUPLET_F64, values, 3));
+    OK(couplet_send(numbered, 0, COUPLET_F64, values, 3));
+    OK(couplet_get(mean, 0, COUPLET_F64, &got, 1));
+    NEAR(got, 0.5);
+    OK(couplet_get(twice, 0, COUPLET_F64, values, 3));
+    CHECK(values[0] == 1 && values[1] == 100 && values[2] == 1);
+    OK(couplet_finish(task));
+}
+
 int main(int count, char **arguments) {
 #define SCENARIO(name) if (count == 2 && !strcmp(arguments[1], #name)) return name(), 0;
     SCENARIO(types) SCENARIO(schedule) SCENARIO(tiles) SCENARIO(in_place) SCENARIO(misuse)
-    SCENARIO(threads) SCENARIO(restart) SCENARIO(regridder) SCENARIO(any_grid) SCENARIO(any_true)
+    SCENARIO(threads) SCENARIO(restart) SCENARIO(regridder) SCENARIO(any_grid) SCENARIO(parts) SCENARIO(any_true)
     return 2;
 }

@@ -66,6 +66,11 @@ fn grids_need_not_be_rectilinear() {
 }
 
 #[test]
+fn a_task_gives_its_own_cells_with_holes() {
+    scenario("parts");
+}
+
+#[test]
 fn the_examples_warm_the_sea_and_the_one_in_c_is_clean_under_valgrind() {
     let bench = Bench::new();
     bench.compile(CC, "examples/atmosphere.c", "couplet");

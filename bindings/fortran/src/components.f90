@@ -16,7 +16,8 @@ module couplet_components
     ! The end time is infinite in a run without a duration.
     real(c_double) :: start_time = 0, end_time = 0
   contains
-    procedure :: join, produce, consume, discover, fault, start, wait, poll, checkpoint_due, checkpoint, finish, abandon
+    procedure :: join, produce, consume, all_gather, discover, fault, start, wait, poll
+    procedure :: checkpoint_due, checkpoint, finish, abandon
   end type
 
   ! A field as its producer declared it. Its period is in seconds or in months; the other is 0.
@@ -170,6 +171,30 @@ contains
     if (code == couplet_ok .and. len_trim(name) < 60) field%label = 'the array of "'//trim(name)//'"'
     if (code == couplet_ok .and. len_trim(name) >= 60) field%label = 'the array'
   end function
+
+  ! Gives `message` to all tasks of the components `among`, which has commas between them. `all` gets theirs,
+  ! by component in that order and then by rank, and `counts` the size of each. All of those tasks make the
+  ! same calls in the same order, before `discover` and `start`.
+  subroutine all_gather(self, among, message, all, counts, status)
+    class(couplet_component), intent(in) :: self
+    character(*), intent(in) :: among
+    integer, intent(in) :: message(:)
+    integer, allocatable, intent(out) :: all(:), counts(:)
+    integer, intent(out), optional :: status
+    integer, parameter :: width = storage_size(0) / 8
+    type(c_messages) :: told
+    integer(c_size_t), pointer :: starts(:)
+    integer(c_int8_t), pointer :: bytes(:)
+    integer(c_int) :: code
+    code = c_all_gather(self%handle, to_c(among), transfer(message, [0_c_int8_t]), width * size(message, kind=c_size_t), told)
+    if (code == couplet_ok) then
+      call c_f_pointer(told%starts, starts, [told%count + 1])
+      call c_f_pointer(told%bytes, bytes, [starts(told%count + 1)])
+      counts = int(starts(2:) - starts(:told%count)) / width
+      all = transfer(bytes, [0], sum(counts))
+    end if
+    call report(code, status)
+  end subroutine
 
   ! Asks how a field is produced. It waits until the other tasks have called `start`, or this.
   subroutine discover(self, name, offer, found, source, status)

@@ -10,7 +10,7 @@ module couplet_grids
     type(c_handle) :: handle
   contains
     procedure :: named, lonlat, plane, set_levels, set_bounds, set_period, share, centres, bounds, free
-    procedure :: curvilinear, unstructured, rotated, set_angles
+    procedure :: curvilinear, unstructured, rotated, indexed, part, set_angles
     procedure :: shape => extents
     procedure :: mask => get_mask
     procedure, private :: set_mask_2, set_mask_3
@@ -26,6 +26,7 @@ module couplet_grids
     ! The levels that the array holds, in its order. Default: all.
     integer, allocatable :: levels(:)
     ! In place of x and y, the cells that the array holds, in its order: x + nx * (y - 1) each.
+    ! An element at 0 is a hole, which is neither read nor written. A consumer may repeat a cell.
     integer, allocatable :: cells(:)
   end type
 
@@ -104,6 +105,70 @@ contains
     end if
     call report(completed(self, code, levels), status)
   end subroutine
+
+  ! Cells that have numbers and no coordinates. `whole` is [count] or [nx, ny].
+  subroutine indexed(self, whole, levels, mask, status)
+    class(couplet_grid), intent(out) :: self
+    integer, intent(in) :: whole(:)
+    real(c_double), intent(in), optional :: levels(:)
+    logical, intent(in), optional :: mask(:, :)
+    integer, intent(out), optional :: status
+    integer(c_size_t) :: n(2)
+    integer(c_int) :: code
+    code = size_to_c(whole, n)
+    if (code == couplet_ok) code = c_grid_indexed(n(1), n(2), self%handle)
+    call report(completed(self, code, levels, mask), status)
+  end subroutine
+
+  ! One task's part of an unstructured grid of `whole` = [count] cells, or of a curvilinear one of [nx, ny].
+  ! Every array has an entry for each of `cells`, which is ignored where that is 0. Corners are
+  ! (corner, cell), and a mask per level has one level after the other.
+  subroutine part(self, whole, cells, lon, lat, corner_lon, corner_lat, levels, mask, angles, status)
+    class(couplet_grid), intent(out) :: self
+    integer, intent(in) :: whole(:), cells(:)
+    real(c_double), intent(in) :: lon(:), lat(:)
+    real(c_double), intent(in), optional :: corner_lon(:, :), corner_lat(:, :), levels(:), angles(:)
+    logical, intent(in), optional :: mask(:)
+    integer, intent(out), optional :: status
+    integer(c_size_t) :: n(2), count
+    integer(c_int) :: code
+    count = size(cells, kind=c_size_t)
+    code = size_to_c(whole, n)
+    if (code /= couplet_ok) then
+      continue
+    else if (any(cells < 0)) then
+      code = c_refuse(to_c("a part's cells start at 1, and 0 is a hole"))
+    else if (size(lon) /= count .or. size(lat) /= count .or. (present(corner_lon) .neqv. present(corner_lat))) then
+      code = c_refuse(to_c('a part needs a longitude and a latitude for each of its cells, and both or neither for corners'))
+    else if (.not. present(corner_lon)) then
+      code = c_grid_part(n(1), n(2), cells - 1_c_size_t, count, lon, lat, 0_c_size_t, lon, lat, self%handle)
+    else if (size(corner_lon, 2) /= count .or. any(shape(corner_lat) /= shape(corner_lon))) then
+      code = unlike()
+    else
+      code = c_grid_part(n(1), n(2), cells - 1_c_size_t, count, lon, lat, size(corner_lon, 1, c_size_t), &
+                         corner_lon, corner_lat, self%handle)
+    end if
+    code = completed(self, code, levels)
+    if (code == couplet_ok .and. count > 0) then
+      if (present(mask)) code = c_grid_set_mask(self%handle, merge(1_c_int8_t, 0_c_int8_t, mask), size(mask, kind=c_size_t))
+      if (code == couplet_ok .and. present(angles)) code = c_grid_set_angles(self%handle, angles, size(angles, kind=c_size_t))
+      if (code /= couplet_ok) call self%free()
+    end if
+    call report(code, status)
+  end subroutine
+
+  ! C's nx and ny, of which the second is 0 for a count.
+  integer(c_int) function size_to_c(whole, n) result(code)
+    integer, intent(in) :: whole(:)
+    integer(c_size_t), intent(out) :: n(2)
+    code = couplet_ok
+    n = 0
+    if (size(whole) < 1 .or. size(whole) > 2 .or. any(whole < 1)) then
+      code = c_refuse(to_c("a grid's size is [count] or [nx, ny], each from 1 up"))
+    else
+      n(:size(whole)) = whole
+    end if
+  end function
 
   integer(c_int) function unlike()
     unlike = c_refuse(to_c('longitudes and latitudes need the same shape, and their corners one more dimension before it'))
@@ -310,7 +375,7 @@ contains
       converted%cells = c_loc(indices(converted%level_count + 1))
       converted%nx = size(tile%cells)
     end if
-    from_one = from_one .and. all(indices >= 0)
+    from_one = from_one .and. all(indices(:converted%level_count) >= 0) .and. all(indices >= -1)
     code = couplet_ok
     if (.not. from_one) code = c_refuse(to_c("a tile's indices start at 1"))
     if (any(tile%halo < 0)) code = c_refuse(to_c("a tile's halo cannot be negative"))

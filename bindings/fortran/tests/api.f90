@@ -22,6 +22,7 @@ program api
   case ('kinds'); call kinds()
   case ('tiles'); call tiles()
   case ('any_grid'); call any_grid()
+  case ('parts'); call parts()
   case ('options'); call options()
   case ('in_place'); call in_place()
   case ('misuse'); call misuse()
@@ -103,6 +104,30 @@ contains
     call check(all([got] == [1, 2, 1, 2]), 'rotated to curvilinear')
     call in(3)%get(t0, got(:, 1))
     call check(all(got(:, 1) == [1, 3]), 'a list counts from 1')
+  end subroutine
+
+  subroutine parts()
+    type(couplet_grid) :: octants, numbers
+    real(real64) :: mean(1, 1), values(3)
+    integer, allocatable :: gathered(:), counts(:)
+    call task%all_gather('solo', [7, -8], gathered, counts)
+    call check(all(gathered == [7, -8]) .and. all(counts == [2]), 'messages')
+    call octants%part([4], [2, 0, 1], [135d0, 999d0, 45d0], [35d0, 999d0, 35d0], &
+                      reshape([90d0, 180d0, 0d0, 0d0, 0d0, 0d0, 0d0, 90d0, 0d0], [3, 3]), &
+                      reshape([0d0, 0d0, 90d0, 0d0, 0d0, 0d0, 0d0, 0d0, 90d0], [3, 3]), mask=[.true., .true., .false.])
+    call numbers%indexed([3])
+    call task%produce(out(1), 'a', octants, every=1)
+    call task%produce(out(2), 'b', numbers, every=1)
+    call task%consume(in(1), 'a', cell, normalize='cell')
+    call task%consume(in(2), 'b', numbers, tile=couplet_tile(cells=[3, 0, 3]))
+    call task%start()
+    values = [4, 100, 1]
+    call out(1)%send(t0, values)
+    call out(2)%send(t0, values)
+    call in(1)%get(t0, mean)
+    call check(abs(mean(1, 1) - 0.5) < 1d-14, 'one unmasked octant')
+    call in(2)%get(t0, values)
+    call check(all(values == [1, 100, 1]), 'a hole and a repeat')
   end subroutine
 
   subroutine tiles()

@@ -69,6 +69,11 @@ fn grids_need_not_be_rectilinear() {
 }
 
 #[test]
+fn a_task_gives_its_own_cells_with_holes() {
+    scenario("parts");
+}
+
+#[test]
 fn an_error_stops_a_caller_that_asked_for_no_status() {
     let output = Bench::new().fails(&format!("{} unchecked", *API));
     assert_has(

@@ -1,6 +1,6 @@
 //! Grids and tiles.
 
-use couplet::Error;
+use couplet::{Error, GridSize};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
@@ -14,6 +14,20 @@ type Flat<'py, T = f64> = Bound<'py, PyArray1<T>>;
 #[pyclass(frozen, eq, module = "couplet._core")]
 #[derive(PartialEq)]
 pub struct Grid(pub couplet::Grid);
+
+fn size(rows: Option<usize>, columns: usize) -> GridSize {
+    rows.map_or(columns.into(), |rows| (rows, columns).into())
+}
+
+/// From an array of `int64`, in which -1 is a hole.
+fn cell_list(cells: &Array<'_>) -> Result<Vec<usize>> {
+    let cells = Input::new(cells)?;
+    Ok(cells
+        .slice::<i64>()
+        .iter()
+        .map(|&cell| cell as usize)
+        .collect())
+}
 
 #[pymethods]
 impl Grid {
@@ -76,6 +90,38 @@ impl Grid {
             Some([lons, lats]) => couplet::Grid::unstructured(lon, lat, lons, lats)?,
             None => couplet::Grid::points(lon, lat)?,
         }))
+    }
+
+    #[staticmethod]
+    fn indexed(rows: Option<usize>, columns: usize) -> Result<Self> {
+        Ok(Self(couplet::Grid::indexed(size(rows, columns))?))
+    }
+
+    /// `places` are the longitudes and latitudes of the centres, then those of the corners.
+    #[staticmethod]
+    fn part(
+        rows: Option<usize>,
+        columns: usize,
+        cells: &Array<'_>,
+        places: [Array<'_>; 4],
+    ) -> Result<Self> {
+        let [a, b, c, d] = places.each_ref().map(Input::new);
+        let places = [a?, b?, c?, d?];
+        let [lon, lat, lons, lats] = places.each_ref().map(|list| list.slice::<f64>());
+        let (size, cells) = (size(rows, columns), cell_list(cells)?);
+        Ok(Self(couplet::Grid::part(
+            size, &cells, lon, lat, lons, lats,
+        )?))
+    }
+
+    /// The cells of a part.
+    #[getter]
+    fn cells<'py>(&self, py: Python<'py>) -> Option<Flat<'py, i64>> {
+        let tile = couplet::Tile::whole(&self.0);
+        Some(PyArray1::from_iter(
+            py,
+            tile.cell_indices()?.iter().map(|&cell| cell as i64),
+        ))
     }
 
     #[staticmethod]
@@ -208,13 +254,13 @@ impl Tile {
         y: [usize; 2],
         x: [usize; 2],
         halo: [usize; 2],
-        cells: Option<Vec<usize>>,
-    ) -> Self {
+        cells: Option<&Array<'_>>,
+    ) -> Result<Self> {
         let tile = match cells {
-            Some(cells) => couplet::Tile::indices(&cells),
+            Some(cells) => couplet::Tile::indices(&cell_list(cells)?),
             None => couplet::Tile::new(x[0]..x[1], y[0]..y[1]),
         };
         let tile = tile.halo(halo[1], halo[0]);
-        Self(levels.into_iter().fold(tile, couplet::Tile::levels))
+        Ok(Self(levels.into_iter().fold(tile, couplet::Tile::levels)))
     }
 }

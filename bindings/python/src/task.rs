@@ -156,6 +156,16 @@ impl Task {
         (self.session).call(py, |bundle| bundle.component().map(|it| it.fault(fault)))
     }
 
+    fn all_gather(
+        &self,
+        py: Python<'_>,
+        among: Vec<String>,
+        message: &[u8],
+    ) -> Result<Vec<Vec<u8>>> {
+        let among = Vec::from_iter(among.iter().map(String::as_str));
+        (self.session).call(py, |bundle| bundle.component()?.all_gather(&among, message))
+    }
+
     fn discover<'py>(
         &self,
         py: Python<'py>,
