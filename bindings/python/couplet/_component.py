@@ -146,6 +146,15 @@ class Component:
         grid = as_grid(grid)
         return Consumer(self._task, name, grid, as_tile(tile, grid), as_text(options))
 
+    def all_gather(self, among: str | Iterable[str], message: bytes) -> list[bytes]:
+        """Gives `message` to all tasks of the components `among`, and returns all of theirs.
+
+        They come by component in the order given, then by rank. All of those tasks make the same
+        calls in the same order, before `discover` and `start`.
+        """
+        names = [among] if isinstance(among, str) else list(among)
+        return self._task.all_gather(names, memoryview(message).tobytes())
+
     def discover(self, field: str, source: str | None = None) -> Offer | None:
         """How another component produces a field. It waits for the other tasks' declarations."""
         found = self._task.discover(field, source)

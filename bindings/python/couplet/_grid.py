@@ -14,6 +14,7 @@ from . import _core
 from ._arrays import FLOAT64, Shape, numbers, take
 from ._dataset import Labelled, look_into, warn
 from ._errors import InvalidError
+from ._options import count
 
 Floats = NDArray[np.float64]
 
@@ -21,14 +22,18 @@ Floats = NDArray[np.float64]
 class Grid:
     """The cells on which a field lives. Its arrays are indexed `[lat, lon]` or `[level, lat, lon]`.
 
-    Make one with `lonlat`, `plane`, `named`, `rotated`, `curvilinear`, `unstructured` or `points`.
-    The last two have one axis of cells in place of `lat, lon`. A grid never changes.
+    Make one with `lonlat`, `plane`, `named`, `rotated`, `curvilinear`, `unstructured`, `points`,
+    `indexed` or `part`. Unstructured cells and points have one axis in place of `lat, lon`. A grid
+    never changes.
     """
 
     def __init__(self, raw: _core.Grid) -> None:
         self._raw = raw
         self._layered = raw.levels is not None
-        self._flat = raw.kind in ("unstructured", "points")
+        self._flat = raw.kind in ("unstructured", "points") or (
+            raw.kind == "indexed" and raw.shape[1] == 1
+        )
+        self._cells = raw.cells
 
     @staticmethod
     def lonlat(
@@ -176,12 +181,58 @@ class Grid:
         """One level, with the mask unless that differs between levels."""
         return Grid(_core.columns(self._raw))
 
+    @staticmethod
+    def indexed(
+        size: int | tuple[int, int],
+        *,
+        levels: ArrayLike | None = None,
+        level_bounds: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Grid:
+        """Cells that have numbers and no coordinates: a count of them, or `(ny, nx)`.
+
+        A field on them can be copied to a grid like it, or regridded by a file of weights.
+        """
+        return Grid(_core.Grid.indexed(*_size(size)))._complete(levels, level_bounds, mask)
+
+    @staticmethod
+    def part(
+        size: int | tuple[int, int],
+        cells: ArrayLike,
+        lon: ArrayLike,
+        lat: ArrayLike,
+        corner_lon: ArrayLike | None = None,
+        corner_lat: ArrayLike | None = None,
+        *,
+        levels: ArrayLike | None = None,
+        level_bounds: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Grid:
+        """One task's `cells` of an unstructured grid of `size` cells, or of a curvilinear one of
+        `(ny, nx)`, whose indices are `y * nx + x`.
+
+        The centres, the `(n, corners)` corners, the mask and any angles have an entry for each of
+        `cells`, which is ignored where that is -1. A part serves only to declare fields, whose
+        tile is `cells`. At the start a component's parts become one grid, in which cells that are
+        in no part are masked.
+        """
+        listed = cell_list(cells, "a part's cells")
+        places = [take(lon, listed.shape, FLOAT64, "lon"), take(lat, listed.shape, FLOAT64, "lat")]
+        if corner_lon is None and corner_lat is None:
+            places += [np.empty(0), np.empty(0)]
+        else:
+            shape = (len(listed), *numbers(corner_lon, "corner_lon").shape[-1:])
+            places.append(take(corner_lon, shape, FLOAT64, "corner_lon"))
+            places.append(take(corner_lat, shape, FLOAT64, "corner_lat"))
+        raw = _core.Grid.part(*_size(size), listed, places)
+        return Grid(raw)._complete(levels, level_bounds, mask)
+
     def with_angles(self, angles: ArrayLike | None = None) -> Grid:
         """The same grid, with vectors turned so many degrees anticlockwise from east and north.
 
         By default their first component points along the grid's rows.
         """
-        shape = self.shape[self._layered :]
+        shape = self._given_shape[self._layered :]
         listed = None if angles is None else _listed(angles, shape, "angles")
         return Grid(self._raw.with_angles(listed))
 
@@ -204,8 +255,16 @@ class Grid:
         flags = np.ma.filled(numbers(mask, "the mask"), 0)
         if not np.isin(flags, (0, 1)).all():
             raise InvalidError("the mask must hold only true and false, or 1 and 0")
-        shape = self.shape if flags.ndim >= len(self.shape) else self.shape[self._layered :]
+        shape = self._given_shape
+        shape = shape if flags.ndim >= len(shape) else shape[self._layered :]
         return Grid(self._raw.with_mask(take(flags != 0, shape, np.dtype(bool), "the mask")))
+
+    @property
+    def _given_shape(self) -> Shape:
+        """The shape of a mask per level: that of a field, on the whole grid or on a part."""
+        if self._cells is None:
+            return self.shape
+        return self._shaped((self._raw.shape[0], 1, len(self._cells)), listed=True)
 
     def _shaped(self, shape: Sequence[int], listed: bool = False) -> Shape:
         """The shape in NumPy of so many levels, rows and columns of this grid."""
@@ -321,6 +380,27 @@ def as_grid(grid: Grid | str) -> Grid:
     if not isinstance(grid, Grid):
         raise InvalidError(f"a grid must be a couplet.Grid or a name, not {type(grid).__name__}")
     return grid
+
+
+def cell_list(cells: Any, what: str) -> NDArray[np.int64]:
+    """Indices from 0 along one axis, with -1 for a hole."""
+    array = np.asarray(cells)
+    if array.ndim != 1:
+        raise InvalidError(f"{what} must be a slice or a list, not {cells!r}")
+    if array.dtype.kind not in "iu" or ((array < -1) | (array >= 2**62)).any():
+        for cell in (cell for cell in cells if cell != -1):
+            count(cell, "a cell that is no hole (-1)")
+    return np.ascontiguousarray(array, np.int64)
+
+
+def _size(size: Any) -> tuple[int | None, int]:
+    """The rows, unless it is a count, and the columns."""
+    if np.ndim(size) == 0:
+        return None, count(size, "a grid's size")
+    if len(size) not in (1, 2):
+        raise InvalidError(f"a grid's size is a count or (ny, nx), not {size!r}")
+    *rows, columns = (count(it, "a grid's size") for it in size)
+    return rows[0] if rows else None, columns
 
 
 def _load(saved: bytes) -> Grid:

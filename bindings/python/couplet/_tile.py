@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._errors import InvalidError
-from ._grid import Grid
+from ._grid import Grid, cell_list
 from ._options import count
 
 
@@ -29,7 +29,8 @@ class Tile:
     them alone.
 
     `cells` stands in place of `y` and `x`: the indices `y * nx + x` that the array holds along one
-    axis, in its order.
+    axis, in its order. An element at -1 is a hole, which is neither read nor written, and a
+    consumer may have a cell more than once.
     """
 
     y: slice | range = field(default_factory=_everything)
@@ -41,6 +42,8 @@ class Tile:
     @staticmethod
     def share(grid: Grid, rank: int, tasks: int, *, halo: int | tuple[int, int] = 0) -> Tile:
         """The band of rows that falls to `rank` when so many tasks split the grid evenly."""
+        if grid._cells is not None:
+            return Tile(cells=grid._cells, halo=halo)
         rows, columns = grid._raw.share(count(rank, "rank"), count(tasks, "tasks"))
         if grid._flat:
             return Tile(cells=slice(*columns), halo=halo)
@@ -79,9 +82,7 @@ class Tile:
         if grid._flat and isinstance(self.cells, slice) and self.cells.step is None:
             return _core.Tile(indices, y, _ends(self.cells, columns, "cells"), self._halo, None)
         cells = range(rows * columns)[self.cells] if isinstance(self.cells, slice) else self.cells
-        if cells is not None and np.ndim(cells) != 1:
-            raise InvalidError(f"a tile's cells must be a slice or a list, not {cells!r}")
-        listed = None if cells is None else [count(cell, "a cell") for cell in cells]
+        listed = None if cells is None else cell_list(cells, "a tile's cells")
         return _core.Tile(indices, y, x, self._halo, listed)
 
 
@@ -91,7 +92,7 @@ TileLike = Tile | slice | tuple[slice | range | Sequence[int] | EllipsisType, ..
 
 def as_tile(tile: TileLike, grid: Grid) -> Tile:
     if tile is None or isinstance(tile, Tile):
-        return tile or Tile()
+        return tile or Tile(cells=grid._cells)
     axes = (("levels", "cells") if grid._flat else ("levels", "y", "x"))[-len(grid.shape) :]
     index: list[Any] = list(tile) if isinstance(tile, tuple) else [tile]
     gap = next((k for k, entry in enumerate(index) if entry is ...), len(index))
