@@ -236,7 +236,7 @@ fn runoff_reaches_the_sea_that_a_mask_gives_and_its_weights_do_the_same() {
         ("--method runoff --mask sst", [30.0, 30.0]),
         ("--method runoff --mask sea --save-weights w.nc", [30.0; 2]),
         ("--weights w.nc --normalize cell", [30.0; 2]),
-        ("--method idw --neighbours 2 --mask sea", [10.0, NAN]),
+        ("--method idw --neighbours 1 --mask sea", [10.0, 30.0]),
     ] {
         regrid(&folder, &format!("{command} {flags}"));
         let expected = [expected, [NAN; 2]].concat();
@@ -246,6 +246,37 @@ fn runoff_reaches_the_sea_that_a_mask_gives_and_its_weights_do_the_same() {
     assert_refused(unmasked, "r2x2 has no variables");
     let ignored = attempt(&folder, "in.nc out.nc --to r2x2 --spread 100");
     assert_refused(ignored, "spread is for");
+}
+
+#[test]
+fn higher_orders_take_bounds_and_save_their_weights_and_values_creep_round_land() {
+    let folder = Folder::default();
+    let cdl = "dimensions: lon = 8; lat = 2; variables: float lon(lon); float lat(lat); \
+               double a(lat, lon); double b(lat, lon); b:_FillValue = -9.; byte sea(lat, lon); \
+               data: lon = 0, 45, 90, 135, 180, 225, 270, 315; lat = -10, 10; \
+               a = 0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1; \
+               b = 1, _, _, _, _, 9, _, _, _, _, _, _, _, _, _, _; \
+               sea = 1, 1, 1, 1, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0;";
+    folder.ncgen("in.nc", cdl);
+    let values = |flags: &str, name| {
+        regrid(&folder, &format!("in.nc out.nc --var {name} --to {flags}"));
+        folder.values("out.nc", name)
+    };
+    let overshoots = |values: &[f64]| values.iter().any(|&value| value > 1.0 + 1e-9);
+    for method in ["conservative2", "bicubic"] {
+        let free = values(
+            &format!("r32x18 --method {method} --save-weights w.nc"),
+            "a",
+        );
+        assert!(overshoots(&free));
+        assert_close(&values("r32x18 --weights w.nc", "a"), &free, 1e-12);
+        assert!(!overshoots(&values(
+            &format!("r32x18 --method {method} --bounded"),
+            "a"
+        )));
+    }
+    let crept = values("in.nc --mask sea --fill creep", "b");
+    assert_close(&crept[..6], &[1.0, 1.0, 1.0, 1.0, NAN, 9.0], 0.0);
 }
 
 #[test]

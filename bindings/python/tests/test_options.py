@@ -15,11 +15,17 @@ NAN = np.nan
 PAIR = Grid.plane([0.5, 1.5], [0.5], y_bounds=[0, 1])
 ONE = Grid.plane([1], [0.5], x_bounds=[0, 2], y_bounds=[0, 1])
 OFF_CENTRE = Grid.plane([0.75], [0.5], x_bounds=[0, 2], y_bounds=[0, 1])
+QUARTERS = Grid.plane([0.25, 0.75, 1.25, 1.75], [0.5], y_bounds=[0, 1])
 
 REGRIDDING = [
     ({}, OFF_CENTRE, [2, 6], [4]),
     ({"method": "bilinear"}, OFF_CENTRE, [2, 6], [3]),
     ({"method": "nearest"}, OFF_CENTRE, [2, 6], [2]),
+    ({"method": "bicubic", "bounded": True}, OFF_CENTRE, [2, 6], [3]),
+    ({"method": "conservative2"}, QUARTERS, [2, 6], [1, 3, 5, 7]),
+    ({"method": "conservative2", "bounded": True}, QUARTERS, [2, 6], [2, 2, 6, 6]),
+    ({"method": "largest"}, ONE, [6, 2], [2]),
+    ({"method": "runoff", "spread": 2}, QUARTERS, [2, 6], [4, 4, 4, 4]),
     ({}, ONE, [10, NAN], [10]),
     ({"normalize": "cell"}, ONE, [10, NAN], [5]),
     ({"min_coverage": 0.6}, ONE, [10, NAN], [NAN]),

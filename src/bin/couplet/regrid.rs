@@ -1,5 +1,6 @@
 //! `couplet regrid`: a file's fields on another grid, record by record.
 
+mod gaps;
 mod job;
 mod selection;
 mod workspace;
@@ -52,10 +53,13 @@ pub struct Args {
     /// The input's vectors point along its grid's rows and to their left, not east and north
     #[arg(long, requires = "vector")]
     along_rows: bool,
-    /// conservative, bilinear, nearest, idw, gaussian or runoff
+    /// conservative, conservative2, bilinear, bicubic, nearest, idw, gaussian, largest or runoff
     /// [default: conservative, but largest for classes]
     #[arg(long)]
     method: Option<Method>,
+    /// Make no value outside the range of the cells around it
+    #[arg(long, conflicts_with = "save_weights")]
+    bounded: bool,
     /// How many of the nearest unmasked cells idw and gaussian take
     #[arg(long, alias = "neighbors", value_name = "N")]
     neighbours: Option<usize>,
@@ -74,7 +78,7 @@ pub struct Args {
     /// Cells with a smaller share of data, from 0 to 1, are missing
     #[arg(long, alias = "min_coverage", value_name = "SHARE", default_value_t)]
     min_coverage: f64,
-    /// none, or nearest to give cells without data the nearest value
+    /// none; or for cells without data, the nearest value, or one that may creep in from neighbours
     #[arg(long, default_value_t)]
     fill: Fill,
     /// none, or global to correct each level so that it keeps its integral
@@ -180,8 +184,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut writer = cf::Writer::create(&args.output, &outputs, &attributes(&file), &inputs)?;
     if let Some(path) = &args.save_weights {
         let inputs = [&inputs[..], &[args.output.as_path()]].concat();
-        let source = shared_columns(&sources)?;
-        let options = job::method_options(&args);
+        let (mut source, options) = (shared_columns(&sources)?, job::method_options(&args));
+        if gaps::matter_to(&options) {
+            source = jobs[0].source(&workspace).clone();
+            if jobs
+                .iter()
+                .any(|job| job.source(&workspace).mask() != source.mask())
+            {
+                return Err(Error::invalid(
+                    "these weights go round the gaps, which differ between the variables; choose \
+                     one for --save-weights with --var",
+                ));
+            }
+        }
         let table = WeightTable::with_options(&source, &target.grid, &options, workspace.threads)?;
         cf::write_weights(
             path,

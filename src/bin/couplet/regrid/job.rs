@@ -9,7 +9,7 @@ use couplet::{
 };
 
 use super::{
-    Args, same_columns,
+    Args, gaps, same_columns,
     selection::{Group, check_pair},
     workspace::{Workspace, borrow},
 };
@@ -59,7 +59,7 @@ impl Job {
         if let Some(mask) = target.grid.mask() {
             grid = grid.with_mask(mask)?;
         }
-        let moves = !same_columns(&source.grid, &grid);
+        let moves = !same_columns(&source.grid, &grid) || args.method == Some(Method::Runoff);
         let treatment = (source.quantity()).treatment(
             &source.name,
             args.method,
@@ -82,10 +82,13 @@ impl Job {
             GridKind::Rotated | GridKind::Curvilinear
         );
         let turned = readers.len() == 2 && (args.along_rows || has_rows && source.follows_grid());
-        let from = match source.grid.clone() {
+        let mut from = match source.grid.clone() {
             grid if turned && grid.centres().is_some() => grid.with_angles_of_rows()?,
             grid => grid,
         };
+        if gaps::matter_to(&options) {
+            from = gaps::masked(from, &readers[0], &mut workspace.buffers[0])?;
+        }
         let notes = readers.iter().flat_map(|it| it.variable().notes()).cloned();
         (notes.chain(treatment.note.filter(|_| moves)))
             .chain(doubts(source, args, moves && !turned))
@@ -158,6 +161,11 @@ impl Job {
             output,
             coverage: args.coverage,
         })
+    }
+
+    /// The grid that it regrids from.
+    pub fn source<'w>(&self, workspace: &'w Workspace) -> &'w Grid {
+        &workspace.regridders[self.regridder].0.0
     }
 
     /// Regrids a record, if the variable has it.
@@ -307,6 +315,7 @@ pub fn method_options(args: &Args) -> RegridOptions {
     options.method = args.method.unwrap_or_default();
     options.neighbours = args.neighbours;
     options.spread = args.spread;
+    options.bounded = args.bounded;
     options
 }
 
