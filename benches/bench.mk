@@ -5,7 +5,7 @@ SUITE := benches/suite
 BENCH := $(abspath $(CARGO_TARGET_DIR))/bench
 BENCH_PYTHON := $(BENCH)/venv/bin/python
 BENCH_DRIVER = CARGO="$(CARGO)" $(BENCH_PYTHON) $(SUITE)/bench.py $(if $(ONLY),--only '$(ONLY)')
-BENCH_PEERS := $(addprefix $(BENCH)/bin/,task-openmpi task-mpich task-yac.so)
+BENCH_PEERS := $(addprefix $(BENCH)/bin/,task-openmpi task-mpich task-window task-yac.so)
 # For the benchmark's own loops, which all sides share. Couplet keeps its default flags.
 BENCH_CFLAGS := -std=gnu11 -O3 -march=native -g -fPIC -Wall -Wno-stringop-overflow
 BENCH_OBJECTS := $(BENCH)/bin/task.o $(BENCH)/bin/work.o
@@ -15,13 +15,13 @@ BENCH_OTHERS := $(filter-out regrid,$(basename $(notdir $(wildcard benches/*.rs)
 .PHONY: bench bench-check bench-packages bench-release
 .SECONDARY: $(BENCH_OBJECTS)
 
-bench: $(BENCH_PEERS) $(BENCH)/release/task-couplet | bench-packages
+bench: $(BENCH_PEERS) $(BENCH)/release/task-couplet $(BENCH)/release/python | bench-packages
 	$(BENCH_DRIVER)
 	@for name in $(if $(ONLY),,$(BENCH_OTHERS)); do \
 		$(CARGO) bench --bench $$name > $(BENCH)/report/$$name.txt && cat $(BENCH)/report/$$name.txt || exit; \
 	done
 
-bench-check: $(BENCH_PEERS) $(BENCH)/debug/task-couplet | bench-packages
+bench-check: $(BENCH_PEERS) $(BENCH)/debug/task-couplet $(BENCH)/debug/python | bench-packages
 	ln -sf ../../debug/couplet $(BENCH)/debug/couplet-mpi
 	$(BENCH_DRIVER) --check
 	$(CARGO) test --workspace --features mpi $(addprefix --bench ,$(BENCH_OTHERS))
@@ -33,7 +33,7 @@ bench-packages:
 bench-release: test-packages
 	$(CARGO) build --release -p couplet -p couplet-c --features mpi
 	install -D $(CARGO_TARGET_DIR)/release/couplet $(BENCH)/release/couplet-mpi
-	$(CARGO) build --release -p couplet -p couplet-c
+	$(CARGO) build --release -p couplet -p couplet-c -p couplet-python
 
 $(BENCH)/venv/installed.txt: $(SUITE)/requirements.txt | test-packages
 	python3 -m venv $(@D)
@@ -46,6 +46,15 @@ $(BENCH)/bin/%.o: $(SUITE)/%.c $(SUITE)/task.h | test-packages
 
 $(BENCH)/bin/task-openmpi $(BENCH)/bin/task-mpich: $(BENCH)/bin/task-%: $(SUITE)/link_mpi.c $(BENCH_OBJECTS)
 	mpicc.$* $(BENCH_CFLAGS) $^ -lm -o $@
+
+$(BENCH)/bin/task-window: $(SUITE)/link_window.c $(BENCH_OBJECTS)
+	mpicc.openmpi $(BENCH_CFLAGS) $^ -lm -o $@
+
+# A folder for PYTHONPATH, with this checkout's package and the extension of that profile.
+$(BENCH)/%/python: $(wildcard bindings/python/couplet/*.py)
+	rm -rf $@ && mkdir -p $@/couplet
+	ln -s $(abspath $^) $@/couplet
+	ln -s ../../../../$*/libcouplet_python.so $@/couplet/_core.abi3.so
 
 $(BENCH)/bin/task-yac.so: $(SUITE)/link_yac.c $(BENCH_OBJECTS) $(BENCH)/venv/installed.txt
 	mpicc.openmpi $(BENCH_CFLAGS) -shared -Wl,-Bsymbolic $< $(BENCH_OBJECTS) \

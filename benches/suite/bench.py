@@ -12,7 +12,8 @@ import sys
 import time
 
 import report
-from measures import Case, suite
+from case import Case
+from measures import suite
 from programs import BENCH, Failure
 
 

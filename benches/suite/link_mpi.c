@@ -1,4 +1,4 @@
-// MPI, for one field of one level on one grid. Messages go straight from array to array. The variants:
+// MPI, for fields of one level on one grid. Messages go straight from array to array. The variants:
 //
 //   blocking       MPI_Send and MPI_Recv, or MPI_Bcast
 //   non-blocking   posts each receive ahead, and fills a second array while the first is on its way
@@ -16,11 +16,15 @@ enum { MAX_PARTNERS = 16 };
 static struct {
     int rank, offset, count;
 } partners[MAX_PARTNERS];
-static struct buffer {
+struct buffer {
     double *values;
     MPI_Request requests[MAX_PARTNERS];
-} outgoing[2], incoming;
-static int partner_count, current, cells;
+};
+static struct field {
+    struct buffer outgoing[2], incoming;
+    int current;
+} fields[MAX_FIELDS];
+static int partner_count, field_count, cells;
 static bool blocking, yielding, broadcasts;
 
 static bool is_complete(struct buffer *buffer) {
@@ -36,14 +40,15 @@ static void complete(struct buffer *buffer) {
         MPI_Waitall(partner_count, buffer->requests, MPI_STATUSES_IGNORE);
 }
 
-static void receive(void) {
+static void receive(int field) {
+    struct buffer *incoming = &fields[field].incoming;
     for (int p = 0; p < partner_count; p++) {
-        double *part = incoming.values + partners[p].offset;
+        double *part = incoming->values + partners[p].offset;
         int count = partners[p].count, rank = partners[p].rank;
         if (blocking)
-            MPI_Recv(part, count, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(part, count, MPI_DOUBLE, rank, field, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         else
-            MPI_Irecv(part, count, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, &incoming.requests[p]);
+            MPI_Irecv(part, count, MPI_DOUBLE, rank, field, MPI_COMM_WORLD, &incoming->requests[p]);
     }
 }
 
@@ -81,18 +86,22 @@ void link_open(struct task *task) {
     broadcasts = blocking && task->pattern == BROADCAST;
     cells = cells_of(task);
     find_partners(task);
-    prepare(&outgoing[0]), prepare(&outgoing[1]), prepare(&incoming);
-    if (!blocking && sends(task, !task->side)) receive();
+    field_count = task->fields;
+    for (int f = 0; f < field_count; f++) {
+        prepare(&fields[f].outgoing[0]), prepare(&fields[f].outgoing[1]), prepare(&fields[f].incoming);
+        if (!blocking && sends(task, !task->side)) receive(f);
+    }
 }
 
 double *link_slot(int field, long step) {
+    struct field *f = &fields[field];
     // One array is kinder to the cache, so the other is taken only while this one is in use.
-    if (!blocking && !is_complete(&outgoing[current])) complete(&outgoing[current ^= 1]);
-    return outgoing[current].values;
+    if (!blocking && !is_complete(&f->outgoing[f->current])) complete(&f->outgoing[f->current ^= 1]);
+    return f->outgoing[f->current].values;
 }
 
 void link_commit(int field, long step) {
-    struct buffer *buffer = &outgoing[current];
+    struct buffer *buffer = &fields[field].outgoing[fields[field].current];
     if (broadcasts) {
         MPI_Bcast(buffer->values, cells, MPI_DOUBLE, 0, MPI_COMM_WORLD);
         return;
@@ -101,31 +110,38 @@ void link_commit(int field, long step) {
         double *part = buffer->values + partners[p].offset;
         int count = partners[p].count, rank = partners[p].rank;
         if (blocking)
-            MPI_Send(part, count, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD);
+            MPI_Send(part, count, MPI_DOUBLE, rank, field, MPI_COMM_WORLD);
         else
-            MPI_Isend(part, count, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, &buffer->requests[p]);
+            MPI_Isend(part, count, MPI_DOUBLE, rank, field, MPI_COMM_WORLD, &buffer->requests[p]);
     }
 }
 
 const double *link_view(int field, long step) {
+    struct buffer *incoming = &fields[field].incoming;
     if (broadcasts)
-        MPI_Bcast(incoming.values, cells, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+        MPI_Bcast(incoming->values, cells, MPI_DOUBLE, 0, MPI_COMM_WORLD);
     else if (blocking)
-        receive();
+        receive(field);
     else
-        complete(&incoming);
-    return incoming.values;
+        complete(incoming);
+    return incoming->values;
 }
 
 void link_release(int field) {
-    if (!blocking) receive();
+    if (!blocking) receive(field);
 }
 
-void link_drain(void) { complete(&outgoing[0]), complete(&outgoing[1]); }
+void link_drain(void) {
+    for (int f = 0; f < field_count; f++)
+        complete(&fields[f].outgoing[0]), complete(&fields[f].outgoing[1]);
+}
 
 void link_close(void) {
-    for (int p = 0; p < partner_count; p++)
-        if (incoming.requests[p] != MPI_REQUEST_NULL) MPI_Cancel(&incoming.requests[p]);
-    complete(&incoming);
+    for (int f = 0; f < field_count; f++) {
+        struct buffer *incoming = &fields[f].incoming;
+        for (int p = 0; p < partner_count; p++)
+            if (incoming->requests[p] != MPI_REQUEST_NULL) MPI_Cancel(&incoming->requests[p]);
+        complete(incoming);
+    }
     MPI_Finalize();
 }

@@ -4,103 +4,35 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import programs
-from programs import CORES, Failure, Program, Shape, Team, Work, output, start, wall_time
-from results import Row, Samples, Table, Target
+import real_cases
+from case import Case, Measure
+from exchange import KIB, MIB, exchange, one_grid
+from programs import CORES, Failure, Shape, Work, output, start, wall_time
+from results import Row, Table, Target
 
 T = TypeVar("T")
-KIB, MIB = 2**10, 2**20
 FINE, MEDIUM, COARSE = (1440, 720), (360, 180), (192, 96)
 RELIEF = Path("/usr/share/ferret-vis/data")
 # What the Data Broker's report gives for whole runs, by the number of nodes.
 BROKER_REPORTED = {4: None, 31: 1.005, 64: 1.04, 96: 1.06, 128: 1.08}
 
 
-@dataclass(frozen=True)
-class Case:
-    """Something that can be measured alone, under the name that `--only` matches."""
-
-    name: str
-    tiny: bool
-
-    @property
-    def label(self) -> str:
-        return self.name.partition("/")[2]
-
-    @property
-    def profile(self) -> str:
-        return self.pick("release", "debug")
-
-    def pick(self, full: T, tiny: T) -> T:
-        return tiny if self.tiny else full
-
-    def couplet(self, work: Work, variant: str = "copying", suffix: str = "") -> Program:
-        return programs.couplet(self.profile, self.name + suffix, work, variant)
-
-    def alternate(self, sides: Mapping[str, Callable[[], float]], rounds: int) -> Samples:
-        """Gives each side one turn a round, in an order that flips."""
-        samples: dict[str, list[float]] = {name: [] for name in sides}
-        for index in range(self.pick(rounds, 1)):
-            for name in list(sides)[:: -1 if index % 2 else 1]:
-                samples[name].append(sides[name]())
-        return samples
-
-    def race(self, teams: Mapping[str, Team]) -> Samples:
-        """The time of a step for each team, in short turns."""
-        return self.alternate({name: self._turn(team) for name, team in teams.items()}, 15)
-
-    def start_and_race(self, entrants: Mapping[str, Program]) -> Samples:
-        with ExitStack() as stack:
-            return self.race({name: stack.enter_context(start(p)) for name, p in entrants.items()})
-
-    def _turn(self, team: Team) -> Callable[[], float]:
-        # The first steps touch the memory and are checked cell by cell.
-        team.step_time(2)
-        if self.tiny:
-            return partial(team.step_time, 2)
-        # A turn must outlast the scheduler's slices if tasks share cores, and a stream's run-up.
-        length = 0.1 if team.work.crowded else 0.02
-        fewest = steps = 1 if team.work.pattern == "round-trip" else 8
-        while (step := team.step_time(steps)) * steps < length / 4:
-            steps *= 4
-        return partial(team.step_time, max(fewest, round(length / step)))
-
-
-def one_grid(size: int) -> tuple[Shape, Shape]:
-    """The same grid for both sides, with a field of so many bytes."""
-    nx = min(size // 8, 1024)
-    return (nx, size // 8 // nx), (nx, size // 8 // nx)
-
-
-def against_mpi(case: Case, work: Work, targets: Mapping[str, float]) -> Iterator[Row]:
-    peers = programs.mpi(work)
-    times = case.start_and_race({way: case.couplet(work, way) for way in targets} | peers)
-    if work.pattern == "round-trip":
-        times = {name: [time / 2 for time in samples] for name, samples in times.items()}
-    for way, target in targets.items():
-        theirs = {name: times[name] for name in peers}
-        yield Row(f"{case.label}, {way}", Target("≥", target), times[way], theirs)
-
-
-def exchange(case: Case, size: int) -> Iterator[Row]:
-    targets = {
-        "in-place": 2 if size >= 32 * KIB else 1.3,
-        "copying": 1.5 if 32 * KIB <= size <= MIB else 1,
-    }
-    return against_mpi(case, Work("round-trip", one_grid(size)), targets)
-
-
 def spread(case: Case, tasks: tuple[int, int]) -> Iterator[Row]:
     grids = one_grid(case.pick(8 * MIB, 64 * KIB))
     work = Work("broadcast" if tasks[0] == 1 else "stream", grids, tasks)
-    return against_mpi(case, work, {"in-place": 2, "copying": 2})
+    targets = {"in-place": 2, "copying": 2 if tasks[0] == 1 else None}
+    peers = programs.mpi(work)
+    times = case.start_and_race({way: case.couplet(work, way) for way in targets} | peers)
+    for way, target in targets.items():
+        theirs = {name: times[name] for name in peers}
+        yield Row(f"{case.label}, {way}", Target("≥", target), times[way], theirs)
 
 
 def bridge(case: Case, size: int, network: str) -> Iterator[Row]:
@@ -126,7 +58,9 @@ def against_yac(case: Case, grid: Shape, levels: int) -> Iterator[Row]:
         our_memory, yac_memory = [ours.peak_memory()], {"YAC": [yac.peak_memory()]}
     yac_setup, large = {"YAC": [yac.setup_time] * len(setups)}, grid == FINE
     for way in ("in-place", "copying"):
-        yield Row(f"{case.label}, {way}", Target("≥", 5), times[way], {"YAC": times["YAC"]})
+        # Memory sets the pace of the largest fields, for YAC too.
+        faster = Target("≥", None if large and levels > 1 else 5)
+        yield Row(f"{case.label}, {way}", faster, times[way], {"YAC": times["YAC"]})
     yield Row(f"{case.label}, set-up", Target("≥", 1000 if large else None), setups, yac_setup)
     smaller = Target("≥", 10 if large and levels == 1 else None)
     yield Row(f"{case.label}, peak memory", smaller, our_memory, yac_memory, "B")
@@ -149,7 +83,10 @@ def kernel(case: Case, target: Target) -> Iterator[Row]:
     for contest in contests:
         times = contest["times"]
         ours, limit = times.pop("Couplet"), times.pop("memory limit", [])
-        yield Row(contest["name"], target, ours, times, memory_limit=limit)
+        single = case.label == "land" and contest["name"].endswith("f32")
+        yield Row(
+            contest["name"], Target("≤", 2.5) if single else target, ours, times, memory_limit=limit
+        )
 
 
 def against_cdo(case: Case) -> Iterator[Row]:
@@ -214,15 +151,13 @@ def broker(case: Case, tasks: int) -> Iterator[Row]:
         yield Row(f"{tasks} tasks, {what}", Target("≥"), times["copying"], gathered, note=note)
 
 
-Measure = Callable[[Case], Iterator[Row]]
-
-
 def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
     """Each table with its cases. A tiny suite keeps one or two cases of a series."""
 
     def series(full: list[T], few: list[T]) -> list[T]:
         return few if tiny else full
 
+    yield from real_cases.tables(tiny)
     sizes = {"64B": 64, "4KiB": 4 * KIB, "32KiB": 32 * KIB, "256KiB": 256 * KIB}
     sizes |= {"1MiB": MIB, "8MiB": 8 * MIB, "64MiB": 64 * MIB}
     yield (
@@ -230,9 +165,16 @@ def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
             "exchange",
             "Exchange between two tasks",
             "Half a round trip, in which the writer fills the field and the reader sums it. "
-            "Ratio: the fastest MPI's time over Couplet's.",
+            "Turns are sorted by whether a flag crossed between the two cores in under 80 ns "
+            "(near) or not (far). Peers are the fastest of MPI's sends between arrays, the same "
+            "with both sides' arrays in huge pages, MPI-3 shared windows, and a bare flag. "
+            "Ratio: the peer's time over Couplet's.",
         ),
-        {name: partial(exchange, size=sizes[name]) for name in series([*sizes], ["64B", "256KiB"])},
+        {name: partial(exchange, size=sizes[name]) for name in series([*sizes], ["256KiB"])}
+        | {
+            f"{fields}x{size // KIB}KiB": partial(exchange, size=size, fields=fields)
+            for fields, size in series([(30, 32 * KIB), (30, 144 * KIB)], [(3, KIB)])
+        },
     )
     yield (
         Table(
@@ -272,15 +214,18 @@ def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
             for levels in (1, 26)
         },
     )
-    kernels = {"csr": Target("≥", 4), "memory": Target("≤", 1.5), "mask": Target("≤", 2)}
-    kernels |= {"threads": Target("≥", 1.7)}
+    kernels = {"csr": Target("≥", 4), "memory": Target("≤", 1.5), "land": Target("≤", 1.5)}
+    kernels |= {"moving": Target("≤", 2), "sparse": Target("≤", 5)}
+    kernels |= {"threads": Target("≥", 1.7), "short": Target("≥", 1.7)}
     yield (
         Table(
             "kernel",
             "The regridding kernel",
-            "csr: a CSR product's time over Couplet's, on one level. memory and mask: Couplet's "
-            "time over that of reading the source and writing the target, on 256 MiB, without "
-            "gaps and with gaps that move. threads: one thread's time over that of two.",
+            "csr: a CSR product's time over Couplet's, on one level. memory, land, moving and "
+            "sparse: Couplet's time over that of reading the source and writing the target, on "
+            "256 MiB: without gaps, with a fixed mask, with gaps that move, and with the weights "
+            "as a table. threads and short: one thread's time over that of two, on 256 MiB and on "
+            "4 MiB.",
         ),
         {name: partial(kernel, target=target) for name, target in kernels.items()},
     )

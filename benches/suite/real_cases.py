@@ -1,0 +1,81 @@
+"""The cases that coupled models have: many fields, coasts, means and other options."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import programs
+from case import Case, Measure
+from results import Row, Table, Target
+
+# How many times as long as with no option a send and a get may take.
+OPTION_TARGETS = {
+    "mask": 1.3,
+    "NaN for land": 1.3,
+    "mask, fill": 1.6,
+    "mask, conserve": 2.2,
+    "vector": 2.2,
+    "fraction": 2.5,
+    "linear": 1.8,
+    "offset": 1.15,
+    "budget": 2,
+    "listed in blocks": 1.7,
+    "mask, blocks, vector, fill": 4,
+}
+
+
+def beside_yac(case: Case, grids: tuple[str, str], target: float) -> Iterator[Row]:
+    sizes = case.pick(("30", "11"), ("2", "1"))
+    cases = programs.python_script(case.profile, "coasts_yac.py", *grids, *sizes, ranks=2)
+    for name, times in cases.items():
+        ours = times.pop("Couplet")
+        yield Row(f"{case.label}, {name}", Target("≥", target), ours, times)
+
+
+def option_costs(case: Case, grids: tuple[str, str]) -> Iterator[Row]:
+    sizes = case.pick(("30", "15"), ("2", "1"))
+    sends, gets = programs.python_script(case.profile, "option_costs.py", *grids, *sizes).values()
+
+    def both(name: str) -> list[float]:
+        return [send + get for send, get in zip(sends[name], gets[name], strict=True)]
+
+    for name, target in OPTION_TARGETS.items():
+        plain = {"no option": both("plain")}
+        yield Row(f"{case.label}, {name}", Target("≤", target), both(name), plain)
+    for name, base, target in [
+        ("columns dealt to 16 tiles", "plain", 5),
+        ("equal grids, mask", "equal grids", 1.3),
+        ("equal grids, mask, f32", "equal grids, f32", 1.3),
+    ]:
+        label = f"{case.label}, the get: {name}"
+        yield Row(label, Target("≤", target), gets[name], {base: gets[base]})
+
+
+def tables(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
+    yield (
+        Table(
+            "coasts",
+            "Thirty fields each way, with coasts",
+            "A round trip of conservative coupling with a 192x96 grid, both from Python, with land "
+            "from ETOPO20. Only the couplers' calls are timed. YAC is the faster of separate "
+            "fields and one bundle. Ratio: YAC's time over Couplet's.",
+        ),
+        {"36x18": partial(beside_yac, grids=("36x18", "24x12"), target=4)}
+        if tiny
+        else {
+            "360x180": partial(beside_yac, grids=("360x180", "192x96"), target=4),
+            "icon": partial(beside_yac, grids=("icon", "192x96"), target=2.5),
+        },
+    )
+    pairs = [("r360x180", "n48"), ("n48", "r360x180"), ("r720x360", "n80"), ("n32", "r240x120")]
+    yield (
+        Table(
+            "options",
+            "What each option costs",
+            "A send and a get of each of 30 fields, in one task, from Python. Ratio: the time over "
+            "that with no option.",
+        ),
+        {
+            f"{source}-to-{target}": partial(option_costs, grids=(source, target))
+            for source, target in ([("r48x24", "n8")] if tiny else pairs)
+        },
+    )
