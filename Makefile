@@ -2,7 +2,7 @@ CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 VENV := $(CARGO_TARGET_DIR)/venv/bin
 
-.PHONY: build demo test test-large test-network soak check-install lint build-packages test-packages test-build
+.PHONY: build demo test test-large test-network test-arm soak check-install lint build-packages test-packages test-build
 
 build: build-packages
 	$(CARGO) build --release
@@ -21,6 +21,13 @@ test-large: test-build
 # Needs root, to make network namespaces.
 test-network: test-build
 	$(CARGO) test --workspace --features mpi --test bridge -- --ignored network::
+
+# Needs Rust's standard library for that target, from rustup or conda-forge.
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER = aarch64-linux-gnu-gcc
+test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER = qemu-aarch64 -L /usr/aarch64-linux-gnu
+test-arm:
+	@scripts/packages.sh build arm
+	$(CARGO) test --release --target aarch64-unknown-linux-gnu --no-default-features --lib -- regrid:: shm::
 
 # Kills runs amid checkpoints and archive writes, and restarts them. A round mostly waits for a death to
 # be noticed, so many run at once. Their files are in memory, since a kill loses nothing that was written.
@@ -56,6 +63,8 @@ test-packages:
 
 -include bindings/install.mk
 include benches/bench.mk
+include benches/methods/bench.mk
 include benches/oasis/bench.mk
 include benches/real_model/bench.mk
+include examples/earth/earth.mk
 install: build-packages

@@ -3,6 +3,7 @@
 # Installs the command, the C and Data Broker libraries and the Fortran module, with files for
 # pkg-config and CMake. With an empty FC, the Fortran module is installed as source only.
 # If MPIFC, the Fortran compiler of an MPI, is there, it adds the library for OASIS3-MCT models.
+# `make install-all [PYTHON=INTERPRETER]` adds the Python package.
 
 BINDINGS := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
 COUPLET_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' $(BINDINGS)/../Cargo.toml)
@@ -15,6 +16,7 @@ ifeq ($(origin FC),default)
 FC := gfortran
 endif
 FFLAGS ?= -O2
+PYTHON ?= python3
 MPIFC ?= mpif90
 MPIFFLAGS ?= -O2
 WITH_OASIS := $(shell command -v $(firstword $(MPIFC) :none))
@@ -36,14 +38,18 @@ ln -sf $2.so.$(COUPLET_VERSION) "$(destination)/lib/$2.so.$(COUPLET_ABI)"
 ln -sf $2.so.$(COUPLET_ABI) "$(destination)/lib/$2.so"
 endef
 
-.PHONY: install install-built install-oasis
+.PHONY: install install-all install-built install-oasis
 
-# Built apart from the command, the libraries do not need libnetcdf. FEATURES=netcdf lets them
-# read weight files.
+# Built apart from the command, the libraries load libnetcdf only to read a weight file.
+# FEATURES=netcdf links it instead.
 install:
 	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet $(if $(WITH_OASIS),-p couplet-oasis)
 	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet-c -p couplet-ddb --features "$(FEATURES)"
 	$(MAKE) -f $(BINDINGS)/install.mk install-built
+
+# The Python package goes into the environment of PYTHON, not under PREFIX.
+install-all: install
+	$(PYTHON) -m pip install $(BINDINGS)/..
 
 install-built: $(BUILT_FORTRAN)/couplet.f90 $(if $(WITH_OASIS),install-oasis)
 	install -d $(foreach dir,bin include/couplet lib/pkgconfig lib/cmake/Couplet,"$(destination)/$(dir)")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes sure that the system packages for the given purposes are there: build, test, bench.
+# Makes sure that the system packages for the given purposes are there: build, test, bench, earth, arm.
 # With apt it installs those that are missing. Elsewhere it names them and fails.
 set -eu
 
@@ -30,6 +30,11 @@ test  liboasis3-dev   test -d /usr/include/psmile.MPI1
 test  libnetcdff-dev  test -f /usr/include/netcdf.mod
 test  mpich           command -v mpirun.mpich
 test  libmpich-dev    echo "#include <mpi.h>" | mpicc.mpich -E -
+earth ferret-datasets test -f /usr/share/ferret-vis/data/etopo60.cdf
+earth python3-venv    python3 -c "import ensurepip"
+arm   qemu-user       command -v qemu-aarch64
+arm   gcc-aarch64-linux-gnu command -v aarch64-linux-gnu-gcc
+arm   libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
 '
 
 missing=$(echo "$table" | while read -r purpose package probe; do

@@ -43,6 +43,8 @@
 mod element;
 mod error;
 mod flat;
+#[cfg(test)]
+mod layering;
 mod memory;
 #[doc(hidden)]
 pub mod paths;
@@ -102,4 +104,5 @@ pub use time::{Calendar, Date, Filter, Lag, Origin, Period};
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/regridding.md")]
 #[doc = include_str!("../docs/pool.md")]
+#[doc = include_str!("../docs/decomposition.md")]
 struct Manual;

@@ -9,7 +9,7 @@ use crate::time::{Filter, Lag, Need};
 /// The key of the one grid that these tests use.
 const GRID: u64 = 1;
 
-fn grids() -> Grids {
+pub(crate) fn grids() -> Grids {
     [(GRID, Grid::named("r4x4").unwrap())].into_iter().collect()
 }
 

@@ -19,6 +19,7 @@ use crate::{
 
 /// Where the pieces of the plan lie in the data file, so that a task reads only those it needs.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(Default))]
 pub(crate) struct Index {
     pub arena: std::ops::Range<u64>,
     /// See [`Self::field`].

@@ -5,6 +5,8 @@ pub(crate) mod budget;
 mod index;
 pub(crate) mod launchers;
 pub(crate) mod messages;
+#[cfg(test)]
+mod pinned;
 mod restart;
 mod roll;
 pub(crate) mod shared;

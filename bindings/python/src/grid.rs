@@ -21,12 +21,8 @@ fn size(rows: Option<usize>, columns: usize) -> GridSize {
 
 /// From an array of `int64`, in which -1 is a hole.
 fn cell_list(cells: &Array<'_>) -> Result<Vec<usize>> {
-    let cells = Input::new(cells)?;
-    Ok(cells
-        .slice::<i64>()
-        .iter()
-        .map(|&cell| cell as usize)
-        .collect())
+    let cells = Input::<i64>::new(cells)?;
+    Ok(cells.slice().iter().map(|&cell| cell as usize).collect())
 }
 
 #[pymethods]
@@ -105,9 +101,9 @@ impl Grid {
         cells: &Array<'_>,
         places: [Array<'_>; 4],
     ) -> Result<Self> {
-        let [a, b, c, d] = places.each_ref().map(Input::new);
+        let [a, b, c, d] = places.each_ref().map(Input::<f64>::new);
         let places = [a?, b?, c?, d?];
-        let [lon, lat, lons, lats] = places.each_ref().map(|list| list.slice::<f64>());
+        let [lon, lat, lons, lats] = places.each_ref().map(Input::slice);
         let (size, cells) = (size(rows, columns), cell_list(cells)?);
         Ok(Self(couplet::Grid::part(
             size, &cells, lon, lat, lons, lats,
