@@ -2,7 +2,7 @@ CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 VENV := $(CARGO_TARGET_DIR)/venv/bin
 
-.PHONY: build demo test test-large test-network test-arm soak check-install lint build-packages test-packages test-build
+.PHONY: build demo test test-large test-network test-arm soak check-install lint build-packages install-packages test-packages test-build
 
 build: build-packages
 	$(CARGO) build --release
@@ -49,6 +49,7 @@ lint: test-build
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
+	$(VENV)/mypy examples/earth --allow-subclassing-any --allow-untyped-decorators
 
 test-build: test-packages
 	$(CARGO) build --workspace --features mpi --all-targets
@@ -56,6 +57,9 @@ test-build: test-packages
 
 build-packages:
 	@scripts/packages.sh build
+
+install-packages:
+	@FC=$(firstword $(FC)) scripts/packages.sh install
 
 test-packages:
 	@scripts/packages.sh build test
@@ -67,4 +71,4 @@ include benches/methods/bench.mk
 include benches/oasis/bench.mk
 include benches/real_model/bench.mk
 include examples/earth/earth.mk
-install: build-packages
+install: build-packages $(if $(FC),install-packages)

@@ -49,7 +49,7 @@ install:
 
 # The Python package goes into the environment of PYTHON, not under PREFIX.
 install-all: install
-	$(PYTHON) -m pip install $(BINDINGS)/..
+	$(PYTHON) -m pip install "$(abspath $(BINDINGS)/..)[xarray]"
 
 install-built: $(BUILT_FORTRAN)/couplet.f90 $(if $(WITH_OASIS),install-oasis)
 	install -d $(foreach dir,bin include/couplet lib/pkgconfig lib/cmake/Couplet,"$(destination)/$(dir)")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes sure that the system packages for the given purposes are there: build, test, bench, earth, arm.
+# Makes sure that the system packages for the given purposes are there: build, install, test, bench, earth, arm.
 # With apt it installs those that are missing. Elsewhere it names them and fails.
 set -eu
 
@@ -9,6 +9,7 @@ build gcc             command -v cc
 build libc6-dev       echo "#include <stdio.h>" | cc -E -
 build pkg-config      command -v pkg-config
 build libnetcdf-dev   pkg-config --exists netcdf
+install gfortran      command -v "${FC:-gfortran}"
 test  cdo             command -v cdo
 test  nco             command -v ncpdq
 test  netcdf-bin      command -v ncgen

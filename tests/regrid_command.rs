@@ -236,12 +236,18 @@ fn runoff_reaches_the_sea_that_a_mask_gives_and_its_weights_do_the_same() {
         ("--method runoff --mask sst", [30.0, 30.0]),
         ("--method runoff --mask sea --save-weights w.nc", [30.0; 2]),
         ("--weights w.nc --normalize cell", [30.0; 2]),
-        ("--method idw --neighbours 1 --mask sea", [10.0, 30.0]),
     ] {
         regrid(&folder, &format!("{command} {flags}"));
         let expected = [expected, [NAN; 2]].concat();
         assert_close(&folder.values("out.nc", "a"), &expected, 1e-6);
     }
+    // The one neighbour is sought among the cells that have data.
+    let lone = small(
+        "float a(lat, lon); a:_FillValue = -9.f;",
+        "a = _, _, _, 30;",
+    );
+    regrid(&lone, "in.nc out.nc --to in.nc --method idw --neighbours 1");
+    assert_eq!(lone.values("out.nc", "a"), [30.0; 4]);
     let unmasked = attempt(&folder, "in.nc out.nc --to r2x2 --mask sea");
     assert_refused(unmasked, "r2x2 has no variables");
     let ignored = attempt(&folder, "in.nc out.nc --to r2x2 --spread 100");

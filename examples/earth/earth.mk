@@ -8,7 +8,7 @@ EARTH_PATH = PATH="$(EARTH)/venv/bin:$(abspath $(CARGO_TARGET_DIR))/release:$$PA
 earth: $(EARTH)/venv/installed.txt build
 	$(EARTH)/venv/bin/pip install --quiet .
 	cp examples/earth/*.py examples/earth/experiment.toml $(EARTH)
-	cd $(EARTH) && export $(EARTH_PATH) && couplet run experiment.toml && python3 picture.py
+	cd $(EARTH) && export $(EARTH_PATH) && couplet run experiment.toml && python3 summary.py
 
 $(EARTH)/venv/installed.txt: examples/earth/requirements.txt
 	@scripts/packages.sh earth

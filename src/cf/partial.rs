@@ -85,6 +85,8 @@ impl Partial {
         if is_busy(&next)? {
             return Err(io::ErrorKind::ResourceBusy.into());
         }
+        // The present one may be the only copy of its records.
+        next.sync_data()?;
         fs::rename(&self.next, &self.path)?;
         self.locked = next;
         Ok(())

@@ -19,7 +19,7 @@ use crate::{
     show::{self, notice},
 };
 
-const PARTIAL: &str = ".partial";
+pub(super) const PARTIAL: &str = ".partial";
 
 /// Where a task's parts go.
 pub(crate) struct Folder {

@@ -289,11 +289,28 @@ impl Consume {
     pub(crate) fn for_regridding<'a>(
         options: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self> {
+        const KEYS: [&str; 13] = [
+            "method",
+            "weights",
+            "bounded",
+            "neighbours",
+            "spread",
+            "normalize",
+            "min_coverage",
+            "fill",
+            "conserve",
+            "vertical",
+            "missing",
+            "scale",
+            "offset",
+        ];
         let mut all = Consume::new();
         for (key, value) in options {
-            // This refuses the options that only a consumer has.
-            if key != "weights" {
-                syntax::one_option::<RegridOptions>(key, value)?;
+            if !KEYS.contains(&key) {
+                refuse!(
+                    "{key} = {value}: {}",
+                    crate::words::unknown("key", key, &KEYS)
+                );
             }
             all.set(key, value)?;
         }

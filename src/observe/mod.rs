@@ -19,11 +19,7 @@ mod peek;
 mod snapshot;
 mod streams;
 
-use std::{
-    cell::OnceCell,
-    sync::atomic::Ordering::Acquire,
-    time::{Duration, Instant},
-};
+use std::{cell::OnceCell, sync::atomic::Ordering::Acquire, time::Duration};
 
 pub use peek::Sample;
 pub use snapshot::{Blocked, ComponentState, Snapshot, Stage, TaskState, Usage};
@@ -83,11 +79,13 @@ impl Observer {
         patience: Duration,
         mut interrupted: impl FnMut() -> bool,
     ) -> Result<(Self, Duration)> {
-        let began = Instant::now();
-        while began.elapsed() < patience && Self::find(run)?.is_none() && !interrupted() {
-            std::thread::sleep(Duration::from_millis(20));
+        const PAUSE: Duration = Duration::from_millis(20);
+        let mut left = patience;
+        while !left.is_zero() && Self::find(run)?.is_none() && !interrupted() {
+            std::thread::sleep(PAUSE);
+            left = left.saturating_sub(PAUSE);
         }
-        Ok((Self::open(run)?, patience.saturating_sub(began.elapsed())))
+        Ok((Self::open(run)?, left))
     }
 
     /// Like [`Self::open`], with `None` if no live run has the name.

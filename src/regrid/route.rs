@@ -60,7 +60,7 @@ impl Route {
         check_room(cells, bytes_per_cell)?;
         match (options.is_runoff(), options.fill) {
             (true, _) => check_room(whole.saturating_add(self.source.surface().len()), 8),
-            (false, Fill::Creep) => check_room(whole, 5),
+            (false, Fill::Creep) => check_room(whole, 32),
             (false, Fill::None | Fill::Nearest) => Ok(()),
         }
     }

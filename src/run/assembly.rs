@@ -1,8 +1,6 @@
 //! Making whole grids of the parts that tasks have declared their fields on.
 
-use std::collections::{BTreeSet, HashMap};
-
-use indexmap::IndexMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
     Run,
@@ -39,49 +37,72 @@ pub(crate) fn explain(error: &Error, field: &str) -> Error {
     error.clone().context(context)
 }
 
+/// A field of a component. A name may be consumed more than once, so its uses in a task are counted.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct FieldKey {
+    name: String,
+    is_produced: bool,
+    component: String,
+    earlier_uses: usize,
+}
+
+/// The keys of a task's fields and of their grids, those that it produces first.
+fn fields_of(task: &Declarations) -> Vec<(FieldKey, u64)> {
+    let produced = task.produces.iter().map(|it| (true, &it.name, it.grid));
+    let consumed = task.consumes.iter().map(|it| (false, &it.name, it.grid));
+    let mut uses = HashMap::<_, usize>::new();
+    let key = |(is_produced, name, grid): (bool, &String, u64)| {
+        let count = uses.entry((is_produced, name.clone())).or_default();
+        let key = FieldKey {
+            name: name.clone(),
+            is_produced,
+            component: task.component.clone(),
+            earlier_uses: *count,
+        };
+        *count += 1;
+        (key, grid)
+    };
+    produced.chain(consumed).map(key).collect()
+}
+
 /// Puts whole grids in the place of parts. A field whose parts make none becomes a fault.
 pub(super) fn replace_parts(run: &Run, tasks: &mut [Declarations]) {
-    // By component, whether the field is produced, and its name.
-    let mut fields: IndexMap<(String, bool, String), Parts> = IndexMap::new();
-    for task in &*tasks {
-        let produced = task.produces.iter().map(|it| (true, &it.name, it.grid));
-        let consumed = task.consumes.iter().map(|it| (false, &it.name, it.grid));
-        for (side, name, key) in produced
-            .chain(consumed)
-            .filter(|it| task.parts.contains(&it.2))
-        {
-            let parts = fields.entry((task.component.clone(), side, name.clone()));
-            parts.or_default().insert((task.rank, key));
+    let mut fields = BTreeMap::<FieldKey, Parts>::new();
+    for task in tasks.iter().filter(|task| !task.parts.is_empty()) {
+        for (field, grid) in fields_of(task) {
+            if task.parts.contains(&grid) {
+                fields.entry(field).or_default().insert((task.rank, grid));
+            }
         }
     }
     // The first field by name stands for all that have the same parts.
-    fields.sort_by(|a, _, b, _| (&a.2, a.1).cmp(&(&b.2, b.1)));
     let (mut outcomes, mut wholes) = (HashMap::new(), HashMap::new());
-    for ((component, side, name), parts) in &fields {
-        let whole = outcomes.entry((component, parts)).or_insert_with(|| {
-            let whole = assemble(run, component, parts, &mut shared::watch(run));
-            whole.map_err(|error| explain(&error, name).to_string())
-        });
-        wholes.insert((component.clone(), *side, name.clone()), whole.clone());
+    for (field, parts) in &fields {
+        let whole = outcomes
+            .entry((&field.component, parts))
+            .or_insert_with(|| {
+                let whole = assemble(run, &field.component, parts, &mut shared::watch(run));
+                whole.map_err(|error| explain(&error, &field.name).to_string())
+            });
+        wholes.insert(field, whole.clone());
     }
-    for task in tasks {
-        let mut replace = |side: bool, name: &String, grid: &mut u64| {
-            let whole = wholes.get(&(task.component.clone(), side, name.clone()));
-            match whole.filter(|_| task.parts.contains(grid)) {
+    for task in tasks.iter_mut().filter(|task| !task.parts.is_empty()) {
+        let mut fields = fields_of(task).into_iter();
+        let mut replace = |grid: &mut u64| {
+            let (field, _) = fields.next().expect("there is a key for each field");
+            match wholes.get(&field).filter(|_| task.parts.contains(grid)) {
                 None => {}
                 Some(Ok(whole)) => *grid = *whole,
                 Some(Err(fault)) => {
                     task.faults.push(fault.clone());
                     // Its consumers are then not told that nobody produces it.
-                    task.configured[0].extend(side.then(|| name.clone()));
+                    task.configured[0].extend(field.is_produced.then_some(field.name));
                     return false;
                 }
             }
             true
         };
-        task.produces
-            .retain_mut(|it| replace(true, &it.name, &mut it.grid));
-        task.consumes
-            .retain_mut(|it| replace(false, &it.name, &mut it.grid));
+        task.produces.retain_mut(|it| replace(&mut it.grid));
+        task.consumes.retain_mut(|it| replace(&mut it.grid));
     }
 }

@@ -137,7 +137,7 @@ pub fn grids_in_parts_cross_and_give_the_bits_of_the_whole() {
         let folder = Folder::default();
         match given {
             "part" => drop(folder.runs_as_on_one_host(&["a", "b"], &text.concat())),
-            _ => drop(folder.runs(&text.concat())),
+            _ => folder.runs(&text.concat()),
         }
         folder.logs("logs")
     };

@@ -90,6 +90,8 @@ impl Folder {
     /// Makes a NetCDF-4 file from the inside of a CDL text.
     pub fn ncgen(&self, name: &str, cdl: &str) -> PathBuf {
         fs::write(self.path("text.cdl"), format!("netcdf file {{ {cdl} }}")).unwrap();
+        // Another test's child may have inherited HDF5's lock on a file of this name.
+        let _ = fs::remove_file(self.path(name));
         self.run(&format!("ncgen -4 -o {name} text.cdl"));
         fs::remove_file(self.path("text.cdl")).unwrap();
         self.path(name)

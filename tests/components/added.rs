@@ -83,3 +83,46 @@ fn an_analysis_may_come_and_a_long_lag_may_go_but_other_variables_need_a_new_fil
     leg(&folder, 10, &analysed("b.nc"));
     assert_close(&folder.values("b.nc", "m"), &[8.0, 9.0, 10.0], 1e-12);
 }
+
+const DAILY: &str = "file = 'a.nc'\nconsume.v = { every = '1d' }";
+
+/// The checkpoint of this day.
+fn checkpoint(folder: &Folder, day: u32) -> std::path::PathBuf {
+    let name = folder.path("").file_name().unwrap().display().to_string();
+    folder.path(&format!("checkpoints/added{name}-{}", day * 86400))
+}
+
+#[test]
+fn the_latest_checkpoint_may_be_one_that_a_kill_left_whole_but_unnamed() {
+    let folder = Folder::default();
+    folder.days(20);
+    leg(&folder, 4, DAILY);
+    let last = checkpoint(&folder, 3);
+    let _ = std::fs::remove_dir_all(checkpoint(&folder, 4));
+    std::fs::rename(&last, format!("{}.partial", last.display())).unwrap();
+    // A run that went on from day 1 would write this one again.
+    std::fs::remove_dir_all(checkpoint(&folder, 2)).unwrap();
+    leg(&folder, 6, DAILY);
+    assert!(
+        !checkpoint(&folder, 2).exists(),
+        "the run went on from day 1"
+    );
+    assert_close(
+        &first_cells(&folder, "a.nc", "v")[..6],
+        &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0],
+        0.0,
+    );
+}
+
+#[test]
+fn a_latest_checkpoint_that_is_older_than_an_earlier_one_gets_a_notice() {
+    let folder = Folder::default();
+    folder.days(20);
+    leg(&folder, 4, DAILY);
+    assert!(!leg(&folder, 5, DAILY).contains("written later"));
+    let manifest = std::fs::File::open(checkpoint(&folder, 2).join("manifest.json")).unwrap();
+    let soon = std::time::SystemTime::now() + std::time::Duration::from_secs(60);
+    manifest.set_modified(soon).unwrap();
+    let said = leg(&folder, 6, DAILY);
+    assert!(said.contains("172800 was written later"), "{said}");
+}

@@ -367,3 +367,25 @@ fn one_task_reads_a_weight_file_for_all_tasks_and_fields() {
     });
     assert_eq!(values(tasks), [[12.0, 16.0]; 3]);
 }
+
+#[test]
+fn one_name_may_be_consumed_on_two_grids_in_parts() {
+    let run = Run::new(&["a"]);
+    let tasks = run.tasks("a", 2, |a| {
+        let (source, rank) = (Grid::named("r4x1")?, a.rank());
+        let tile = Tile::share(&source, rank, 2);
+        let mut sent = a.produce("f", &source, Produce::new().every(1).tile(tile.clone()))?;
+        let mut consume = |first_lon: f64| {
+            let lon = [first_lon + 180.0 * rank as f64];
+            let point = Grid::part(2, &[rank], &lon, &[0.0], &[], &[])?;
+            a.consume("f", &point, Consume::new().method(Method::Nearest))
+        };
+        let [mut west, mut east] = [consume(0.0)?, consume(90.0)?];
+        a.start()?;
+        sent.send(0.0, &[1.0, 2.0, 3.0, 4.0][..tile.array_len(&source)])?;
+        let mut got = [0.0_f64; 2];
+        west.get(0.0, &mut got[..1])?;
+        east.get(0.0, &mut got[1..]).map(|_| got)
+    });
+    assert_eq!(values(tasks), [[1.0, 2.0], [3.0, 4.0]]);
+}

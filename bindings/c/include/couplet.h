@@ -14,6 +14,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// In a list of cells, an element of the array that is no cell.
+#define COUPLET_HOLE SIZE_MAX
+
 #ifndef __cplusplus
 // A list of options in place: COUPLET_OPTIONS("every=1h", "units=K").
 #define COUPLET_OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -135,7 +138,8 @@ typedef struct couplet_tile {
   // The number of `levels`.
   size_t level_count;
   // In place of a rectangle, the indices `y * nx + x` of the cells that the array holds, in its
-  // order; `nx` is then their number.
+  // order; `nx` is then their number. An element at COUPLET_HOLE is neither read nor written, and a
+  // consumer may have a cell more than once.
   const size_t *cells;
 } couplet_tile;
 
@@ -163,6 +167,15 @@ typedef struct couplet_info {
   // The calendar of that date, or NULL.
   const char *calendar;
 } couplet_info;
+
+// The messages of all tasks, which last until the next `couplet_all_gather` or the component's end.
+typedef struct couplet_messages {
+  // The number of tasks.
+  size_t count;
+  // Message `i` has the bytes from `starts[i]` up to `starts[i + 1]`.
+  const size_t *starts;
+  const uint8_t *bytes;
+} couplet_messages;
 
 // A field as its producer declared it. The strings last as long as the component that asked.
 typedef struct couplet_offer {
@@ -255,6 +268,28 @@ int couplet_grid_unstructured(const double *lon,
                               const double *corner_lat,
                               struct couplet_grid *grid);
 
+// Cells that have numbers and no coordinates: `ny` rows of `nx`, or with `ny` = 0 just `nx`. A field on
+// them can be copied to a grid like it, or regridded by a file of weights.
+int couplet_grid_indexed(size_t nx,
+                         size_t ny,
+                         struct couplet_grid *grid);
+
+// One task's part of a curvilinear grid of `ny` rows of `nx` cells, or with `ny` = 0 of an unstructured
+// one of `nx`. It has the `count` `cells` with these indices, or COUPLET_HOLE. The centres, so many
+// `corners` each (0 for none), and any mask or angles have an entry for each of those.
+//
+// Its fields' tile is `cells` by default. At the start, a component's parts become one grid.
+int couplet_grid_part(size_t nx,
+                      size_t ny,
+                      const size_t *cells,
+                      size_t count,
+                      const double *lon,
+                      const double *lat,
+                      size_t corners,
+                      const double *corner_lon,
+                      const double *corner_lat,
+                      struct couplet_grid *grid);
+
 // A grid that is rectilinear around a north pole at this longitude and latitude, all in degrees.
 int couplet_grid_rotated(const double *rlon,
                          size_t nx,
@@ -309,6 +344,15 @@ int couplet_join(const char *name, const char *const *options, struct couplet_co
 
 // The task's rank, the run's times and more.
 int couplet_component_info(struct couplet_component component, struct couplet_info *info);
+
+// Gives `size` bytes to all tasks of the components `among`, which has commas between them, and gets
+// theirs: by component in that order, then by rank. All of those tasks make the same calls in the same
+// order, before `couplet_discover` and `couplet_start`.
+int couplet_all_gather(struct couplet_component component,
+                       const char *among,
+                       const void *message,
+                       size_t size,
+                       struct couplet_messages *messages);
 
 // Asks how `field` is produced by `source`, or with NULL by any component. It waits until the other
 // tasks have called `couplet_start` or this, and returns COUPLET_NO_DATA if nobody produces it.

@@ -260,7 +260,7 @@ def test_the_annotations_name_every_option_that_a_model_can_use(run):
             (lambda **o: task.produce("f", ONE, **o), couplet.ProduceOptions, built_in),
             (lambda **o: task.consume("f", ONE, **o), couplet.ConsumeOptions, built_in),
             (lambda **o: couplet.Regridder(ONE, ONE, **o), couplet.RegridOptions, set()),
-            (run.alone, couplet.RunOptions, {"name", "logs", "bind"}),
+            (run.alone, couplet.RunOptions, {"name", "logs", "bind", "host_timeout"}),
         ]:
             assert known(call) - others == set(annotated.__annotations__)
         task.start()

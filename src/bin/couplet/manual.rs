@@ -36,7 +36,9 @@ fn parse_calls(script: &str) -> usize {
     let script = script.replace("\\\n", "");
     let lines = script.lines().filter_map(shlex::split);
     let calls = lines.filter_map(|words| {
-        let words = words.into_iter();
+        let words = words
+            .into_iter()
+            .filter(|word| !word.starts_with("PREFIX="));
         let call = words.skip_while(|word| word.rsplit('/').next() != Some("couplet"));
         let call = Vec::from_iter(call.take_while(|word| !word.starts_with(['&', '|', '>', ':'])));
         (call.len() > 1).then_some(call)
@@ -72,7 +74,20 @@ fn the_manuals_experiment_files_parse() {
         // An excerpt may leave out the components, or what they are.
         let mut file: Table = sample.parse().unwrap();
         let components = file.entry("component").or_insert(toml!([model]).into());
-        for (name, section) in components.as_table_mut().unwrap() {
+        let components = components.as_table_mut().unwrap();
+        let fields = components
+            .values()
+            .filter_map(|it| it.get("consume")?.as_table());
+        let sources = fields
+            .flat_map(Table::values)
+            .filter_map(|it| it.get("source"));
+        let sources = sources.flat_map(|it| it.as_array().cloned().unwrap_or(vec![it.clone()]));
+        for source in Vec::from_iter(sources) {
+            components
+                .entry(source.as_str().unwrap())
+                .or_insert(Table::new().into());
+        }
+        for (name, section) in components {
             let section = section.as_table_mut().unwrap();
             if !section.contains_key("kind") && !section.contains_key("command") {
                 section.extend(match name.as_str() {

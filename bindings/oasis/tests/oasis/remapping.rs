@@ -75,7 +75,8 @@ fn without_a_file_the_weights_come_from_the_grids_that_the_models_write() {
             [f64::NAN, f64::NAN, 20., 0.],
         ),
         ("BILINEAR LR SCALAR LATLON 1", [15., 20., 20., 0.]),
-        ("BICUBIC LR SCALAR LATLON 1", [f64::NAN, f64::NAN, 20., 0.]),
+        // The slope goes on into the land.
+        ("BICUBIC LR SCALAR LATLON 1", [15., 25., 20., 0.]),
         ("DISTWGT LR SCALAR LATLON 1 2", [15., 20., 20., 0.]),
         ("GAUSWGT LR SCALAR LATLON 1 2 1.0", [15., 20., 20., 0.]),
     ];

@@ -6,6 +6,9 @@
 //!   -> convert, store
 //! ```
 
+mod fill;
+mod source_integral;
+
 use std::{
     cell::Cell,
     ops::Range,
@@ -16,7 +19,7 @@ use parking_lot::Mutex;
 
 use super::{
     kernels::{Block, KernelScratch},
-    options::{Conserve, Vertical},
+    options::Conserve,
     plan::{Binding, BoundTile, Plan},
     route::Route,
     simd::{LANES, Plane},
@@ -27,7 +30,7 @@ use super::{
         finish::{Formula, times_cover},
         in_place::apply_in_place,
         integrals::{self, Correction, Integrand, Moments},
-        read::{Footprint, Input, PLANES, ReadScratch, Reader},
+        read::{Input, PLANES, ReadScratch, Reader},
         repair::{Pattern, RepairScratch},
         store::Destination,
         vector,
@@ -385,126 +388,5 @@ impl Pass<'_, '_> {
             Count::Moments => totals.moments[it.k - self.first_level].add(integrand.moments()),
             _ => integrand.add_exactly(&mut totals.integral, &mut scratch.spare[0]),
         }
-    }
-
-    /// Gives each hole the value of its donor; and beside a fraction, the donor's weights.
-    fn fill(&self, it: &mut Regridded, coast: &Coast, scratch: &mut StageScratch) {
-        let Self {
-            route,
-            reader,
-            plan,
-            producers,
-            ..
-        } = *self;
-        let StageScratch {
-            read,
-            donors: input,
-            valid,
-            spare: [weights, _],
-            ..
-        } = scratch;
-        let (k, level) = (it.k, &self.whole_levels[it.k - self.first_level]);
-        let choose =
-            |among: &Candidates| among.donors(route, producers, &it.block.target, &coast.holes);
-        let by_masks = coast.donors.get_or_init(|| {
-            choose(
-                level
-                    .unmasked
-                    .get_or_init(|| Candidates::unmasked(route, k, producers)),
-            )
-        });
-        let Some(mut donors) = by_masks.as_ref() else {
-            return;
-        };
-        let (levels, count) = (route.vertical.of(k), coast.holes.len());
-        reader.read(&donors.footprint, k, input, read);
-        if input.weights(levels, count, weights).contains(&0.0) {
-            let source = (reader, plan.whole_source(route, producers));
-            let among = level
-                .valid
-                .get_or_init(|| Candidates::valid((route, k), source, input, read));
-            let known = it.memo.donors.take().filter(|known| known.0 == among.hash);
-            let known = it
-                .memo
-                .donors
-                .insert(known.unwrap_or_else(|| Box::new((among.hash, choose(among)))));
-            let Some(by_data) = &known.1 else { return };
-            donors = by_data;
-            reader.read(&donors.footprint, k, input, read);
-            input.weights(levels, count, weights);
-        }
-        if let Some(creeping) = plan.creeping.get(k) {
-            let crept = level
-                .crept
-                .get_or_init(|| creeping.read((route, k), reader, read));
-            let holes = donors.holes.cells().map(|cell| route.target.twin(cell));
-            creeping.replace_donors(crept, holes, input, weights);
-        }
-
-        let [values, others @ ..] = &mut input.planes;
-        let (others, fractions) = others[..reader.planes() - 1].split_at(reader.components - 1);
-        if let Some(wanted) = reader.wanted {
-            vector::from_cartesian((&donors.holes, &route.target), wanted, values, others);
-        }
-        let formula = Formula {
-            min_coverage: 0.0,
-            ..self.formula
-        };
-        formula.apply(
-            values,
-            [fractions.first().unwrap_or(weights), weights],
-            (None, 1.0),
-        );
-        for (&hole, &value) in coast.holes.iter().zip(&**values) {
-            it.values[hole] = value;
-        }
-        if let ([fractions], Some(regridded)) = (fractions, it.others.last_mut()) {
-            for (i, &hole) in coast.holes.iter().enumerate() {
-                (regridded[hole], valid[hole]) = (fractions[i], weights[i]);
-            }
-        }
-    }
-
-    /// The source's integral over a footprint, for the tile's level `k`.
-    pub fn source_integral(&self, footprint: &Footprint, k: usize, scratch: &mut Scratch) -> f64 {
-        let Self {
-            route,
-            reader,
-            formula,
-            ..
-        } = *self;
-        let (input, StageScratch { read, valid, .. }) =
-            (&mut scratch.inputs[0], &mut scratch.stages);
-        let (patch, levels) = (&footprint.patch, route.vertical.of(k));
-        reader.read(footprint, k, input, read);
-        // Between two levels, a value holds for its whole cell even if one of them is missing.
-        let between = route.options.vertical == Vertical::Linear && levels.len() > 1;
-        let has_offset = formula.offset != 0.0;
-        if between || has_offset && !reader.has_fraction {
-            input.weights(levels, patch.len(), valid);
-        }
-        let [values, weights, ..] = &mut input.planes;
-        if has_offset && !reader.has_fraction {
-            weights.resize(patch.len()).copy_from_slice(valid);
-        }
-        let integral = |values: &mut [f64]| {
-            if between {
-                integrals::divide(values, valid);
-            }
-            let grid = &route.source;
-            Integrand {
-                patch,
-                grid,
-                values,
-                shares: None,
-            }
-            .moments()[0]
-        };
-        let offsets = if has_offset {
-            formula.offset * integral(weights)
-        } else {
-            0.0
-        };
-        (formula.scale * integral(values) + offsets) * route.vertical.cover[k]
     }
 }
