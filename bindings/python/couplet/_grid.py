@@ -220,6 +220,8 @@ class Grid:
         places = [take(lon, listed.shape, FLOAT64, "lon"), take(lat, listed.shape, FLOAT64, "lat")]
         if corner_lon is None and corner_lat is None:
             places += [np.empty(0), np.empty(0)]
+        elif corner_lon is None or corner_lat is None:
+            raise InvalidError("give both corner_lon and corner_lat, or neither")
         else:
             shape = (len(listed), *numbers(corner_lon, "corner_lon").shape[-1:])
             places.append(take(corner_lon, shape, FLOAT64, "corner_lon"))

@@ -82,6 +82,9 @@ struct Other {
     left: Option<Option<Error>>,
 }
 
+// The run that it shares is made for processes that die at any moment, so a panic harms it no more.
+impl std::panic::UnwindSafe for Relay {}
+
 impl Relay {
     /// Joins the run that a [`Supervisor`](crate::launch::Supervisor) has made of
     /// [`Host::experiment`], before any task is started.
