@@ -3,7 +3,7 @@
 OASIS_BENCH := benches/oasis
 OASIS_BENCH_FC := mpif90.openmpi -O2 $(OASIS_BENCH)/exchange.F90
 
-.PHONY: bench-oasis bench-oasis-check bench-oasis-release
+.PHONY: bench-oasis bench-oasis-check
 
 bench: $(if $(filter-out oasis,$(ONLY)),,bench-oasis)
 bench-check: bench-oasis-check
@@ -17,10 +17,7 @@ bench-oasis: $(BENCH)/release/exchange-couplet $(BENCH)/bin/exchange-oasis
 bench-oasis-check: $(BENCH)/debug/exchange-couplet $(BENCH)/bin/exchange-oasis
 	python3 $(OASIS_BENCH)/compare.py --check $^
 
-bench-oasis-release: test-packages
-	$(CARGO) build --release -p couplet -p couplet-oasis
-
-$(BENCH)/release/exchange-couplet: bench-oasis-release
+$(BENCH)/release/exchange-couplet: bench-release
 $(BENCH)/debug/exchange-couplet: test-build
 $(BENCH)/%/exchange-couplet: $(OASIS_BENCH)/exchange.F90
 	$(MAKE) -f bindings/install.mk install-oasis BUILT=$(CARGO_TARGET_DIR)/$* PREFIX=$(@D)/prefix MPIFC=mpif90.openmpi

@@ -148,6 +148,8 @@ int main(void) {
     for (int left = means * STEPS_PER_MEAN; left > 0; left--) coupler_step(&model, step++, out, in);
     struct spent steps = since(start);
 
+    coupler_drain();
+
     double error = 0;
     for (size_t at = 0; at < model.count; at++) {
         double off = model.is_sea[at] ? fabs(in[at] - out[at]) : 0;

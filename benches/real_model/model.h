@@ -28,6 +28,8 @@ void coupler_join(struct model *model);
 void coupler_start(const struct model *model);
 // Sends `out` as every field, and gets each into `in`. Returns whether that was due.
 bool coupler_step(const struct model *model, int step, double *out, double *in);
+// Returns once no other task needs anything more from this one.
+void coupler_drain(void);
 void coupler_finish(void);
 
 void *allocate(size_t count, size_t size);

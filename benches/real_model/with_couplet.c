@@ -69,4 +69,6 @@ bool coupler_step(const struct model *model, int step, double *out, double *in) 
     return status == COUPLET_OK;
 }
 
+void coupler_drain(void) {}
+
 void coupler_finish(void) { check(couplet_finish(component)); }

@@ -152,6 +152,9 @@ bool coupler_step(const struct model *model, int step, double *out, double *in) 
     return action == YAC_ACTION_COUPLING;
 }
 
+// A put returns before its message has left, and only calls to MPI move that on.
+void coupler_drain(void) { MPI_Barrier(MPI_COMM_WORLD); }
+
 void coupler_finish(void) {
     yac_cfinalize();
     MPI_Finalize();

@@ -153,7 +153,7 @@ def by_couplet(
 
 def main() -> None:
     run = yac.YAC()
-    run.def_calendar(yac.Calendar.PROLEPTIC_GREGORIAN)
+    yac.def_calendar(yac.Calendar.PROLEPTIC_GREGORIAN)
     run.def_datetime("2000-01-01T00:00:00", "2001-01-01T00:00:00")
     component, cells = run.def_comp(OWN), Cells(GRIDS[RANK])
     expected = temperature(cells.lon, cells.lat)

@@ -61,7 +61,8 @@ pub(crate) struct Window {
     floats: Vec<f64>,
     integers: Vec<i128>,
     /// A cell has had `common` plus its count of valid samples. While floats have no gaps, only the
-    /// former changes. Counts are `f64`, which keeps the loops in one lane width.
+    /// former changes. Counts are `f64`, which keeps the loops in one lane width. Plain floats have none
+    /// until their first gap.
     counts: Vec<f64>,
     common: f64,
     /// Whether any of `counts` may differ from 0.
@@ -80,7 +81,7 @@ impl Window {
             source,
             floats: vec![0.0; cells_if(!exact)],
             integers: vec![0; cells_if(exact)],
-            counts: vec![0.0; cells],
+            counts: vec![0.0; cells_if(exact || source.fraction)],
             common: 0.0,
             uneven: false,
             stale: false,
@@ -124,22 +125,33 @@ impl Window {
             self.uneven = true;
             return with_dtype!(values.dtype, T => self.add_each::<T>(at, values.typed(), fractions));
         }
-        let (start, end) = (self.stale.then_some(self.start().0), at + values.len());
         let sentinel = self.source.missing.unwrap_or(f64::NAN);
-        let (totals, counts) = (&mut self.floats[at..end], &mut self.counts[at..end]);
-        self.uneven |= match values.dtype {
-            DType::F32 => fold_floats(
+        match values.dtype {
+            DType::F32 => self.add_floats(at, values.typed(), sentinel as f32),
+            _ => self.add_floats(at, values.typed(), sentinel),
+        }
+        if at + values.len() == self.floats.len() {
+            (self.common, self.stale) = (self.common + 1.0, false);
+        }
+    }
+
+    fn add_floats<T: Float>(&mut self, at: usize, values: &[T], sentinel: T) {
+        /// So many values are still in the cache when their gaps are counted.
+        const AT_ONCE: usize = 1024;
+        let start = self.stale.then_some(self.start().0);
+        for (at, values) in (at..).step_by(AT_ONCE).zip(values.chunks(AT_ONCE)) {
+            let cells = at..at + values.len();
+            if fold_floats(
                 self.filter,
                 start,
-                values.typed(),
-                sentinel as f32,
-                totals,
-                counts,
-            ),
-            _ => fold_floats(self.filter, start, values.typed(), sentinel, totals, counts),
-        };
-        if end == self.counts.len() {
-            (self.common, self.stale) = (self.common + 1.0, false);
+                values,
+                sentinel,
+                &mut self.floats[cells.clone()],
+            ) {
+                self.uneven = true;
+                self.counts.resize(self.floats.len(), 0.0);
+                count_gaps(values, sentinel, &mut self.counts[cells]);
+            }
         }
     }
 
@@ -234,6 +246,8 @@ impl Window {
         if std::mem::take(&mut self.stale) {
             self.floats.fill(start);
         }
+        self.counts
+            .resize(self.floats.len().max(self.integers.len()), 0.0);
         self.counts.iter_mut().for_each(|count| *count += common);
         self.uneven = true;
         [
@@ -246,16 +260,15 @@ impl Window {
 }
 
 vectorized! {
-    /// Folds the valid values into the totals, or into `start` if there is one, and takes 1 off the
-    /// count of each other cell. True if there was any.
+    /// Folds the valid values into the totals, or into `start` if there is one. True if any
+    /// value was not valid.
     fn fold_floats<T: Float>(
         simd; filter: Filter, start: Option<f64>, values: &[T], sentinel: T, totals: &mut [f64],
-        counts: &mut [f64],
     ) -> bool {
         let (sentinel, mut uneven) = (sentinel.to_f64(), false);
         let (values, last_values) = values.as_chunks();
-        let ((totals, last_totals), (counts, last_counts)) = (totals.as_chunks_mut(), counts.as_chunks_mut());
-        for ((totals, counts), values) in totals.iter_mut().zip(counts).zip(values) {
+        let (totals, last_totals) = totals.as_chunks_mut();
+        for (totals, values) in totals.iter_mut().zip(values) {
             let values = T::load(simd, values);
             let old = match start {
                 Some(start) => f64x8::splat(simd, start),
@@ -268,12 +281,9 @@ vectorized! {
             };
             let valid = values.simd_eq(values) & !values.simd_eq(sentinel);
             *totals = valid.select(new, old).into();
-            if valid.any_false() {
-                let old = f64::load(simd, counts);
-                (*counts, uneven) = (valid.select(old, old - 1.0).into(), true);
-            }
+            uneven |= valid.any_false();
         }
-        for ((total, count), value) in last_totals.iter_mut().zip(last_counts).zip(last_values) {
+        for (total, value) in last_totals.iter_mut().zip(last_values) {
             let (old, value) = (start.unwrap_or(*total), value.to_f64());
             let valid = !value.is_nan() && value != sentinel;
             *total = match filter {
@@ -282,10 +292,19 @@ vectorized! {
                 Filter::Mean | Filter::Sum if valid => old + value,
                 _ => old,
             };
-            *count -= f64::from(!valid);
             uneven |= !valid;
         }
         uneven
+    }
+}
+
+vectorized! {
+    /// Takes 1 off the count of each cell whose value is not valid.
+    fn count_gaps<T: Float>(values: &[T], sentinel: T, counts: &mut [f64]) {
+        for (count, value) in counts.iter_mut().zip(values) {
+            let value = value.to_f64();
+            *count -= if value.is_nan() | (value == sentinel.to_f64()) { 1.0 } else { 0.0 };
+        }
     }
 }
 
