@@ -129,7 +129,7 @@ class WorldOcean(VerosSetup):
         heat = np.where(liquid, flux["qnet"], np.maximum(flux["qnet"], 0))
         own.forc_temp_surface = wet * heat / (HEAT_CAPACITY * density)
         water = flux["fresh_water"] + flux["rivers"]
-        own.forc_salt_surface = -wet * SALINITY * water / FRESH_DENSITY
+        own.forc_salt_surface = wet * -SALINITY * water / FRESH_DENSITY
 
     @veros_routine
     def set_diagnostics(self, state: Any) -> None:

@@ -30,13 +30,14 @@ def draw(last: xr.Dataset) -> None:
 
 def water_budget() -> str:
     """What fell beside the ocean's cells must have come to them by way of the rivers."""
-    budgets = {it["field"]: it for it in json.loads(Path("logs/run.json").read_text())["budgets"]}
+    record = json.loads(Path("logs/run.json").read_text())
+    budgets = {it["field"]: it["figures"] for it in record["budgets"]}
     fallen, rivers = budgets["fresh_water"], budgets["rivers"]
     parts = {
         "rain less evaporation, on the whole Earth": fallen["sent"],
         "received from above": fallen["received"],
         "received from rivers": rivers["received"],
-        "still on its way": fallen["in_flight"] + rivers["in_flight"],
+        "still on its way": fallen["in flight"] + rivers["in flight"],
     }
     total, *shares = parts.values()
     parts["residual"] = total - sum(shares)

@@ -15,7 +15,7 @@ use super::{
     threads::Threads,
     tiles::{bits, placement::Placement, producers::Producers, stretch::Stretch},
 };
-use crate::{error::Result, grid::Tile};
+use crate::{error::Result, grid::Tile, memory::check_room};
 
 /// What a block needs beside its weights.
 pub(super) struct Binding {
@@ -51,6 +51,9 @@ impl BoundTile {
     fn new(route: &Route, tile: &Tile, producers: &Producers, threads: &Threads) -> Result<Self> {
         let (grid, tile) = (&route.target, Stretch::of_tile(tile, &route.target));
         let blocks = Blocks::shared(route, &tile, threads)?;
+        // Towards a very coarse grid one block has much of the source, which a get holds as `f64`.
+        let largest = blocks.all.iter().map(|block| block.source.len()).max();
+        check_room(largest.unwrap_or(0), size_of::<f64>())?;
         let patches = Vec::from_iter(blocks.all.iter().map(|block| &block.target));
         let per_level = grid.mask().is_some_and(|mask| mask.len() == grid.len());
         let bind = |(block, placement): (&Block, Placement)| {

@@ -265,7 +265,9 @@ fn a_grid_too_large_for_the_process_is_an_error_with_any_option() {
         ("conserve", "global"),
         ("budget", "true"),
     ];
-    for (key, value) in options {
+    // With more room, a budget gets as far as regridding backwards.
+    let cases = options.map(|option| (option, 200)).into_iter();
+    for ((key, value), mebibytes) in cases.chain([(("budget", "true"), 950)]) {
         let run = Run::new(&["a"]);
         let task = run.task("a", |task| {
             let [small, large] = [Grid::named("r8x4")?, Grid::named("r40000x20000")?];
@@ -273,7 +275,7 @@ fn a_grid_too_large_for_the_process_is_an_error_with_any_option() {
             wanted.set(key, value)?;
             task.produce("x", &small, Produce::new().every(1))?;
             task.consume("x", &large, wanted)?;
-            limit_memory(200 << 20);
+            limit_memory(mebibytes << 20);
             task.start()
         });
         task.fails(Memory, &["there is no memory for", "ulimit -v"]);
