@@ -191,7 +191,11 @@ impl Wiring<'_> {
         }
         let gets = item(&planned.sources, 0)?.demand.gets;
         let timeline = Timeline::new(gets, task.settings.start_time, wanted.skip);
-        Ok(Inlet::new(timeline, planned, readers, sources, delivery))
+        let mut inlet = Inlet::new(timeline, planned, readers, sources, delivery);
+        if let Some(at) = planned.board {
+            inlet.board = Some((arena.slice(at.offset, at.words)?, at.task));
+        }
+        Ok(inlet)
     }
 
     fn delivery(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Delivery> {

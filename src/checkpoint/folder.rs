@@ -84,6 +84,11 @@ impl Folder {
             Ok(parts == tasks && File::create_new(staging.join(CLAIM)).is_ok())
         };
         match hand_in() {
+            // The claim was made in a folder that another task had just published and cleared of its own.
+            Ok(true) if !staging.exists() => {
+                let _ = fs::remove_file(self.path(time, "").join(CLAIM));
+                return Ok(false);
+            }
             Ok(true) => {}
             // Another task has seen this part and published the folder.
             Err(_) if !staging.exists() && self.path(time, "").exists() => return Ok(false),
@@ -169,7 +174,9 @@ const CLAIM: &str = "manifest.claim";
 fn sync_and_list(dir: &Path) -> io::Result<BTreeMap<String, u64>> {
     let mut files = BTreeMap::new();
     for entry in WalkDir::new(dir) {
-        let entry = entry?;
+        // Its own error would not show the cause.
+        let entry =
+            entry.map_err(|error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
         let kind = entry.file_type();
         if kind.is_file() || kind.is_dir() {
             File::open(entry.path())?.sync_all()?;

@@ -1,13 +1,17 @@
 //! Where everything lies in the arena.
 //!
-//! Heads, tags, stamps, cursors, wait lists and stopwatches come first. Then come the slots, task by
+//! Heads, tags, stamps, cursors, wait lists, stopwatches and boards come first. Then come the slots, task by
 //! task, so that each producer reserves one range of whole pages. Last come the spare slots of elastic
 //! rings, which have no pages until they are needed.
 
+use indexmap::IndexMap;
 use shm_layout::{Awaited, Counter, LINE, Stopwatch};
 
-use super::{Grids, Plan, depth, faults::Faults};
-use crate::shm::{HUGE_PAGE, RingAt, SparesAt};
+use super::{BoardAt, Input, Plan, depth, faults::Faults};
+use crate::{
+    regrid::{Board, Conserve},
+    shm::{HUGE_PAGE, RingAt, SparesAt},
+};
 
 const MAX_DEPTH: usize = 1 << 20;
 /// The most spare slots of an elastic ring.
@@ -36,7 +40,8 @@ impl BumpAllocator {
     }
 }
 
-pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &mut Faults) {
+pub(super) fn place(plan: &mut Plan, components: usize, input: &Input, faults: &mut Faults) {
+    let grids = input.grids;
     let horizon = depth::horizon(&plan.fields);
     let mut control = BumpAllocator::default();
     let mut slots = vec![BumpAllocator::default(); plan.tasks.len()];
@@ -80,6 +85,7 @@ pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &
             }
         }
     }
+    place_boards(plan, input, &mut control);
     plan.control_bytes = control.0.next_multiple_of(PAGE);
     plan.arena_bytes = plan.control_bytes;
     for (task, allocated) in plan.tasks.iter_mut().zip(slots) {
@@ -98,6 +104,43 @@ pub(super) fn place(plan: &mut Plan, components: usize, grids: &Grids, faults: &
         for stream in &mut field.streams {
             for (ring, (seat, _)) in stream.rings.iter_mut().zip(field.parts.iter()) {
                 ring.slots += plan.tasks[*seat].slots.start;
+            }
+        }
+    }
+}
+
+/// Gives one board to the inlets of a component that differ in nothing but their tiles.
+fn place_boards(plan: &mut Plan, input: &Input, control: &mut BumpAllocator) {
+    let mut groups = IndexMap::<_, (usize, Vec<[usize; 2]>)>::new();
+    for &(seat, task) in &input.order {
+        let inlets = plan.tasks[seat].inlets.iter().zip(&task.consumes);
+        for (number, (inlet, wanted)) in inlets.enumerate() {
+            let conserves = wanted.regrid.conserve == Conserve::Global;
+            let Some(inlet) = inlet.as_ref().filter(|_| conserves) else {
+                continue;
+            };
+            let source = &inlet.sources[0];
+            let streams = Vec::from_iter(source.readers.iter().map(|id| [id.field, id.stream]));
+            let what = (&task.component, &streams, source.demand, inlet.vector);
+            let how = (inlet.grid, &source.regrid, wanted.weights);
+            let key = postcard::to_stdvec(&(what, how)).expect("a plan can be stored");
+            let [from, to] =
+                [plan.fields[streams[0][0]].grid, inlet.grid].map(|key| &input.grids[&key]);
+            let group = groups
+                .entry(key)
+                .or_insert_with(|| (Board::words(from, to), Vec::new()));
+            group.1.push([seat, number]);
+        }
+    }
+    for (words, inlets) in groups.into_values().filter(|group| group.1.len() > 1) {
+        let offset = control.take(words, size_of::<u64>());
+        for (rank, &[seat, number]) in inlets.iter().enumerate() {
+            if let Some(inlet) = &mut plan.tasks[seat].inlets[number] {
+                inlet.board = Some(BoardAt {
+                    offset,
+                    words,
+                    task: [rank, inlets.len()],
+                });
             }
         }
     }

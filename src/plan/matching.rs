@@ -116,6 +116,7 @@ impl<'a> Matcher<'a, '_> {
             sources: found.into_iter().zip(planned).map(source).collect(),
             dtype,
             vector,
+            board: None,
         })
     }
 

@@ -131,6 +131,16 @@ pub(crate) struct InletPlan {
     pub dtype: DType,
     /// For one of a vector pair: which, and how many of its source's readers are eastward.
     pub vector: Option<(Direction, usize)>,
+    /// With `conserve`, if other tasks get the same.
+    pub board: Option<BoardAt>,
+}
+
+/// The fields of a [`crate::regrid::Board`] that the plan decides. The words lie in the arena.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct BoardAt {
+    pub offset: u64,
+    pub words: usize,
+    pub task: [usize; 2],
 }
 
 /// How an inlet takes one field, which several components may produce in parts.
@@ -198,7 +208,7 @@ impl Plan {
                 matching::connect(&mut plan, &input, &offered, &mut faults);
                 budgets::open(&mut plan, &input, &mut faults);
                 let components = input.order.chunk_by(|a, b| a.1.component == b.1.component);
-                layout::place(&mut plan, components.count(), grids, &mut faults);
+                layout::place(&mut plan, components.count(), &input, &mut faults);
                 let limits = tasks.iter().filter_map(|task| task.spare_limit);
                 layout::place_spares(&mut plan, limits.min());
             }

@@ -1,6 +1,6 @@
 //! The receiving side of one field in one task: its cursors, and the transfer out of the rings.
 
-use std::ops::Range;
+use std::{ops::Range, sync::atomic::AtomicU64};
 
 use shm_layout::Stopwatch;
 
@@ -9,9 +9,9 @@ use crate::{
     element::{Cells, CellsMut, DType},
     error::Result,
     plan::InletPlan,
-    regrid::{ExactSum, Merge, Output, Piece, Sample, Threads, Transfer},
+    regrid::{Board, ExactSum, Merge, Output, Piece, Sample, Threads, Transfer},
     run::{budget::Account, stopwatch::SampledTimer},
-    shm::{Blocker, Reader, Unsent},
+    shm::{Blocker, Reader, Ref, Unsent},
     time::{Demand, Filter, Format, Need, Timeline},
 };
 
@@ -62,6 +62,8 @@ pub(crate) struct Inlet {
     /// By part; `None` for a tile that this task does not need.
     sources: Vec<Option<Box<TileReader>>>,
     delivery: Delivery,
+    /// The words of a [`Board`], and this task's place among those that share it.
+    pub board: Option<(Ref<[AtomicU64]>, [usize; 2])>,
     /// Holds a view that is not a stretch of one slot.
     pub scratch: Vec<u64>,
     timer: SampledTimer,
@@ -110,6 +112,7 @@ impl Inlet {
                 .collect(),
             sources,
             delivery,
+            board: None,
             scratch: Vec::new(),
             timer: SampledTimer::default(),
         };
@@ -222,12 +225,18 @@ impl Inlet {
         match &mut self.delivery {
             Delivery::Single(transfer) => {
                 let integral = integrals.first_mut();
+                let board = self.board.as_ref().map(|(words, task)| Board {
+                    words,
+                    get: get as u64,
+                    task: *task,
+                });
                 transfer.apply(
                     &piece,
                     Output {
                         values,
                         coverage,
                         integral,
+                        board: board.as_ref(),
                     },
                     threads,
                 )?

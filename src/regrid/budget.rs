@@ -97,6 +97,7 @@ fn regrid_ones_back(
         values: CellsMut::new(&mut shares),
         coverage: None,
         integral: None,
+        board: None,
     };
     Transfer::new(from, &parts, to, tile, &options, &threads)?.apply(&pieces, out, &threads)?;
     Ok(shares)
@@ -165,6 +166,7 @@ pub(crate) fn uncovered(
         values: CellsMut::new(&mut values),
         coverage: Some(&mut coverage),
         integral: None,
+        board: None,
     };
     transfer.apply(&pieces, out, &Threads::new(1))?;
     let (mut bare, mut all) = (0.0, 0.0);

@@ -121,6 +121,7 @@ impl Merge {
             values: CellsMut::new(&mut self.own.values),
             coverage: None,
             integral: None,
+            board: None,
         };
         filler.apply(&|_| Piece::plain(Cells::new(&whole.values)), out, threads)
     }
@@ -188,6 +189,7 @@ impl WeightedSum {
                 values: CellsMut::new(values),
                 coverage: Some(coverage),
                 integral: integrals.next(),
+                board: None,
             };
             transfer.apply(&|part| pieces(*first + part), out, threads)?;
             for (sum, &value) in self.values.iter_mut().zip(&*values) {

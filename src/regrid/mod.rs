@@ -14,6 +14,7 @@
 //! Results are the same bits for any tiling, thread count and instruction set.
 
 mod budget;
+mod conserve;
 mod copy;
 mod kernels;
 mod merge;
@@ -36,6 +37,7 @@ mod worker;
 
 use crate::simd;
 pub(crate) use budget::{reach, uncovered};
+pub(crate) use conserve::Board;
 pub(crate) use merge::{Contributor, Merge};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;

@@ -1,10 +1,11 @@
 //! The passes over a tile that one call takes, and their sharing among threads.
 
-use std::ops::Range;
+use std::{ops::Range, sync::OnceLock};
 
 use parking_lot::Mutex;
 
 use super::{
+    conserve::{Board, Section, Sections, Sums},
     plan::{BoundTile, Plan},
     route::Route,
     sample::Output,
@@ -18,18 +19,22 @@ use crate::error::Result;
 
 /// One field's use of a plan.
 pub(super) struct Pipeline {
-    /// For the tile, and for the whole target.
-    memos: [Vec<Mutex<Memo>>; 2],
+    memos: Vec<Mutex<Memo>>,
+    /// For each section of the target that `conserve` has had this task regrid.
+    section_memos: Vec<OnceLock<Vec<Mutex<Memo>>>>,
+}
+
+fn memos(route: &Route, tile: &BoundTile) -> Vec<Mutex<Memo>> {
+    let count = tile.len() * route.vertical.len();
+    std::iter::repeat_with(Mutex::default).take(count).collect()
 }
 
 impl Pipeline {
     pub fn new(route: &Route, plan: &Plan) -> Self {
-        let memos = |tile: Option<&BoundTile>| {
-            let count = tile.map_or(0, BoundTile::len) * route.vertical.len();
-            std::iter::repeat_with(Mutex::default).take(count).collect()
-        };
+        let sections = plan.sections.as_ref().map_or(0, Sections::of_target);
         Self {
-            memos: [Some(&plan.tile), plan.whole_target.as_ref()].map(memos),
+            memos: memos(route, &plan.tile),
+            section_memos: Vec::from_iter((0..sections).map(|_| OnceLock::new())),
         }
     }
 
@@ -53,21 +58,40 @@ impl Pipeline {
             reader,
             formula: Formula::new(&route.options),
             tile: &plan.tile,
-            memos: &self.memos[0],
+            memos: &self.memos,
             first_level: 0,
             whole_levels: &[],
             count: Count::Nothing,
         };
         let Some(integral) = out.integral else {
-            return self.deliver(pass, destination, &mut ExactSum::default(), threads);
+            return self.deliver(
+                pass,
+                destination,
+                &mut ExactSum::default(),
+                (out.board, 0),
+                threads,
+            );
         };
         // The integral is that of the values without scale and offset.
-        if route.options.rescales() {
-            self.deliver(pass, std::mem::take(&mut destination), integral, threads)?;
+        let rescales = route.options.rescales();
+        if rescales {
+            self.deliver(
+                pass,
+                std::mem::take(&mut destination),
+                integral,
+                (out.board, 0),
+                threads,
+            )?;
             pass.formula = pass.formula.unscaled();
         }
         pass.count = Count::Integral;
-        self.deliver(pass, destination, integral, threads)
+        self.deliver(
+            pass,
+            destination,
+            integral,
+            (out.board, rescales.into()),
+            threads,
+        )
     }
 
     fn deliver(
@@ -75,6 +99,7 @@ impl Pipeline {
         pass: Pass,
         mut destination: Destination,
         integral: &mut ExactSum,
+        board: (Option<&Board>, usize),
         threads: &Threads,
     ) -> Result<()> {
         let (all, needs_whole_levels) = (
@@ -97,19 +122,18 @@ impl Pipeline {
                 first_level,
                 ..pass
             };
-            if let Some(tile) = &pass.plan.whole_target {
+            if let Some(sections) = &pass.plan.sections {
                 let trial = Pass {
-                    tile,
-                    memos: &self.memos[1],
                     whole_levels: &whole_levels,
                     count: Count::Moments,
                     ..pass
                 };
-                let found =
-                    share_out(&trial, levels.clone(), &mut Destination::default(), threads)?;
-                for ((k, level), found) in levels.clone().zip(&mut whole_levels).zip(found.moments)
-                {
-                    level.correction = found.correction(source_integral(&pass, k, threads)?);
+                let work_out =
+                    |number| self.section_sums(&trial, (sections, number), levels.clone());
+                let totals =
+                    sections.add_up((pass.route, levels.clone()), board, threads, work_out)?;
+                for (level, [target, source]) in whole_levels.iter_mut().zip(totals) {
+                    level.correction = target.correction(source.values()[0]);
                 }
             }
             let pass = Pass {
@@ -120,17 +144,36 @@ impl Pipeline {
         }
         Ok(())
     }
-}
 
-fn source_integral(pass: &Pass, k: usize, threads: &Threads) -> Result<f64> {
-    let ([_, ny, nx], mut sum) = (pass.route.source.shape(), ExactSum::default());
-    let terms = threads.map(
-        pass.plan.whole_source(pass.route, pass.producers),
-        ny * nx,
-        |footprint| Scratch::with(|scratch| pass.source_integral(footprint, k, scratch)),
-    )?;
-    terms.into_iter().for_each(|term| sum.add(term));
-    Ok(sum.value())
+    /// A section's sums on these levels of the tile, before any correction.
+    fn section_sums(
+        &self,
+        pass: &Pass,
+        (sections, number): (&Sections, usize),
+        levels: Range<usize>,
+    ) -> Result<Vec<Sums>> {
+        let moments = match sections.get(number, pass.route, pass.producers)? {
+            Section::Target(tile) => {
+                let memos = self.section_memos[number].get_or_init(|| memos(pass.route, tile));
+                let pass = Pass {
+                    tile,
+                    memos,
+                    ..*pass
+                };
+                share_out(&pass, levels, &mut Destination::default(), &Threads::new(1))?.moments
+            }
+            Section::Source(footprints) => Vec::from_iter(levels.map(|k| {
+                let mut moments = Moments::default();
+                for footprint in footprints {
+                    let integral =
+                        Scratch::with(|scratch| pass.source_integral(footprint, k, scratch));
+                    moments.add([integral, 0.0, 0.0]);
+                }
+                moments
+            })),
+        };
+        Ok(moments.iter().map(Moments::values).collect())
+    }
 }
 
 /// Runs a pass on these levels, which it cuts off the destination. Threads share out the levels, and

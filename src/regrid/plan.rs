@@ -7,6 +7,7 @@ use std::sync::{
 };
 
 use super::{
+    conserve::Sections,
     kernels::{Block, Blocks},
     options::{Conserve, Fill},
     route::Route,
@@ -48,7 +49,12 @@ pub(super) struct BoundTile {
 }
 
 impl BoundTile {
-    fn new(route: &Route, tile: &Tile, producers: &Producers, threads: &Threads) -> Result<Self> {
+    pub fn new(
+        route: &Route,
+        tile: &Tile,
+        producers: &Producers,
+        threads: &Threads,
+    ) -> Result<Self> {
         let (grid, tile) = (&route.target, Stretch::of_tile(tile, &route.target));
         let blocks = Blocks::shared(route, &tile, threads)?;
         // Towards a very coarse grid one block has much of the source, which a get holds as `f64`.
@@ -111,8 +117,8 @@ impl BoundTile {
 /// The plan of a tile that is not empty.
 pub(super) struct Plan {
     pub tile: BoundTile,
-    /// The whole target, whose integral `conserve` needs.
-    pub whole_target: Option<BoundTile>,
+    /// For `conserve`.
+    pub sections: Option<Sections>,
     /// The numbers of the parts that a call may read, rising.
     pub reads: Vec<usize>,
     /// For each of the tile's levels, the first on which the same gaps make the same coast.
@@ -124,12 +130,8 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn new(route: &Route, producers: &Producers, threads: &Threads) -> Result<Self> {
-        let bind = |tile: &Tile| BoundTile::new(route, tile, producers, threads);
-        let tile = bind(&route.tile)?;
+        let tile = BoundTile::new(route, &route.tile, producers, threads)?;
         let conserves = route.options.conserve == Conserve::Global;
-        let whole_target = conserves
-            .then(|| bind(&Tile::whole(&route.target)))
-            .transpose()?;
         let all = producers.fields.iter().flatten().copied();
         let on_all_levels =
             |number: usize| producers.parts[number].part.tile.level_indices().is_none();
@@ -153,7 +155,7 @@ impl Plan {
         reads.dedup();
         Ok(Self {
             tile,
-            whole_target,
+            sections: conserves.then(|| Sections::new(route)),
             reads,
             classes,
             creeping,

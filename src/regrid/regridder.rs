@@ -127,6 +127,7 @@ impl Regridder {
             values,
             coverage,
             integral: None,
+            board: None,
         };
         transfer.apply(&|part| pieces[part], out, &self.threads)
     }

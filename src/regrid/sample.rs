@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sum::ExactSum;
+use super::{conserve::Board, sum::ExactSum};
 use crate::{
     element::{Cells, CellsMut},
     grid::Tile,
@@ -65,6 +65,8 @@ pub(crate) struct Output<'a> {
     /// Receives the area integral of what was delivered, without scale and offset, and before it
     /// is rounded to the output's type.
     pub integral: Option<&'a mut ExactSum>,
+    /// Where the consumer's tasks share the sums that `conserve` needs.
+    pub board: Option<&'a Board<'a>>,
 }
 
 /// A component of a vector pair.

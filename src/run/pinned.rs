@@ -19,12 +19,12 @@ use crate::{
 
 /// When a hash changes, raise the version in `shm-layout` and here too.
 const PINNED: (u32, [(&str, u64); 11]) = (
-    3,
+    4,
     [
         ("declarations", 0x2d1720745df34b1e),
         ("fields", 0x6c210631c85a498b),
         ("budget plans", 0xd997cdfa6ed9ddbe),
-        ("task plans", 0xdfdc72307b189cc7),
+        ("task plans", 0x17d9a68d1223d537),
         ("index", 0xc4998f9169c2a4f0),
         ("charter", 0x94d6345d4627359c),
         ("failure", 0x78388a2d6f2088e6),

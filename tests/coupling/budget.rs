@@ -1,6 +1,6 @@
 //! Where a flux went.
 
-use couplet::{Budget, Conserve, Consume, Filter, Grid, Produce, Tile};
+use couplet::{Budget, Conserve, Consume, Filter, Grid, Produce, RegridOptions, Regridder, Tile};
 
 use crate::harness::{Run, fill, plane, values};
 
@@ -144,4 +144,61 @@ fn conservative_regridding_closes_on_the_sphere_and_bilinear_shows_that_it_does_
     assert!(residual(higher.clone()) < 1e-14);
     assert!(residual(higher.bounded(true)) < 1e-14);
     assert!(residual(lagged_mean().method(couplet::Method::Bilinear)) > 1e-7);
+}
+
+#[test]
+fn tasks_that_share_the_sums_of_conserve_get_the_bits_of_one_regridder() {
+    let coasted = |name: &str, period: usize| {
+        let grid = Grid::named(name).unwrap();
+        let mask = Vec::from_iter((0..grid.len()).map(|cell| cell % period > 1));
+        grid.with_mask(&mask).unwrap()
+    };
+    let (air, sea) = (coasted("r160x120", 11), coasted("r130x150", 7));
+    let value = |step: u32, cell: usize| f64::from(step) + (cell % 97) as f64;
+    let (run, steps) = (Run::new(&["air", "sea"]), 7);
+    let sender = run.task("air", |task| {
+        let mut out = task.produce("flux", &air, Produce::new().every(1))?;
+        task.start()?;
+        (0..steps).try_for_each(|step| {
+            out.send(
+                step.into(),
+                &fill(&air, &Tile::whole(&air), |cell| value(step, cell)),
+            )
+            .map(drop)
+        })
+    });
+    // With a budget and a scale, each get has two corrections.
+    let options = Consume::new()
+        .conserve(Conserve::Global)
+        .scale(3.0)
+        .missing(0.0);
+    let getters = run.tasks("sea", 3, |task| {
+        let tile = Tile::share(&sea, task.rank(), 3);
+        let mut input = task.consume(
+            "flux",
+            &sea,
+            options.clone().budget(true).tile(tile.clone()),
+        )?;
+        task.start()?;
+        let mut all = vec![vec![0.0_f64; tile.cells(&sea)]; steps as usize];
+        for (step, got) in (0..steps).zip(&mut all) {
+            input.get(step.into(), got)?;
+        }
+        Ok(all)
+    });
+    let got = values(getters);
+    sender.value();
+    let options = [("conserve", "global"), ("scale", "3"), ("missing", "0")];
+    let mut alone = Regridder::new(&air, &sea, &RegridOptions::parse(options).unwrap()).unwrap();
+    for step in 0..steps {
+        let mut expected = vec![0.0; sea.len()];
+        alone
+            .apply(
+                &fill(&air, &Tile::whole(&air), |cell| value(step, cell)),
+                &mut expected,
+            )
+            .unwrap();
+        let joined = got.iter().flat_map(|all| &all[step as usize]);
+        assert!(joined.eq(&expected), "step {step}");
+    }
 }

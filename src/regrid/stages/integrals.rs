@@ -128,9 +128,13 @@ impl Moments {
             .for_each(|(sum, other)| sum.merge(other));
     }
 
+    pub fn values(&self) -> [f64; 3] {
+        self.0.each_ref().map(ExactSum::value)
+    }
+
     /// The correction that makes the integral `wanted`, if one can.
     pub fn correction(&self, wanted: f64) -> Option<Correction> {
-        let [integral, magnitude, area] = self.0.each_ref().map(ExactSum::value);
+        let [integral, magnitude, area] = self.values();
         let (share, constant) = match magnitude {
             0.0 => (0.0, (wanted - integral) / area),
             _ => ((wanted - integral) / magnitude, 0.0),

@@ -4,6 +4,7 @@ use super::vector;
 use crate::{
     element::{Cells, DType},
     error::Result,
+    grid::Tile,
     regrid::{
         kernels::prefetch::Prefetcher,
         route::Route,
@@ -46,9 +47,9 @@ impl Footprint {
         }
     }
 
-    /// Footprints that have each distinct cell of a level once. They depend on the grid alone.
+    /// Footprints that have each distinct cell of a level once.
     pub fn whole_source(route: &Route, producers: &Producers) -> Vec<Self> {
-        let patches = Patch::distinct(&route.source).into_iter();
+        let patches = Patch::distinct(&route.source, &Tile::whole(&route.source)).into_iter();
         Vec::from_iter(patches.map(|patch| Self::new(route, patch, producers)))
     }
 

@@ -384,11 +384,13 @@ impl Scene {
                     values: CellsMut::new(&mut alone),
                     coverage: None,
                     integral: None,
+                    board: None,
                 },
                 Output {
                     values: CellsMut::new(&mut array),
                     coverage: Some(&mut shares),
                     integral: Some(&mut integral),
+                    board: None,
                 },
             ] {
                 transfer.apply(&pieces, out, threads).unwrap();

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{bits, stretch::Stretch};
-use crate::grid::{Grid, sphere::Point};
+use crate::grid::{Grid, Tile, sphere::Point};
 
 /// The columns of a [`Patch`], and what is known of them. Patches with the same columns share it.
 pub(in crate::regrid) struct Columns {
@@ -65,21 +65,25 @@ impl Patch {
         }
     }
 
-    /// Patches that have each cell of a level once, but for those that repeat another.
-    pub fn distinct(grid: &Grid) -> Vec<Self> {
+    /// Patches that have each cell of a rectangle once, but for those that repeat another.
+    pub fn distinct(grid: &Grid, within: &Tile) -> Vec<Self> {
         const CELLS: usize = if cfg!(test) { 50 } else { 4096 };
-        let [_, ny, nx] = grid.shape();
+        let (x, y, nx) = (within.x(), within.y(), grid.shape()[2]);
         if grid.mesh().is_some() {
-            let cells = Vec::from_iter((0..ny * nx).filter(|&cell| grid.twin(cell) == cell));
+            let cells = y.flat_map(|y| y * nx + x.start..y * nx + x.end);
+            let cells = Vec::from_iter(cells.filter(|&cell| grid.twin(cell) == cell));
             return Vec::from_iter(cells.chunks(CELLS).map(|it| Self::list(it.iter().copied())));
         }
-        let (columns, ny) = (
-            Columns::new(0..grid.x_axis().distinct()),
-            grid.y_axis().distinct(),
-        );
-        let height = CELLS.div_ceil(nx).next_multiple_of(8);
-        let band = |y: usize| Self::rectangle(grid, y..ny.min(y + height), columns.clone());
-        (0..ny).step_by(height).map(band).collect()
+        let x = x.start..x.end.min(grid.x_axis().distinct());
+        let end = if x.is_empty() {
+            0
+        } else {
+            y.end.min(grid.y_axis().distinct())
+        };
+        let height = CELLS.div_ceil(x.len().max(1)).next_multiple_of(8);
+        let columns = Columns::new(x);
+        let band = |y: usize| Self::rectangle(grid, y..end.min(y + height), columns.clone());
+        (y.start..end).step_by(height).map(band).collect()
     }
 
     fn rows(&self) -> &[usize] {
