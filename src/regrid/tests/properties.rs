@@ -148,9 +148,9 @@ fn the_instruction_set_changes_no_bit() {
     with_seeds(150, |random| {
         let scene = any_scene(random);
         let widest = scene.whole(random);
-        let mut levels = vec![Level::baseline()];
+        let levels = [Level::baseline()].into_iter();
         #[cfg(target_arch = "x86_64")]
-        levels.extend(Level::new().as_avx2().map(Level::Avx2));
+        let levels = levels.chain(Level::new().as_avx2().map(Level::Avx2));
         for level in levels {
             simd::NARROW.set(Some(level));
             let narrow = scene.whole(random);
