@@ -228,6 +228,7 @@ impl Consumer {
     }
 
     /// What the get needs, if it is due and can have data.
+    #[inline(always)]
     fn open(&self, time: f64, patience: Patience) -> Result<Status<(Lease<Inlet>, Need)>> {
         if !self.is_connected() {
             self.task.expect(Phase::Running)?;

@@ -201,6 +201,7 @@ impl Producer {
         Ok(())
     }
 
+    #[inline(always)]
     fn secure(&self, time: f64, patience: Patience) -> Result<Status<Lease<Outlet>>> {
         let (mut outlet, due) = self.task.enter(&self.port, time, patience)?;
         if !due {

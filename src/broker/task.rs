@@ -137,7 +137,7 @@ impl Task {
     }
 
     /// Opens a call at `time`: returns the port's state, and whether the call is due.
-    #[inline]
+    #[inline(always)]
     pub fn enter<S: Timed>(
         &self,
         port: &Rc<Port<S>>,
@@ -183,9 +183,16 @@ impl Task {
     }
 
     /// Notes an exchange, for progress reports and messages.
-    #[inline]
+    #[inline(always)]
     pub fn exchanged(&self, label: &Label, time: f64) {
         self.own_seat().time.store(time.to_bits(), Relaxed);
+        if tracing::level_filters::LevelFilter::current() == tracing::Level::TRACE {
+            self.trace(label, time);
+        }
+    }
+
+    #[cold]
+    fn trace(&self, label: &Label, time: f64) {
         tracing::trace!(
             "{}: {} {:?} at t = {time} s",
             self.name,

@@ -105,7 +105,7 @@ impl<M: RingMemory> Writer<M> {
     }
 
     /// Secures a slot for the next sample, leaving the samples from `keep` on in the ring.
-    #[inline]
+    #[inline(always)]
     pub fn claim(&mut self, keep: u64) -> Result<(), Blocker<'_, M>> {
         match self.slots.claim(self.cursors.iter().map(M::signal), keep) {
             Ok(slot) => {
@@ -206,7 +206,7 @@ impl<M: RingMemory> Writer<M> {
         self.publish(sample);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, sample: u64) {
         let slot = self.slots.claimed().expect("publish follows claim");
         self.slots.publish(&self.memory.ring(), sample, &self.bell);

@@ -130,6 +130,13 @@ impl Demand {
         }
     }
 
+    /// Whether each get takes the send of its own number. That is common, and needs no arithmetic.
+    #[inline(always)]
+    fn is_in_step(&self) -> bool {
+        let same_period = self.sends.fixed().is_some() && self.sends.fixed() == self.gets.fixed();
+        same_period && self.lag == 0 && !self.filter.is_reduction()
+    }
+
     #[inline]
     fn source_tick(&self, get: i64) -> Tick {
         self.gets.tick(get) - self.lag
@@ -147,11 +154,16 @@ impl Demand {
         self.sends.floor(self.source_tick(get - 1)) + 1..=self.sends.floor(self.source_tick(get))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn need(&self, get: i64) -> Need {
-        if get < self.first_get {
-            return Need::Nothing;
+        match get < self.first_get {
+            true => Need::Nothing,
+            false if self.is_in_step() => Need::One(get as u64),
+            false => self.need_by_time(get),
         }
+    }
+
+    fn need_by_time(&self, get: i64) -> Need {
         if self.filter.is_reduction() {
             return match self.window(get).start() {
                 0.. => Need::One(get as u64),
@@ -175,7 +187,7 @@ impl Demand {
     #[inline]
     pub fn lowest(&self, get: i64) -> u64 {
         let get = get.max(self.first_get);
-        match self.filter.is_reduction() {
+        match self.filter.is_reduction() || self.is_in_step() {
             true => get as u64,
             false => self.sends.floor(self.source_tick(get)).max(0) as u64,
         }
@@ -187,8 +199,15 @@ impl Demand {
     }
 
     /// The sample of the stream that the producer's `sample` goes into, if any get needs it.
-    #[inline]
+    #[inline(always)]
     pub fn destination(&self, sample: i64) -> Option<u64> {
+        match self.is_in_step() {
+            true => Some(sample as u64),
+            false => self.destination_by_time(sample),
+        }
+    }
+
+    fn destination_by_time(&self, sample: i64) -> Option<u64> {
         if self.filter.is_reduction() {
             let get = self.first_get_from(self.sends.tick(sample));
             return (self.need(get) != Need::Nothing).then_some(get as u64);

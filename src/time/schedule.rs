@@ -205,6 +205,7 @@ impl Schedule {
     }
 
     /// The period, unless it is in months.
+    #[inline(always)]
     pub fn fixed(&self) -> Option<Tick> {
         match self.step {
             Spacing::Ticks(step) => Some(step),
