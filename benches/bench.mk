@@ -58,14 +58,24 @@ $(BENCH)/%/python: $(wildcard bindings/python/couplet/*.py)
 	ln -s $(abspath $^) $@/couplet
 	ln -s ../../../../$*/libcouplet_python.so $@/couplet/_core.abi3.so
 
-$(BENCH)/bin/task-yac.so: $(SUITE)/link_yac.c $(BENCH_OBJECTS) $(BENCH)/venv/installed.txt
-	mpicc.openmpi $(BENCH_CFLAGS) -shared -Wl,-Bsymbolic $< $(BENCH_OBJECTS) \
-		$(BENCH)/venv/lib/python*/site-packages/yac/_yac.*.so -lm -o $@
+# Recipes that link a rule's sources and objects against one coupler. For Couplet, the stem is the profile.
+define link_with_yac
+@mkdir -p $(@D)
+mpicc.openmpi $(BENCH_CFLAGS) -shared -Wl,-Bsymbolic $(filter %.c %.o,$^) \
+	$(BENCH)/venv/lib/python*/site-packages/yac/_yac.*.so -lm -o $@
+endef
+
+define link_with_couplet
+@mkdir -p $(@D)
+ln -sf ../../$*/libcouplet_c.so $(@D)/libcouplet.so.$(COUPLET_ABI)
+$(CC) $(BENCH_CFLAGS) -Ibindings/c/include $(filter %.c %.o,$^) \
+	$(@D)/libcouplet.so.$(COUPLET_ABI) -Wl,-rpath,$(@D) -lm -o $@
+endef
+
+$(BENCH)/bin/task-yac.so: $(SUITE)/link_yac.c $(SUITE)/yac.h $(BENCH_OBJECTS) $(BENCH)/venv/installed.txt
+	$(link_with_yac)
 
 $(BENCH)/release/task-couplet: | bench-release
 $(BENCH)/debug/task-couplet: | test-build
 $(BENCH)/%/task-couplet: $(SUITE)/link_couplet.c $(BENCH_OBJECTS) bindings/c/include/couplet.h
-	@mkdir -p $(@D)
-	ln -sf ../../$*/libcouplet_c.so $(@D)/libcouplet.so.$(COUPLET_ABI)
-	$(CC) $(BENCH_CFLAGS) -Ibindings/c/include $< $(BENCH_OBJECTS) \
-		$(@D)/libcouplet.so.$(COUPLET_ABI) -Wl,-rpath,$(@D) -lm -o $@
+	$(link_with_couplet)

@@ -38,8 +38,8 @@ pub(crate) fn latest(dir: &Path, title: &str) -> Result<Option<PathBuf>> {
                 if let Some(fault) = first_fault {
                     notice(format_args!("{fault}. Going on from {}", path.display()));
                 }
-                let before = found.get(index + 1..).unwrap_or_default();
-                if let Some((_, newer)) = before.iter().find(|it| written(&it.1) > written(path)) {
+                let (before, own) = (&found[index + 1..], written(path));
+                if let Some((_, newer)) = before.iter().find(|it| written(&it.1) > own) {
                     notice(format_args!(
                         "going on from {}, although {} was written later. If the former is of a run \
                          that you gave up, move it away",

@@ -40,8 +40,12 @@ impl BumpAllocator {
     }
 }
 
-pub(super) fn place(plan: &mut Plan, components: usize, input: &Input, faults: &mut Faults) {
+pub(super) fn place(plan: &mut Plan, input: &Input, faults: &mut Faults) {
     let grids = input.grids;
+    let components = input
+        .order
+        .chunk_by(|a, b| a.1.component == b.1.component)
+        .count();
     let horizon = depth::horizon(&plan.fields);
     let mut control = BumpAllocator::default();
     let mut slots = vec![BumpAllocator::default(); plan.tasks.len()];

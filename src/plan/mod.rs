@@ -207,8 +207,7 @@ impl Plan {
                 let offered = fields::gather(&mut plan, &input, &mut faults);
                 matching::connect(&mut plan, &input, &offered, &mut faults);
                 budgets::open(&mut plan, &input, &mut faults);
-                let components = input.order.chunk_by(|a, b| a.1.component == b.1.component);
-                layout::place(&mut plan, components.count(), &input, &mut faults);
+                layout::place(&mut plan, &input, &mut faults);
                 let limits = tasks.iter().filter_map(|task| task.spare_limit);
                 layout::place_spares(&mut plan, limits.min());
             }

@@ -19,7 +19,7 @@ use super::{
     route::Route,
     stages::{integrals::Moments, read::Footprint},
     threads::Threads,
-    tiles::{patch::Patch, producers::Producers},
+    tiles::producers::Producers,
 };
 use crate::{
     error::Result,
@@ -88,8 +88,7 @@ impl Sections {
         }
         let (tile, footprints) = &self.source[number - self.target.len()];
         Ok(Section::Source(footprints.get_or_init(|| {
-            let patches = Patch::distinct(&route.source, tile).into_iter();
-            Vec::from_iter(patches.map(|patch| Footprint::new(route, patch, producers)))
+            Footprint::distinct(route, producers, tile)
         })))
     }
 

@@ -68,30 +68,23 @@ impl Pipeline {
                 pass,
                 destination,
                 &mut ExactSum::default(),
-                (out.board, 0),
+                out.board,
                 threads,
             );
         };
         // The integral is that of the values without scale and offset.
-        let rescales = route.options.rescales();
-        if rescales {
+        if route.options.rescales() {
             self.deliver(
                 pass,
                 std::mem::take(&mut destination),
                 integral,
-                (out.board, 0),
+                out.board,
                 threads,
             )?;
             pass.formula = pass.formula.unscaled();
         }
         pass.count = Count::Integral;
-        self.deliver(
-            pass,
-            destination,
-            integral,
-            (out.board, rescales.into()),
-            threads,
-        )
+        self.deliver(pass, destination, integral, out.board, threads)
     }
 
     fn deliver(
@@ -99,7 +92,7 @@ impl Pipeline {
         pass: Pass,
         mut destination: Destination,
         integral: &mut ExactSum,
-        board: (Option<&Board>, usize),
+        board: Option<&Board>,
         threads: &Threads,
     ) -> Result<()> {
         let (all, needs_whole_levels) = (
@@ -128,10 +121,17 @@ impl Pipeline {
                     count: Count::Moments,
                     ..pass
                 };
+                // The second of a get's two corrections is that of the values without the scale.
+                let round =
+                    usize::from(pass.count == Count::Integral && pass.route.options.rescales());
                 let work_out =
                     |number| self.section_sums(&trial, (sections, number), levels.clone());
-                let totals =
-                    sections.add_up((pass.route, levels.clone()), board, threads, work_out)?;
+                let totals = sections.add_up(
+                    (pass.route, levels.clone()),
+                    (board, round),
+                    threads,
+                    work_out,
+                )?;
                 for (level, [target, source]) in whole_levels.iter_mut().zip(totals) {
                     level.correction = target.correction(source.values()[0]);
                 }

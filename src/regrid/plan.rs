@@ -165,7 +165,7 @@ impl Plan {
 
     pub fn whole_source(&self, route: &Route, producers: &Producers) -> &[Footprint] {
         self.whole_source
-            .get_or_init(|| Footprint::whole_source(route, producers))
+            .get_or_init(|| Footprint::distinct(route, producers, &Tile::whole(&route.source)))
     }
 }
 

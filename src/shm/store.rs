@@ -48,12 +48,10 @@ impl Segment {
     /// Refuses to give a growing ring the last tenth of the file system, which the run's records and
     /// other runs need.
     pub fn check_room_to_grow(&self, needed: u64) -> Result<()> {
-        let Ok(space) = fstatvfs(&self.data) else {
+        let Some([free, size]) = space(&self.data) else {
             return Ok(());
         };
-        // A tmpfs without a limit reports no blocks.
-        let [free, size] = [space.f_bavail, space.f_blocks].map(|blocks| blocks * space.f_frsize);
-        if size == 0 || free >= needed + size / 10 {
+        if free >= needed + size / 10 {
             return Ok(());
         }
         let (dir, free, size) = (self.data_dir.display(), bytes(free), bytes(size));
@@ -170,10 +168,16 @@ pub(super) fn reserve(file: &File, dir: &Path, range: Range<u64>) -> Result<()> 
     Ok(())
 }
 
-/// `None` for a tmpfs without a limit, which reports no blocks.
-fn free_bytes(file: &File) -> Option<u64> {
+/// The free bytes of a file's file system, and all of them. `None` for a tmpfs without a limit, which
+/// reports no blocks.
+fn space(file: &File) -> Option<[u64; 2]> {
     let space = fstatvfs(file).ok()?;
-    (space.f_blocks > 0).then(|| space.f_bavail.saturating_mul(space.f_frsize))
+    let blocks = [space.f_bavail, space.f_blocks];
+    (space.f_blocks > 0).then(|| blocks.map(|count| count.saturating_mul(space.f_frsize)))
+}
+
+fn free_bytes(file: &File) -> Option<u64> {
+    space(file).map(|[free, _]| free)
 }
 
 pub(super) fn write_error(file: &File, dir: &Path, needed: u64, cause: io::Error) -> Error {

@@ -47,9 +47,9 @@ impl Footprint {
         }
     }
 
-    /// Footprints that have each distinct cell of a level once.
-    pub fn whole_source(route: &Route, producers: &Producers) -> Vec<Self> {
-        let patches = Patch::distinct(&route.source, &Tile::whole(&route.source)).into_iter();
+    /// Footprints that have each distinct cell in a rectangle of the source once.
+    pub fn distinct(route: &Route, producers: &Producers, within: &Tile) -> Vec<Self> {
+        let patches = Patch::distinct(&route.source, within).into_iter();
         Vec::from_iter(patches.map(|patch| Self::new(route, patch, producers)))
     }
 
