@@ -12,6 +12,7 @@ demo: build
 
 test: test-build
 	$(CARGO) test --workspace --features mpi
+	$(CARGO) test --no-default-features --test without_netcdf
 	$(VENV)/pytest
 
 # Needs 9 GB of shared memory.

@@ -28,7 +28,6 @@ mod conventions;
 pub mod dataset;
 mod describe;
 mod dimensions;
-#[cfg(feature = "netcdf")]
 mod disk;
 mod file;
 mod grids;
@@ -75,11 +74,3 @@ pub use weights::scrip::scrip_contents;
 pub use weights::write::write_weights;
 #[cfg(feature = "netcdf")]
 pub use writer::Writer;
-
-#[cfg(not(feature = "netcdf"))]
-impl dataset::Dataset {
-    /// Refuses, since only datasets in memory can be read without the NetCDF library.
-    pub fn open(_: &std::path::Path) -> crate::error::Result<Self> {
-        crate::error::refuse!("it cannot be read, as the feature `netcdf` is off")
-    }
-}

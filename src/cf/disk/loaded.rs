@@ -5,14 +5,15 @@
 //! of the root group.
 
 use std::{
-    ffi::{CStr, CString, c_char, c_int, c_void},
-    mem::transmute,
+    ffi::{CStr, CString, OsStr, c_char, c_int, c_void},
+    mem::ManuallyDrop,
     ops::Range,
     os::unix::ffi::OsStrExt,
     path::Path,
     sync::LazyLock,
 };
 
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use parking_lot::Mutex;
 
 use crate::{
@@ -46,20 +47,14 @@ macro_rules! functions {
         }
 
         impl Functions {
-            /// In a library from `dlopen`, which is never closed.
-            fn find(library: *mut c_void) -> Option<Self> {
-                let symbol = |name: &str| {
-                    // SAFETY: the handle is valid, and each name ends with a zero byte.
-                    let address = unsafe { libc::dlsym(library, name.as_ptr().cast()) };
-                    (!address.is_null()).then_some(address)
-                };
+            /// The library is never closed.
+            fn find(library: Library) -> Option<Self> {
+                let library = ManuallyDrop::new(library);
                 // SAFETY: the types are those of netcdf.h, and the code stays loaded.
                 unsafe {
                     Some(Self {
-                        $($name: transmute::<*mut c_void, unsafe extern "C" fn($($argument),*) -> c_int>(
-                            symbol(concat!(stringify!($name), "\0"))?,
-                        ),)*
-                        nc_strerror: transmute::<*mut c_void, Explain>(symbol("nc_strerror\0")?),
+                        $($name: *library.get(stringify!($name).as_bytes()).ok()?,)*
+                        nc_strerror: *library.get(b"nc_strerror").ok()?,
                     })
                 }
             }
@@ -88,23 +83,22 @@ functions! {
 static NETCDF: LazyLock<Result<Mutex<Functions>>> = LazyLock::new(|| load().map(Mutex::new));
 
 fn load() -> Result<Functions> {
-    let open = |name: &[u8]| {
-        let name = CString::new(name).ok()?;
+    let open = |name: &OsStr| {
         // SAFETY: loading NetCDF runs only its own initialisers, as linking it would.
-        let library = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
-        Functions::find((!library.is_null()).then_some(library)?)
+        let library = unsafe { Library::open(Some(name), RTLD_NOW | RTLD_LOCAL) };
+        Functions::find(library.ok()?)
     };
     if let Some(path) = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
         let refusal = || format!("{VARIABLE} is {path:?}, which cannot be loaded as NetCDF");
-        return open(path.as_bytes()).ok_or_else(|| Error::invalid(refusal()));
+        return open(&path).ok_or_else(|| Error::invalid(refusal()));
     }
     // The model's own copy comes first, since two in one process would mix their symbols.
     let versions = VERSIONS
         .rev()
         .map(|version| format!("libnetcdf.so.{version}"));
     let mut names = ["libnetcdf.so".to_owned()].into_iter().chain(versions);
-    let own = Functions::find(libc::RTLD_DEFAULT);
-    match own.or_else(|| names.find_map(|name| open(name.as_bytes()))) {
+    let own = Functions::find(Library::this());
+    match own.or_else(|| names.find_map(|name| open(name.as_ref()))) {
         Some(functions) => Ok(functions),
         None => refuse!(
             "reading it needs the NetCDF library, and no libnetcdf.so was found. Install it, or \

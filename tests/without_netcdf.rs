@@ -1,0 +1,19 @@
+//! The library as models get it. `make test` also runs this without the feature `netcdf`.
+
+use couplet::{Consume, Grid, Produce, Result, Setup};
+
+#[test]
+fn a_consumer_reads_a_weight_file() -> Result<()> {
+    let run = format!("without-netcdf-{}", std::process::id());
+    let mut task = Setup::new("a").run(run).components(["a"]).join()?;
+    let (source, target) = (Grid::named("r8x4")?, Grid::named("r4x2")?);
+    let mut producer = task.produce("f", &source, Produce::new().every(1))?;
+    let options = Consume::new().weights("tests/components/released-1/weights.nc");
+    let mut consumer = task.consume("f", &target, options)?;
+    task.start()?;
+    let mut found = [0.0; 8];
+    assert!(producer.send(0.0, &[3.0; 32])?.is_done());
+    assert!(consumer.get(0.0, &mut found)?.is_done());
+    assert_eq!(found, [3.0; 8]);
+    task.finish().map(drop)
+}
