@@ -43,6 +43,14 @@ impl Route {
         })
     }
 
+    /// The target's mask, if the cells that it shuts need no weights. The separable kernel has none to
+    /// spare, and a mask for each level would leave few.
+    pub fn skipping_mask(&self) -> Option<&[bool]> {
+        let ([_, ny, nx], options) = (self.target.shape(), &self.options);
+        let is_sparse = !self.same_columns && !options.is_separable(&self.source, &self.target);
+        (self.target.mask()).filter(|mask| is_sparse && mask.len() == ny * nx)
+    }
+
     /// Refuses a route whose weights cannot fit in memory. It counts the least that they take, so that
     /// nothing is refused that would have worked.
     pub fn check_room(&self) -> Result<()> {

@@ -1,10 +1,10 @@
 //! A sparse matrix in sliced ELLPACK form, and its product with one array or with eight.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x4, f64x8, prelude::*};
 
 use super::{
     prefetch::Prefetcher,
-    transpose::{Column, to_columns, to_rows},
+    transpose::{Column, each_lane, to_columns, to_rows, transpose_quarter},
 };
 use crate::regrid::{
     simd::{LANES, Plane, vectorized},
@@ -29,7 +29,16 @@ enum Places {
 trait Place: Copy + Into<u32> {}
 impl<P: Copy + Into<u32>> Place for P {}
 
-/// Targets with about as many terms, and the most of those.
+/// Which targets share a slice.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Grouping {
+    /// Those with about as many terms, which wastes the fewest.
+    ByTerms,
+    /// Neighbours, whose sums can go straight into rows.
+    ByPlace,
+}
+
+/// Some targets, and the most terms that one of them has.
 struct Slice {
     targets: [u16; ABREAST],
     terms: u32,
@@ -38,6 +47,7 @@ struct Slice {
 pub(super) struct Matrix {
     pub sources: usize,
     pub targets: usize,
+    grouping: Grouping,
     slices: Vec<Slice>,
     /// A target that has run out of terms has the weight 0, and the place after the last source.
     places: Places,
@@ -46,14 +56,22 @@ pub(super) struct Matrix {
 
 impl Matrix {
     /// From the taps of each target. `place` tells which of the `sources` has a tap's index.
-    pub fn new(taps: &[&[Tap]], sources: usize, place: &dyn Fn(usize) -> usize) -> Self {
+    pub fn new(
+        taps: &[&[Tap]],
+        (sources, place): (usize, &dyn Fn(usize) -> usize),
+        grouping: Grouping,
+    ) -> Self {
         let mut order: Vec<u16> = (0..taps.len() as u16).collect();
-        order.sort_by_key(|&target| taps[usize::from(target)].len());
+        if grouping == Grouping::ByTerms {
+            order.sort_by_key(|&target| taps[usize::from(target)].len());
+        }
         let (mut slices, mut places, mut weights) = (Vec::new(), Vec::new(), Vec::new());
-        for slice in order.chunks(ABREAST) {
+        for first in (0..order.len()).step_by(ABREAST) {
+            // The last slice overlaps the one before.
+            let slice = &order[first.min(order.len().saturating_sub(ABREAST))..];
             let targets: [u16; ABREAST] = std::array::from_fn(|i| slice[i.min(slice.len() - 1)]);
             let taps = targets.map(|target| taps[usize::from(target)]);
-            let terms = taps[ABREAST - 1].len();
+            let terms = taps.iter().fold(0, |most, taps| most.max(taps.len()));
             for term in (0..terms).map(|term| taps.map(|taps| taps.get(term))) {
                 places.push(term.map(|tap| tap.map_or(sources, |tap| place(tap.index)) as u32));
                 weights.push(term.map(|tap| tap.map_or(0.0, |tap| tap.weight)));
@@ -65,6 +83,7 @@ impl Matrix {
         Self {
             sources,
             targets: taps.len(),
+            grouping,
             slices,
             places: match u16::try_from(sources) {
                 Ok(_) => Places::Near(places.iter().map(|four| four.map(|p| p as u16)).collect()),
@@ -125,16 +144,20 @@ impl Matrix {
     ) {
         let sources = sources.as_chunks_mut().0;
         sources[self.sources] = [0.0; LANES];
+        let rows: [_; LANES] = std::array::from_fn(|_| rows.next().unwrap_or_default());
+        if let (Grouping::ByPlace, Places::Near(places)) = (self.grouping, &self.places)
+            && self.targets >= ABREAST
+            && !rows[LANES - 1].is_empty()
+        {
+            return multiply_into_rows(self, places, sources, rows, ahead);
+        }
         let targets = targets.resize(self.targets.next_multiple_of(LANES) * LANES);
         let targets = targets.as_chunks_mut().0;
         match &self.places {
             Places::Near(places) => multiply_columns(self, places, sources, targets, ahead),
             Places::Far(places) => multiply_columns(self, places, sources, targets, ahead),
         }
-        to_rows(
-            targets,
-            std::array::from_fn(|_| rows.next().unwrap_or_default()),
-        );
+        to_rows(targets, rows);
     }
 }
 
@@ -143,17 +166,59 @@ vectorized! {
         simd; matrix: &Matrix, places: &[[P; ABREAST]], sources: &[f64], out: &mut [f64],
         ahead: &mut Prefetcher,
     ) {
-        let mut terms = places.iter().zip(&matrix.weights);
+        let (weights, mut own) = (&matrix.weights[..places.len()], 0..0);
+        for slices in matrix.slices.chunks(SLICES_PER_TURN) {
+            ahead.turn(simd);
+            for slice in slices {
+                own = own.end..own.end + slice.terms as usize;
+                let mut sums = f64x4::splat(simd, 0.0);
+                for (places, &weights) in places[own.clone()].iter().zip(&weights[own.clone()]) {
+                    let source = |lane: usize| sources[places[lane].into() as usize];
+                    let sources = f64x4::simd_from(simd, [source(0), source(1), source(2), source(3)]);
+                    sums += sources * f64x4::simd_from(simd, weights);
+                }
+                for lane in 0..ABREAST {
+                    out[usize::from(slice.targets[lane])] = sums[lane];
+                }
+            }
+        }
+    }
+}
+
+/// The sums of a slice's targets, in each of [`LANES`] arrays.
+#[inline(always)]
+fn sum_columns<S: Simd, P: Place>(
+    simd: S,
+    (places, weights): (&[[P; ABREAST]], &[[f64; ABREAST]]),
+    sources: &[Column],
+) -> [Column; ABREAST] {
+    let mut sums = [f64x8::splat(simd, 0.0); ABREAST];
+    for term in 0..places.len() {
+        for lane in 0..ABREAST {
+            let source = f64x8::simd_from(simd, sources[places[term][lane].into() as usize]);
+            sums[lane] += source * weights[term][lane];
+        }
+    }
+    [
+        sums[0].into(),
+        sums[1].into(),
+        sums[2].into(),
+        sums[3].into(),
+    ]
+}
+
+vectorized! {
+    fn multiply_columns<P: Place>(
+        simd; matrix: &Matrix, places: &[[P; ABREAST]], sources: &[Column], out: &mut [Column],
+        ahead: &mut Prefetcher,
+    ) {
+        let (weights, mut own) = (&matrix.weights[..places.len()], 0..0);
         for (number, slice) in matrix.slices.iter().enumerate() {
             if number % SLICES_PER_TURN == 0 {
                 ahead.turn(simd);
             }
-            let mut sums = [0.0; ABREAST];
-            for (places, weights) in terms.by_ref().take(slice.terms as usize) {
-                for lane in 0..ABREAST {
-                    sums[lane] += weights[lane] * sources[places[lane].into() as usize];
-                }
-            }
+            own = own.end..own.end + slice.terms as usize;
+            let sums = sum_columns(simd, (&places[own.clone()], &weights[own.clone()]), sources);
             for lane in 0..ABREAST {
                 out[usize::from(slice.targets[lane])] = sums[lane];
             }
@@ -162,24 +227,28 @@ vectorized! {
 }
 
 vectorized! {
-    fn multiply_columns<P: Place>(
-        simd; matrix: &Matrix, places: &[[P; ABREAST]], sources: &[Column], out: &mut [Column],
-        ahead: &mut Prefetcher,
+    /// For slices of neighbours. Their sums are transposed while they are still in registers.
+    fn multiply_into_rows(
+        simd; matrix: &Matrix, places: &[[u16; ABREAST]], sources: &[Column],
+        rows: [&mut [f64]; LANES], ahead: &mut Prefetcher,
     ) {
-        let mut terms = places.iter().zip(&matrix.weights);
+        // With one length for all rows, one check of bounds serves them all.
+        let mut rows = rows;
+        each_lane!(i => rows[i] = &mut std::mem::take(&mut rows[i])[..matrix.targets]);
+        let (weights, mut own) = (&matrix.weights[..places.len()], 0..0);
         for (number, slice) in matrix.slices.iter().enumerate() {
             if number % SLICES_PER_TURN == 0 {
                 ahead.turn(simd);
             }
-            let mut sums = [f64x8::splat(simd, 0.0); ABREAST];
-            for (places, weights) in terms.by_ref().take(slice.terms as usize) {
-                for lane in 0..ABREAST {
-                    let source = f64x8::simd_from(simd, sources[places[lane].into() as usize]);
-                    sums[lane] += source * weights[lane];
+            own = own.end..own.end + slice.terms as usize;
+            let sums = sum_columns(simd, (&places[own.clone()], &weights[own.clone()]), sources);
+            let at = usize::from(slice.targets[0]);
+            for half in 0..2 {
+                let of = |target: usize| sums[target].as_chunks().0[half];
+                let quarter = transpose_quarter(simd, [of(0), of(1), of(2), of(3)]);
+                for row in 0..4 {
+                    rows[4 * half + row][at..at + ABREAST].copy_from_slice(&quarter[row]);
                 }
-            }
-            for lane in 0..ABREAST {
-                out[usize::from(slice.targets[lane])] = sums[lane].into();
             }
         }
     }

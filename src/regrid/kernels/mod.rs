@@ -17,7 +17,7 @@ use super::{
     shared::Shared,
     simd::{Float, LANES, Plane},
     threads::Threads,
-    tiles::{patch::Patch, stretch::Stretch},
+    tiles::{bits, patch::Patch, stretch::Stretch},
     weights::{higher::Higher, repair::Repair},
 };
 use crate::error::Result;
@@ -144,6 +144,8 @@ pub(super) struct Blocks {
     pub repair: Option<Arc<dyn Repair>>,
     /// The tile's cells.
     runs: Vec<Range<usize>>,
+    /// The set of those that have weights, unless all do.
+    weighted: Option<Vec<u8>>,
     recipe: Recipe,
 }
 
@@ -159,10 +161,13 @@ impl Blocks {
         } = route;
         let runs = Vec::from_iter(tile.iter().map(Stretch::cells));
         let recipe = options.recipe(source, target);
-        if let Some(known) = IN_USE.find(|known| known.runs == runs && known.recipe == recipe) {
+        let cells = || Vec::from_iter(runs.iter().cloned().flatten());
+        let weighted = (route.skipping_mask())
+            .map(|mask| bits::pack(&Vec::from_iter(cells().into_iter().map(|it| mask[it]))));
+        let fits = |it: &Self| it.runs == runs && it.weighted == weighted && it.recipe == recipe;
+        if let Some(known) = IN_USE.find(fits) {
             return Ok(known);
         }
-        let cells = || Vec::from_iter(runs.iter().cloned().flatten());
         let (all, repair) = if route.same_columns {
             (
                 cells().chunks(UNCHANGED_CELLS).map(unchanged).collect(),
@@ -197,6 +202,7 @@ impl Blocks {
             all,
             repair,
             runs,
+            weighted,
             recipe,
         }))
     }

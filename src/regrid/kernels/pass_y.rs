@@ -1,6 +1,6 @@
 //! The separable kernel's pass along y: weighted sums of whole rows.
 
-use fearless_simd::{f64x8, mask64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::{
     prefetch::Prefetcher,
@@ -8,6 +8,7 @@ use super::{
 };
 use crate::regrid::{
     simd::{Float, LANES, SLACK, vectorized},
+    tiles::bits::inside,
     weights::axis::{Tap, Weights},
 };
 
@@ -25,15 +26,15 @@ pub(in crate::regrid) enum Rows<'r, T> {
     Ones(&'r [u8]),
 }
 
-/// The members of a set among [`STRIP`] cells from `at` on, in the low bits.
+/// The members of a set among [`STRIP`] cells from `at` on, a byte for each vector.
 #[inline(always)]
-fn members(set: &[u8], at: usize) -> u64 {
+fn members(set: &[u8], at: usize) -> [u8; VECTORS] {
     let first = at / 8;
     let word = match set.get(first..first + 8) {
         Some(bytes) => u64::from_le_bytes(bytes.try_into().expect("there are eight")),
         None => last_word(&set[first..]),
     };
-    word >> (at % 8)
+    ((word >> (at % 8)) as u32).to_le_bytes()
 }
 
 #[cold]
@@ -73,8 +74,7 @@ fn sum_strip<S: Simd, T: Float>(
             for tap in taps {
                 let (strip, members) = (strip!(values, tap), members(set, at + tap.index));
                 for i in 0..VECTORS {
-                    let inside = mask64x8::from_bitmask(simd, members >> (i * LANES) & 0xff);
-                    sums[i] += inside.select(T::load(simd, &strip[i]) * tap.weight, zero);
+                    sums[i] += inside(simd, members[i], T::load(simd, &strip[i]) * tap.weight);
                 }
             }
         }
@@ -82,9 +82,8 @@ fn sum_strip<S: Simd, T: Float>(
             for tap in taps {
                 let (weight, members) =
                     (f64x8::splat(simd, tap.weight), members(set, at + tap.index));
-                for (i, sum) in sums.iter_mut().enumerate() {
-                    let inside = mask64x8::from_bitmask(simd, members >> (i * LANES) & 0xff);
-                    *sum += inside.select(weight, zero);
+                for i in 0..VECTORS {
+                    sums[i] += inside(simd, members[i], weight);
                 }
             }
         }
@@ -102,7 +101,9 @@ vectorized! {
     pub(super) fn sum_into_columns<T: Float>(
         simd; rows: Rows<T>, taps: [&[Tap]; LANES], columns: &mut [Column], ahead: &mut Prefetcher,
     ) {
-        let mut strips = [[[0.0; LANES]; VECTORS]; LANES];
+        #[repr(align(64))]
+        struct Aligned([[Column; VECTORS]; LANES]);
+        let Aligned(strips) = &mut Aligned([[[0.0; LANES]; VECTORS]; LANES]);
         for strip in 0..columns.len().div_ceil(STRIP) {
             // The last strip overlaps the one before.
             let at = (strip * STRIP).min(columns.len() - STRIP);
@@ -111,9 +112,9 @@ vectorized! {
                 *strip = sum_strip(simd, rows, at, taps);
             }
             for (i, out) in columns[at..at + STRIP].as_chunks_mut().0.iter_mut().enumerate() {
-                let mut square = [[0.0; LANES]; LANES];
-                each_lane!(lane => square[lane] = strips[lane][i]);
-                *out = transpose(simd, square);
+                let mut square = [&strips[0][i]; LANES];
+                each_lane!(lane => square[lane] = &strips[lane][i]);
+                transpose(simd, square, out);
             }
         }
     }

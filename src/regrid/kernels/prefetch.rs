@@ -19,13 +19,13 @@ pub(in crate::regrid) struct Prefetcher {
 impl Prefetcher {
     pub fn clear(&mut self) {
         self.waiting.clear();
-        self.now = 0..0;
+        (self.now, self.bytes_per_turn) = (0..0, 0);
     }
 
     pub fn add(&mut self, bytes: &[u8]) {
         let Range { start, end } = bytes.as_ptr_range();
         let first_line = start.expose_provenance() & !(CACHE_LINE - 1);
-        self.waiting.push(first_line..end.expose_provenance());
+        (self.waiting).push(first_line..end.expose_provenance().next_multiple_of(CACHE_LINE));
     }
 
     /// Paces what was added, so that it takes about so many turns.
@@ -36,15 +36,17 @@ impl Prefetcher {
 
     #[inline(always)]
     pub(super) fn turn<S: Simd>(&mut self, simd: S) {
-        if self.now.is_empty() {
+        let mut left = self.bytes_per_turn;
+        while self.now.end - self.now.start < left {
+            left -= self.now.end - self.now.start;
+            prefetch(simd, self.now.clone());
             let Some(next) = self.waiting.pop() else {
-                return;
+                return self.clear();
             };
             self.now = next;
         }
-        let start = self.now.start;
-        self.now.start = self.now.end.min(start + self.bytes_per_turn);
-        prefetch(simd, start..self.now.start);
+        prefetch(simd, self.now.start..self.now.start + left);
+        self.now.start += left;
     }
 }
 

@@ -6,7 +6,7 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use super::{
-    matrix::{MAX_TARGETS, Matrix},
+    matrix::{Grouping, MAX_TARGETS, Matrix},
     pass_y::{Rows, STRIP, sum_into_columns, sum_into_rows},
     prefetch::Prefetcher,
     transpose::to_columns,
@@ -87,7 +87,7 @@ impl Separable {
         }
         let stride = x.targets.next_multiple_of(LANES);
         let groups = halfway
-            .resize(self.source_rows * stride)
+            .resize(self.source_rows.next_multiple_of(LANES) * stride)
             .chunks_mut(LANES * stride);
         for (group, rows) in groups.enumerate() {
             let row = |lane: usize| {
@@ -155,7 +155,7 @@ pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle>
                 };
                 let taps = Vec::from_iter(own.clone().map(|i| x.of(i)));
                 let place = |column| from.partition_point(|&it| it < column);
-                let matrix = Arc::new(Matrix::new(&taps, from.len(), &place));
+                let matrix = Arc::new(Matrix::new(&taps, (from.len(), &place), Grouping::ByPlace));
                 (
                     matrix,
                     [Columns::new(from.into_iter()), Columns::new(columns)],

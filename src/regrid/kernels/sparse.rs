@@ -1,6 +1,6 @@
 //! Cutting weights that are known cell by cell into chunks of neighbours in the caller's array.
 
-use super::matrix::{ABREAST, Matrix};
+use super::matrix::{ABREAST, Grouping, Matrix};
 use crate::{
     error::Result,
     memory::check_room,
@@ -32,7 +32,7 @@ impl Chunk {
         sources.dedup();
         let place = |cell| sources.partition_point(|&source| source < cell);
         Self {
-            matrix: Matrix::new(taps, sources.len(), &place),
+            matrix: Matrix::new(taps, (sources.len(), &place), Grouping::ByTerms),
             source: Patch::list(sources.into_iter()),
             target: Patch::list(cells.iter().copied()),
             cover: cover.to_vec(),
@@ -40,14 +40,17 @@ impl Chunk {
     }
 }
 
-/// The chunks of these target cells, in order.
+/// The chunks of these target cells, in order. Masked ones get no weights.
 pub(super) fn chunks(
     route: &Route,
     higher: &Higher,
     cells: &[usize],
     threads: &Threads,
 ) -> Result<Vec<Chunk>> {
-    let links = higher.links(route, cells, threads)?;
+    let mask = route.skipping_mask();
+    let is_open = |&cell: &usize| mask.is_none_or(|mask| mask[cell]);
+    let open = |cells: &[usize]| Vec::from_iter(cells.iter().copied().filter(is_open));
+    let links = higher.links(route, &open(cells), threads)?;
     let bare = route
         .options
         .weights
@@ -59,16 +62,21 @@ pub(super) fn chunks(
     let chunks = threads.map(&batches, effort, |cells| {
         // How many weights there will be is not known beforehand, so memory may run out on the way.
         check_room(cells.len(), BYTES_PER_CELL)?;
-        let weights = links.of(cells.iter().copied());
-        let taps = Vec::from_iter(cells.iter().enumerate().map(|(i, &cell)| match bare {
-            Some(rows) if cell < rows.len() => rows.of(cell),
-            _ => weights.of(i),
-        }));
+        let weights = links.of(open(cells).into_iter());
+        let (mut taps, mut cover) = (vec![&[][..]; cells.len()], vec![1.0; cells.len()]);
+        let places = (0..cells.len()).filter(|&place| is_open(&cells[place]));
+        for (row, place) in places.enumerate() {
+            cover[place] = weights.cover[row];
+            taps[place] = match bare {
+                Some(rows) if cells[place] < rows.len() => rows.of(cells[place]),
+                _ => weights.of(row),
+            };
+        }
         let (mut chunks, mut start, mut terms) = (Vec::new(), 0, 0);
         for end in 1..=cells.len() {
             terms += taps[end - 1].len();
             if terms >= TERMS && (end - start) % ABREAST == 0 || end == cells.len() {
-                let cover = &weights.cover[start..end];
+                let cover = &cover[start..end];
                 chunks.push(Chunk::new(&cells[start..end], &taps[start..end], cover));
                 (start, terms) = (end, 0);
             }

@@ -164,7 +164,7 @@ vectorized! {
     /// Divides each value by the same one of `by`, where that is above 0.
     pub(in crate::regrid) fn divide(values: &mut [f64], by: &[f64]) {
         for (value, &by) in values.iter_mut().zip(by) {
-            *value = if by > 0.0 { *value / by } else { *value };
+            *value /= if by > 0.0 { by } else { 1.0 };
         }
     }
 }

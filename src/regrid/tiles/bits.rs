@@ -3,9 +3,33 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f64x8, mask64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*, u64x8};
 
 use crate::regrid::simd::{Float, LANES, vectorized};
+
+#[repr(align(64))]
+struct Masks([[u64; LANES]; 256]);
+
+/// For each byte, a word of ones for each of its members.
+static MASKS: Masks = {
+    let (mut masks, mut at) = ([[0; LANES]; 256], 0);
+    while at < 256 * LANES {
+        let (byte, lane) = (at / LANES, at % LANES);
+        masks[byte][lane] = (byte as u64 >> lane & 1).wrapping_neg();
+        at += 1;
+    }
+    Masks(masks)
+};
+
+/// The values of a byte's members, and 0 for the others.
+///
+/// A table is quicker here than a selection. It also keeps the compiler from making a masked store,
+/// which takes AMD's processors with AVX2 ten times as long as a plain one.
+#[inline(always)]
+pub(in crate::regrid) fn inside<S: Simd>(simd: S, byte: u8, values: f64x8<S>) -> f64x8<S> {
+    let mask = u64x8::simd_from(simd, MASKS.0[usize::from(byte)]);
+    (values.bitcast::<u64x8<S>>() & mask).bitcast()
+}
 
 pub(in crate::regrid) fn pack(cells: &[bool]) -> Vec<u8> {
     let byte = |eight: &[bool]| {
@@ -130,8 +154,9 @@ vectorized! {
                 continue;
             }
             for (vector, &byte) in vectors.iter_mut().zip(bytes) {
-                let inside = mask64x8::from_bitmask(simd, byte.into());
-                *vector = inside.select(f64::load(simd, vector), other).into();
+                let kept: u64x8<S> = inside(simd, byte, f64::load(simd, vector)).bitcast();
+                let replaced: u64x8<S> = inside(simd, !byte, other).bitcast();
+                *vector = (kept | replaced).bitcast::<f64x8<S>>().into();
             }
         }
     }
@@ -144,9 +169,9 @@ vectorized! {
         for (i, value) in rest.iter_mut().enumerate() {
             *value += if bits[vectors.len()] >> i & 1 == 1 { amount } else { 0.0 };
         }
+        let amount = f64x8::splat(simd, amount);
         for (vector, &byte) in vectors.iter_mut().zip(bits) {
-            let (inside, old) = (mask64x8::from_bitmask(simd, byte.into()), f64::load(simd, vector));
-            *vector = inside.select(old + amount, old).into();
+            *vector = (f64::load(simd, vector) + inside(simd, byte, amount)).into();
         }
     }
 }
@@ -156,11 +181,11 @@ vectorized! {
     pub(in crate::regrid) fn copy_valid<T: Float>(
         simd; bits: &mut [u8], values: &[T], sentinel: f64, out: &mut [f64],
     ) {
-        let ((vectors, rest), zero) = (values.as_chunks(), f64x8::splat(simd, 0.0));
+        let (vectors, rest) = values.as_chunks();
         for ((byte, out), vector) in bits.iter_mut().zip(out.as_chunks_mut().0).zip(vectors) {
-            let (vector, open) = (T::load(simd, vector), mask64x8::from_bitmask(simd, (*byte).into()));
-            let valid = open & vector.simd_eq(vector) & !vector.simd_eq(sentinel);
-            (*byte, *out) = (valid.to_bitmask() as u8, valid.select(vector, zero).into());
+            let vector = T::load(simd, vector);
+            *byte &= (vector.simd_eq(vector) & !vector.simd_eq(sentinel)).to_bitmask() as u8;
+            *out = inside(simd, *byte, vector).into();
         }
         for (i, value) in (vectors.len() * LANES..).zip(rest.iter().map(|value| value.to_f64())) {
             set(bits, i, has(bits, i) && !value.is_nan() && value != sentinel);
