@@ -1,7 +1,7 @@
 //! A producer's side of one budget: what it sent, and where that was bound.
 
 use crate::{
-    element::Cells,
+    element::{Cells, DType},
     error::Result,
     grid::{Grid, Tile},
     plan::BudgetPlan,
@@ -88,14 +88,16 @@ impl Ledger {
         let mut partial = &self.partial[self.partial.partition_point(|&(cell, _)| cell < at)..];
         for start in (0..values.len()).step_by(BATCH) {
             let (len, first) = (BATCH.min(values.len() - start), at + start);
-            let (numbers, terms) = (&mut numbers[..len], &mut terms[..len]);
-            regrid::widen(values, start, missing, numbers);
-            amounts(
-                numbers,
-                fractions.map(|all| &all[start..]),
-                &self.areas[first..],
-                terms,
-            );
+            let (batch, terms) = (start..start + len, &mut terms[..len]);
+            let numbers: &[f64] = match (values.dtype, missing, fractions) {
+                (DType::F64, None, None) => &values.typed()[batch],
+                _ => {
+                    regrid::widen(values, start, missing, &mut numbers[..len]);
+                    weigh(&mut numbers, fractions.map_or(&[], |all| &all[batch]));
+                    &numbers[..len]
+                }
+            };
+            amounts(numbers, &self.areas[first..], terms);
             all.add_all(terms);
 
             let here;
@@ -142,11 +144,16 @@ impl Ledger {
 }
 
 vectorized! {
-    /// Multiplies the values by their fractions, and gives each one's product with its area, or 0.
-    fn amounts(values: &mut [f64], fractions: Option<&[f64]>, areas: &[f64], out: &mut [f64]) {
-        for (value, &fraction) in values.iter_mut().zip(fractions.unwrap_or_default()) {
+    fn weigh(values: &mut [f64], fractions: &[f64]) {
+        for (value, &fraction) in values.iter_mut().zip(fractions) {
             *value = if fraction == 0.0 { 0.0 } else { *value * fraction };
         }
+    }
+}
+
+vectorized! {
+    /// Gives each value's product with its area, or 0.
+    fn amounts(values: &[f64], areas: &[f64], out: &mut [f64]) {
         for (out, (&value, &area)) in out.iter_mut().zip(values.iter().zip(areas)) {
             *out = if value.is_nan() | (area == 0.0) { 0.0 } else { value * area };
         }

@@ -1,12 +1,14 @@
 //! Sums of floating-point numbers without rounding.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*, u64x8};
 use serde::{Deserialize, Serialize};
 
 use super::simd::{LANES, vectorized};
 
 /// The bits that a bin keeps free above its terms, for their sum to grow into.
 const HEADROOM: u64 = 11;
+/// The bits that a bin takes of a term.
+const BIN_BITS: u64 = 53 - HEADROOM;
 
 /// A sum that is exact, and so the same in any order. It can be sent, stored and merged.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -96,32 +98,52 @@ impl ExactSum {
     }
 }
 
+/// The exact sums of the terms' parts in `BINS` bins, and that of what is left.
+///
+/// Adding a large power of two and taking it away again rounds a term to a multiple of a fixed unit,
+/// and such multiples add up without rounding. What is left goes to the next bin, whose unit is 42
+/// bits lower (the error-free extraction of Rump, Ogita and Oishi).
+#[inline(always)]
+fn extract<S: Simd, const BINS: usize>(simd: S, terms: &[[f64; LANES]], exponent: u64) -> [f64; 4] {
+    let power = |bin: u64| f64::from_bits((exponent + 1 + HEADROOM - bin * BIN_BITS) << 52);
+    let (powers, mut sums) = ([power(0), power(1), power(2)], [f64x8::splat(simd, 0.0); 4]);
+    for &term in terms {
+        let mut rest = f64x8::simd_from(simd, term);
+        for bin in 0..BINS {
+            let rounded = (rest + powers[bin]) - powers[bin];
+            (sums[bin], rest) = (sums[bin] + rounded, rest - rounded);
+        }
+        sums[BINS] += rest;
+    }
+    [
+        sums[0].reduce_sum(),
+        sums[1].reduce_sum(),
+        sums[2].reduce_sum(),
+        sums[3].reduce_sum(),
+    ]
+}
+
 vectorized! {
-    /// Three numbers whose sum is exactly that of the terms, unless those differ too much in size.
-    ///
-    /// Adding a large power of two and taking it away again rounds a term to a multiple of a fixed
-    /// unit, and such multiples add up without rounding. What is left goes to the next bin, whose
-    /// unit is 42 bits lower (the error-free extraction of Rump, Ogita and Oishi).
-    fn sum_in_bins(simd; terms: &[[f64; LANES]]) -> Option<[f64; 3]> {
-        let zero = f64x8::splat(simd, 0.0);
-        let mut largest = [zero; 2];
-        for pair in terms.chunks(2) {
-            largest[0] = largest[0].max(f64x8::simd_from(simd, pair[0]).abs());
-            largest[1] = largest[1].max(f64x8::simd_from(simd, pair[pair.len() - 1]).abs());
-        }
-        // Near the ends of the range the bins cannot be placed, and what is left over says so.
-        let exponent = (largest[0].max(largest[1]).reduce_max().to_bits() >> 52).clamp(200, 2000);
-        let power = |bin: u64| f64::from_bits((exponent + 1 + HEADROOM - bin * (53 - HEADROOM)) << 52);
-        let (powers, mut sums, mut left) = ([power(0), power(1), power(2)], [zero; 3], zero);
+    /// A few numbers whose sum is exactly that of the terms, unless those differ too much in size.
+    fn sum_in_bins(simd; terms: &[[f64; LANES]]) -> Option<[f64; 4]> {
+        let (mut largest, mut least) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, f64::MAX));
         for &term in terms {
-            let mut rest = f64x8::simd_from(simd, term);
-            for bin in 0..3 {
-                let rounded = (rest + powers[bin]) - powers[bin];
-                (sums[bin], rest) = (sums[bin] + rounded, rest - rounded);
-            }
-            left += rest.abs();
+            let size = f64x8::simd_from(simd, term).abs();
+            // The next lower number, which for 0 is NaN and so does not count.
+            let below: f64x8<S> = (size.bitcast::<u64x8<S>>() - 1).bitcast();
+            (largest, least) = (largest.max(size), below.simd_lt(least).select(below, least));
         }
-        let exact = left.simd_eq(zero).all_true() && exponent < 2000;
-        exact.then(|| [sums[0].reduce_sum(), sums[1].reduce_sum(), sums[2].reduce_sum()])
+        // Near the ends of the range the bins cannot be placed.
+        let exponent = (largest.reduce_max().to_bits() >> 52).clamp(200, 2000);
+        let span = exponent.saturating_sub(least.reduce_min().to_bits() >> 52);
+        // What the last bin leaves must have so few bits that it too adds up without rounding.
+        let sums = match (span + HEADROOM).div_ceil(BIN_BITS) {
+            _ if exponent == 2000 => return None,
+            1 => extract::<S, 1>(simd, terms, exponent),
+            2 => extract::<S, 2>(simd, terms, exponent),
+            3 => extract::<S, 3>(simd, terms, exponent),
+            _ => return None,
+        };
+        (!sums[0].is_nan()).then_some(sums)
     }
 }

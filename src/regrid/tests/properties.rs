@@ -376,8 +376,9 @@ fn a_fraction_of_one_changes_no_bit() {
 
 #[test]
 fn an_exact_sum_of_many_terms_at_once_is_that_of_one_by_one() {
-    with_seeds(100, |random| {
-        let (size, spread) = (random.i32(-1080..1020), pick(random, &[1, 30, 70, 200]));
+    with_seeds(200, |random| {
+        let spread = pick(random, &[1, 20, 30, 60, 70, 100, 110, 200]);
+        let size = random.i32(-1080..1020);
         let mut term = || (random.f64() - 0.4) * 2f64.powf(f64::from(size - random.i32(0..spread)));
         let mut terms = Vec::from_iter(std::iter::repeat_with(&mut term).take(1500));
         terms[700] = pick(random, &[0.0, 0.0, 0.0, 1.0, NAN, f64::INFINITY]);
