@@ -1,8 +1,11 @@
 //! The threads that large jobs are shared among.
 
-use std::sync::{
-    OnceLock,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -11,12 +14,17 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 
 use crate::error::{Error, Result};
 
-/// The fewest cells, read or written, that are worth a share of their own.
-const CELLS_PER_SHARE: usize = if cfg!(test) { 16 } else { 1 << 16 };
+/// The fewest cells, read or written, that are worth a thread.
+const CELLS_PER_THREAD: usize = if cfg!(test) { 16 } else { 1 << 16 };
+/// The fewest that are worth a share of their own.
+const CELLS_PER_SHARE: usize = CELLS_PER_THREAD / 2;
 /// More shares than threads even out their speeds.
 const SHARES_PER_THREAD: usize = 8;
 /// More threads than this would only wait for each other.
 const MAX_THREADS: usize = 1024;
+
+/// How long a caller that is done stays awake for its helpers. Sleeping and waking can take as long.
+const PATIENCE: Duration = Duration::from_micros(200);
 
 /// The caller's thread and some helpers, which are started by the first job that is large enough.
 #[derive(Debug)]
@@ -40,10 +48,15 @@ impl Threads {
 
     /// In how many shares to cut a job that is like reading so many cells.
     pub fn shares(&self, cells: usize) -> usize {
-        match self.count {
+        match self.worth(cells) {
             0 | 1 => 1,
-            count => (cells / CELLS_PER_SHARE).clamp(1, count * SHARES_PER_THREAD),
+            count => (cells / CELLS_PER_SHARE / count).min(SHARES_PER_THREAD) * count,
         }
+    }
+
+    /// How many threads such a job is worth.
+    fn worth(&self, cells: usize) -> usize {
+        self.count.min(cells / CELLS_PER_THREAD)
     }
 
     /// The results of some work on each item, in order. Together it is like reading so many cells.
@@ -64,7 +77,7 @@ impl Threads {
         work: impl Fn(T) -> R + Sync,
     ) -> Result<Vec<R>> {
         let work: &(dyn Fn(T) -> R + Sync) = &work;
-        let threads = self.shares(cells).min(items.len()).min(self.count);
+        let threads = self.worth(cells).min(items.len());
         if threads <= 1 {
             return Ok(items.into_iter().map(work).collect());
         }
@@ -95,9 +108,19 @@ impl Threads {
         }
         let helpers = helpers.as_ref().map_err(Error::clone)?;
         self.pin(helpers);
+        let busy = AtomicUsize::new(threads - 1);
         helpers.in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| job()));
+            for _ in 1..threads {
+                scope.spawn(|_| {
+                    job();
+                    busy.fetch_sub(1, Relaxed);
+                });
+            }
             job();
+            let done = Instant::now();
+            while busy.load(Relaxed) > 0 && done.elapsed() < PATIENCE {
+                std::thread::yield_now();
+            }
         });
         Ok(())
     }
