@@ -111,7 +111,7 @@ impl<'a> Requests<'a> {
                 }
                 options.missing = request.sentinel;
                 link.getter = Some(Getter {
-                    consumer: component.consume(&field(reading), &grid, options)?,
+                    consumer: component.consume(name, &grid, options.field(field(reading)))?,
                     dtype,
                     stamps: Stamps::new(start, every),
                 });

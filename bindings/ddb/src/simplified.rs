@@ -101,7 +101,7 @@ impl Simplified {
         session.expect(Phase::Before)?;
         let fault = self.fault.clone().or_else(|| self.announce(session).err());
         session.start_registration(fault)?;
-        let requests = self.requests(session.model()?);
+        let requests = session.model().and_then(|model| self.requests(model));
         let fault = requests.map(|requests| session.requests = requests).err();
         session.end_registration(fault)
     }

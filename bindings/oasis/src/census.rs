@@ -39,6 +39,8 @@ pub struct Definitions {
     pub variables: Vec<Variable>,
     /// The others, which may explain why an entry lacks an end.
     pub unlisted: Vec<String>,
+    /// Whether a definition was refused.
+    pub has_faults: bool,
 }
 
 /// A task, by its place in the census, and one of its partitions.
@@ -94,6 +96,10 @@ impl Census {
         })
     }
 
+    pub fn has_faults(&self) -> bool {
+        self.tasks.iter().any(|it| it.has_faults)
+    }
+
     pub fn party<'a>(&'a self, field: &'a str, direction: Direction) -> Result<Party<'a>> {
         let keyword = match direction {
             Direction::In => "OASIS_In",
@@ -109,6 +115,12 @@ impl Census {
             let guess = guess.map_or(String::new(), |it| format!(". Did you mean {it:?}?"));
             refuse!("no component defines {field:?} as {keyword}{guess}");
         };
+        if let Some(twice) = definers.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            refuse!(
+                "{} defines {field:?} twice",
+                self.tasks[twice[0].0].component
+            );
+        }
         let (mut components, mut bundles) = (BTreeSet::new(), BTreeSet::new());
         let (mut sizes, mut holders) = (BTreeSet::new(), Vec::<Holder>::new());
         for &(task, index) in definers {
@@ -116,9 +128,6 @@ impl Census {
             let partition = &definitions.partitions[variable.partition];
             if partition.end() == 0 {
                 continue;
-            }
-            if holders.last().is_some_and(|last| last.0 == task) {
-                refuse!("{} defines {field:?} twice", definitions.component);
             }
             components.insert(&*definitions.component);
             bundles.insert(variable.bundle);

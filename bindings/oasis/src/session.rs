@@ -89,6 +89,7 @@ impl Session {
                 "rank {} calls {call}: {error}",
                 self.definitions.rank
             ));
+            self.definitions.has_faults = true;
             T::default()
         }))
     }
@@ -194,6 +195,10 @@ impl Session {
         }
         let components = Vec::from_iter(self.components.iter().map(String::as_str));
         let census = Census::take(&mut self.task, &components, &self.definitions)?;
+        // A grid that lacked some task's cells would pass for whole in the next run.
+        if census.has_faults() {
+            self.grid_pieces.clear();
+        }
         for piece in std::mem::take(&mut self.grid_pieces) {
             piece
                 .write(&self.lock)
@@ -294,7 +299,7 @@ impl Session {
                 Ok(info)
             }
             // The core's own errors say already who waited for what.
-            Err(error) if error.to_string().starts_with(self.task.name()) => Err(error),
+            Err(error) if error.to_string().starts_with(&self.who()) => Err(error),
             Err(error) => Err(error.context(format_args!(
                 "{} cannot {verb} {name:?} at t = {time}",
                 self.who()

@@ -52,7 +52,8 @@ impl Namcouple {
             });
         }
         steps.extend(entry.source.affine.as_ref().map(Affine::to_string));
-        steps.extend((entry.source.check).then(|| "extremes and sum logged when sent".into()));
+        let checks = entry.source.check && entry.is_exchanged();
+        steps.extend(checks.then(|| "extremes and sum logged when sent".into()));
         let files = entry.weight_files();
         let found = files.iter().find(|file| exists(file));
         steps.extend(match (found, files.last(), entry.interpolation) {

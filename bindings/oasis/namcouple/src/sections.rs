@@ -33,6 +33,10 @@ fn contents(path: &Path) -> io::Result<Vec<u8>> {
 impl Namcouple {
     /// Whether the file is meant as a namcouple, whatever its faults.
     pub fn is_at(path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with("namcouple") && !name.ends_with(".toml") {
+            return true;
+        }
         let lines = lines::split(&contents(path).unwrap_or_default());
         (lines.iter().filter_map(keyword)).any(|keyword| REQUIRED.contains(&keyword.as_str()))
     }

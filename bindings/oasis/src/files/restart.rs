@@ -111,15 +111,22 @@ impl Restart {
         (0..5).take_while(is_there).map(array).collect()
     }
 
+    fn stamped(&self, stamp: &str) -> String {
+        let (folder, name) = self
+            .path
+            .split_at(self.path.rfind('/').map_or(0, |at| at + 1));
+        format!("{folder}{stamp}{name}")
+    }
+
     /// Writes a field into the restart file, or into its namesake with a `stamp` before the name.
     pub fn write_field(&self, lock: &RunLock, stamp: &str, arrays: &[Vec<f64>]) -> Result<()> {
-        let path = format!("{stamp}{}", self.path);
+        let path = self.stamped(stamp);
         lock.holding(|| Output::edit(&path, |file| self.write(file, "", arrays)))
     }
 
     /// Like [`Self::write_field`]. A file that has the window's older names keeps them.
     pub fn write_window(&self, lock: &RunLock, stamp: &str, window: &SavedWindow) -> Result<()> {
-        let (path, [member, members]) = (format!("{stamp}{}", self.path), self.members);
+        let (path, [member, members]) = (self.stamped(stamp), self.members);
         let write = |file: &mut Output| {
             let prefix = self.window_prefix(|name| file.has(name));
             let prefix = prefix.unwrap_or(&self.window_prefixes[0]);

@@ -126,3 +126,23 @@ fn all_faults_of_the_definitions_and_the_files_come_at_once() {
         assert_has(&output, expected);
     }
 }
+
+#[test]
+fn no_grid_is_written_while_a_task_has_a_fault_in_its_part() {
+    let bench = Bench::new();
+    namcouple(&bench, 60, &BOTH_WAYS[..1]);
+    let sea = |first: usize| {
+        format!("partition 0 3 1 {first} 1; grid seag 2 1 1 1 0 0 0 1; out a 1 1; enddef")
+    };
+    let air = "partition 0 3 0 0 2; in b 1 1; enddef".to_owned();
+    let ranks = [("sea", sea(0)), ("sea", sea(5)), ("air", air)];
+    let output = bench.fails(&job(&bench, Couplet, &ranks));
+    assert_has(&output, "the partition has cell 6, but the grid 2 x 1");
+    assert!(!bench.path().join("grids.nc").exists());
+}
+
+#[test]
+fn an_empty_namcouple_is_checked_as_one() {
+    let output = Bench::new().fails("touch namcouple; couplet check namcouple");
+    assert_has(&output, "$NFIELDS");
+}
