@@ -77,7 +77,10 @@ impl File {
             .map(|array| &*array.path)
             .collect();
         if fields.is_empty() {
-            let cause = Error::invalid(format!("no variable has {NO_AXES}"));
+            let cause = Error::invalid(match &self.0.assumed {
+                Some(grid) => format!("no variable has the rows and columns of {grid}"),
+                None => format!("no variable has {NO_AXES}"),
+            });
             return Err(cause.context(&self.0.shown));
         }
         Ok(fields)

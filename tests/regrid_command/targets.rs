@@ -154,3 +154,15 @@ fn a_file_without_coordinates_takes_its_grid_from_the_weights_or_another_file() 
         assert_close(&values, &expected.repeat(2), 1e-6);
     }
 }
+
+#[test]
+fn an_array_with_rows_and_columns_swapped_is_refused_also_with_one_record() {
+    let folder = Folder::default();
+    folder.ncgen(
+        "bare.nc",
+        "dimensions: time = 1; i = 4; j = 2; variables: float a(time, i, j); \
+         data: a = 1, 2, 3, 4, 5, 6, 7, 8;",
+    );
+    let output = attempt(&folder, "bare.nc out.nc --from r4x2 --to r2x2");
+    assert_refused(output, "no variable has the rows and columns of");
+}

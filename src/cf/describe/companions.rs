@@ -30,7 +30,8 @@ pub(super) fn add(
             .find(array, it.name())
             .is_some_and(|near| near.path == it.path)
     };
-    let within = Vec::from_iter(dataset.within(array).into_iter().filter(is_nearest));
+    let within = dataset.within(array).into_iter();
+    let within = Vec::from_iter(within.filter(|it| it.dimensions.len() == 1 && is_nearest(it)));
     let mut coordinates = dataset.named_by(array, "coordinates");
     coordinates.extend(within.iter().filter(|it| it.is_coordinate()));
     coordinates.extend(

@@ -59,6 +59,7 @@ pub(in crate::cf) fn arrange(
         Horizontal::Plane(axes) if !grid.x().is_empty() => along_axes(dataset, axes, grid, window)?,
         Horizontal::Plane(_) => None,
         _ if !grid.is_spherical() => None,
+        Horizontal::Cells([lon, lat]) if lon.shape() != lat.shape() => None,
         Horizontal::Cells(pair) => among_cells(&positions(dataset, pair)?, &shape, grid, window),
         _ => {
             let own = surface(dataset, array, &found)?.0.grid;
@@ -73,7 +74,7 @@ pub(in crate::cf) fn arrange(
             .map(|&place| array.dimensions[place].name.clone())
             .collect(),
         fits: order.is_some(),
-        order: order.filter(|order| !order.is_sorted()),
+        order: order.filter(|order| !order.iter().copied().eq(0..order.len())),
     }))
 }
 

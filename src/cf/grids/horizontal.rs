@@ -88,6 +88,7 @@ pub(in crate::cf) fn locate<'a>(dataset: &'a Dataset, array: &'a Array) -> Horiz
         // Rows and columns must be the grid's own; a list of cells may be folded in any way.
         let fits = |along: &&[Dimension]| match along {
             [y, x] if ny > 1 => [y.len, x.len] == [ny, nx],
+            [tiles, y, x] if ny > 1 => [tiles.len.saturating_mul(y.len), x.len] == [ny, nx],
             _ => along.iter().map(|it| it.len).fold(1, usize::saturating_mul) == ny * nx,
         };
         let mut runs = (1..=3).flat_map(|count| array.dimensions.windows(count).rev());

@@ -71,6 +71,7 @@ fn polygons(latitudes: &[f64], counts: &[usize]) -> Result<Grid> {
         }
     }
     let width = rings.iter().map(Vec::len).max().unwrap_or(0);
+    check_room(total.saturating_mul(width), BYTES_PER_CELL / 4)?;
     let [lons, lats] = [0, 1].map(|axis| {
         let padded = rings
             .iter()

@@ -6,8 +6,8 @@ use crate::{
         route::Route,
         tiles::bits,
         weights::{
-            axis::{Ruler, first_rank},
             links::{Centres, centre},
+            ruler::{Ruler, first_rank},
         },
     },
 };

@@ -336,3 +336,14 @@ fn what_cannot_be_regridded_is_refused_with_the_cause() {
         );
     }
 }
+
+#[test]
+fn a_table_of_weights_wraps_with_the_period_of_the_target() {
+    let source = Grid::plane(&steps(0.5, 1.0, 4), &[0.5, 1.5]).unwrap();
+    let target = Grid::plane(&steps(-1.5, 1.0, 4), &[0.5, 1.5]).unwrap();
+    let target = target.with_x_period(4.0).unwrap();
+    let table = WeightTable::new(&source, &target, Method::Nearest, 1).unwrap();
+    let options = options(|o| o.weights = Some(table));
+    let found = regrid(&source, &target, &options, &steps(0.0, 1.0, 8));
+    assert_eq!(found[..4], [2.0, 3.0, 0.0, 1.0]);
+}

@@ -78,3 +78,17 @@ fn on_a_mesh_two_seas_keep_their_own_values() {
             .any(|(&a, b)| a * b < 0.0)
     );
 }
+
+#[test]
+fn it_does_not_cross_the_outside_of_a_region_whose_longitudes_were_sorted() {
+    let grid = |lon: &[f64], mask: &[bool]| {
+        let bounds = Vec::from_iter(lon.iter().flat_map(|x| [x - 2.5, x + 2.5]));
+        let grid = Grid::lonlat_with_bounds(lon, &[-1.0, 1.0], Some(&bounds), None).unwrap();
+        grid.with_mask(&mask.repeat(2)).unwrap()
+    };
+    let lon = [0.0, 5.0, 345.0, 350.0, 355.0];
+    let source = grid(&lon, &[true, false, true, true, true]);
+    let values = [1.0, 0.0, 9.0, 9.0, 9.0].repeat(2);
+    let found = filled(&source, &grid(&lon, &[true; 5]), Fill::Creep, &values);
+    assert_eq!(found[1], 1.0);
+}

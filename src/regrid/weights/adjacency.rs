@@ -1,6 +1,6 @@
 //! Which cells of a grid touch each other.
 
-use super::polygons::Polygons;
+use super::{polygons::Polygons, ruler::is_outside};
 use crate::grid::{
     Axis, Grid, Mesh,
     sphere::{Point, edges},
@@ -31,11 +31,11 @@ pub(in crate::regrid) enum Adjacency<'g> {
 
 /// The cell so many steps from another by rising coordinate, if the axis goes that far.
 pub(super) fn step(axis: &Axis, cell: usize, steps: isize) -> Option<usize> {
-    let (rank, len) = (
-        axis.by_rank(cell) as isize + steps,
-        axis.distinct() as isize,
-    );
-    (axis.is_closed() || (0..len).contains(&rank))
+    let (from, len) = (axis.by_rank(cell) as isize, axis.distinct() as isize);
+    let rank = from + steps;
+    let mut entered = (from.min(rank) + 1..=from.max(rank)).map(|it| it.rem_euclid(len) as usize);
+    let exists = axis.is_closed() || (0..len).contains(&rank);
+    (exists && !entered.any(|rank| rank > 0 && is_outside(axis, rank)))
         .then(|| axis.by_rank(rank.rem_euclid(len) as usize))
 }
 

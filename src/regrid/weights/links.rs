@@ -4,11 +4,11 @@
 
 use std::ops::Range;
 
-use super::axis::{Ruler, Weights};
+use super::axis::{Weights, row_of};
 pub(in crate::regrid) use super::nearest::{Centres, centre};
 use super::polygons::Polygons;
 use super::zones::{Overlaps, Work, Zones};
-use super::{bilinear::Dual, nearest, runoff::Rivers};
+use super::{bilinear::Dual, nearest, ruler::Ruler, runoff::Rivers};
 use crate::{
     error::Result,
     grid::{COINCIDE, EARTH_RADIUS, Grid, GridKind},
@@ -170,7 +170,7 @@ fn conservative<'r>(
                 cover(cell, shares)
             })
         }
-        // Only a table of weights asks for this.
+        // For a table of weights, and for the methods that store their links.
         (None, None) => {
             let axes = [
                 (source.x_axis(), target.x_axis()),
@@ -246,7 +246,16 @@ fn by_distance<'r>(route: &'r Route) -> RowOf<'r> {
 /// `nearest` or `bilinear` from a rectilinear source, by its rules for edges and poles.
 fn along_axes<'r>(source: &'r Grid, target: &'r Grid, method: Method) -> RowOf<'r> {
     let (columns, rows) = (source.x_axis(), source.y_axis());
-    let rulers = [columns, rows].map(|axis| Ruler::new(axis, axis));
+    // A rectilinear target may lend its periods.
+    let other = if target.mesh().is_none() {
+        target
+    } else {
+        source
+    };
+    let rulers = [
+        Ruler::new(columns, other.x_axis()),
+        Ruler::new(rows, other.y_axis()),
+    ];
     let (nx, poles) = (columns.len(), source.is_lonlat() && columns.is_closed());
     let circle: f64 = columns.measures().iter().sum();
     Box::new(move |cell, _, shares| {
@@ -261,10 +270,7 @@ fn along_axes<'r>(source: &'r Grid, target: &'r Grid, method: Method) -> RowOf<'
         let across = rulers[0].around(x, false).into_iter().flatten();
         for (j, share) in rulers[1].around(y, poles).into_iter().flatten() {
             // Past the last row stand the south and the north pole, each its nearest row's mean.
-            let row = match j.checked_sub(rows.len()) {
-                Some(pole) => rows.by_rank(pole * (rows.distinct() - 1)),
-                None => j,
-            };
+            let row = row_of(source, j);
             let part = |(i, part): (usize, f64)| (row * nx + i, share * part);
             if j < rows.len() {
                 shares.extend(across.clone().map(part));

@@ -14,6 +14,7 @@ pub(super) mod links;
 mod nearest;
 mod polygons;
 pub(super) mod repair;
+pub(super) mod ruler;
 pub(super) mod runoff;
 mod stored;
 pub(super) mod table;

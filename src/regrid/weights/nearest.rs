@@ -7,6 +7,7 @@ use crate::{
         sphere::Point,
         tree::{Selection, Tree},
     },
+    regrid::tiles::bits,
 };
 
 /// The number of centres that `idw` and `gaussian` take by default.
@@ -64,10 +65,10 @@ impl Centres {
         let [_, ny, nx] = grid.shape();
         let (mut wanted, mut count) = (vec![0_u8; (ny * nx).div_ceil(8)], 0);
         for cell in cells {
-            wanted[cell / 8] |= 1 << (cell % 8);
+            bits::set(&mut wanted, cell, true);
             count += 1;
         }
-        let is_wanted = |cell: usize| wanted[cell / 8] >> (cell % 8) & 1 == 1;
+        let is_wanted = |cell: usize| bits::has(&wanted, cell);
         let (points, tree) = match grid.mesh() {
             Some(mesh) => (mesh.points().clone(), mesh.tree().clone()),
             None => {

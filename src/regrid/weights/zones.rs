@@ -5,9 +5,9 @@
 //! difference of two such areas. So the overlaps add up to the polygon, and no search is needed.
 
 use super::{
-    axis::Ruler,
     links::{BATCH, EFFORT},
     polygons::{SLIVER, cut, size},
+    ruler::Ruler,
 };
 use crate::{
     error::Result,

@@ -9,13 +9,14 @@ use crate::{
     grid::{Axis, Grid},
     regrid::weights::{
         adjacency::step,
-        axis::{Ruler, Weights},
+        axis::Weights,
         cell_set::CellSet,
         links::{Shares, merge},
         repair::{
             Correction, Repair, Situation, State,
             stencils::{Mean, Stencils},
         },
+        ruler::Ruler,
     },
 };
 

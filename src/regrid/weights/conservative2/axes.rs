@@ -12,9 +12,10 @@ use crate::{
     regrid::{
         options::Method,
         weights::{
-            axis::{Ruler, Weights},
+            axis::Weights,
             cell_set::CellSet,
             links::{Shares, merge},
+            ruler::Ruler,
         },
     },
 };
