@@ -45,6 +45,26 @@ def test_the_sample_of_peek_runs(run, capsys):
     assert "K (2, 4) 290.0" in capsys.readouterr().out
 
 
+def test_the_slab_ocean_of_the_readme_runs(run, tmp_path):
+    (sample,) = samples("README.md", "python")
+    start = "import couplet, numpy as np\ngrid = 'r4x2'\n"
+    state = "heating, temperature, heat_capacity = np.zeros((2, 4)), np.zeros((2, 4)), 86400\n"
+    (tmp_path / "ocean.py").write_text(f"{start}{state}{sample}assert (temperature == 10).all()")
+    (tmp_path / "air.py").write_text(f"""{start}
+with couplet.Component("air") as air:
+    flux = air.produce("flux", grid, every="6h")
+    air.start()
+    for t in np.arange(0, air.end_time, 21600):
+        flux.send(t, np.full((2, 4), 5.0))
+""")
+    (tmp_path / "experiment.toml").write_text(f"""
+run = {{ name = "{run.name}", duration = "3d" }}
+component.ocean.command = ["python3", "ocean.py"]
+component.air.command = ["python3", "air.py"]
+""")
+    shell("couplet run experiment.toml", tmp_path)
+
+
 def test_the_sample_ensemble_is_valid(run, tmp_path):
     (tmp_path / "climate.toml").write_text(*samples("docs/pool.md", "toml"))
     (tmp_path / "members.csv").write_text(*samples("docs/pool.md", "csv"))
