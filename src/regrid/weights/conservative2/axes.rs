@@ -211,19 +211,24 @@ impl Shapes for Axes {
 
     /// First along y in each column, with that column's gaps; then along x, with the donor's row's.
     fn excesses(&self, donor: usize, stencil: &[f64], pieces: &mut [f64]) {
-        let dot = |a: &[f64; WIDTH], b: &[f64; WIDTH]| (0..WIDTH).map(|at| a[at] * b[at]).sum();
-        let (stencil, [x, y]) = (stencil.as_chunks::<WIDTH>().0, &self.overlaps);
+        let (stencil, [x, y]) = (&stencil.as_chunks::<WIDTH>().0[..WIDTH], &self.overlaps);
         let across = Extent::of(stencil[REACH].map(|value| !value.is_nan())).index();
-        let columns: [_; WIDTH] = std::array::from_fn(|i| {
-            let column: [f64; WIDTH] = std::array::from_fn(|j| stencil[j][i]);
-            let extent = Extent::of(column.map(|value| !value.is_nan())).index();
-            (column.map(|it| if it.is_nan() { 0.0 } else { it }), extent)
-        });
+        let mut columns = [([0.0; WIDTH], 0); WIDTH];
+        for (i, column) in columns.iter_mut().enumerate() {
+            let (values, extent) = polynomial::column(stencil, i);
+            *column = (values, extent.index());
+        }
         let [along_x, along_y] = self.overlaps_of(donor);
         let (along_x, along_y) = (&x.tables()[along_x], &y.tables()[along_y]);
-        for (row, pieces) in along_y.iter().zip(pieces.chunks_mut(along_x.len())) {
-            let means = columns.map(|(values, extent)| dot(&row[extent], &values));
-            (pieces.iter_mut().zip(along_x)).for_each(|(it, x)| *it = dot(&x[across], &means));
+        let mut pieces = pieces.iter_mut();
+        for row in along_y {
+            let mut means = [0.0; WIDTH];
+            for (mean, (values, extent)) in means.iter_mut().zip(&columns) {
+                *mean = polynomial::dot(&row[*extent], values);
+            }
+            for (column, piece) in along_x.iter().zip(&mut pieces) {
+                *piece = polynomial::dot(&column[across], &means);
+            }
         }
     }
 }

@@ -189,27 +189,31 @@ impl<S: Shapes> Conserving<S> {
             range: [f64::INFINITY, f64::NEG_INFINITY],
         };
         let mut receipts = vec![nothing; list.slots];
-        let (mut stencil, mut excesses) = (Vec::new(), Vec::new());
+        let (mut stencil, mut buffer) = (Vec::new(), Vec::new());
         for donor in &list.donors {
             let (value, weight) = (field.values[donor.place], field.weights[donor.place]);
             let (pieces, mut range) = (&list.pieces[donor.pieces.clone()], [value; 2]);
-            excesses.clear();
-            excesses.resize(pieces.len(), 0.0);
+            if buffer.len() < pieces.len() {
+                buffer.resize(pieces.len(), 0.0);
+            }
+            let excesses = &mut buffer[..pieces.len()];
             if !donor.stencil.is_empty() && value.is_finite() {
                 let places = &list.stencils[donor.stencil.clone()];
                 let value_at = |&at: &u32| *field.values.get(at as usize).unwrap_or(&f64::NAN);
                 stencil.clear();
                 stencil.extend(places.iter().map(|at| value_at(at) - value));
-                self.shapes.excesses(donor.cell, &stencil, &mut excesses);
-                centre(pieces, &mut excesses);
+                self.shapes.excesses(donor.cell, &stencil, excesses);
+                centre(pieces, excesses);
                 if self.bounded {
                     for (_, at) in places.iter().enumerate().filter(|it| S::touches(it.0)) {
                         range = [range[0].min(value_at(at)), range[1].max(value_at(at))];
                     }
-                    bound(pieces, &mut excesses, range.map(|end| end - value));
+                    bound(pieces, excesses, range.map(|end| end - value));
                 }
+            } else {
+                excesses.fill(0.0);
             }
-            for (piece, excess) in pieces.iter().zip(&excesses) {
+            for (piece, excess) in pieces.iter().zip(&*excesses) {
                 let Some(receipt) = receipts.get_mut(piece.slot as usize) else {
                     continue;
                 };

@@ -180,15 +180,22 @@ impl Profiles<TERMS> for Quartics {
 
     /// First along y in each column, with that column's gaps; then along x, with the donor's row's.
     fn coefficients(&self, donor: usize, stencil: &[f64]) -> [f64; TERMS] {
-        let ([column, row], stencil) = (self.lines_of(donor), stencil.as_chunks::<WIDTH>().0);
+        let ([column, row], stencil) = (
+            self.lines_of(donor),
+            &stencil.as_chunks::<WIDTH>().0[..WIDTH],
+        );
         let across = Extent::of(stencil[REACH].map(|value| !value.is_nan()));
         let mut coefficients = [0.0; TERMS];
         for i in across.cells() {
-            let up = Extent::of(std::array::from_fn(|j| !stencil[j][i].is_nan()));
-            let along_y = row.fits[up.index()]
-                .map(|takes| up.cells().map(|j| takes[j] * stencil[j][i]).sum::<f64>());
-            for (coefficient, [x, y]) in coefficients.iter_mut().zip(POWERS) {
-                *coefficient += column.fits[across.index()][x][i] * along_y[y];
+            let (values, up) = polynomial::column(stencil, i);
+            let (along_x, fit) = (&column.fits[across.index()], &row.fits[up.index()]);
+            let mut along_y = [0.0; WIDTH];
+            for power in 0..WIDTH {
+                along_y[power] = polynomial::dot(&fit[power], &values);
+            }
+            for term in 0..TERMS {
+                let [x, y] = POWERS[term];
+                coefficients[term] += along_x[x][i] * along_y[y];
             }
         }
         coefficients
