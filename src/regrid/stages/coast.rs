@@ -93,6 +93,11 @@ impl Coast {
         }
     }
 
+    /// Whether every cell has the weight 1.
+    pub fn is_whole(&self) -> bool {
+        self.present.is_none() && self.partial.is_empty()
+    }
+
     /// Turns sums into means.
     pub fn divide(&self, sums: &mut [f64]) {
         for &(cell, weight) in &self.partial {

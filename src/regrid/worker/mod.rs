@@ -326,14 +326,16 @@ impl Pass<'_, '_> {
         let (block, len) = (it.block, it.values.len());
         let cover = (block.cover.as_deref(), route.vertical.cover[it.k]);
         let conserves = route.options.conserve == Conserve::Global;
-        let counts_coverage = self.count == Count::Integral && !conserves && !formula.whole_cell;
         let is_mean = !reader.has_fraction && !formula.whole_cell;
+        let is_covered = is_mean && coast.is_whole() && cover == (None, 1.0);
+        let counts_coverage =
+            self.count == Count::Integral && !(conserves || formula.whole_cell || is_covered);
 
         let (others, fraction) = it.others.split_at_mut(reader.components - 1);
         if let Some(wanted) = reader.wanted {
             vector::from_cartesian((&block.target, &route.target), wanted, it.values, others);
         }
-        if !is_mean || wants_coverage || counts_coverage {
+        if !is_mean {
             coast.weights(scratch.valid.resize(len));
         }
         if let [fraction] = fraction {
@@ -355,7 +357,10 @@ impl Pass<'_, '_> {
             }
         }
         if wants_coverage || counts_coverage {
-            scratch.coverage.resize(len).copy_from_slice(weights);
+            match is_mean {
+                true => coast.weights(scratch.coverage.resize(len)),
+                false => scratch.coverage.resize(len).copy_from_slice(weights),
+            }
             times_cover(&mut scratch.coverage, cover.0, cover.1);
         }
         if !coast.holes.is_empty() {
