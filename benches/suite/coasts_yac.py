@@ -151,6 +151,20 @@ def by_couplet(
     return Way(send, get, options.sends)
 
 
+def by_memory(sent: Array, received: Array) -> Way:
+    """What rank 0 must do whatever the regridding costs: copy its fields, and write its results."""
+    slots = np.empty((2, *sent.shape))
+
+    def send(number: int) -> None:
+        if RANK == 0:
+            slots[number % 2] = sent
+
+    def get(_: int) -> None:
+        received.fill(1)
+
+    return Way(send, get if RANK == 0 else lambda _: None, 1)
+
+
 def main() -> None:
     run = yac.YAC()
     yac.def_calendar(yac.Calendar.PROLEPTIC_GREGORIAN)
@@ -174,6 +188,7 @@ def main() -> None:
     mpi = ctypes.CDLL("libmpi.so.40")
     world = ctypes.byref(ctypes.c_char.in_dll(mpi, "ompi_mpi_comm_world"))
     turns = [(f"{way} with {name}", it) for name in ways for way, it in ways[name].items()]
+    floor = by_memory(sent, received)
     for _ in range(ROUNDS):
         for label, it in turns:
             received[-1] = 0
@@ -182,10 +197,12 @@ def main() -> None:
             mpi.MPI_Barrier(world)
             check(received[-1][cells.sea], expected[cells.sea], 2, label)
         turns.reverse()
+        floor.take_turn()
     for task in tasks:
         task.finish()
     if RANK == 0:
         times = {name: {way: it.times for way, it in ways[name].items()} for name in ways}
+        times["mask"]["memory"] = floor.times
         print(json.dumps(times))
 
 

@@ -27,8 +27,11 @@ def beside_yac(case: Case, grids: tuple[str, str], target: float) -> Iterator[Ro
     sizes = case.pick(("30", "11"), ("2", "1"))
     cases = programs.python_script(case.profile, "coasts_yac.py", *grids, *sizes, ranks=2)
     for name, times in cases.items():
-        ours = times.pop("Couplet")
+        ours, floor = times.pop("Couplet"), times.pop("memory", None)
         yield Row(f"{case.label}, {name}", Target("≥", target), ours, times)
+        if floor:
+            label = f"{case.label}, {name}, copying and writing alone"
+            yield Row(label, Target("≥", None), floor, times)
 
 
 def option_costs(case: Case, grids: tuple[str, str]) -> Iterator[Row]:
