@@ -52,11 +52,18 @@ cargo install --locked --git "$url" --root from-git couplet
 couple from-git/bin/couplet "$warmed" '"./atmosphere"' '"./ocean"'
 
 step "cargo install from the packages"
-(cd source && cargo package --no-verify -p couplet-shm-layout -p couplet --target-dir "$work/packed")
+(cd source && cargo package --no-verify -p couplet-shm-layout -p couplet-namcouple -p couplet \
+    --target-dir "$work/packed")
 for package in packed/package/*.crate; do tar xzf "$package"; done
 mv couplet-shm-layout-* layout
+mv couplet-namcouple-* namcouple
 mv couplet-[0-9]* package
-unpublished="patch.crates-io.couplet-shm-layout.path='$work/layout'"
+unpublished=$work/unpublished.toml
+cat >"$unpublished" <<END
+[patch.crates-io]
+couplet-shm-layout.path = '$work/layout'
+couplet-namcouple.path = '$work/namcouple'
+END
 cargo install --path package --config "$unpublished" --root from-package
 from-package/bin/couplet demo --out demo
 test -s demo/demo.png
@@ -75,6 +82,11 @@ python3 -m venv from-wheel
 from-wheel/bin/pip wheel --quiet --no-deps --wheel-dir wheels ./source
 from-wheel/bin/pip install --quiet wheels/pycouplet-*.whl
 couple "$couplet" "$warmed" '"./atmosphere"' "'from-wheel/bin/python', '$examples/ocean.py'"
+from-wheel/bin/python - <<END
+import couplet, numpy
+weights = "$work/source/tests/components/released-1/weights.nc"
+assert (couplet.Regridder("r8x4", "r4x2", weights=weights)(numpy.full((4, 8), 3.0)) == 3).all()
+END
 
 step "pip install from a git URL"
 python3 -m venv from-url
