@@ -1,5 +1,7 @@
 //! A sparse matrix in sliced ELLPACK form, and its product with one array or with eight.
 
+use std::cmp::Reverse;
+
 use fearless_simd::{f64x4, f64x8, prelude::*};
 
 use super::{
@@ -17,6 +19,8 @@ pub(super) const ABREAST: usize = 4;
 pub(super) const MAX_TARGETS: usize = 1 << 14;
 /// So many slices take about as long as a turn of the pass along y.
 const SLICES_PER_TURN: usize = 2;
+/// With one array, a pair of slices is quickly done, so a turn takes so many.
+const PAIRS_PER_TURN: usize = 2;
 /// For fewer arrays than this, transposing them costs more than it gains.
 const WORTH_TRANSPOSING: usize = 3;
 
@@ -32,7 +36,8 @@ impl<P: Copy + Into<u32>> Place for P {}
 /// Which targets share a slice.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Grouping {
-    /// Those with about as many terms, which wastes the fewest.
+    /// Those with about as many terms, which wastes the fewest. The slices come in pairs that have
+    /// equally many. The longest come first, while the output is still being prefetched.
     ByTerms,
     /// Neighbours, whose sums can go straight into rows.
     ByPlace,
@@ -62,22 +67,27 @@ impl Matrix {
         grouping: Grouping,
     ) -> Self {
         let mut order: Vec<u16> = (0..taps.len() as u16).collect();
+        let mut together = ABREAST;
         if grouping == Grouping::ByTerms {
-            order.sort_by_key(|&target| taps[usize::from(target)].len());
+            order.sort_by_key(|&target| Reverse(taps[usize::from(target)].len()));
+            together *= 2;
         }
         let (mut slices, mut places, mut weights) = (Vec::new(), Vec::new(), Vec::new());
-        for first in (0..order.len()).step_by(ABREAST) {
-            // The last slice overlaps the one before.
-            let slice = &order[first.min(order.len().saturating_sub(ABREAST))..];
-            let targets: [u16; ABREAST] = std::array::from_fn(|i| slice[i.min(slice.len() - 1)]);
-            let taps = targets.map(|target| taps[usize::from(target)]);
-            let terms = taps.iter().fold(0, |most, taps| most.max(taps.len()));
-            for term in (0..terms).map(|term| taps.map(|taps| taps.get(term))) {
-                places.push(term.map(|tap| tap.map_or(sources, |tap| place(tap.index)) as u32));
-                weights.push(term.map(|tap| tap.map_or(0.0, |tap| tap.weight)));
+        for first in (0..order.len()).step_by(together) {
+            // The last group overlaps the one before.
+            let group = &order[first.min(order.len().saturating_sub(together))..];
+            let target = |i: usize| group[i.min(group.len() - 1)];
+            let terms = (0..together).fold(0, |most, i| most.max(taps[target(i) as usize].len()));
+            for start in (0..together).step_by(ABREAST) {
+                let targets: [u16; ABREAST] = std::array::from_fn(|i| target(start + i));
+                let taps = targets.map(|target| taps[usize::from(target)]);
+                for term in (0..terms).map(|term| taps.map(|taps| taps.get(term))) {
+                    places.push(term.map(|tap| tap.map_or(sources, |tap| place(tap.index)) as u32));
+                    weights.push(term.map(|tap| tap.map_or(0.0, |tap| tap.weight)));
+                }
+                let terms = terms as u32;
+                slices.push(Slice { targets, terms });
             }
-            let terms = terms as u32;
-            slices.push(Slice { targets, terms });
         }
         weights.shrink_to_fit();
         Self {
@@ -102,7 +112,7 @@ impl Matrix {
         self.slices.len().div_ceil(SLICES_PER_TURN)
     }
 
-    /// The products with up to [`LANES`] arrays.
+    /// The products with up to [`LANES`] arrays, of a matrix that is grouped by terms.
     pub fn apply(
         &self,
         sources: &[&Plane],
@@ -120,11 +130,12 @@ impl Matrix {
                 ahead,
             );
         }
-        ahead.spread_over(self.turns() * sources.len());
-        for (source, target) in sources.iter().map(|it| it.padded()).zip(targets) {
+        let (pairs, weights) = (self.slices.as_chunks().0, &self.weights);
+        ahead.spread_over(pairs.len().div_ceil(PAIRS_PER_TURN) * sources.len());
+        for (source, out) in sources.iter().map(|it| it.padded()).zip(targets) {
             match &self.places {
-                Places::Near(places) => multiply_one(self, places, source, target, ahead),
-                Places::Far(places) => multiply_one(self, places, source, target, ahead),
+                Places::Near(places) => multiply_one(pairs, places, weights, source, out, ahead),
+                Places::Far(places) => multiply_one(pairs, places, weights, source, out, ahead),
             }
         }
     }
@@ -161,24 +172,39 @@ impl Matrix {
     }
 }
 
+/// One term for each of a slice's targets.
+#[inline(always)]
+fn term<S: Simd, P: Place>(
+    simd: S,
+    (places, weights): (&[P; ABREAST], [f64; ABREAST]),
+    sources: &[f64],
+) -> f64x4<S> {
+    let source = |lane: usize| sources[places[lane].into() as usize];
+    let sources = [source(0), source(1), source(2), source(3)];
+    f64x4::simd_from(simd, sources) * f64x4::simd_from(simd, weights)
+}
+
 vectorized! {
     fn multiply_one<P: Place>(
-        simd; matrix: &Matrix, places: &[[P; ABREAST]], sources: &[f64], out: &mut [f64],
-        ahead: &mut Prefetcher,
+        simd; pairs: &[[Slice; 2]], places: &[[P; ABREAST]], weights: &[[f64; ABREAST]],
+        sources: &[f64], out: &mut [f64], ahead: &mut Prefetcher,
     ) {
-        let (weights, mut own) = (&matrix.weights[..places.len()], 0..0);
-        for slices in matrix.slices.chunks(SLICES_PER_TURN) {
-            ahead.turn(simd);
-            for slice in slices {
-                own = own.end..own.end + slice.terms as usize;
-                let mut sums = f64x4::splat(simd, 0.0);
-                for (places, &weights) in places[own.clone()].iter().zip(&weights[own.clone()]) {
-                    let source = |lane: usize| sources[places[lane].into() as usize];
-                    let sources = f64x4::simd_from(simd, [source(0), source(1), source(2), source(3)]);
-                    sums += sources * f64x4::simd_from(simd, weights);
-                }
+        let (mut places, mut weights) = (places, &weights[..places.len()]);
+        for (number, pair) in pairs.iter().enumerate() {
+            if number % PAIRS_PER_TURN == 0 {
+                ahead.turn(simd);
+            }
+            let (terms, mut sums) = (pair[0].terms as usize, [f64x4::splat(simd, 0.0); 2]);
+            let (own_places, own_weights);
+            (own_places, places) = places.split_at(2 * terms);
+            (own_weights, weights) = weights.split_at(2 * terms);
+            for i in 0..terms {
+                sums[0] += term(simd, (&own_places[i], own_weights[i]), sources);
+                sums[1] += term(simd, (&own_places[terms + i], own_weights[terms + i]), sources);
+            }
+            for half in 0..2 {
                 for lane in 0..ABREAST {
-                    out[usize::from(slice.targets[lane])] = sums[lane];
+                    out[usize::from(pair[half].targets[lane])] = sums[half][lane];
                 }
             }
         }
