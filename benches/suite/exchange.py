@@ -11,7 +11,7 @@ from results import Row, Samples, Target
 
 KIB, MIB = 2**10, 2**20
 # A flag that crosses faster than this, in seconds, has stayed within one last-level cache.
-NEAR = 80e-9
+NEAR = 120e-9
 
 
 def one_grid(size: int) -> tuple[Shape, Shape]:

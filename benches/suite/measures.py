@@ -165,7 +165,7 @@ def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
             "exchange",
             "Exchange between two tasks",
             "Half a round trip, in which the writer fills the field and the reader sums it. "
-            "Turns are sorted by whether a flag crossed between the two cores in under 80 ns "
+            "Turns are sorted by whether a flag crossed between the two cores in under 120 ns "
             "(near) or not (far). Peers are the fastest of MPI's sends between arrays, the same "
             "with both sides' arrays in huge pages, MPI-3 shared windows, and a bare flag. "
             "Ratio: the peer's time over Couplet's.",
