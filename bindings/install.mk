@@ -42,12 +42,16 @@ endef
 
 # Built apart from the command, the libraries load libnetcdf only to read a weight file.
 # FEATURES=netcdf links it instead.
+LIBRARIES = -p couplet-c -p couplet-ddb
 install:
 	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet $(if $(WITH_OASIS),-p couplet-oasis)
-	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet-c -p couplet-ddb --features "$(FEATURES)"
+	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml $(LIBRARIES) --features "$(FEATURES)"
 	$(MAKE) -f $(BINDINGS)/install.mk install-built
 
-# The Python package goes into the environment of PYTHON, not under PREFIX.
+# The Python package goes into the environment of PYTHON, not under PREFIX. Its extension is built with the
+# other libraries first, or Cargo would choose other features for pip and compile the whole core once more.
+install-all: LIBRARIES += -p couplet-python
+install-all: export PYO3_PYTHON = $(PYTHON)
 install-all: install
 	$(PYTHON) -m pip install "$(abspath $(BINDINGS)/..)[xarray]"
 
