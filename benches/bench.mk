@@ -42,14 +42,14 @@ $(BENCH)/venv/installed.txt: $(SUITE)/requirements.txt | test-packages
 	$(@D)/bin/pip install --quiet --requirement $<
 	cp $< $@
 
-$(BENCH)/bin/%.o: $(SUITE)/%.c $(SUITE)/task.h | test-packages
+$(BENCH)/bin/%.o: $(SUITE)/task/%.c $(SUITE)/task/task.h | test-packages
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_CFLAGS) -c $< -o $@
 
-$(BENCH)/bin/task-openmpi $(BENCH)/bin/task-mpich: $(BENCH)/bin/task-%: $(SUITE)/link_mpi.c $(BENCH_OBJECTS)
+$(BENCH)/bin/task-openmpi $(BENCH)/bin/task-mpich: $(BENCH)/bin/task-%: $(SUITE)/task/link_mpi.c $(BENCH_OBJECTS)
 	mpicc.$* $(BENCH_CFLAGS) $^ -lm -o $@
 
-$(BENCH)/bin/task-window: $(SUITE)/link_window.c $(BENCH_OBJECTS)
+$(BENCH)/bin/task-window: $(SUITE)/task/link_window.c $(BENCH_OBJECTS)
 	mpicc.openmpi $(BENCH_CFLAGS) $^ -lm -o $@
 
 # A folder for PYTHONPATH, with this checkout's package and the extension of that profile.
@@ -72,10 +72,10 @@ $(CC) $(BENCH_CFLAGS) -Ibindings/c/include $(filter %.c %.o,$^) \
 	$(@D)/libcouplet.so.$(COUPLET_ABI) -Wl,-rpath,$(@D) -lm -o $@
 endef
 
-$(BENCH)/bin/task-yac.so: $(SUITE)/link_yac.c $(SUITE)/yac.h $(BENCH_OBJECTS) $(BENCH)/venv/installed.txt
+$(BENCH)/bin/task-yac.so: $(SUITE)/task/link_yac.c $(SUITE)/task/yac.h $(BENCH_OBJECTS) $(BENCH)/venv/installed.txt
 	$(link_with_yac)
 
 $(BENCH)/release/task-couplet: | bench-release
 $(BENCH)/debug/task-couplet: | test-build
-$(BENCH)/%/task-couplet: $(SUITE)/link_couplet.c $(BENCH_OBJECTS) bindings/c/include/couplet.h
+$(BENCH)/%/task-couplet: $(SUITE)/task/link_couplet.c $(BENCH_OBJECTS) bindings/c/include/couplet.h
 	$(link_with_couplet)

@@ -13,7 +13,7 @@ bench-real-model: $(BENCH)/release/real-model $(BENCH)/bin/real-model-yac.so | b
 bench-check-real-model: $(BENCH)/debug/real-model $(BENCH)/bin/real-model-yac.so | bench-packages
 	$(BENCH_PYTHON) $(REAL_MODEL)/measure.py --check
 
-$(BENCH)/bin/real-model-yac.so: $(REAL_MODEL)/with_yac.c $(REAL_MODEL_SOURCES) $(SUITE)/yac.h $(BENCH)/venv/installed.txt
+$(BENCH)/bin/real-model-yac.so: $(REAL_MODEL)/with_yac.c $(REAL_MODEL_SOURCES) $(SUITE)/task/yac.h $(BENCH)/venv/installed.txt
 	$(link_with_yac)
 
 $(BENCH)/release/real-model: | bench-release

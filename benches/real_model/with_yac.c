@@ -3,7 +3,7 @@
 // All fields of a direction are one collection, with one set of weights, which takes the least memory.
 // YAC has neither vectors nor budgets.
 
-#include "../suite/yac.h"
+#include "../suite/task/yac.h"
 #include "model.h"
 
 #include <math.h>

@@ -33,7 +33,7 @@ class Failure(Exception):
 
 @dataclass(frozen=True)
 class Work:
-    """What the components `a` and `b` do in each step. task.h explains the patterns."""
+    """What the components `a` and `b` do in each step. task/task.h explains the patterns."""
 
     pattern: Literal["round-trip", "stream", "broadcast", "concurrent"]
     grids: tuple[Shape, Shape]
@@ -132,7 +132,7 @@ def mpi(work: Work) -> dict[str, Program]:
 
 
 def windows(work: Work) -> dict[str, Program]:
-    """Exchange in place without Couplet, in the variants of link_window.c."""
+    """Exchange in place without Couplet, in the variants of task/link_window.c."""
     command: list[str | Path] = [*_open_mpi(work, "--mca", "osc", "sm"), BENCH / "bin/task-window"]
     names = {"message": "window and message", "flag": "window and flag", "bare": "bare flag"}
     return {name: Program(work, command, work.environment(way)) for way, name in names.items()}
