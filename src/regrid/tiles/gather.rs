@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::{
     patch::Patch,
     producers::{Overlap, Producers, SizedPart},
@@ -70,47 +72,61 @@ impl FromPart {
         from
     }
 
-    /// Widens the values of one level, with NaN for the sentinel.
+    /// Widens the values of one level, with NaN for the sentinel. `vector` does so for [`LANES`] of them.
     #[inline(always)]
-    fn widen<T: Element>(&self, values: &[T], sentinel: f64, out: &mut [f64]) {
-        let widen = |value: T| match value.to_f64() {
-            value if value == sentinel => f64::NAN,
-            value => value,
-        };
+    fn widen<T: Element>(
+        &self,
+        (values, sentinel): (&[T], f64),
+        vector: impl Fn(&[T; LANES]) -> [f64; LANES],
+        out: &mut [f64],
+    ) {
         for &Move { offset, place, len } in &self.moves {
             let values = &values[offset as usize..][..len as usize];
             let out = &mut out[place as usize..][..len as usize];
             for (out, values) in
                 (out.as_chunks_mut::<LANES>().0.iter_mut()).zip(values.as_chunks().0)
             {
-                *out = widen_vector(values, widen);
+                *out = vector(values);
             }
             // The last vector overlaps the one before.
             if let Some((out, values)) = out.last_chunk_mut().zip(values.last_chunk()) {
-                *out = widen_vector(values, widen);
+                *out = vector(values);
             }
         }
         for &[offset, place] in &self.singles {
-            out[place as usize] = widen(values[offset as usize]);
+            out[place as usize] = widen_one(values[offset as usize], sentinel);
         }
     }
 }
 
 #[inline(always)]
-fn widen_vector<T: Element>(values: &[T; LANES], widen: impl Fn(T) -> f64) -> [f64; LANES] {
-    let mut wide = [0.0; LANES];
-    for lane in 0..LANES {
-        wide[lane] = widen(values[lane]);
+fn widen_one<T: Element>(value: T, sentinel: f64) -> f64 {
+    match value.to_f64() {
+        value if value == sentinel => f64::NAN,
+        value => value,
     }
-    wide
+}
+
+fn widen_integers<T: Element>(from: &FromPart, values: &[T], sentinel: f64, out: &mut [f64]) {
+    let vector = |values: &[T; LANES]| values.map(|value| widen_one(value, sentinel));
+    from.widen((values, sentinel), vector, out);
 }
 
 vectorized! {
-    fn widen_floats<T: Float>(from: &FromPart, values: &[T], sentinel: f64, out: &mut [f64]) {
-        match sentinel.is_nan() {
-            true => from.widen(values, f64::NAN, out),
-            false => from.widen(values, sentinel, out),
+    /// It names its vectors. From a plain loop over `f32`, the compiler makes AVX-512's slow scatters.
+    fn widen_floats<T: Float>(simd; from: &FromPart, values: &[T], sentinel: f64, out: &mut [f64]) {
+        if sentinel.is_nan() {
+            return from.widen((values, f64::NAN), #[inline(always)] |it| T::load(simd, it).into(), out);
         }
+        from.widen(
+            (values, sentinel),
+            #[inline(always)]
+            |values| {
+                let values = T::load(simd, values);
+                values.simd_eq(sentinel).select(f64x8::splat(simd, f64::NAN), values).into()
+            },
+            out,
+        );
     }
 }
 
@@ -195,7 +211,7 @@ impl Gather {
                 DType::F64 => widen_floats::<f64>(from, &cells.typed()[start..], sentinel, out),
                 DType::F32 => widen_floats::<f32>(from, &cells.typed()[start..], sentinel, out),
                 dtype => {
-                    with_dtype!(dtype, T => from.widen::<T>(&cells.typed()[start..], sentinel, out))
+                    with_dtype!(dtype, T => widen_integers::<T>(from, &cells.typed()[start..], sentinel, out))
                 }
             }
         }
