@@ -13,7 +13,7 @@ from typing import TypeVar
 import programs
 import real_cases
 from case import Case, Measure
-from exchange import KIB, MIB, exchange, one_grid
+from exchange import KIB, MIB, NEAR, exchange, one_grid
 from programs import CORES, Failure, Shape, Work, output, start, wall_time
 from results import Row, Table, Target
 
@@ -165,8 +165,9 @@ def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
             "exchange",
             "Exchange between two tasks",
             "Half a round trip, in which the writer fills the field and the reader sums it. "
-            "Turns are sorted by whether a flag crossed between the two cores in under 120 ns "
-            "(near) or not (far). Peers are the fastest of MPI's sends between arrays, the same "
+            "Turns are sorted by whether a flag crossed between the two cores in under "
+            f"{NEAR * 1e9:.0f} ns (near) or not (far). "
+            "Peers are the fastest of MPI's sends between arrays, the same "
             "with both sides' arrays in huge pages, MPI-3 shared windows, and a bare flag. "
             "Ratio: the peer's time over Couplet's.",
         ),

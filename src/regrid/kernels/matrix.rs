@@ -14,7 +14,9 @@ use crate::regrid::{
 };
 
 /// The targets whose sums run side by side.
-pub(super) const ABREAST: usize = 4;
+const ABREAST: usize = 4;
+/// The targets of a pair of slices.
+pub(super) const PAIRED: usize = 2 * ABREAST;
 /// The most targets of one matrix.
 pub(super) const MAX_TARGETS: usize = 1 << 14;
 /// So many slices take about as long as a turn of the pass along y.
@@ -67,11 +69,13 @@ impl Matrix {
         grouping: Grouping,
     ) -> Self {
         let mut order: Vec<u16> = (0..taps.len() as u16).collect();
-        let mut together = ABREAST;
-        if grouping == Grouping::ByTerms {
-            order.sort_by_key(|&target| Reverse(taps[usize::from(target)].len()));
-            together *= 2;
-        }
+        let together = match grouping {
+            Grouping::ByTerms => {
+                order.sort_by_key(|&target| Reverse(taps[usize::from(target)].len()));
+                PAIRED
+            }
+            Grouping::ByPlace => ABREAST,
+        };
         let (mut slices, mut places, mut weights) = (Vec::new(), Vec::new(), Vec::new());
         for first in (0..order.len()).step_by(together) {
             // The last group overlaps the one before.

@@ -1,6 +1,6 @@
 //! Cutting weights that are known cell by cell into chunks of neighbours in the caller's array.
 
-use super::matrix::{ABREAST, Grouping, Matrix};
+use super::matrix::{Grouping, Matrix, PAIRED};
 use crate::{
     error::Result,
     memory::check_room,
@@ -75,7 +75,7 @@ pub(super) fn chunks(
         let (mut chunks, mut start, mut terms) = (Vec::new(), 0, 0);
         for end in 1..=cells.len() {
             terms += taps[end - 1].len();
-            if terms >= TERMS && (end - start) % (2 * ABREAST) == 0 || end == cells.len() {
+            if terms >= TERMS && (end - start) % PAIRED == 0 || end == cells.len() {
                 let cover = &cover[start..end];
                 chunks.push(Chunk::new(&cells[start..end], &taps[start..end], cover));
                 (start, terms) = (end, 0);
