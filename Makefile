@@ -28,7 +28,8 @@ test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER = aarch64-linux-g
 test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER = qemu-aarch64 -L /usr/aarch64-linux-gnu
 test-arm:
 	@scripts/packages.sh build arm
-	$(CARGO) test --release --target aarch64-unknown-linux-gnu --no-default-features --lib -- regrid:: shm::
+	$(CARGO) test --release --target aarch64-unknown-linux-gnu --no-default-features \
+		-p couplet-numerics -p couplet --lib -- regrid:: shm:: float_environment::
 
 # Kills runs amid checkpoints and archive writes, and restarts them. A round mostly waits for a death to
 # be noticed, so many run at once. Their files are in memory, since a kill loses nothing that was written.

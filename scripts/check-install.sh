@@ -52,16 +52,18 @@ cargo install --locked --git "$url" --root from-git couplet
 couple from-git/bin/couplet "$warmed" '"./atmosphere"' '"./ocean"'
 
 step "cargo install from the packages"
-(cd source && cargo package --no-verify -p couplet-shm-layout -p couplet-namcouple -p couplet \
-    --target-dir "$work/packed")
+(cd source && cargo package --no-verify -p couplet-shm-layout -p couplet-numerics \
+    -p couplet-namcouple -p couplet --target-dir "$work/packed")
 for package in packed/package/*.crate; do tar xzf "$package"; done
 mv couplet-shm-layout-* layout
+mv couplet-numerics-* numerics
 mv couplet-namcouple-* namcouple
 mv couplet-[0-9]* package
 unpublished=$work/unpublished.toml
 cat >"$unpublished" <<END
 [patch.crates-io]
 couplet-shm-layout.path = '$work/layout'
+couplet-numerics.path = '$work/numerics'
 couplet-namcouple.path = '$work/namcouple'
 END
 cargo install --path package --config "$unpublished" --root from-package

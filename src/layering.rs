@@ -6,10 +6,11 @@ use walkdir::WalkDir;
 
 const MOST_FILES_IN_A_FOLDER: usize = 18;
 
-fn source_files(folder: &str) -> impl Iterator<Item = PathBuf> {
-    let entries = WalkDir::new(folder).into_iter().map(Result::unwrap);
-    let paths = entries.map(walkdir::DirEntry::into_path);
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
+/// The source files of both crates.
+fn source_files() -> Vec<PathBuf> {
+    let entries = ["numerics/src", "src"].into_iter().flat_map(WalkDir::new);
+    let paths = entries.map(|entry| entry.unwrap().into_path());
+    Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|it| it == "rs")))
 }
 
 /// The library's modules in the manual's table, from the top.
@@ -59,7 +60,12 @@ fn a_module_imports_only_those_above_it() {
     assert!(modules.contains(&"broker"));
     let mut upward = Vec::new();
     for (row, module) in modules.iter().enumerate() {
-        for file in source_files(&format!("src/{module}")) {
+        let mut files = source_files();
+        files.retain(|file| {
+            file.iter().skip_while(|it| *it != "src").nth(1) == Some(module.as_ref())
+        });
+        assert!(!files.is_empty(), "there is no module {module}");
+        for file in files {
             let text = fs::read_to_string(&file).unwrap();
             // Comments may link to anything.
             let code = text.lines().filter(|line| !line.trim().starts_with("//"));
@@ -77,7 +83,7 @@ fn a_module_imports_only_those_above_it() {
 #[test]
 fn no_folder_is_a_heap() {
     let mut counts = BTreeMap::<PathBuf, usize>::new();
-    for file in source_files("src") {
+    for file in source_files() {
         *counts.entry(file.parent().unwrap().into()).or_default() += 1;
     }
     counts.retain(|_, count| *count > MOST_FILES_IN_A_FOLDER);

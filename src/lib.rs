@@ -40,29 +40,10 @@
 //!
 //! The same regridding is available on plain slices, outside any run, as [`Regridder`].
 
-mod element;
-mod error;
-mod flat;
 #[cfg(test)]
 mod layering;
-mod memory;
-#[doc(hidden)]
-pub mod paths;
-mod show;
-mod simd;
-mod words;
 
-pub mod grid;
-
-pub mod time;
-
-pub mod units;
-
-pub mod regrid;
-
-pub mod analysis;
-
-pub mod cf;
+mod reexports;
 
 pub mod experiment;
 
@@ -87,12 +68,16 @@ pub mod pool;
 #[cfg(feature = "netcdf")]
 pub mod components;
 
+use numerics::{element, error, flat, memory, paths, show, simd, words};
+
 pub use broker::{Component, Consumer, Offer, Producer, Setup, Slot, View};
 pub use element::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use experiment::{Consume, Produce};
 pub use grid::{Grid, GridKind, GridSize, Tile};
+pub use numerics::with_dtype;
 pub use port::Status;
+pub use reexports::{analysis, cf, grid, regrid, time, units};
 pub use regrid::{
     Conserve, Fill, Method, Normalize, RegridOptions, Regridder, Vertical, WeightTable,
 };

@@ -23,12 +23,8 @@ mod sections;
 mod syntax;
 #[cfg(test)]
 mod tests;
-mod weight_column;
-mod weights;
 
 pub(crate) use check::renaming_hint;
 pub(crate) use options::sources;
 pub use options::{Consume, Produce, Records};
 pub use sections::{ComponentSection, Experiment, Kind, RunSection};
-#[doc(hidden)]
-pub use weight_column::WeightColumn;

@@ -7,15 +7,16 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Kind, WeightColumn, syntax};
+use super::{Kind, syntax};
 use crate::{
     analysis::{Dimension, Operation},
+    cf::{WeightColumn, read_weights},
     element::DType,
     error::{Result, refuse},
     grid::Tile,
     regrid::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical},
     time::{Filter, Lag, Period},
-    words::words,
+    words::{one_option, words},
 };
 
 words! {
@@ -62,7 +63,7 @@ macro_rules! options {
             /// Sets the option `key` from text, as the experiment file would have it, with or
             /// without quotes: `set("lag", "15min")`, `set("skip", "true")`.
             pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
-                self.overlay(&syntax::one_option(key, value)?);
+                self.overlay(&one_option(key, value)?);
                 Ok(())
             }
 
@@ -266,55 +267,32 @@ impl Consume {
     }
 
     pub(crate) fn regrid(&self) -> RegridOptions {
-        RegridOptions {
-            method: self.method.unwrap_or_default(),
-            neighbours: self.neighbours,
-            spread: self.spread,
-            bare: self.bare.is_some(),
-            bounded: self.bounded.unwrap_or_default(),
-            positive: false,
-            weights: None,
-            normalize: self.normalize.unwrap_or_default(),
-            min_coverage: self.min_coverage.unwrap_or_default(),
-            fill: self.fill.unwrap_or_default(),
-            conserve: self.conserve.unwrap_or_default(),
-            vertical: self.vertical.unwrap_or_default(),
-            missing: self.missing.filter(|missing| !missing.is_nan()),
-            scale: self.scale,
-            offset: self.offset,
-        }
+        let mut options = RegridOptions::default();
+        options.method = self.method.unwrap_or_default();
+        options.neighbours = self.neighbours;
+        options.spread = self.spread;
+        options.bare = self.bare.is_some();
+        options.bounded = self.bounded.unwrap_or_default();
+        options.normalize = self.normalize.unwrap_or_default();
+        options.min_coverage = self.min_coverage.unwrap_or_default();
+        options.fill = self.fill.unwrap_or_default();
+        options.conserve = self.conserve.unwrap_or_default();
+        options.vertical = self.vertical.unwrap_or_default();
+        options.missing = self.missing.filter(|missing| !missing.is_nan());
+        options.scale = self.scale;
+        options.offset = self.offset;
+        options
     }
 
-    /// These options, set from text. They must all be about regridding.
-    pub(crate) fn for_regridding<'a>(
-        options: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) -> Result<Self> {
-        const KEYS: [&str; 13] = [
-            "method",
-            "weights",
-            "bounded",
-            "neighbours",
-            "spread",
-            "normalize",
-            "min_coverage",
-            "fill",
-            "conserve",
-            "vertical",
-            "missing",
-            "scale",
-            "offset",
-        ];
-        let mut all = Consume::new();
-        for (key, value) in options {
-            if !KEYS.contains(&key) {
-                refuse!(
-                    "{key} = {value}: {}",
-                    crate::words::unknown("key", key, &KEYS)
-                );
-            }
-            all.set(key, value)?;
-        }
-        Ok(all)
+    /// The options of regridding, with the weight file that they name read in.
+    pub(crate) fn regrid_with_weights(&self) -> Result<RegridOptions> {
+        let read = |path| match self.bare {
+            Some(column) => column.read(path),
+            None => read_weights(path),
+        };
+        let mut options = self.regrid();
+        options.weights = self.weights.as_deref().map(read).transpose()?;
+        Ok(options)
     }
 }
 

@@ -183,7 +183,7 @@ impl Experiment {
 impl RunSection {
     /// Sets the option `key` from text, as the experiment file would have it.
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        self.overlay(&syntax::one_option(key, value)?);
+        self.overlay(&crate::words::one_option(key, value)?);
         Ok(())
     }
 

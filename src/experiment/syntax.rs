@@ -14,7 +14,7 @@ use toml::{Value, de::DeTable};
 use crate::{
     error::{Error, Result},
     time::Date,
-    words::unknown,
+    words::explain,
 };
 
 /// The text of an experiment file.
@@ -63,31 +63,6 @@ impl<'a> Document<'a> {
         }
         Error::invalid(format!("{path}, line {number}: {message}\n    {line}"))
     }
-}
-
-/// Adds the nearest valid key to serde's complaint about an unknown one.
-fn explain(message: &str) -> String {
-    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-    match quoted.split_first() {
-        Some((key, known)) if message.starts_with("unknown field") => {
-            unknown("key", key, known).to_string()
-        }
-        _ => message.to_owned(),
-    }
-}
-
-/// A set of options of which only `key` is set. The value is text if the option takes text.
-pub(super) fn one_option<T: DeserializeOwned>(key: &str, value: &str) -> Result<T> {
-    let with = |value: Value| toml::Table::from_iter([(key.to_owned(), value)]).try_into();
-    let text = Value::String(value.to_owned());
-    let outcome = match value.trim().parse::<Value>() {
-        Ok(quoted @ Value::String(_)) => with(quoted),
-        Ok(list @ Value::Array(_)) => with(list).or_else(|_| with(text)),
-        Ok(typed) => with(text).or_else(|_| with(typed)),
-        Err(_) => with(text),
-    };
-    outcome
-        .map_err(|error| Error::invalid(format!("{key} = {value}: {}", explain(error.message()))))
 }
 
 /// A date in quotes or in TOML's own notation.

@@ -2,11 +2,9 @@
 
 use std::{collections::HashMap, path::Path};
 
-use couplet::{
-    Consume, Error, Fill, Grid, Method, Normalize, Result, experiment::WeightColumn,
-    grid::EARTH_RADIUS,
-};
+use couplet::{Consume, Error, Fill, Grid, Method, Normalize, Result, grid::EARTH_RADIUS};
 use couplet_namcouple::{Entry, Interpolation, Namcouple, Normalization, Side};
+use numerics::cf::WeightColumn;
 
 use crate::{
     census::Party,

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
-use couplet::{
+use numerics::{
     DType, Error, Method, WeightTable,
     cf::{
         self, Attributes, Value,

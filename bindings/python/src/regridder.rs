@@ -1,6 +1,6 @@
 //! Regridding outside any run.
 
-use couplet::{RegridOptions, WeightTable, cf, with_dtype};
+use numerics::{RegridOptions, WeightTable, cf, with_dtype};
 use numpy::{PyArrayDescr, prelude::*};
 use parking_lot::Mutex;
 use pyo3::{IntoPyObjectExt, prelude::*};

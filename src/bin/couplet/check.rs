@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut experiment = Experiment::read(&args.file)?;
     let _found = crate::catalog::Run::prepare(&args.file, &mut experiment)?;
     if let Some(logs) = &experiment.run.logs {
-        couplet::paths::check_writable(logs)
+        numerics::paths::check_writable(logs)
             .map_err(|cause| Error::io(format_args!("write logs in {}", logs.display()), cause))?;
     }
     // The logs of a real run stay as they are.

@@ -215,7 +215,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     writer.finish()?;
     let mut written = vec![args.output.as_path()];
     written.extend(args.save_weights.as_deref());
-    inputs.retain(|path| !matches!(cf::described(path), Ok(Some(_))));
+    inputs.retain(|path| !matches!(numerics::cf::described(path), Ok(Some(_))));
     crate::catalog::record(&inputs, &written);
 
     let mut left_out = file.others(&sources);
@@ -259,8 +259,11 @@ fn input(args: &Args) -> Result<cf::File> {
     let file = cf::File::open(&args.input)?;
     let grid = match (&args.from, &args.weights) {
         (Some(grid), _) => cf::grid(grid, Path::new(""))?,
-        (None, Some(weights)) if !file.has_coordinates() => cf::grid_of_weights(weights, 0)
-            .map_err(|error| error.context("the input has no coordinates, so it needs --from"))?,
+        (None, Some(weights)) if !file.has_coordinates() => {
+            numerics::cf::grid_of_weights(weights, 0).map_err(|error| {
+                error.context("the input has no coordinates, so it needs --from")
+            })?
+        }
         _ => return Ok(file),
     };
     cf::File::open_on(&args.input, Some(grid))
@@ -280,7 +283,7 @@ fn target(args: &Args) -> Result<cf::Variable> {
                 .then(|| cf::File::open(grid).ok()?.faces());
             Ok(faces.flatten().unwrap_or(first))
         }
-        (None, _, Some(weights)) => cf::grid_of_weights(weights, 1)
+        (None, _, Some(weights)) => numerics::cf::grid_of_weights(weights, 1)
             .map(|grid| cf::Variable::new("grid", grid, DType::F64))
             .map_err(|error| error.context("--to is needed")),
         (None, _, None) => Err(Error::invalid("--to is needed")),

@@ -1,8 +1,7 @@
 //! Sums and extremes over all tasks of a field. They travel as small fields of their own.
 
-use couplet::{
-    Component, Consume, Consumer, Grid, Produce, Producer, Result, Tile, regrid::ExactSum,
-};
+use couplet::{Component, Consume, Consumer, Grid, Produce, Producer, Result, Tile};
+use numerics::regrid::ExactSum;
 
 use crate::{
     census::Party,

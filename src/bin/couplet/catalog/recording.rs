@@ -105,7 +105,7 @@ fn read_by(experiment: &Experiment) -> impl Iterator<Item = PathBuf> {
         paths.extend(section.consume.values().flat_map(|it| it.weights.clone()));
         let grid = section.grid.iter().filter(|grid| !Grid::is_name(grid));
         let grid = grid.map(|grid| experiment.dir.join(grid));
-        paths.extend(grid.filter(|path| !matches!(couplet::cf::described(path), Ok(Some(_)))));
+        paths.extend(grid.filter(|path| !matches!(numerics::cf::described(path), Ok(Some(_)))));
     }
     let continued = |path: &&PathBuf| {
         experiment.run.restart.is_some()

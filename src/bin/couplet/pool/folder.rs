@@ -63,7 +63,7 @@ pub fn outputs(experiment: &Experiment) -> Vec<PathBuf> {
 
 /// The one spelling of a path, which need not exist.
 fn plain(path: &Path) -> PathBuf {
-    couplet::paths::resolve(path).unwrap_or_else(|_| path.into())
+    numerics::paths::resolve(path).unwrap_or_else(|_| path.into())
 }
 
 /// Writes a file so that it is never seen in part.

@@ -4,7 +4,7 @@ use couplet::{
     DType, Element, Error, Grid, GridKind, RegridOptions, Regridder, Result, Tile,
     cf::{Reader, Variable, Writer},
     regrid::{Method, Normalize, Vertical},
-    units::{self, Affine},
+    units::Affine,
     with_dtype,
 };
 
@@ -322,7 +322,7 @@ pub fn method_options(args: &Args) -> RegridOptions {
 fn options(source: &Variable, args: &Args) -> Result<RegridOptions> {
     let conversion = match (source.units(), &args.units) {
         (Some(from), Some(to)) => {
-            units::conversion_for(from, to, |name| source.attributes.text(name))?
+            numerics::units::conversion_for(from, to, |name| source.attributes.text(name))?
         }
         (None, Some(_)) => return Err(Error::invalid("it has no units to convert from")),
         (_, None) => Affine::IDENTITY,

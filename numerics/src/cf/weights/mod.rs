@@ -1,0 +1,11 @@
+//! Weight files, as SCRIP, CDO, OASIS and ESMF write them.
+
+pub(super) mod column;
+mod options;
+pub(super) mod read;
+pub(super) mod scrip;
+#[cfg(feature = "netcdf")]
+pub(super) mod write;
+
+/// The most cells that a file's 32-bit addresses count.
+const MAX_CELLS: usize = i32::MAX as usize;

@@ -1,0 +1,225 @@
+//! Finding cells by where they are: a k-d tree of bounding balls, in flat arrays.
+//!
+//! A ball around a point of the sphere holds a cap of it. Each leaf has a few neighbouring cells.
+//! Leaf `i` is node `2i`, and the node that parts leaves `i - 1` and `i` is `2i - 1`.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::sphere::Point;
+use crate::{
+    error::Result,
+    flat::{Flat, Packer, Unpacker},
+};
+
+/// The cells of a leaf, one for each bit of a byte.
+const LEAF: usize = 8;
+/// Covers the rounding of single precision, as a share of a coordinate or of a radius.
+const ROUNDING: f32 = 4.0 * f32::EPSILON;
+
+/// A cell, and a ball that holds it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    ball: Ball,
+    cell: u32,
+}
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Ball {
+    centre: [f32; 3],
+    radius: f32,
+}
+
+impl Ball {
+    fn new(centre: [f32; 3], radius: f32) -> Self {
+        let size: f32 = centre.iter().map(|at| at.abs()).sum();
+        let radius = radius + ROUNDING * (size + radius);
+        Self { centre, radius }
+    }
+
+    #[inline]
+    fn square_to(&self, point: Point) -> f64 {
+        let step = Point(self.centre.map(f64::from)) - point;
+        step.dot(step)
+    }
+
+    /// Whether any of it lies within `chord` of a point.
+    #[inline]
+    fn reaches(&self, point: Point, chord: f64) -> bool {
+        let reach = chord + f64::from(self.radius);
+        self.square_to(point) <= reach * reach
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Tree {
+    /// Leaf by leaf.
+    entries: Flat<Entry>,
+    nodes: Flat<Ball>,
+}
+
+/// Some of a tree's cells. By node: for a leaf a bit for each cell, and else whether it has any.
+#[derive(Default)]
+pub struct Selection(Vec<u8>);
+
+/// The node over these leaves, and its two halves unless it is a leaf.
+#[inline]
+fn split(leaves: Range<usize>) -> (usize, Option<[Range<usize>; 2]>) {
+    match leaves.start + leaves.len() / 2 {
+        middle if middle == leaves.start => (2 * middle, None),
+        middle => (
+            2 * middle - 1,
+            Some([leaves.start..middle, middle..leaves.end]),
+        ),
+    }
+}
+
+fn build(entries: &mut [Entry], leaves: Range<usize>, nodes: &mut [Ball]) {
+    let (mut low, mut high) = ([f32::MAX; 3], [f32::MIN; 3]);
+    for Entry { ball, .. } in &*entries {
+        for axis in 0..3 {
+            let at = ball.centre[axis];
+            low[axis] = if at < low[axis] { at } else { low[axis] };
+            high[axis] = if at > high[axis] { at } else { high[axis] };
+        }
+    }
+    let centre = [0, 1, 2].map(|axis| low[axis].midpoint(high[axis]));
+    let furthest = |furthest: f32, Entry { ball, .. }: &Entry| {
+        let [x, y, z] = [0, 1, 2].map(|axis| ball.centre[axis] - centre[axis]);
+        let far = (x * x + y * y + z * z).sqrt() + ball.radius;
+        if far > furthest { far } else { furthest }
+    };
+    let (node, halves) = split(leaves);
+    nodes[node] = Ball::new(centre, entries.iter().fold(0.0, furthest));
+    if let Some([first, second]) = halves {
+        let width = |axis: usize| high[axis] - low[axis];
+        let axis = (0..3).fold(
+            0,
+            |best, it| if width(it) > width(best) { it } else { best },
+        );
+        let middle = first.len() * LEAF;
+        entries.select_nth_unstable_by(middle, |a, b| {
+            a.ball.centre[axis].total_cmp(&b.ball.centre[axis])
+        });
+        let (before, after) = entries.split_at_mut(middle);
+        build(before, first, nodes);
+        build(after, second, nodes);
+    }
+}
+
+impl Tree {
+    /// From cells, each with its centre and the longest chord from there to any point of it.
+    pub fn new(cells: impl Iterator<Item = (usize, Point, f64)>) -> Self {
+        let mut entries = Vec::from_iter(cells.map(|(cell, centre, reach)| Entry {
+            ball: Ball::new(centre.0.map(|at| at as f32), reach as f32),
+            cell: cell as u32,
+        }));
+        let leaves = entries.len().div_ceil(LEAF);
+        let mut nodes = vec![Ball::default(); 2 * leaves];
+        if leaves > 0 {
+            build(&mut entries, 0..leaves, &mut nodes);
+        }
+        Self {
+            entries: entries.into(),
+            nodes: nodes.into(),
+        }
+    }
+
+    pub fn pack(&self, packer: &mut Packer) {
+        packer.array(&self.entries);
+        packer.array(&self.nodes);
+    }
+
+    pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+        Ok(Self {
+            entries: packed.array()?,
+            nodes: packed.array()?,
+        })
+    }
+
+    /// Visits every cell that may come within `chord` of a point, in no special order.
+    pub fn near(&self, point: Point, chord: f64, mut visit: impl FnMut(usize)) {
+        self.search(None, point, chord, |cell| {
+            visit(cell);
+            chord
+        });
+    }
+
+    /// The same among the selected cells, nearer ones rather first. Each visit returns the chord
+    /// that is still of interest.
+    pub fn search(
+        &self,
+        among: Option<&Selection>,
+        point: Point,
+        chord: f64,
+        visit: impl FnMut(usize) -> f64,
+    ) {
+        let mut search = Search {
+            entries: &self.entries,
+            nodes: &self.nodes,
+            among: among.map(|selection| &selection.0[..]),
+            point,
+            chord,
+            visit,
+        };
+        if !search.nodes.is_empty() {
+            search.descend(0..search.nodes.len() / 2);
+        }
+    }
+
+    pub fn select(&self, wanted: impl Fn(usize) -> bool) -> Selection {
+        fn any(leaves: Range<usize>, nodes: &mut [u8]) -> u8 {
+            let (node, halves) = split(leaves);
+            if let Some([first, second]) = halves {
+                nodes[node] = any(first, nodes) | any(second, nodes);
+            }
+            nodes[node]
+        }
+        let mut nodes = vec![0; self.nodes.len()];
+        for (leaf, entries) in nodes.iter_mut().step_by(2).zip(self.entries.chunks(LEAF)) {
+            for (bit, entry) in entries.iter().enumerate() {
+                *leaf |= u8::from(wanted(entry.cell as usize)) << bit;
+            }
+        }
+        if !nodes.is_empty() {
+            any(0..nodes.len() / 2, &mut nodes);
+        }
+        Selection(nodes)
+    }
+}
+
+struct Search<'t, V> {
+    entries: &'t [Entry],
+    nodes: &'t [Ball],
+    among: Option<&'t [u8]>,
+    point: Point,
+    chord: f64,
+    visit: V,
+}
+
+impl<V: FnMut(usize) -> f64> Search<'_, V> {
+    fn descend(&mut self, leaves: Range<usize>) {
+        let (node, halves) = split(leaves.clone());
+        let selected = self.among.map_or(u8::MAX, |among| among[node]);
+        if selected == 0 || !self.nodes[node].reaches(self.point, self.chord) {
+            return;
+        }
+        let Some(mut halves) = halves else {
+            let entries = self.entries[leaves.start * LEAF..].iter().take(LEAF);
+            for (bit, entry) in entries.enumerate() {
+                if selected >> bit & 1 == 1 && entry.ball.reaches(self.point, self.chord) {
+                    self.chord = (self.visit)(entry.cell as usize);
+                }
+            }
+            return;
+        };
+        let square = |half: &Range<usize>| self.nodes[split(half.clone()).0].square_to(self.point);
+        if self.among.is_some() && square(&halves[1]) < square(&halves[0]) {
+            halves.swap(0, 1);
+        }
+        halves.into_iter().for_each(|half| self.descend(half));
+    }
+}

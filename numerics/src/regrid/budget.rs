@@ -1,0 +1,178 @@
+//! How two sets of tiles cover each other, for flux budgets and for checking an experiment.
+
+use super::{
+    Conserve, Method, Normalize, Output, Part, Piece, RegridOptions, Threads, Transfer, Vertical,
+    weights::{axis::Weights, runoff::Rivers},
+};
+use crate::{
+    element::{Cells, CellsMut},
+    error::Result,
+    grid::{Grid, GridKind, Tile},
+    memory::filled,
+};
+
+const WHAT: &str = "working out how two grids cover each other";
+
+/// For each cell of the grid, whether it is unmasked and in one of the tiles.
+fn wanted(grid: &Grid, tiles: &[Tile]) -> Result<Vec<bool>> {
+    let mut wanted = filled(false, grid.len(), WHAT)?;
+    for tile in tiles {
+        tile.check(grid)?;
+        for cell in tile
+            .runs(grid)
+            .flat_map(|run| run.global..run.global + run.len)
+        {
+            wanted[cell] = !grid.is_masked(cell);
+        }
+    }
+    Ok(wanted)
+}
+
+/// The method that tells what two grids have in common.
+fn covering(source: &Grid, target: &Grid) -> Method {
+    match [source.kind(), target.kind()].contains(&GridKind::Points) {
+        true => Method::Nearest,
+        false => Method::Conservative,
+    }
+}
+
+/// For each cell of a producer's tile, in the order of a slot, the share of its area that falls on
+/// unmasked cells of the consumer's tiles.
+pub fn reach(
+    (source, own): (&Grid, &Tile),
+    (target, tiles): (&Grid, &[Tile]),
+    options: &RegridOptions,
+) -> Result<Vec<f64>> {
+    options.check(source, target)?;
+    if !source.has_columns_of(target) {
+        source.expect_coordinates("`budget`")?;
+        target.expect_coordinates("`budget`")?;
+    }
+    if options.conserve == Conserve::Global || own.is_empty() {
+        return filled(1.0, own.cells(source), WHAT);
+    }
+    // The shares of the tile's columns, on each level of the target.
+    let (to, columns) = (target.on_columns_of(source)?, own.packed().on_all_levels());
+    let shares = match options.is_runoff() {
+        true => reach_of_runoff((source, &columns), (target, tiles), options)?,
+        false => regrid_ones_back((target, tiles), (&to, &columns))?,
+    };
+    let ([levels, rows, width], depth) = (own.packed_shape(source), target.shape()[0]);
+    let vertical = Weights::vertical(source, target, options.vertical, 0..depth)?;
+    let mut reached = filled(0.0, levels * rows * width, WHAT)?;
+    for (k, reached) in reached.chunks_mut(rows * width).enumerate() {
+        // A budget takes no vertical regridding, so at most one level draws on this one.
+        let draws = |&level: &usize| vertical.of(level).iter().any(|it| it.index == own.level(k));
+        if let Some(level) = (0..depth).find(draws) {
+            reached.copy_from_slice(&shares[level * rows * width..][..rows * width]);
+        }
+    }
+    Ok(reached)
+}
+
+/// Regrids a field that is 1 on the unmasked cells of some tiles, and 0 elsewhere, to one tile.
+fn regrid_ones_back(
+    (from, tiles): (&Grid, &[Tile]),
+    (to, tile): (&Grid, &Tile),
+) -> Result<Vec<f64>> {
+    let options = RegridOptions {
+        method: covering(from, to),
+        normalize: Normalize::Cell,
+        missing: Some(0.0),
+        ..Default::default()
+    };
+    let part = |tile: &Tile| Part {
+        tile: tile.clone(),
+        missing: None,
+    };
+    let (parts, threads) = (Vec::from_iter(tiles.iter().map(part)), Threads::new(1));
+    let ones = filled(
+        1_u8,
+        tiles.iter().map(|tile| tile.cells(from)).max().unwrap_or(0),
+        WHAT,
+    )?;
+    let pieces = |part: usize| Piece::plain(Cells::new(&ones[..tiles[part].cells(from)]));
+    let mut shares = filled(0.0, tile.cells(to), WHAT)?;
+    let out = Output {
+        values: CellsMut::new(&mut shares),
+        coverage: None,
+        integral: None,
+        board: None,
+    };
+    Transfer::new(from, &parts, to, tile, &options, &threads)?.apply(&pieces, out, &threads)?;
+    Ok(shares)
+}
+
+/// Water may go far, so this follows all rivers.
+fn reach_of_runoff(
+    (source, columns): (&Grid, &Tile),
+    (target, tiles): (&Grid, &[Tile]),
+    options: &RegridOptions,
+) -> Result<Vec<f64>> {
+    let rivers = Rivers::new(source, target, options.spread, &Threads::new(1))?;
+    let surface = source.surface();
+    let (mut level, mut shares) = (filled(0.0, surface.len(), WHAT)?, Vec::new());
+    for wanted in wanted(target, tiles)?.chunks(target.surface().len()) {
+        rivers.reach(target, |cell| wanted[cell], &mut level);
+        shares.extend(
+            columns
+                .runs(&surface)
+                .flat_map(|run| &level[run.global..][..run.len]),
+        );
+    }
+    Ok(shares)
+}
+
+/// The share of the unmasked area of these tiles of the target on which no unmasked cell of the
+/// parts falls.
+pub fn uncovered(source: &Grid, parts: &[Part], target: &Grid, tiles: &[Tile]) -> Result<f64> {
+    // Only a table of weights says how such grids lie on each other.
+    if !(source.has_coordinates() && target.has_coordinates() || source.has_columns_of(target)) {
+        return Ok(0.0);
+    }
+    let wanted = wanted(target, tiles)?;
+    let options = RegridOptions {
+        method: covering(source, target),
+        vertical: Vertical::Linear,
+        ..Default::default()
+    };
+    let parts: Vec<Part> = parts
+        .iter()
+        .map(|part| Part {
+            missing: None,
+            ..part.clone()
+        })
+        .collect();
+    let mut transfer = Transfer::new(
+        source,
+        &parts,
+        target,
+        &Tile::whole(target),
+        &options,
+        &Threads::new(1),
+    )?;
+    let (zeros, mut values, mut coverage) = (
+        filled(0u8, source.len(), WHAT)?,
+        filled(0u8, target.len(), WHAT)?,
+        filled(0.0, target.len(), WHAT)?,
+    );
+    let pieces = |part: usize| Piece::plain(Cells::new(&zeros[..parts[part].tile.cells(source)]));
+    let out = Output {
+        values: CellsMut::new(&mut values),
+        coverage: Some(&mut coverage),
+        integral: None,
+        board: None,
+    };
+    transfer.apply(&pieces, out, &Threads::new(1))?;
+    let (mut bare, mut all) = (0.0, 0.0);
+    for cell in (0..target.len()).filter(|&cell| wanted[cell]) {
+        let area = if target.kind() == GridKind::Points {
+            1.0
+        } else {
+            target.area(cell)
+        };
+        bare += area * (1.0 - coverage[cell]).max(0.0);
+        all += area;
+    }
+    Ok(if all > 0.0 { bare / all } else { 0.0 })
+}

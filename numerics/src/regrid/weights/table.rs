@@ -1,0 +1,298 @@
+//! Weights as a table of links, as files hold them.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{
+    axis::{Tap, Weights},
+    higher::Higher,
+    links::{self, centre},
+};
+use crate::{
+    error::{Error, Result, refuse},
+    flat::{Flat, Packer, Unpacker},
+    grid::{Grid, sphere::Point},
+    regrid::{Method, RegridOptions, Threads, route::Route},
+};
+
+/// About so many centres of each grid are compared with those that the weights were made for.
+const LANDMARKS: usize = 257;
+/// How far they may be off, in radians. Coordinates in single precision are closer.
+const NEAR: f64 = 2e-5;
+
+/// The horizontal weights from one grid to another, to use in place of a [`Method`].
+/// Cloning is cheap.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WeightTable {
+    name: String,
+    fingerprint: u64,
+    /// Some weights are negative.
+    signed: bool,
+    ends: Arc<[End; 2]>,
+    /// What is serialised only tells whether the weights fit, and whether they have changed.
+    #[serde(skip)]
+    rows: Option<Rows>,
+}
+
+/// For each target cell, the source cells that make it, in compressed sparse rows.
+#[derive(Clone)]
+pub(in crate::regrid) struct Rows {
+    links: Flat<Tap>,
+    /// Where each target's links end.
+    ends: Flat<usize>,
+    /// The share of each target that the source covers.
+    pub cover: Flat<f64>,
+}
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn of(&self, target: usize) -> &[Tap] {
+        let ends = &self.ends[..=target];
+        &self.links[target.checked_sub(1).map_or(0, |before| ends[before])..ends[target]]
+    }
+}
+
+/// What is known of a grid that weights were made for.
+#[derive(Serialize, Deserialize)]
+pub struct End {
+    cells: usize,
+    /// Otherwise it has at least so many.
+    exact: bool,
+    /// Some cells with their longitude and latitude.
+    landmarks: Vec<(usize, [f64; 2])>,
+}
+
+impl End {
+    pub fn at_least(cells: usize) -> Self {
+        Self {
+            cells,
+            exact: false,
+            landmarks: Vec::new(),
+        }
+    }
+
+    pub fn new(cells: usize, centre: impl Fn(usize) -> Option<[f64; 2]>) -> Self {
+        let sample = (0..cells)
+            .step_by((cells / LANDMARKS) | 1)
+            .chain(cells.checked_sub(1));
+        Self {
+            cells,
+            exact: true,
+            landmarks: sample
+                .filter_map(|cell| Some((cell, centre(cell)?)))
+                .collect(),
+        }
+    }
+}
+
+fn has_landmarks(grid: &Grid) -> bool {
+    grid.is_spherical() && grid.has_coordinates()
+}
+
+impl WeightTable {
+    /// Computes the weights of a method with its default options, on so many threads.
+    pub fn new(source: &Grid, target: &Grid, method: Method, threads: usize) -> Result<Self> {
+        let options = RegridOptions {
+            method,
+            ..Default::default()
+        };
+        Self::with_options(source, target, &options, threads)
+    }
+
+    /// Computes the weights that these options give to data without gaps, on so many threads. Only
+    /// those of `runoff`, of `gaussian` and of `idw` with `neighbours` depend on the grids' masks.
+    pub fn with_options(
+        source: &Grid,
+        target: &Grid,
+        options: &RegridOptions,
+        threads: usize,
+    ) -> Result<Self> {
+        let (method, threads) = (options.method, Threads::new(threads));
+        let route = Route::horizontal(source, target, options)?;
+        let (source, target) = (source.surface(), target.surface());
+        if options.is_for_classes() || options.bounded {
+            refuse!(
+                "with bounded or method = \"largest\", a result is no weighted sum of values, so there are no weights"
+            );
+        }
+        let higher = Higher::new(&route, 0..target.len(), &threads)?;
+        let links = higher.links(&route, &Vec::from_iter(0..target.len()), &threads)?;
+        let batches = Vec::from_iter(links::batches(target.len()));
+        let effort = (source.len() + target.len()) * links::EFFORT;
+        let mut rows = Weights::default();
+        for batch in threads.map(&batches, effort, |batch| links.of(batch.clone()))? {
+            rows.ends
+                .extend(batch.ends.iter().map(|end| end + rows.taps.len()));
+            rows.taps.extend(batch.taps);
+            rows.cover.extend(batch.cover);
+        }
+        let end =
+            |grid: &Grid| End::new(grid.len(), |c| has_landmarks(grid).then(|| grid.centre(c)));
+        Ok(Self::from_rows(
+            method.to_string(),
+            [end(&source), end(&target)],
+            rows,
+        ))
+    }
+
+    /// From links of a target, a source and a weight. `cover` gives the share of a target that the
+    /// source covers from the sum of its weights.
+    pub(crate) fn from_links(
+        name: String,
+        ends: [End; 2],
+        mut links: Vec<(usize, usize, f64)>,
+        cover: impl Fn(usize, f64) -> f64,
+    ) -> Result<Self> {
+        links.retain(|&(.., weight)| weight != 0.0);
+        links.sort_by_key(|&(target, source, _)| (target, source));
+        let (mut rows, mut rest) = (Weights::default(), &links[..]);
+        for target in 0..ends[1].cells {
+            let own;
+            (own, rest) = rest.split_at(rest.iter().take_while(|link| link.0 == target).count());
+            let cover = cover(target, own.iter().map(|link| link.2).sum());
+            if !(own.is_empty() || cover > 0.0 && cover.is_finite()) {
+                refuse!(
+                    "the weights of target cell {} add up to {cover}",
+                    target + 1
+                );
+            }
+            rows.taps
+                .extend(own.iter().map(|&(_, index, weight)| Tap { index, weight }));
+            rows.ends.push(rows.taps.len());
+            rows.cover.push(if own.is_empty() {
+                0.0
+            } else {
+                links::whole_if_near(cover)
+            });
+        }
+        Ok(Self::from_rows(name, ends, rows))
+    }
+
+    fn from_rows(name: String, ends: [End; 2], rows: Weights) -> Self {
+        let (mut hash, mut words) = (Xxh3::new(), Vec::new());
+        for target in 0..rows.len() {
+            let taps = rows
+                .of(target)
+                .iter()
+                .flat_map(|tap| [tap.index as u64, tap.weight.to_bits()]);
+            words.clear();
+            words.extend(
+                taps.chain([u64::MAX, rows.cover[target].to_bits()])
+                    .map(u64::to_le),
+            );
+            hash.update(bytemuck::cast_slice(&words));
+        }
+        let rows = Rows {
+            links: rows.taps.into(),
+            ends: rows.ends.into(),
+            cover: rows.cover.into(),
+        };
+        Self {
+            name,
+            fingerprint: hash.digest(),
+            signed: rows.links.iter().any(|tap| tap.weight < 0.0),
+            ends: Arc::new(ends),
+            rows: Some(rows),
+        }
+    }
+
+    pub fn pack(&self, packer: &mut Packer) -> Result<()> {
+        let Rows { links, ends, cover } = self.rows()?;
+        packer.value(self);
+        packer.array(links);
+        packer.array(ends);
+        packer.array(cover);
+        Ok(())
+    }
+
+    pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+        let table = packed.value()?;
+        let rows = Some(Rows {
+            links: packed.array()?,
+            ends: packed.array()?,
+            cover: packed.array()?,
+        });
+        Ok(Self { rows, ..table })
+    }
+
+    /// Each link: the target's cell, the source's, and its share in the mean that the target gets.
+    pub fn links(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        self.rows.iter().flat_map(|rows| {
+            (0..rows.len()).flat_map(|target| {
+                let total: f64 = rows.of(target).iter().map(|tap| tap.weight).sum();
+                let link = move |&Tap { index, weight }| (target, index, weight / total);
+                rows.of(target).iter().map(link)
+            })
+        })
+    }
+
+    /// The share of each target cell that the source covers.
+    pub fn cover(&self) -> &[f64] {
+        self.rows.as_ref().map_or(&[], |rows| &rows.cover[..])
+    }
+
+    pub(in crate::regrid) fn is_signed(&self) -> bool {
+        self.signed
+    }
+
+    pub fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    pub(in crate::regrid) fn rows(&self) -> Result<&Rows> {
+        let lost = || Error::invalid(format!("{self} were stored without their links"));
+        self.rows.as_ref().ok_or_else(lost)
+    }
+
+    /// Refuses grids other than those that the weights were made for.
+    pub(crate) fn check(&self, source: &Grid, target: &Grid) -> Result<()> {
+        for (end, (side, grid)) in self
+            .ends
+            .iter()
+            .zip([("source", source), ("target", target)])
+        {
+            grid.expect_whole()?;
+            let [_, ny, nx] = grid.shape();
+            if end.cells > ny * nx || end.exact && end.cells < ny * nx {
+                let cells = end.cells;
+                refuse!(
+                    "{self} are for a {side} of {cells} cells, not for the {} of {grid}",
+                    ny * nx
+                );
+            }
+            for &(cell, [lon, lat]) in end.landmarks.iter().filter(|_| has_landmarks(grid)) {
+                if !grid.is_absent(cell) && centre(grid, cell).chord(Point::at(lon, lat)) > NEAR {
+                    let [x, y] = grid.centre(cell);
+                    refuse!(
+                        "{self} are for another {side}: its cell {cell} lies at {lon:.4}°E \
+                         {lat:.4}°N, but that of {grid} at {x:.4}°E {y:.4}°N"
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for WeightTable {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+}
+
+impl fmt::Display for WeightTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the weights {:?}", self.name)
+    }
+}
+
+impl fmt::Debug for WeightTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "WeightTable({:?}, {:016x})", self.name, self.fingerprint)
+    }
+}

@@ -1,0 +1,222 @@
+//! Which of a producer's samples each of a consumer's gets needs.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Lag, Schedule, Tick};
+use crate::{
+    error::{Result, refuse},
+    words::words,
+};
+
+words! {
+    /// What a consumer receives of the samples around `s = t - lag`, when it gets at `t`.
+    pub enum Filter as "time filter" {
+        /// The sample at `s`.
+        Instant = "instant",
+        /// The mean of the valid samples after the previous get's `s`, up to this one's.
+        Mean = "mean",
+        /// Their sum.
+        Sum = "sum",
+        /// Their minimum.
+        Min = "min",
+        /// Their maximum.
+        Max = "max",
+        /// The last sample at or before `s`.
+        Hold = "hold",
+        /// The straight line between the samples around `s`.
+        Linear = "linear",
+    }
+}
+
+impl Filter {
+    /// Whether it reduces a window of samples to one.
+    pub fn is_reduction(self) -> bool {
+        matches!(self, Self::Mean | Self::Sum | Self::Min | Self::Max)
+    }
+}
+
+/// The samples of its stream that a get reads. A reduction's stream has one sample for each get,
+/// under that get's number; any other stream has the producer's samples, under their numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    /// It would need one from before time 0, or from before its consumer was part of the run.
+    Nothing,
+    One(u64),
+    /// This sample, and the next one with this weight.
+    Between(u64, f64),
+}
+
+/// A consumer's schedule set against its producer's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Demand {
+    pub sends: Schedule,
+    pub gets: Schedule,
+    pub lag: Tick,
+    pub filter: Filter,
+    /// The gets before this one have no data, even if their samples were sent.
+    first_get: i64,
+}
+
+impl Demand {
+    /// Refuses schedules that do not fit the filter.
+    pub fn new(sends: Schedule, gets: Schedule, lag: Lag, filter: Filter) -> Result<Self> {
+        lag.check()?;
+        let (ticks, on_samples) = match (lag, sends.fixed()) {
+            (Lag::Seconds(lag), step) => {
+                let ticks = sends.clock.ticks(lag);
+                (ticks, step.map_or(ticks == 0, |step| ticks % step == 0))
+            }
+            (Lag::Step, Some(step)) => (step, true),
+            // A month has no one length, but from its start any small lag reaches the one before.
+            (Lag::Step, None) if filter != Filter::Linear && gets.lies_on(&sends) => (1, true),
+            (Lag::Step, None) => refuse!(
+                "months have no one length, so lag = \"step\" needs gets on the producer's months, \
+                 and not `linear`"
+            ),
+        };
+        let fits = on_samples && gets.lies_on(&sends);
+        if !(fits || matches!(filter, Filter::Hold | Filter::Linear)) {
+            let misfit = match on_samples {
+                true => format!("every = {}", gets.period()),
+                false => format!("lag = {lag}"),
+            };
+            refuse!(
+                "{misfit} is not a multiple of the producer's period of {}, as time = \"{filter}\" \
+                 needs. Change one of them, or use time = \"hold\" or \"linear\"",
+                sends.period(),
+            );
+        }
+        Ok(Self {
+            sends,
+            gets,
+            lag: ticks,
+            filter,
+            first_get: 0,
+        })
+    }
+
+    /// The first get that has data.
+    pub fn first_with_data(&self) -> i64 {
+        self.first_needing_none_before(0).max(self.first_get)
+    }
+
+    fn first_needing_none_before(&self, sample: i64) -> i64 {
+        let get = self.first_get_from(self.sends.tick(sample));
+        get + i64::from(self.filter.is_reduction() && *self.window(get).start() < sample)
+    }
+
+    /// The same for a consumer that gets nothing of what was sent before `time`.
+    pub fn since(self, time: f64) -> Self {
+        self.starting_with(self.first_needing_none_before(self.sends.first_from(time)))
+    }
+
+    /// Demands that behave alike stay equal, so that they share a stream.
+    fn starting_with(mut self, get: i64) -> Self {
+        if get > self.first_with_data() {
+            self.first_get = get;
+        }
+        self
+    }
+
+    /// Makes the sources of one merged field have data from the same get on. With unequal periods,
+    /// the first window of a reduction may be whole for some and reach before time 0 for others.
+    pub fn start_together<'a>(demands: impl Iterator<Item = &'a mut Self>) {
+        let demands = Vec::from_iter(demands);
+        let latest = demands.iter().map(|demand| demand.first_with_data()).max();
+        for demand in demands {
+            *demand = demand.starting_with(latest.unwrap_or(0));
+        }
+    }
+
+    /// Whether each get takes the send of its own number. That is common, and needs no arithmetic.
+    #[inline(always)]
+    fn is_in_step(&self) -> bool {
+        let same_period = self.sends.fixed().is_some() && self.sends.fixed() == self.gets.fixed();
+        same_period && self.lag == 0 && !self.filter.is_reduction()
+    }
+
+    #[inline]
+    fn source_tick(&self, get: i64) -> Tick {
+        self.gets.tick(get) - self.lag
+    }
+
+    /// The first get whose source time is at or after `tick`.
+    #[inline]
+    fn first_get_from(&self, tick: Tick) -> i64 {
+        self.gets.ceil(tick + self.lag)
+    }
+
+    /// The producer's samples that a reduction's get covers.
+    #[inline]
+    pub fn window(&self, get: i64) -> RangeInclusive<i64> {
+        self.sends.floor(self.source_tick(get - 1)) + 1..=self.sends.floor(self.source_tick(get))
+    }
+
+    #[inline(always)]
+    pub fn need(&self, get: i64) -> Need {
+        match get < self.first_get {
+            true => Need::Nothing,
+            false if self.is_in_step() => Need::One(get as u64),
+            false => self.need_by_time(get),
+        }
+    }
+
+    fn need_by_time(&self, get: i64) -> Need {
+        if self.filter.is_reduction() {
+            return match self.window(get).start() {
+                0.. => Need::One(get as u64),
+                _ => Need::Nothing,
+            };
+        }
+        let tick = self.source_tick(get);
+        let sample = self.sends.floor(tick);
+        if sample < 0 {
+            return Need::Nothing;
+        }
+        if self.filter == Filter::Linear && self.sends.tick(sample) < tick {
+            let (before, after) = (self.sends.tick(sample), self.sends.tick(sample + 1));
+            let weight = (tick - before) as f64 / (after - before) as f64;
+            return Need::Between(sample as u64, weight);
+        }
+        Need::One(sample as u64)
+    }
+
+    /// No get from this one on needs a sample of the stream below the result.
+    #[inline]
+    pub fn lowest(&self, get: i64) -> u64 {
+        let get = get.max(self.first_get);
+        match self.filter.is_reduction() || self.is_in_step() {
+            true => get as u64,
+            false => self.sends.floor(self.source_tick(get)).max(0) as u64,
+        }
+    }
+
+    /// [`Self::lowest`] for the gets that come later than the producer's `sample`.
+    pub fn lowest_after(&self, sample: i64) -> u64 {
+        self.lowest(self.gets.floor(self.sends.tick(sample)) + 1)
+    }
+
+    /// The sample of the stream that the producer's `sample` goes into, if any get needs it.
+    #[inline(always)]
+    pub fn destination(&self, sample: i64) -> Option<u64> {
+        match self.is_in_step() {
+            true => Some(sample as u64),
+            false => self.destination_by_time(sample),
+        }
+    }
+
+    fn destination_by_time(&self, sample: i64) -> Option<u64> {
+        if self.filter.is_reduction() {
+            let get = self.first_get_from(self.sends.tick(sample));
+            return (self.need(get) != Need::Nothing).then_some(get as u64);
+        }
+        let earliest = match self.filter {
+            Filter::Linear if sample > 0 => self.sends.tick(sample - 1) + 1,
+            _ => self.sends.tick(sample),
+        };
+        let served = self.source_tick(self.first_get_from(earliest)) < self.sends.tick(sample + 1);
+        served.then_some(sample as u64)
+    }
+}
