@@ -7,10 +7,12 @@
 pub mod element;
 pub mod error;
 pub mod flat;
+pub mod float_environment;
 pub mod memory;
 pub mod paths;
 pub mod show;
 pub mod simd;
+pub mod staged;
 pub mod words;
 
 pub mod grid;

@@ -1,11 +1,41 @@
-//! Paths that users give: telling whether two are the same, and whether a folder can be written.
+//! Asking the file system about paths. An error is never taken for "absent".
 
 use std::{
-    io,
+    fs, io,
     path::{Component, Path, PathBuf},
 };
 
 use rustix::fs::{Access, access};
+
+/// The outcome of a call on a path, with `None` if there is nothing at that path.
+pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match outcome {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// What is at `path`, if anything.
+pub fn metadata(path: &Path) -> io::Result<Option<fs::Metadata>> {
+    if_present(fs::metadata(path))
+}
+
+/// The paths of all that is in a folder, in the order of their names.
+#[expect(clippy::disallowed_methods, reason = "this is its one use")]
+pub fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(dir)?.map(|entry| Ok(entry?.path()));
+    let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// `path` with `suffix` after its whole name.
+pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
 
 /// The one spelling of a path, which need not exist: absolute, and without `.`, `..` or links.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
@@ -15,7 +45,7 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
             Component::ParentDir => drop(resolved.pop()),
             part => resolved.push(part),
         }
-        resolved = resolved.canonicalize().unwrap_or(resolved);
+        resolved = if_present(resolved.canonicalize())?.unwrap_or(resolved);
     }
     Ok(resolved)
 }
@@ -23,15 +53,20 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
 /// Fails unless files can be made in `dir`, once that is created. It changes nothing.
 pub fn check_writable(dir: &Path) -> io::Result<()> {
     let dir = resolve(dir)?;
+    let mut nearest = dir.as_path();
     // A link that leads nowhere is in the way too.
-    let nearest = dir.ancestors().find(|dir| dir.symlink_metadata().is_ok());
-    let inside = nearest.unwrap_or(&dir).join(".");
-    Ok(access(inside, Access::WRITE_OK | Access::EXEC_OK)?)
+    while let (None, Some(parent)) = (if_present(nearest.symlink_metadata())?, nearest.parent()) {
+        nearest = parent;
+    }
+    Ok(access(
+        nearest.join("."),
+        Access::WRITE_OK | Access::EXEC_OK,
+    )?)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::{fs, os::unix::fs::symlink};
+    use std::os::unix::fs::symlink;
 
     use super::*;
 
@@ -56,6 +91,6 @@ mod tests {
             ["", "new/newer", "file", "file/new", "link"].map(writable),
             [true, true, false, false, false]
         );
-        assert!(!dir.path().join("new").exists());
+        assert!(!dir.path().join("new").try_exists().unwrap());
     }
 }

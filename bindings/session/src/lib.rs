@@ -1,0 +1,1 @@
+//! What the bindings for other languages and other couplers share.
