@@ -1,41 +1,65 @@
-//! Allocations whose size comes from the user. Rust aborts when one fails; these return an error.
+//! Allocations whose size comes from the user. Rust aborts when one fails, and Linux kills a process
+//! that passes its cgroup's limit; these return an error.
+
+mod cgroup;
+
+use std::{path::Path, sync::LazyLock};
 
 use crate::{
     error::{Error, ErrorKind, Result},
     show,
 };
+use cgroup::Limits;
 
 /// `len` copies of `value`. `what` names them for the error.
 pub fn filled<T: Clone>(value: T, len: usize, what: &str) -> Result<Vec<T>> {
     let mut values = Vec::new();
-    (values.try_reserve_exact(len))
-        .map_err(|_| lacking(len.saturating_mul(size_of::<T>()), what))?;
+    reserve(&mut values, len, what)?;
     values.resize(len, value);
     Ok(values)
 }
 
 /// Makes `values` at least `len` long.
 pub fn grow<T: Clone + Default>(values: &mut Vec<T>, len: usize, what: &str) -> Result<()> {
-    let more = len.saturating_sub(values.len());
-    (values.try_reserve_exact(more))
-        .map_err(|_| lacking(len.saturating_mul(size_of::<T>()), what))?;
-    values.resize(values.len() + more, T::default());
+    if len > values.len() {
+        reserve(values, len, what)?;
+        values.resize(len, T::default());
+    }
     Ok(())
 }
 
 /// Refuses work that will hold `count` items of at least `size` bytes, in allocations that are many
 /// or out of reach, if the system would not grant so much at once.
 pub fn check_room(count: usize, size: usize) -> Result<()> {
-    let (bytes, mut trial) = (count.saturating_mul(size), Vec::<u8>::new());
-    let granted = trial.try_reserve_exact(bytes);
+    let mut trial = Vec::<u8>::new();
+    let what = format_args!("{count} cells or points");
+    let granted = reserve(&mut trial, count.saturating_mul(size), what);
     std::hint::black_box(trial);
-    granted.map_err(|_| lacking(bytes, &format!("{count} cells or points")))
+    granted
 }
 
-fn lacking(bytes: usize, what: &str) -> Error {
-    let message = format!(
-        "there is no memory for {what} ({}). Use more tasks or a coarser grid, or check `ulimit -v`",
-        show::bytes(bytes as u64)
-    );
+/// Refuses to take so many more bytes, private or shared, if the process's cgroup or one above it
+/// has no room for them. Small requests only add to a count, and are checked once they add up.
+pub fn check_limit(bytes: usize, what: &str) -> Result<()> {
+    LIMITS.check(bytes as u64, what)
+}
+
+static LIMITS: LazyLock<Limits> = LazyLock::new(|| Limits::find(Path::new("/")));
+
+/// Gives `values` room for `len` items in all.
+fn reserve<T>(values: &mut Vec<T>, len: usize, what: impl std::fmt::Display) -> Result<()> {
+    let bytes = |count: usize| count.saturating_mul(size_of::<T>()) as u64;
+    let more = len - values.len();
+    if values.try_reserve_exact(more).is_err() {
+        let remedy = "Use more tasks or a coarser grid, or check `ulimit -v`";
+        return Err(lacking(bytes(len), what, remedy));
+    }
+    // Pages count towards a limit only once they are written.
+    LIMITS.check(bytes(more), what)
+}
+
+fn lacking(bytes: u64, what: impl std::fmt::Display, remedy: &str) -> Error {
+    let size = show::bytes(bytes);
+    let message = format!("there is no memory for {what} ({size}). {remedy}");
     Error::new(ErrorKind::Memory, message)
 }
