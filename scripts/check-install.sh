@@ -87,7 +87,9 @@ couple "$couplet" "$warmed" '"./atmosphere"' "'from-wheel/bin/python', '$example
 from-wheel/bin/python - <<END
 import couplet, numpy
 weights = "$work/source/tests/components/released-1/weights.nc"
-assert (couplet.Regridder("r8x4", "r4x2", weights=weights)(numpy.full((4, 8), 3.0)) == 3).all()
+squares = numpy.arange(32.0).reshape(4, 8) ** 2
+expected = (squares[::2, ::2] + squares[1::2, ::2]) / 2
+assert (couplet.Regridder("r8x4", "r4x2", weights=weights)(squares) == expected).all()
 END
 
 step "pip install from a git URL"

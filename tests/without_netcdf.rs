@@ -12,8 +12,12 @@ fn a_consumer_reads_a_weight_file() -> Result<()> {
     let mut consumer = task.consume("f", &target, options)?;
     task.start()?;
     let mut found = [0.0; 8];
-    assert!(producer.send(0.0, &[3.0; 32])?.is_done());
+    let squares = Vec::from_iter((0..32).map(|cell| f64::from(cell * cell)));
+    assert!(producer.send(0.0, &squares)?.is_done());
     assert!(consumer.get(0.0, &mut found)?.is_done());
-    assert_eq!(found, [3.0; 8]);
+    // By `ncdump`, each target is the mean of one of these cells and the one to its north.
+    let expected =
+        [0, 2, 4, 6, 16, 18, 20, 22].map(|cell| (squares[cell] + squares[cell + 8]) / 2.0);
+    assert_eq!(found, expected);
     task.finish().map(drop)
 }
