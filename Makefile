@@ -33,6 +33,7 @@ test-arm:
 
 # Kills runs amid checkpoints and archive writes, and restarts them. A round mostly waits for a death to
 # be noticed, so many run at once. Their files are in memory, since a kill loses nothing that was written.
+# Then fails each call on a file in turn, in every command that writes one.
 ROUNDS ?= 10000
 AT_ONCE ?= 32
 PROFILE ?= release
@@ -40,6 +41,7 @@ soak: test-packages
 	$(CARGO) test --workspace --features mpi --profile $(PROFILE) --test coupling --no-run
 	TMPDIR=/dev/shm SOAK_ROUNDS=$(ROUNDS) SOAK_AT_ONCE=$(AT_ONCE) \
 		$(CARGO) test --workspace --features mpi --profile $(PROFILE) --test coupling soak:: -- --nocapture
+	TMPDIR=/dev/shm ALL_FAULTS=1 $(CARGO) test --workspace --features mpi --profile $(PROFILE) --test faults -- --nocapture --test-threads 6
 
 check-install: test-packages
 	CARGO_TARGET_DIR=$(abspath $(CARGO_TARGET_DIR)) scripts/check-install.sh
