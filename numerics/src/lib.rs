@@ -13,6 +13,7 @@ pub mod paths;
 pub mod show;
 pub mod simd;
 pub mod staged;
+pub mod text;
 pub mod words;
 
 pub mod grid;

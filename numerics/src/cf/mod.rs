@@ -15,6 +15,7 @@ mod packing;
 mod partial;
 mod reader;
 mod schema;
+pub mod series;
 #[cfg(feature = "netcdf")]
 mod store;
 mod template;
