@@ -6,6 +6,7 @@ mod table;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use table::{Measures, Unit, WATER};
 
 /// The map from `x` to `scale * x + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +43,11 @@ impl Affine {
 ///
 /// Equal strings, known or not, and two spellings of one unit give exactly [`Affine::IDENTITY`].
 pub fn conversion(from: &str, to: &str) -> Result<Affine> {
+    conversion_of_ratio(from, to, None)
+}
+
+/// Like [`conversion`], where `from` may be known to be a `ratio` even if it does not say so.
+fn conversion_of_ratio(from: &str, to: &str, ratio: Option<Measures>) -> Result<Affine> {
     if from.trim() == to.trim() {
         return Ok(Affine::IDENTITY);
     }
@@ -49,10 +55,14 @@ pub fn conversion(from: &str, to: &str) -> Result<Affine> {
     let source = parse::unit(from).map_err(refusal)?;
     let target = parse::unit(to).map_err(refusal)?;
     if source.powers != target.powers {
-        let (source, target) = (source.dimension(), target.dimension());
-        return Err(refusal(format!(
-            "their dimensions differ ({source} and {target})"
-        )));
+        return Err(refusal(different_dimensions(source, target)));
+    }
+    if matches!((source.ratio().or(ratio), target.ratio()), (Some(a), Some(b)) if a != b) {
+        return Err(refusal(
+            "one is a ratio of masses and the other of moles or volumes, so the factor depends on \
+             the substance. Leave the units out, and give that factor as `scale`"
+                .into(),
+        ));
     }
     let scale = source.times(target.power(-1)).size();
     if !scale.is_normal() {
@@ -64,24 +74,43 @@ pub fn conversion(from: &str, to: &str) -> Result<Affine> {
     })
 }
 
+/// Says that the dimensions differ, and what to do if only a density lies between them.
+fn different_dimensions(source: Unit, target: Unit) -> String {
+    let (from, to) = (source.dimension(), target.dimension());
+    let quotient = source.times(target.power(-1));
+    let mut for_water = [1, -1]
+        .map(|power| quotient.times(WATER.power(power)))
+        .into_iter();
+    match for_water.find(|factor| factor.powers == [0; 6]) {
+        Some(factor) => format!(
+            "their dimensions differ by a density ({from} and {to}). For liquid water, of 1000 \
+             kg m-3, leave the units out and give `scale` = {:?}",
+            tidy(factor.size())
+        ),
+        None => format!("their dimensions differ ({from} and {to})"),
+    }
+}
+
 /// Like [`conversion`], for a variable whose text attributes `attribute` looks up. If they say that
-/// it is a difference of temperatures, the zeros of the scales do not count.
-#[doc(hidden)]
+/// it is a difference of temperatures, the zeros of the scales do not count. They may also say what
+/// a bare `1e-6` or `ppm` is a ratio of.
 pub fn conversion_for<'a>(
     from: &str,
     to: &str,
     attribute: impl Fn(&str) -> Option<&'a str>,
 ) -> Result<Affine> {
-    let mut conversion = conversion(from, to)?;
-    if conversion.offset == 0.0 {
-        return Ok(conversion);
-    }
     let word = |name| attribute(name).unwrap_or("").to_lowercase();
     let (metadata, name, methods) = (
         word("units_metadata"),
         word("standard_name"),
         word("cell_methods"),
     );
+    let ratio = match name.split("_fraction_of_").next() {
+        Some("mass") => Some(Measures::MASS),
+        Some("mole" | "volume") => Some(Measures::MOLES_OR_VOLUME),
+        _ => None,
+    };
+    let mut conversion = conversion_of_ratio(from, to, ratio)?;
     let in_names = [
         "standard_error",
         "_anomaly",
@@ -131,7 +160,10 @@ mod tests {
             "g/kg|G/KG|GR/KG|1e-3|0.001|g kg-1",
             "mm/day|mm d-1|MM/DAY|0.001 m/(24 h)",
             "kg m-2 s-1|kg/m2/s|kg/(m^2*s)|kg m^(-2) s^(-1)",
-            "1|dimensionless|m2 m-2|fraction|(0 - 1)|",
+            "1|dimensionless|m2 m-2|fraction|(0 - 1)|-|[-]|",
+            "m a-1|m/yr|km ka-1|m year-1",
+            "ppmv|umol mol-1|1e-6|ppm|uL/L|cm3 m-3",
+            "J kg-1|m2 s-2",
             "N/m2|Pa|10 dyne/cm2",
             "psu|PSU|PSS-78",
             "m|m of water equivalent|metres",
@@ -158,6 +190,11 @@ mod tests {
             ("centimeter/s", "km/h", 0.036, 0.0),
             ("Sv", "m3 s-1", 1e6, 0.0),
             ("MW", "mW", 1e9, 0.0),
+            ("Gt", "kg", 1e12, 0.0),
+            ("kyr", "a", 1000.0, 0.0),
+            ("m common_year-1", "m/day", 1.0 / 365.0, 0.0),
+            ("ha", "m2", 1e4, 0.0),
+            ("kt", "km/h", 1.852, 0.0),
         ] {
             assert_eq!(
                 conversion(from, to),
@@ -168,9 +205,24 @@ mod tests {
     }
 
     #[test]
+    fn a_standard_name_says_what_a_bare_number_is_a_ratio_of() {
+        let named = |name| {
+            conversion_for("1e-6", "kg kg-1", |it| {
+                (it == "standard_name").then_some(name)
+            })
+        };
+        assert!(named("mole_fraction_of_carbon_dioxide_in_air").is_err());
+        assert_eq!(named("mass_fraction_of_ozone_in_air").unwrap().scale, 1e-6);
+    }
+
+    #[test]
     fn a_refusal_names_both_units_and_the_reason() {
         for (from, to, reason) in [
-            ("kg m-2 s-1", "mm/day", "dimensions differ"),
+            ("kg m-2 s-1", "mm/day", "`scale` = 86400.0"),
+            ("m3 s-1", "kg/min", "`scale` = 60000.0"),
+            ("ppmv", "kg kg-1", "ratio of masses"),
+            ("g/(kg s)", "mol mol-1 s-1", "ratio of masses"),
+            ("m3 m-3", "g/g", "ratio of masses"),
             ("psu", "1", "dimensions differ"),
             ("furlong", "m", "\"furlong\" is not"),
             ("MPA", "Pa", "\"MPA\" is not"),

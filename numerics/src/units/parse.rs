@@ -33,6 +33,9 @@ pub(super) fn unit(text: &str) -> Result<Unit, String> {
     if text.len() > LONGEST {
         return Err(format!("units of more than {LONGEST} bytes are too long"));
     }
+    if ["-", "[-]", "(-)"].contains(&text.trim()) {
+        return Ok(Unit::number(1.0));
+    }
     let text = IDIOMS.iter().fold(text.to_owned(), |text, (idiom, plain)| {
         text.replace(idiom, plain)
     });
@@ -84,11 +87,11 @@ impl Parser<'_> {
         match self.number::<i32>() {
             // The first power of a temperature is still on its scale.
             Some(exponent) if !bracketed || self.eat(&[')']) => Ok(if exponent == 1 {
-                base
+                base.as_factor()
             } else {
-                base.power(exponent)
+                base.power(exponent).as_factor()
             }),
-            None if !raised => Ok(base),
+            None if !raised => Ok(base.as_factor()),
             _ => Err("a power must be a whole number".into()),
         }
     }

@@ -12,6 +12,46 @@ pub(super) struct Unit {
     pub powers: [i32; 6],
     /// Where a temperature scale starts, in kelvin. In a product a degree is a difference.
     pub zero: f64,
+    /// Which measures of a substance were written above the line, and which below it. They cancel in
+    /// `powers`, yet `kg kg-1` is not `mol mol-1`.
+    above: Measures,
+    below: Measures,
+}
+
+/// Ways to say how much of a substance there is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Measures {
+    mass: bool,
+    /// For a gas, a ratio of volumes is one of moles.
+    moles_or_volume: bool,
+}
+
+impl Measures {
+    const NONE: Self = Self::new(false, false);
+    pub const MASS: Self = Self::new(true, false);
+    pub const MOLES_OR_VOLUME: Self = Self::new(false, true);
+
+    const fn new(mass: bool, moles_or_volume: bool) -> Self {
+        Self {
+            mass,
+            moles_or_volume,
+        }
+    }
+
+    fn of(powers: [i32; 6]) -> Self {
+        match powers {
+            [1, 0, 0, 0, 0, 0] => Self::MASS,
+            [0, 3, 0, 0, 0, 0] | [0, 0, 0, 0, 1, 0] => Self::MOLES_OR_VOLUME,
+            _ => Self::NONE,
+        }
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self::new(
+            self.mass || other.mass,
+            self.moles_or_volume || other.moles_or_volume,
+        )
+    }
 }
 
 impl Unit {
@@ -20,19 +60,63 @@ impl Unit {
     }
 
     pub fn times(self, other: Self) -> Self {
-        unit(
-            self.factor * other.factor,
-            self.decade.saturating_add(other.decade),
-            std::array::from_fn(|base| self.powers[base].saturating_add(other.powers[base])),
-        )
+        Self {
+            factor: self.factor * other.factor,
+            decade: self.decade.saturating_add(other.decade),
+            powers: std::array::from_fn(|base| {
+                self.powers[base].saturating_add(other.powers[base])
+            }),
+            zero: 0.0,
+            above: self.above.with(other.above),
+            below: self.below.with(other.below),
+        }
     }
 
     pub fn power(self, exponent: i32) -> Self {
-        unit(
-            self.factor.powi(exponent),
-            self.decade.saturating_mul(exponent),
-            self.powers.map(|power| power.saturating_mul(exponent)),
-        )
+        let (above, below) = match exponent {
+            ..0 => (self.below, self.above),
+            _ => (self.above, self.below),
+        };
+        Self {
+            factor: self.factor.powi(exponent),
+            decade: self.decade.saturating_mul(exponent),
+            powers: self.powers.map(|power| power.saturating_mul(exponent)),
+            zero: 0.0,
+            above,
+            below,
+        }
+    }
+
+    /// The same unit as one factor of a product, which remembers whether it measures a substance.
+    pub fn as_factor(self) -> Self {
+        Self {
+            above: self.above.with(Measures::of(self.powers)),
+            below: self.below.with(Measures::of(self.power(-1).powers)),
+            ..self
+        }
+    }
+
+    /// The same unit, for a ratio of two amounts in this measure.
+    pub const fn as_ratio_of(self, measure: Measures) -> Self {
+        Self {
+            above: measure,
+            below: measure,
+            ..self
+        }
+    }
+
+    /// The one measure that stands both above and below the line, as mass does in `g kg-1 s-1`.
+    pub fn ratio(self) -> Option<Measures> {
+        let cancels = |measure| {
+            [self.above, self.below]
+                .iter()
+                .all(|side| side.with(measure) == *side)
+        };
+        match (cancels(Measures::MASS), cancels(Measures::MOLES_OR_VOLUME)) {
+            (true, false) => Some(Measures::MASS),
+            (false, true) => Some(Measures::MOLES_OR_VOLUME),
+            _ => None,
+        }
     }
 
     /// In base units.
@@ -62,6 +146,8 @@ const fn unit(factor: f64, decade: i32, powers: [i32; 6]) -> Unit {
         decade,
         powers,
         zero: 0.0,
+        above: Measures::NONE,
+        below: Measures::NONE,
     }
 }
 
@@ -78,6 +164,14 @@ const fn degree(factor: f64, zero: f64) -> Unit {
         zero,
         ..unit(factor, 0, [0, 0, 0, 1, 0, 0])
     }
+}
+
+/// The density of liquid water, 1000 kg m-3.
+pub(super) const WATER: Unit = mechanical(1.0, 3, [1, -3, 0]);
+const TONNE: Unit = mechanical(1.0, 3, [1, 0, 0]);
+
+const fn parts_per(decade: i32) -> Unit {
+    unit(1.0, -decade, [0; 6])
 }
 
 /// The tropical year of UDUNITS.
@@ -100,20 +194,21 @@ const METRIC: [(&str, &str, Unit); 12] = [
 ];
 
 /// The units that take no prefix. `C` and `F` are temperatures and `Sv` a flow, as in the field.
-const PLAIN: [(&str, Unit); 29] = [
+const PLAIN: [(&str, Unit); 32] = [
     ("min minute", seconds(60.0)),
     ("h hr hour", seconds(3600.0)),
     ("d day dy", seconds(86400.0)),
     ("week", seconds(604_800.0)),
     ("month", seconds(YEAR / 12.0)),
     ("yr year", seconds(YEAR)),
+    ("common_year", seconds(365.0 * 86400.0)),
     ("c celsius centigrade", degree(1.0, 273.15)),
     ("f fahrenheit", degree(5.0 / 9.0, 459.67 * 5.0 / 9.0)),
     ("mb", mechanical(1.0, 2, [1, -1, -2])),
     ("atm atmosphere", mechanical(101_325.0, 0, [1, -1, -2])),
     ("mmhg torr", mechanical(101_325.0 / 760.0, 0, [1, -1, -2])),
     ("mph", mechanical(0.447_04, 0, [0, 1, -1])),
-    ("tonne", mechanical(1.0, 3, [1, 0, 0])),
+    ("tonne", TONNE),
     ("ha hectare", mechanical(1.0, 4, [0, 2, 0])),
     ("ly langley", mechanical(41_840.0, 0, [1, 0, -2])),
     ("dyn dyne", mechanical(1.0, -5, [1, 1, -2])),
@@ -129,11 +224,24 @@ const PLAIN: [(&str, Unit); 29] = [
         Unit::number(1.0),
     ),
     ("deg degree °", Unit::number(std::f64::consts::PI / 180.0)),
-    ("% percent", unit(1.0, -2, [0; 6])),
-    ("ppm ppmv", unit(1.0, -6, [0; 6])),
-    ("ppb ppbv", unit(1.0, -9, [0; 6])),
+    ("% percent", parts_per(2)),
+    ("ppm", parts_per(6)),
+    ("ppb", parts_per(9)),
+    ("ppmv", parts_per(6).as_ratio_of(Measures::MOLES_OR_VOLUME)),
+    ("ppbv", parts_per(9).as_ratio_of(Measures::MOLES_OR_VOLUME)),
     // Files give a salinity of 35 the units "1" as well as "1e-3", so neither converts.
     ("psu pss", unit(1.0, 0, [0, 0, 0, 0, 0, 1])),
+];
+
+/// The symbols of geology and glaciology. Other prefixes would clash with `Pa` and `ha`; `kt` is a knot.
+const LARGE: [(&str, Unit); 7] = [
+    ("a", seconds(YEAR)),
+    ("ka kyr", mechanical(YEAR, 3, [0, 0, 1])),
+    ("Ma Myr", mechanical(YEAR, 6, [0, 0, 1])),
+    ("Ga Gyr", mechanical(YEAR, 9, [0, 0, 1])),
+    ("t", TONNE),
+    ("Mt", mechanical(1.0, 9, [1, 0, 0])),
+    ("Gt", mechanical(1.0, 12, [1, 0, 0])),
 ];
 
 const PREFIXES: [(&str, &str, i32); 14] = [
@@ -165,6 +273,7 @@ pub(super) fn is_temperature(word: &str) -> bool {
 pub(super) fn lookup(word: &str) -> Option<Unit> {
     let lower = word.to_lowercase();
     symbol(word)
+        .or_else(|| find(word, &LARGE))
         .or_else(|| name(&lower))
         .or_else(|| name(lower.strip_suffix('s').filter(|stem| stem.len() > 1)?))
         .or_else(|| {
