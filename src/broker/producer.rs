@@ -151,7 +151,7 @@ impl Producer {
             }
             self.secure(time, patience)?.and_then(|mut outlet| {
                 if let Some(fractions) = fractions {
-                    outlet.check_fractions(values, fractions, false)?;
+                    outlet.check_fractions(values, fractions)?;
                 }
                 outlet
                     .send(values, fractions)
@@ -294,11 +294,7 @@ impl<T: Element> Slot<'_, T> {
 fn commit(task: &Task, outlet: &mut Lease<Outlet>, time: f64) -> Result<()> {
     let mut attempt = || {
         task.expect(super::task::Phase::Running)?;
-        if outlet.format.fraction
-            && let (values, Some(fractions)) = outlet.lent()
-        {
-            outlet.check_fractions(values, fractions, true)?;
-        }
+        outlet.check_lent_fractions()?;
         outlet.commit().map_err(|error| task.give_up(error))
     };
     let outcome = attempt();

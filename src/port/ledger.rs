@@ -9,7 +9,7 @@ use crate::{
     run::budget::Account,
     shm::Peer,
     simd::vectorized,
-    time::Demand,
+    time::{Demand, fraction::weighed},
 };
 
 /// The cells that are widened at a time.
@@ -146,7 +146,7 @@ impl Ledger {
 vectorized! {
     fn weigh(values: &mut [f64], fractions: &[f64]) {
         for (value, &fraction) in values.iter_mut().zip(fractions) {
-            *value = if fraction == 0.0 { 0.0 } else { *value * fraction };
+            *value = weighed(*value, fraction);
         }
     }
 }

@@ -5,17 +5,12 @@ use std::rc::Rc;
 use super::{Ledger, Timed};
 use crate::{
     element::{Cells, CellsMut},
-    error::{Result, refuse},
+    error::Result,
     grid::{Grid, Run, Tile},
     plan::Stream,
-    regrid::widen,
     shm::{Blocker, Segment, Writer},
-    simd::vectorized,
-    time::{Demand, Format, Timeline, Window},
+    time::{Demand, Format, Timeline, Window, fraction},
 };
-
-/// A model's own arithmetic may leave a fraction this far outside 0 to 1.
-const FRACTION_SLACK: f64 = 1e-6;
 
 /// One stream of the tile.
 pub(crate) struct StreamWriter {
@@ -341,29 +336,24 @@ impl Outlet {
         Ok(())
     }
 
-    /// Refuses a fraction outside 0 to 1 in a cell that has a value. The arrays are the caller's, or
-    /// with `packed` a slot's.
-    pub fn check_fractions(&self, values: Cells, fractions: &[f64], packed: bool) -> Result<()> {
-        let has_value = |at| {
-            let mut value = [0.0];
-            widen(values, at, self.format.missing, &mut value);
-            !value[0].is_nan()
-        };
-        if !any_stray(fractions) {
+    /// Refuses a fraction outside 0 to 1 in the caller's arrays.
+    pub fn check_fractions(&self, values: Cells, fractions: &[f64]) -> Result<()> {
+        let runs = self.tile.runs(&self.grid);
+        fraction::check(fractions, values, self.format.missing, &self.grid, runs)
+    }
+
+    /// Refuses a fraction outside 0 to 1 in the lent memory.
+    #[inline]
+    pub fn check_lent_fractions(&self) -> Result<()> {
+        let Some((values, Some(fractions))) = self.format.fraction.then(|| self.lent()) else {
             return Ok(());
-        }
-        for run in self.tile.runs(&self.grid) {
-            let start = if packed { run.packed } else { run.array };
-            for (at, cell) in (start..start + run.len).zip(run.global..) {
-                if is_stray(fractions[at]) && has_value(at) && !self.grid.is_masked(cell) {
-                    refuse!(
-                        "the fraction at index {at} is {}, and must be from 0 to 1",
-                        fractions[at]
-                    );
-                }
-            }
-        }
-        Ok(())
+        };
+        let packed = |run: Run| Run {
+            array: run.packed,
+            ..run
+        };
+        let runs = self.tile.runs(&self.grid).map(packed);
+        fraction::check(fractions, values, self.format.missing, &self.grid, runs)
     }
 
     /// Prepares a little of the next send. False if nothing is left to prepare.
@@ -376,17 +366,6 @@ impl Outlet {
         self.streams
             .iter_mut()
             .for_each(|output| output.writer.close());
-    }
-}
-
-#[inline(always)]
-fn is_stray(fraction: f64) -> bool {
-    (fraction - 0.5).abs() > 0.5 + FRACTION_SLACK
-}
-
-vectorized! {
-    fn any_stray(fractions: &[f64]) -> bool {
-        fractions.iter().fold(0, |found, &fraction| found | u64::from(is_stray(fraction))) != 0
     }
 }
 

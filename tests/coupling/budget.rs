@@ -202,3 +202,34 @@ fn tasks_that_share_the_sums_of_conserve_get_the_bits_of_one_regridder() {
         assert!(joined.eq(&expected), "step {step}");
     }
 }
+
+#[test]
+fn a_fraction_that_rounds_below_zero_is_zero_in_means_interpolation_and_budgets() {
+    let run = Run::new(&["ice"]);
+    let task = run.process(|| {
+        let mut task = run.setup("ice").join()?;
+        let (fine, coarse) = (Grid::named("r2x1")?, Grid::named("r1x1")?);
+        let produce = Produce::new().every(2).fraction(true);
+        let mut out = task.produce("sst", &fine, produce)?;
+        let mean = Consume::new().every(4).lag(2).time(Filter::Mean);
+        let mut means = task.consume("sst", &fine, mean.budget(true))?;
+        let mut between =
+            task.consume("sst", &coarse, Consume::new().every(1).time(Filter::Linear))?;
+        task.start()?;
+        out.send_with_fraction(0.0, &[1e30, 275.0], &[-4e-16, 0.25])?;
+        let mut slot = out.slot::<f64>(2.0)?.done().unwrap();
+        let (values, fractions) = slot.with_fraction();
+        values.copy_from_slice(&[275.0, 1e30]);
+        fractions.copy_from_slice(&[0.25, -1e-7]);
+        slot.commit()?;
+        let mut got = [0.0_f64; 4];
+        between.get(0.0, &mut got[..1])?;
+        between.get(1.0, &mut got[1..2])?;
+        means.get(0.0, &mut got[2..])?;
+        means.get(4.0, &mut got[2..])?;
+        Ok((got, task.finish()?[0].sent / fine.area(0)))
+    });
+    let (got, sent) = task.value();
+    assert_eq!(got, [275.0; 4]);
+    assert!((sent - 275.0).abs() < 1e-12, "{sent}");
+}

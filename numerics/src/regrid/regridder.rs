@@ -7,6 +7,7 @@ use crate::{
     element::{Cells, CellsMut, Element},
     error::Result,
     grid::{Grid, Tile},
+    time::fraction,
 };
 
 /// Regrids whole fields from one grid to another, with the kernel that a `get` uses.
@@ -62,7 +63,8 @@ impl Regridder {
     }
 
     /// Like [`Regridder::apply`], with the `fraction` of each source cell that its value holds
-    /// for, such as that under sea ice, and giving the `coverage` of each target cell.
+    /// for, such as that under sea ice, and giving the `coverage` of each target cell. A
+    /// fraction that lies outside 0 to 1 by more than rounding is an error.
     pub fn apply_with<S: Element, D: Element>(
         &mut self,
         source: &[S],
@@ -70,7 +72,13 @@ impl Regridder {
         target: &mut [D],
         coverage: Option<&mut [f64]>,
     ) -> Result<()> {
-        let mut piece = Piece::plain(Cells::new(source));
+        let (values, grid) = (Cells::new(source), &self.source);
+        // The transfer refuses arrays of any other length.
+        if let Some(fraction) = fraction.filter(|it| [it.len(), source.len()] == [grid.len(); 2]) {
+            let whole = Tile::whole(grid);
+            fraction::check(fraction, values, self.sentinel, grid, whole.runs(grid))?;
+        }
+        let mut piece = Piece::plain(values);
         piece.sample.fraction = fraction;
         self.run(None, &[piece], CellsMut::new(target), coverage)
     }

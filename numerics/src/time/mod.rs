@@ -3,6 +3,7 @@
 mod calendar;
 mod date;
 mod demand;
+pub mod fraction;
 mod period;
 mod schedule;
 mod timeline;

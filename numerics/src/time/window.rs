@@ -3,7 +3,7 @@
 use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::Filter;
+use super::{Filter, fraction};
 use crate::{
     element::{Cells, CellsMut, DType, Element, is_missing},
     error::{Result, refuse},
@@ -162,6 +162,7 @@ impl Window {
             for (((total, count), part), (&value, &fraction)) in
                 cells.zip(values.iter().zip(fractions))
             {
+                let fraction = fraction::counted(fraction);
                 // Where there is no ice, its temperature may be anything, and the sample counts.
                 if fraction == 0.0 {
                     *count += 1.0;

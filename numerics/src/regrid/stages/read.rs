@@ -18,6 +18,7 @@ use crate::{
         },
         weights::axis::Tap,
     },
+    time::fraction::{counted, weighed},
 };
 
 /// Some source cells, where the producers have them, and which of them are masked.
@@ -328,8 +329,7 @@ impl<'r, 'a> Reader<'r, 'a> {
                     read_fractions(false, f).unwrap_or(f),
                     read_fractions(true, g).unwrap_or(g),
                 );
-                weigh_and_blend(values, [a, f, b, g], weight);
-                blend(fractions, [f, g], weight);
+                weigh_and_blend(values, fractions, [a, f, b, g], weight);
             }
         }
         None
@@ -375,16 +375,6 @@ fn average_pole(widths: &[f64], row: usize, planes: &mut [Plane], valid: &mut [u
     places.for_each(|at| bits::set(valid, at, total > 0.0));
 }
 
-/// A cell with the fraction 0 adds nothing, whatever its value.
-#[inline(always)]
-fn weighed(value: f64, fraction: f64) -> f64 {
-    if fraction == 0.0 {
-        0.0
-    } else {
-        value * fraction
-    }
-}
-
 vectorized! {
     fn add_scaled(sums: &mut [f64], terms: &[f64], weight: f64) {
         sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
@@ -403,17 +393,19 @@ vectorized! {
     /// Reads a sample's values and fractions.
     fn weigh(values: &mut [f64], fractions: &mut [f64], sample: [&[f64]; 2]) {
         for (out, (&value, &fraction)) in values.iter_mut().zip(fractions).zip(sample[0].iter().zip(sample[1])) {
-            (*out.0, *out.1) = (weighed(value, fraction), fraction);
+            (*out.0, *out.1) = (weighed(value, fraction), counted(fraction));
         }
     }
 }
 
 vectorized! {
     /// From the values and the fractions of one sample, then those of the later one.
-    fn weigh_and_blend(out: &mut [f64], samples: [&[f64]; 4], weight: f64) {
+    fn weigh_and_blend(values: &mut [f64], fractions: &mut [f64], samples: [&[f64]; 4], weight: f64) {
         let [a, f, b, g] = samples;
-        for (out, ((&a, &f), (&b, &g))) in out.iter_mut().zip(a.iter().zip(f).zip(b.iter().zip(g))) {
-            *out = (1.0 - weight) * weighed(a, f) + weight * weighed(b, g);
+        let cells = a.iter().zip(f).zip(b.iter().zip(g));
+        for ((value, fraction), ((&a, &f), (&b, &g))) in values.iter_mut().zip(fractions).zip(cells) {
+            *value = (1.0 - weight) * weighed(a, f) + weight * weighed(b, g);
+            *fraction = (1.0 - weight) * counted(f) + weight * counted(g);
         }
     }
 }

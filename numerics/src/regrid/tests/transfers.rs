@@ -253,3 +253,44 @@ fn a_bare_product_counts_gaps_as_zero_and_divides_nothing() {
         [4.0, -5.0, 0.0]
     );
 }
+
+#[test]
+fn a_fraction_that_rounds_outside_0_to_1_counts_as_0_or_1() {
+    let (source, target) = (named("r2x1"), named("r1x1"));
+    let regrid = |values: [f64; 2], fractions: [f64; 2]| {
+        regrid_with(
+            &source,
+            &target,
+            &options(|_| ()),
+            &values,
+            Some(&fractions),
+        )
+    };
+    for rounding in [4e-16, f64::from(f32::EPSILON) * 4.0] {
+        let [mean, coverage] = regrid([271.0, 275.0], [-rounding, 1.5 * rounding]);
+        assert_close(&mean, &[275.0], 1e-12);
+        assert_eq!(coverage, [0.75 * rounding]);
+        let exact = regrid([NAN, 275.0], [-rounding, 1.0 + rounding]);
+        assert_eq!(exact, [[275.0], [0.5]]);
+    }
+}
+
+#[test]
+fn a_stray_fraction_is_refused_with_its_cell_unless_that_has_no_value() {
+    let source = named("r2x2").with_mask(&[false, true, true, true]).unwrap();
+    let whole_cell = options(|o| o.normalize = Normalize::Cell);
+    let regridder = Regridder::new(&source, &named("r1x1"), &whole_cell).unwrap();
+    let (mut regridder, mut out) = (regridder.with_source_missing(-9.0), [0.0_f64]);
+    let values = [1.0, -9.0, 8.0, NAN];
+    for stray in [-0.01, 1.01, f64::INFINITY] {
+        let mut apply = |fractions: [f64; 4]| {
+            (regridder.apply_with(&values, Some(&fractions), &mut out, None)).map(|()| out[0])
+        };
+        assert_eq!(apply([stray, stray, 0.5, stray]), Ok(1.0));
+        assert!(apply([stray, stray, NAN, stray]).unwrap().is_nan());
+        assert_refused(
+            apply([0.0, 0.0, stray, 0.0]),
+            "cell x = 0, y = 1 on level 0",
+        );
+    }
+}

@@ -1,0 +1,82 @@
+//! The share of a cell that a value holds for: which fractions are refused, and what the others count as.
+//!
+//! Fractions are [checked](check) where they come in, and stay as they were given. All arithmetic takes
+//! them through [`counted`] or [`weighed`].
+
+use crate::{
+    element::{Cells, is_missing},
+    error::{Result, refuse},
+    grid::{Grid, Run},
+    simd::vectorized,
+    with_dtype,
+};
+
+/// Rounding may leave a fraction this far outside 0 to 1. It allows for a sum of many terms in `f32`,
+/// and for a file that packs fractions into 16 bits.
+const ROUNDING: f64 = 1e-5;
+
+/// Whether a fraction lies further outside 0 to 1 than rounding explains. NaN, a gap, does not.
+#[inline(always)]
+fn is_stray(fraction: f64) -> bool {
+    (fraction - 0.5).abs() > 0.5 + ROUNDING
+}
+
+/// What a fraction counts as. Rounding below 0 must go, or fractions could cancel in a divisor.
+///
+/// A stray fraction is left alone: its cell has no value, and 0 would make that cell valid.
+#[inline(always)]
+pub fn counted(fraction: f64) -> f64 {
+    match is_stray(fraction) {
+        true => fraction,
+        false => fraction.clamp(0.0, 1.0),
+    }
+}
+
+/// A value times what its fraction counts as. A cell with the fraction 0 adds nothing, whatever its
+/// value.
+#[inline(always)]
+pub fn weighed(value: f64, fraction: f64) -> f64 {
+    let fraction = counted(fraction);
+    if fraction == 0.0 {
+        0.0
+    } else {
+        value * fraction
+    }
+}
+
+/// Refuses a stray fraction in any of the cells of `runs`, which say where the arrays have them. A cell
+/// that is masked, has no value or repeats another may hold anything.
+pub fn check(
+    fractions: &[f64],
+    values: Cells,
+    sentinel: Option<f64>,
+    grid: &Grid,
+    runs: impl Iterator<Item = Run>,
+) -> Result<()> {
+    if !any_stray(fractions) {
+        return Ok(());
+    }
+    let [_, ny, nx] = grid.shape();
+    let has_value =
+        |at| with_dtype!(values.dtype, T => !is_missing(values.typed::<T>()[at], sentinel));
+    let cells = runs.flat_map(|run| (run.array..run.array + run.len).zip(run.global..));
+    for (at, cell) in cells.filter(|&(at, _)| is_stray(fractions[at]) && has_value(at)) {
+        let (level, column) = (cell / (ny * nx), cell % (ny * nx));
+        if !grid.is_masked(cell) && grid.twin(column) == column {
+            refuse!(
+                "the fraction at index {at} is {:?}, and must be from 0 to 1 \
+                 (the grid's cell x = {}, y = {} on level {level}, counted from 0)",
+                fractions[at],
+                column % nx,
+                column / nx,
+            );
+        }
+    }
+    Ok(())
+}
+
+vectorized! {
+    fn any_stray(fractions: &[f64]) -> bool {
+        fractions.iter().fold(0, |found, &fraction| found | u64::from(is_stray(fraction))) != 0
+    }
+}
