@@ -48,14 +48,17 @@ pub fn reach(
         source.expect_coordinates("`budget`")?;
         target.expect_coordinates("`budget`")?;
     }
-    if options.conserve == Conserve::Global || own.is_empty() {
-        return filled(1.0, own.cells(source), WHAT);
+    if own.is_empty() {
+        return Ok(Vec::new());
     }
     // The shares of the tile's columns, on each level of the target.
     let (to, columns) = (target.on_columns_of(source)?, own.packed().on_all_levels());
-    let shares = match options.is_runoff() {
-        true => reach_of_runoff((source, &columns), (target, tiles), options)?,
-        false => regrid_ones_back((target, tiles), (&to, &columns))?,
+    let shares = if options.conserve == Conserve::Global {
+        reach_with_conserve(columns.cells(&source.surface()), target, tiles)?
+    } else if options.is_runoff() {
+        reach_of_runoff((source, &columns), (target, tiles), options)?
+    } else {
+        regrid_ones_back((target, tiles), (&to, &columns))?
     };
     let ([levels, rows, width], depth) = (own.packed_shape(source), target.shape()[0]);
     let vertical = Weights::vertical(source, target, options.vertical, 0..depth)?;
@@ -100,6 +103,21 @@ fn regrid_ones_back(
         board: None,
     };
     Transfer::new(from, &parts, to, tile, &options, &threads)?.apply(&pieces, out, &threads)?;
+    Ok(shares)
+}
+
+/// `conserve` brings over the whole of each level that a tile takes, unless the level is all masked.
+fn reach_with_conserve(columns: usize, target: &Grid, tiles: &[Tile]) -> Result<Vec<f64>> {
+    let mut shares = filled(0.0, columns * target.shape()[0], WHAT)?;
+    for (level, shares) in shares.chunks_mut(columns).enumerate() {
+        let takes = |tile: &Tile| {
+            !tile.is_empty() && tile.level_indices().is_none_or(|all| all.contains(&level))
+        };
+        let has_cells = target
+            .mask_level(level)
+            .is_none_or(|mask| mask.contains(&true));
+        shares.fill(f64::from(has_cells && tiles.iter().any(takes)));
+    }
     Ok(shares)
 }
 

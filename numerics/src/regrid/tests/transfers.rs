@@ -243,6 +243,19 @@ fn a_level_that_nobody_wants_reaches_nothing() {
 }
 
 #[test]
+fn conserve_brings_over_only_the_levels_that_are_taken() {
+    let source = named("r2x1").with_levels(&[1.0, 2.0, 3.0, 4.0]).unwrap();
+    let target = named("r1x1").with_levels(&[2.0, 3.0, 4.0]).unwrap();
+    let target = target.with_mask(&[true, true, false]).unwrap();
+    let shares = reach(
+        (&source, &Tile::whole(&source)),
+        (&target, &[Tile::whole(&target).levels([1, 2])]),
+        &options(|o| o.conserve = Conserve::Global),
+    );
+    assert_eq!(shares, Ok(vec![0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0]));
+}
+
+#[test]
 fn a_bare_product_counts_gaps_as_zero_and_divides_nothing() {
     let links = vec![(0, 0, 0.5), (0, 1, 0.25), (1, 0, -1.0), (1, 2, 1.0)];
     let table = WeightTable::from_links("w".into(), [3, 3].map(End::at_least), links, |_, _| 1.0);
