@@ -18,7 +18,7 @@ use crate::{
         TaskPlan,
     },
     port::{Delivery, Inlet, Lease, Ledger, Outlet, StreamWriter, TileReader, restore},
-    regrid::{Contributor, Merge, Part, Threads, Transfer},
+    regrid::{Contributor, Merge, Part, Threads, Transfer, task_core_count},
     run::{Index, item, shared::SharedValues, stopwatch::Meter},
     shm::{Reader, Ref, Writer},
     time::Timeline,
@@ -45,11 +45,11 @@ pub(super) fn wire(
     let planned: TaskPlan = segment.read(*item(&index.tasks, task.seat)?)?;
     let arena = segment.arena(index.arena.clone())?;
     segment.settle(&arena, index.arena.start, planned.slots.clone())?;
-    let own_cores = std::thread::available_parallelism().map_or(1, usize::from);
+
     let threads = Threads::new(
         task.settings
             .threads
-            .unwrap_or(index.cores_per_task.min(own_cores)),
+            .unwrap_or(index.cores_per_task.min(task_core_count())),
     );
     let meter = Meter::new(&task.run, &arena, planned.waits)?;
     task.wired.get_or_init(|| Wired {

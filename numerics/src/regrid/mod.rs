@@ -3,6 +3,7 @@
 mod budget;
 mod conserve;
 mod copy;
+mod cores;
 mod kernels;
 mod merge;
 mod options;
@@ -25,6 +26,7 @@ mod worker;
 use crate::simd;
 pub use budget::{reach, uncovered};
 pub use conserve::Board;
+pub use cores::{on_task_cores, task_core_count};
 pub use merge::{Contributor, Merge};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;

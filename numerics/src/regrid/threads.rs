@@ -12,7 +12,11 @@ use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-use crate::error::{Error, Result};
+use super::cores::on_task_cores;
+use crate::{
+    error::{Error, Result},
+    float_environment::DefaultFloats,
+};
 
 /// The fewest cells, read or written, that are worth a thread.
 const CELLS_PER_THREAD: usize = if cfg!(test) { 16 } else { 1 << 16 };
@@ -60,6 +64,8 @@ impl Threads {
     }
 
     /// The results of some work on each item, in order. Together it is like reading so many cells.
+    ///
+    /// On whichever thread it runs, the work has the default floating-point environment.
     pub fn map<T: Sync, R: Send>(
         &self,
         items: &[T],
@@ -79,12 +85,14 @@ impl Threads {
         let work: &(dyn Fn(T) -> R + Sync) = &work;
         let threads = self.worth(cells).min(items.len());
         if threads <= 1 {
+            let _floats = DefaultFloats::enter();
             return Ok(items.into_iter().map(work).collect());
         }
         let mut results = Vec::from_iter(items.iter().map(|_| None));
         let queue = Mutex::new(items.into_iter().zip(&mut results));
         let next = || queue.lock().next();
         self.run(threads, &|| {
+            let _floats = DefaultFloats::enter();
             while let Some((item, result)) = next() {
                 *result = Some(work(item));
             }
@@ -96,9 +104,8 @@ impl Threads {
     fn run(&self, threads: usize, job: &(dyn Fn() + Sync)) -> Result<()> {
         let (owner, helpers) = self.helpers.get_or_init(|| {
             let builder = ThreadPoolBuilder::new().num_threads(self.count - 1);
-            let pool = builder
-                .thread_name(|i| format!("couplet-regrid-{i}"))
-                .build();
+            let builder = builder.thread_name(|i| format!("couplet-regrid-{i}"));
+            let pool = on_task_cores(|| builder.build());
             let failed = |cause| Error::io(format_args!("start {} threads", self.count), cause);
             (std::process::id(), pool.map_err(failed))
         });
@@ -132,7 +139,7 @@ impl Threads {
         if self.caller_cpu.swap(own, Relaxed) == own {
             return;
         }
-        let Ok(allowed) = sched_getaffinity(None) else {
+        let Ok(allowed) = on_task_cores(|| sched_getaffinity(None)) else {
             return;
         };
         let others =
@@ -145,5 +152,64 @@ impl Threads {
                 sched_setaffinity(None, &one).ok();
             });
         }
+    }
+}
+
+#[cfg(test)]
+#[expect(
+    unsafe_code,
+    reason = "the tests do what a model in another language does"
+)]
+mod tests {
+    use std::{hint::black_box, process::Command, sync::Barrier};
+
+    use super::*;
+    use crate::regrid::task_core_count;
+
+    /// What `work` gives on the calling thread and on a helper.
+    fn on_two_threads<R: Send>(work: impl Fn() -> R + Sync) -> Vec<R> {
+        let both = Barrier::new(2);
+        let results = Threads::new(2).map(&[(); 2], usize::MAX, |()| (both.wait(), work()).1);
+        results.unwrap()
+    }
+
+    #[test]
+    fn all_threads_round_to_the_nearest_whatever_the_caller_does() {
+        unsafe extern "C" {
+            fn fesetround(mode: i32) -> i32;
+        }
+        const UPWARD: i32 = if cfg!(target_arch = "x86_64") {
+            0x800
+        } else {
+            0x40_0000
+        };
+        let sum = || black_box(black_box(1.0_f64) + black_box(1e-30));
+        // SAFETY: the mode is this thread's alone, and only `sum` does arithmetic under it.
+        unsafe { fesetround(UPWARD) };
+        let alone = Threads::new(1).map(&[()], 0, |()| sum());
+        let (shared, own) = (on_two_threads(sum), sum());
+        // SAFETY: this is the default.
+        unsafe { fesetround(0) };
+        assert_eq!((alone, shared), (Ok(vec![1.0]), vec![1.0; 2]));
+        assert!(own > 1.0);
+    }
+
+    /// Runs itself again, with libgomp loaded before `main`.
+    #[test]
+    fn helpers_leave_the_one_core_to_which_openmp_binds_the_caller() {
+        let Ok(cores) = std::env::var("CORES_OF_THE_TASK") else {
+            let output = Command::new(std::env::current_exe().unwrap())
+                .arg("helpers_leave_the_one_core")
+                .env("CORES_OF_THE_TASK", task_core_count().to_string())
+                .envs([("LD_PRELOAD", "libgomp.so.1"), ("OMP_PROC_BIND", "true")])
+                .output();
+            let report = String::from_utf8(output.unwrap().stdout).unwrap();
+            return assert!(report.contains("ok. 1 passed"), "{report}");
+        };
+        assert_eq!(task_core_count().to_string(), cores);
+        let own = sched_getaffinity(None).unwrap();
+        assert_eq!(own.count(), 1, "the caller stays bound");
+        let sets = on_two_threads(|| sched_getaffinity(None).unwrap());
+        assert!(cores == "1" || sets[0] != sets[1]);
     }
 }
