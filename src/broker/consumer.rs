@@ -123,6 +123,14 @@ impl Consumer {
         self.inlet().map(|mut inlet| inlet.pass(time))
     }
 
+    /// Does all that a get at `time` would if it is not due or can have no data. With `Done`, the get
+    /// is still to be made.
+    pub(crate) fn is_due(&mut self, time: f64, waits: bool) -> Result<Status> {
+        let patience = if waits { Patience::Wait } else { Patience::Try };
+        let opened = self.open(time, patience).map(|status| status.map(drop));
+        opened.map_err(|error| self.task.explain(&self.port.label, time, error))
+    }
+
     /// Stops consuming this field before the task finishes, so that its producers need not wait.
     pub fn close(&mut self) -> Result<()> {
         self.port.stall.set(None);

@@ -173,6 +173,11 @@ impl Outlet {
         }
     }
 
+    /// Whether this is the first of the field's tiles.
+    pub fn is_first_tile(&self) -> bool {
+        self.leads
+    }
+
     /// Stops feeding rings that nobody reads, now or after a restart.
     pub fn drop_unread_streams(&mut self) {
         self.streams

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lag, Schedule, Tick};
+use super::{Lag, Schedule, Tick, check_lag};
 use crate::{
     error::{Result, refuse},
     words::words,
@@ -62,7 +62,7 @@ pub struct Demand {
 impl Demand {
     /// Refuses schedules that do not fit the filter.
     pub fn new(sends: Schedule, gets: Schedule, lag: Lag, filter: Filter) -> Result<Self> {
-        lag.check()?;
+        check_lag(lag)?;
         let (ticks, on_samples) = match (lag, sends.fixed()) {
             (Lag::Seconds(lag), step) => {
                 let ticks = sends.clock.ticks(lag);

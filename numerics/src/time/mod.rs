@@ -14,7 +14,7 @@ pub use calendar::{Calendar, Origin};
 pub use date::Date;
 pub use demand::Filter;
 pub use demand::{Demand, Need};
-pub use period::{Lag, Period};
+pub use period::{Lag, Period, check_lag, check_period, wall_time};
 pub use schedule::{Clock, Schedule, Tick};
 pub use timeline::Timeline;
 pub use tolerance::{CallerClock, rounding};

@@ -91,36 +91,50 @@ impl FromStr for Lag {
     }
 }
 
-impl Period {
-    /// Refuses a span that is not positive and finite, calling it `what`.
-    pub fn check(self, what: &str) -> Result<()> {
-        match self {
-            Self::Seconds(seconds) if seconds > 0.0 && seconds.is_finite() => Ok(()),
-            Self::Months(1..) => Ok(()),
-            _ => refuse!("`{what}` must be positive and finite, not {self}"),
+/// Refuses a span that is not positive and finite, calling it `what`.
+pub fn check_period(period: Period, what: &str) -> Result<()> {
+    match period {
+        Period::Seconds(seconds) if seconds > 0.0 && seconds.is_finite() => Ok(()),
+        Period::Months(1..) => Ok(()),
+        _ => refuse!("`{what}` must be positive and finite, not {period}"),
+    }
+}
+
+/// Refuses a lag that is negative or not finite.
+pub fn check_lag(lag: Lag) -> Result<()> {
+    match lag {
+        Lag::Seconds(lag) if !(lag >= 0.0 && lag.is_finite()) => {
+            refuse!("`lag` must be finite and not negative, not {lag}")
         }
+        _ => Ok(()),
+    }
+}
+
+/// A span as a time-out.
+pub fn wall_time(period: Period) -> Result<Duration> {
+    match period {
+        // A century is as good as more, and can be added to any instant.
+        Period::Seconds(seconds) if seconds >= 0.0 => Ok(Duration::from_secs_f64(seconds.min(3e9))),
+        _ => refuse!("a time-out cannot be {period}"),
+    }
+}
+
+impl Period {
+    /// See [`check_period`].
+    pub fn check(self, what: &str) -> Result<()> {
+        check_period(self, what)
     }
 
-    /// This span as a time-out.
+    /// See [`wall_time`].
     pub fn wall_time(self) -> Result<Duration> {
-        match self {
-            // A century is as good as more, and can be added to any instant.
-            Self::Seconds(seconds) if seconds >= 0.0 => {
-                Ok(Duration::from_secs_f64(seconds.min(3e9)))
-            }
-            _ => refuse!("a time-out cannot be {self}"),
-        }
+        wall_time(self)
     }
 }
 
 impl Lag {
+    /// See [`check_lag`].
     pub fn check(self) -> Result<()> {
-        match self {
-            Self::Seconds(lag) if !(lag >= 0.0 && lag.is_finite()) => {
-                refuse!("`lag` must be finite and not negative, not {lag}")
-            }
-            _ => Ok(()),
-        }
+        check_lag(self)
     }
 }
 

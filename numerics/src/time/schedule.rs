@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallerClock, Origin, Period, rounding};
+use super::{CallerClock, Origin, Period, check_period, rounding};
 use crate::{
     error::{Result, refuse},
     show,
@@ -28,7 +28,7 @@ impl Clock {
     /// The clock for these spans, of which those that are not positive and finite are ignored.
     pub fn fitting(spans: &[Period]) -> Result<Self> {
         let mut seconds: Vec<f64> = (spans.iter())
-            .filter(|span| span.check("span").is_ok())
+            .filter(|&&span| check_period(span, "span").is_ok())
             .map(|span| match *span {
                 Period::Seconds(seconds) => seconds,
                 // Months start on whole seconds.
@@ -65,7 +65,7 @@ impl Clock {
 
     /// The schedule of a period that the clock was fitted to.
     pub fn schedule(self, period: Period, origin: Option<Origin>) -> Result<Schedule> {
-        period.check("every")?;
+        check_period(period, "every")?;
         let step = match (period, origin) {
             (Period::Seconds(seconds), _) => Spacing::Ticks(self.ticks(seconds)),
             (Period::Months(months), Some(origin)) => Spacing::Months {
