@@ -1,9 +1,9 @@
 //! Starting an experiment's processes, watching them, and stopping them.
 
-mod excerpt;
+pub mod excerpt;
 mod group;
-mod mpirun;
-mod placement;
+pub mod mpirun;
+pub mod placement;
 mod progress;
 mod spawn;
 
