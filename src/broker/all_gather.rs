@@ -7,6 +7,7 @@ use shm_layout::stage;
 use super::{registration::BarrierWait, task::Task, wait::POLL};
 use crate::{
     error::{Result, refuse},
+    memory,
     run::messages::{self, Message},
     show,
     words::unknown,
@@ -31,7 +32,7 @@ impl Inbox {
         }
         let mut message = Message {
             among: among.iter().map(|&name| name.to_owned()).collect(),
-            bytes: bytes.to_vec(),
+            bytes: Default::default(),
         };
         message.among.sort();
         message.among.dedup();
@@ -43,6 +44,7 @@ impl Inbox {
             refuse!("`all_gather` must come before `discover`");
         }
         let mut gather = || {
+            message.bytes = copy_of(bytes)?.into();
             messages::post(run, task.seat, &message)?;
             let (mut all, mut wait) = (Vec::new(), BarrierWait::new(task, stage::JOINED));
             for &component in among {
@@ -63,7 +65,7 @@ impl Inbox {
                             show::list(&theirs.among)
                         );
                     }
-                    all.push(theirs.bytes);
+                    all.push(copy_of(&theirs.bytes)?);
                 }
             }
             Ok(all)
@@ -98,4 +100,10 @@ impl Inbox {
             messages::newest(run, seat).sleep(*seen + 1, POLL);
         }
     }
+}
+
+fn copy_of(message: &[u8]) -> Result<Vec<u8>> {
+    let mut copy = memory::filled(0, message.len(), "a message of `all_gather`")?;
+    copy.copy_from_slice(message);
+    Ok(copy)
 }
