@@ -59,6 +59,9 @@ mod port;
 
 mod broker;
 
+#[doc(hidden)]
+pub mod interop;
+
 pub mod observe;
 
 pub mod launch;

@@ -132,7 +132,7 @@ proptest! {
             let (mut was_sent, mut next_get, mut array) = (Vec::new(), 0, vec![0.0; columns]);
             for &[unsent, sends, unread, gets] in &turns {
                 was_sent.extend(vec![false; unsent]);
-                out.pass(was_sent.len() as f64)?;
+                couplet::interop::pass_sends(&mut out, was_sent.len() as f64)?;
                 for _ in 0..sends {
                     let time = was_sent.len() as f64;
                     assert!(out.try_send(time, &vec![time; columns])?.is_done());
@@ -142,7 +142,7 @@ proptest! {
                 next_get = was_sent.len().min(first + gets);
                 for (sample, &was_sent) in (first..next_get).zip(&was_sent[first..]) {
                     let time = sample as f64;
-                    back.pass(time)?;
+                    couplet::interop::pass_gets(&mut back, time)?;
                     match back.get(time, &mut array) {
                         Ok(_) => assert!(was_sent && array == vec![time; columns]),
                         Err(error) => assert!(!was_sent && error.to_string().contains("never sent")),
