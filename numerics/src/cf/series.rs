@@ -60,19 +60,19 @@ pub struct Coverage {
 pub fn difference(a: &Variable, b: &Variable) -> Option<String> {
     if let Some(difference) = a.grid_difference(b) {
         return Some(format!(
-            "different grids ({difference}); `couplet regrid` gives them one"
+            "it is on different grids ({difference}); `couplet regrid` gives them one"
         ));
     }
     let [ours, theirs] = [a, b].map(|it| it.units().unwrap_or("none"));
     let same = ours == theirs || units::conversion(ours, theirs) == Ok(Affine::IDENTITY);
-    (!same).then(|| format!("different units, {ours:?} and {theirs:?}"))
+    (!same).then(|| format!("its units are {ours:?} and {theirs:?}"))
 }
 
 fn storage_difference(a: &Variable, b: &Variable) -> Option<String> {
     if a.dtype != b.dtype {
-        return Some(format!("different types, {} and {}", a.dtype, b.dtype));
+        return Some(format!("its types are {} and {}", a.dtype, b.dtype));
     }
-    (!a.dtype.is_float() && a.missing != b.missing).then(|| "different missing values".into())
+    (!a.dtype.is_float() && a.missing != b.missing).then(|| "its missing values differ".into())
 }
 
 impl Series {
@@ -88,13 +88,13 @@ impl Series {
             let first: &Variable = first.get_or_insert_with(|| own.clone());
             let fault = |what: String| {
                 let (other, name) = (paths[0].display(), &own.name);
-                Error::invalid(format!("{other} and {shown} have {name:?} with {what}"))
+                Error::invalid(format!("{other} and {shown} disagree on {name:?}: {what}"))
             };
             if let Some(what) = difference(first, &own) {
                 return Err(fault(what));
             }
             if first.dates().is_some() != own.dates().is_some() {
-                return Err(fault("different dimensions: only one has time".into()));
+                return Err(fault("only one has time".into()));
             }
             if own.records() == 0 {
                 refuse!("{shown} has no record of {:?}", own.name);

@@ -5,15 +5,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::records::{Axis, decode, holes};
+use numerics::cf::series::{self, Coverage, Timeline, show_time};
+
+use super::records::decode;
 use crate::{
-    cf::{File, Reader, Stamp, Variable},
-    components::cadence::{DAY, SNAP, show},
+    cf::{File, Reader, Variable},
+    components::cadence::{DAY, SNAP},
     element::Element,
     error::{Error, Result, refuse},
     grid::Tile,
     time::{Origin, Period},
-    units::{self, Affine},
 };
 
 /// Lets fields share their open files, and keeps few open that no field is reading.
@@ -44,12 +45,6 @@ pub struct Times {
     pub reach: [f64; 2],
 }
 
-/// One of the files.
-struct Member {
-    path: PathBuf,
-    records: usize,
-}
-
 pub struct Series {
     /// As the first file has it.
     pub variable: Variable,
@@ -57,7 +52,7 @@ pub struct Series {
     pub times: Result<Times>,
     /// What is doubtful about those times.
     pub doubts: Vec<String>,
-    parts: Vec<Member>,
+    parts: Vec<series::SeriesFile>,
     /// The index of a part, and its reader.
     open: Option<(usize, Reader)>,
 }
@@ -70,34 +65,34 @@ impl Series {
         period: Option<f64>,
         files: &mut Files,
     ) -> Result<Self> {
-        let variable = files.reader(&paths[0], name)?.variable().clone();
-        let (mut parts, mut axes, mut doubts) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, path) in paths.iter().enumerate() {
-            let reader = files.reader(path, name)?;
-            let (found, shown) = (reader.variable(), path.display());
-            if let Some(what) = disagreement(&variable, found).filter(|_| index > 0) {
-                refuse!(
-                    "{} and {shown} disagree on {name:?}: {what}",
-                    paths[0].display()
-                );
-            }
-            if found.records() == 0 {
-                refuse!("{shown} has no record of {name:?}");
-            }
-            let (path, records) = (path.clone(), found.records());
-            axes.push(decode(found, period, &mut doubts).map_err(|error| error.context(&shown)));
-            parts.push(Member { path, records });
+        let (mut timelines, mut doubts) = (Vec::new(), Vec::new());
+        let mut joined = series::Series::open(paths, |path| {
+            let variable = files.reader(path, name)?.variable().clone();
+            let decoded = decode(&variable, period, &mut doubts);
+            let timeline = decoded.map(|(origin, stamps)| Timeline { origin, stamps });
+            timelines.push(timeline.map_err(|error| error.context(path.display())));
+            Ok(variable)
+        })?;
+        if let Some(difference) = joined.mixed_storage {
+            return Err(difference);
         }
-        let times = match axes.into_iter().collect::<Result<Vec<_>>>() {
-            Ok(axes) => Ok(join(&mut parts, axes, &mut doubts)?),
+        if paths.len() > 1 && joined.variable.dates().is_none() {
+            refuse!("{name:?} has no time, and so can come from one file only");
+        }
+        let times = match timelines.into_iter().collect() {
+            Ok(timelines) => {
+                let timeline = joined.sort(timelines)?;
+                doubts.extend(note_on_holes(&timeline));
+                Ok(Times::new(&timeline)?)
+            }
             Err(error) => Err(error),
         };
         doubts.dedup();
         Ok(Self {
-            variable,
+            variable: joined.variable,
             times,
             doubts,
-            parts,
+            parts: joined.files,
             open: None,
         })
     }
@@ -159,6 +154,21 @@ impl Series {
 }
 
 impl Times {
+    fn new(Timeline { origin, stamps }: &Timeline) -> Result<Self> {
+        let Coverage {
+            first,
+            since,
+            until,
+            ..
+        } = Coverage::of(stamps);
+        let origin = origin.map(|it| Origin::new(it.date_at(first), it.calendar()));
+        Ok(Self {
+            origin: origin.transpose()?,
+            seconds: stamps.iter().map(|stamp| stamp.time - first).collect(),
+            reach: [since - first, until - first],
+        })
+    }
+
     pub fn last(&self) -> f64 {
         self.seconds[self.seconds.len() - 1]
     }
@@ -188,69 +198,15 @@ impl Times {
     }
 }
 
-fn disagreement(a: &Variable, b: &Variable) -> Option<String> {
-    let [ours, theirs] = [a, b].map(|it| it.units().unwrap_or("none"));
-    if a.dates().is_none() || b.dates().is_none() {
-        Some("a variable without time can come from one file only".into())
-    } else if units::conversion(ours, theirs) != Ok(Affine::IDENTITY) {
-        Some(format!("its units are {ours:?} and {theirs:?}"))
-    } else if a.dtype != b.dtype {
-        Some(format!("its types are {} and {}", a.dtype, b.dtype))
-    } else if !a.dtype.is_float() && a.missing != b.missing {
-        Some("its missing values differ".into())
-    } else {
-        a.grid_difference(b)
-            .map(|what| format!("its grids differ ({what})"))
-    }
-}
-
-/// Sorts the parts by time, and gives the times of all their records.
-fn join(parts: &mut Vec<Member>, axes: Vec<Axis>, doubts: &mut Vec<String>) -> Result<Times> {
-    let (base, first_path) = (axes[0].0, parts[0].path.clone());
-    let calendar =
-        |origin: Option<Origin>| origin.map_or("none".into(), |it| it.calendar().to_string());
-    let mut placed = Vec::new();
-    for (part, (origin, stamps)) in parts.drain(..).zip(axes) {
-        let (ours, theirs) = (calendar(base), calendar(origin));
-        if ours != theirs {
-            let (a, b) = (first_path.display(), part.path.display());
-            refuse!("{a} and {b} disagree on the calendar: {ours} and {theirs}");
-        }
-        let shift =
-            (base.zip(origin)).map_or(Ok(0.0), |(base, own)| base.seconds_to(own.date()))?;
-        let ends = [stamps[0].time, stamps[stamps.len() - 1].time].map(|time| time + shift);
-        placed.push((ends, shift, stamps, part));
-    }
-    placed.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
-    if let Some([a, b]) = placed.windows(2).find(|pair| pair[1].0[0] <= pair[0].0[1]) {
-        let [a, b] = [a, b].map(|(ends, .., part)| {
-            let [from, to] = ends.map(|time| show(time, base));
-            format!("{} ({from} to {to})", part.path.display())
-        });
-        refuse!("the times of {a} and {b} overlap");
-    }
-    let zero = placed[0].0[0];
-    let origin = base.map(|base| Origin::new(base.date_at(zero), base.calendar()));
-    let mut times = Times {
-        origin: origin.transpose()?,
-        seconds: Vec::new(),
-        reach: [0.0; 2],
+fn note_on_holes(timeline: &Timeline) -> Option<String> {
+    let holes = timeline.holes();
+    let [from, to] = holes.first()?.map(|time| show_time(time, timeline.origin));
+    let more = match holes.len() - 1 {
+        0 => String::new(),
+        count => format!(", and {count} more"),
     };
-    let mut all = Vec::new();
-    for (_, shift, stamps, part) in placed {
-        for Stamp { time, bounds } in stamps {
-            all.push(Stamp {
-                time: time + shift,
-                bounds: bounds.map(|it| it.map(|edge| edge + shift)),
-            });
-            times.seconds.push(time + shift - zero);
-            for edge in bounds.into_iter().flatten().chain([time]) {
-                let edge = edge + shift - zero;
-                times.reach = [times.reach[0].min(edge), times.reach[1].max(edge)];
-            }
-        }
-        parts.push(part);
-    }
-    doubts.extend(holes(&all, base));
-    Ok(times)
+    Some(format!(
+        "its records have a gap from {from} to {to}{more}, across which the sends are interpolated. \
+         Is a file missing?"
+    ))
 }

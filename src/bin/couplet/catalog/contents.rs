@@ -2,7 +2,8 @@
 
 use std::{collections::HashSet, fmt};
 
-use couplet::{Calendar, DType, Date, Grid, Result, cf};
+use couplet::{Calendar, DType, Date, Grid, Origin, Result, cf};
+use numerics::cf::series::Coverage;
 use rusqlite::{Connection, Row, params, types::Type};
 use serde::Serialize;
 
@@ -178,23 +179,29 @@ impl fmt::Display for Variable {
 impl Span {
     fn new(axis: &cf::TimeAxis) -> Option<Self> {
         let (origin, stamps) = axis.seconds().ok()?;
-        let origin = origin?;
-        let ends = |times: Vec<f64>| {
-            let ends = [f64::min, f64::max].map(|pick| times.iter().copied().reduce(pick));
-            Some([origin.date_at(ends[0]?), origin.date_at(ends[1]?)])
-        };
-        let times = stamps.iter().map(|stamp| stamp.time);
-        let bounds = stamps.iter().flat_map(|stamp| stamp.bounds).flatten();
-        let [first, last] = ends(times.clone().collect())?;
-        let [since, until] = ends(times.chain(bounds).collect())?;
-        let steps = stamps.windows(2).map(|pair| pair[1].time - pair[0].time);
+        let (origin, coverage) = (
+            origin.filter(|_| !stamps.is_empty())?,
+            Coverage::of(&stamps),
+        );
         Some(Self {
             calendar: origin.calendar(),
-            first,
-            last,
-            since,
-            until,
-            step: steps.reduce(f64::max),
+            first: origin.date_at(coverage.first),
+            last: origin.date_at(coverage.last),
+            since: origin.date_at(coverage.since),
+            until: origin.date_at(coverage.until),
+            step: coverage.step,
+        })
+    }
+
+    /// The same in seconds since the first record of `start`.
+    pub fn coverage(self, start: Self) -> Result<Coverage> {
+        let origin = Origin::new(start.first, self.calendar)?;
+        Ok(Coverage {
+            first: origin.seconds_to(self.first)?,
+            last: origin.seconds_to(self.last)?,
+            since: origin.seconds_to(self.since)?,
+            until: origin.seconds_to(self.until)?,
+            step: self.step,
         })
     }
 }

@@ -6,13 +6,13 @@ use std::{
 };
 
 use couplet::{
-    Error, Origin, Produce, Result,
+    Error, Produce, Result,
     experiment::{ComponentSection, Experiment, Kind},
 };
+use numerics::cf::series;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    contents::Span,
     copies::short,
     index::resolved,
     query::{Match, Query, list},
@@ -181,10 +181,11 @@ fn check_series(catalog: &Catalog, parts: &[Match], lost: &[Match]) -> Result<()
         all.extend(it.time.map(|span| span.calendar.to_string()));
         Ok::<_, Error>(all)
     };
-    let span = |part: &Match| part.variables[0].time;
-    let apart = |a: &Match, b: &Match| {
-        (span(a).zip(span(b))).is_some_and(|(a, b)| a.last < b.first || b.last < a.first)
-    };
+    // Times count from the first part, whose calendar is that of all that have its identity.
+    let start = parts[0].variables[0].time;
+    let coverage = |part: &Match| part.variables[0].time?.coverage(start?).ok();
+    let apart =
+        |a: &Match, b: &Match| (coverage(a).zip(coverage(b))).is_some_and(|(a, b)| !a.overlaps(b));
     let first = identity(&parts[0])?;
     let mut is_one = parts.windows(2).all(|pair| apart(&pair[0], &pair[1]));
     for part in parts {
@@ -207,7 +208,7 @@ fn check_series(catalog: &Catalog, parts: &[Match], lost: &[Match]) -> Result<()
             )));
         }
     }
-    match gap(&Vec::from_iter(parts.iter().filter_map(span)))? {
+    match series::first_before_a_hole(&Vec::from_iter(parts.iter().filter_map(coverage))) {
         Some(at) => Err(Error::invalid(format!(
             "records are missing between these files:{}\nAdd them to the catalog, narrow it with \
              `time`, or list the files in `file`, which interpolates across gaps",
@@ -215,16 +216,4 @@ fn check_series(catalog: &Catalog, parts: &[Match], lost: &[Match]) -> Result<()
         ))),
         None => Ok(()),
     }
-}
-
-/// The first of two spans whose bounds do not meet, and between which another record would fit.
-fn gap(spans: &[Span]) -> Result<Option<usize>> {
-    let between =
-        |pair: &[Span]| Origin::new(pair[0].last, pair[0].calendar)?.seconds_to(pair[1].first);
-    let gaps: Vec<_> = spans.windows(2).map(between).collect::<Result<_>>()?;
-    let least = gaps.iter().copied().fold(f64::INFINITY, f64::min);
-    Ok(spans.windows(2).zip(gaps).position(|(pair, seconds)| {
-        let step = pair.iter().filter_map(|span| span.step).reduce(f64::max);
-        pair[0].until < pair[1].since && seconds > 1.5 * step.unwrap_or(least)
-    }))
 }
