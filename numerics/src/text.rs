@@ -7,6 +7,8 @@ use crate::{
     show,
 };
 
+/// The most bytes of an experiment file, a table of members or a namcouple.
+pub const LARGEST: u64 = 16 << 20;
 /// What stands in decoded text for bytes that were not text. It is harmless in a comment.
 pub const ILLEGIBLE: char = char::REPLACEMENT_CHARACTER;
 /// What to tell of a value that holds [`ILLEGIBLE`].
@@ -18,13 +20,13 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The text of a file of at most `largest` bytes.
-pub fn read(path: &Path, largest: u64) -> Result<String> {
+/// The text of a file of at most [`LARGEST`] bytes.
+pub fn read(path: &Path) -> Result<String> {
     let (mut bytes, shown) = (Vec::new(), path.display());
-    let read = File::open(path).and_then(|file| file.take(largest + 1).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
     read.map_err(|cause| Error::io(format_args!("read {shown}"), cause))?;
-    if bytes.len() as u64 > largest {
-        refuse!("{shown} is larger than {}", show::bytes(largest));
+    if bytes.len() as u64 > LARGEST {
+        refuse!("{shown} is larger than {}", show::bytes(LARGEST));
     }
     let text = decode(&bytes);
     if text.contains('\0') {

@@ -1,56 +1,49 @@
 //! Reading the experiment file from disk.
 
-use std::{io::Read, path::Path};
+use std::path::Path;
+
+use numerics::{paths, text};
 
 use super::{Experiment, RunSection, sections::LATEST};
-use crate::{
-    error::{Error, Result, refuse},
-    show,
-};
+use crate::error::{Error, Result, refuse};
 
 impl Experiment {
     /// Reads and checks an experiment file.
     pub fn read(path: &Path) -> Result<Self> {
-        const LARGEST: u64 = 16 << 20;
-        let failed = |cause| Error::io(format_args!("read {}", path.display()), cause);
-        let mut bytes = Vec::new();
-        let file = std::fs::File::open(path).map_err(failed)?;
-        file.take(LARGEST + 1)
-            .read_to_end(&mut bytes)
-            .map_err(failed)?;
-        if bytes.len() as u64 > LARGEST {
-            refuse!(
-                "{} is no experiment file: it is larger than {}",
-                path.display(),
-                show::bytes(LARGEST)
-            );
+        let text = text::read(path)?;
+        if let Some(line) = illegible_line(&text) {
+            refuse!("{}, line {line}: {}", path.display(), text::NOT_UTF8);
         }
-        match std::str::from_utf8(&bytes) {
-            Ok(text) => {
-                let mut experiment = Self::parse(text, path)?;
-                experiment.run.prefer_folder_named_latest(&experiment.dir);
-                Ok(experiment)
-            }
-            Err(error) => {
-                let line = bytes[..error.valid_up_to()]
-                    .split(|&byte| byte == b'\n')
-                    .count();
-                refuse!(
-                    "{}, line {line}: this is not UTF-8 text; save the file as UTF-8",
-                    path.display()
-                )
-            }
-        }
+        let mut experiment = Self::parse(&text, path)?;
+        experiment.run.prefer_folder_named_latest(&experiment.dir)?;
+        Ok(experiment)
     }
+}
+
+/// The first line with bytes that are not text, other than in a comment.
+fn illegible_line(text: &str) -> Option<usize> {
+    let is_illegible = |text: &str| text.contains(text::ILLEGIBLE);
+    // Only the parser knows where comments are, and it reports faults of syntax itself.
+    if !is_illegible(text) || !is_illegible(&text.parse::<toml::Table>().ok()?.to_string()) {
+        return None;
+    }
+    let before_comment = |line: &str| line.split('#').take(1).any(is_illegible);
+    let index = (text.lines().position(before_comment)).or(text.lines().position(is_illegible));
+    index.map(|index| index + 1)
 }
 
 impl RunSection {
     /// Lets `restart = "latest"` mean the folder of that name in `dir`, if there is one. Users may
     /// keep such a link to their newest checkpoint.
-    pub(crate) fn prefer_folder_named_latest(&mut self, dir: &Path) {
-        let folder = Path::new(".").join(dir).join(LATEST);
-        if self.restarts_from_latest() && (folder.is_symlink() || folder.is_dir()) {
-            self.restart = Some(folder);
+    pub(crate) fn prefer_folder_named_latest(&mut self, dir: &Path) -> Result<()> {
+        if self.restarts_from_latest() {
+            let folder = Path::new(".").join(dir).join(LATEST);
+            let found = paths::if_present(folder.symlink_metadata())
+                .map_err(|cause| Error::io(format_args!("look for {}", folder.display()), cause))?;
+            if found.is_some_and(|it| it.is_symlink() || it.is_dir()) {
+                self.restart = Some(folder);
+            }
         }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! From the bytes of a file to numbered lines of words.
+//! From the text of a file to numbered lines of words.
 
 use crate::model::Fault;
 
@@ -10,9 +10,8 @@ pub struct Line {
     pub words: Vec<String>,
 }
 
-/// The lines of a file. Its comments may be in any 8-bit encoding.
-pub fn split(bytes: &[u8]) -> Vec<Line> {
-    let text = String::from_utf8_lossy(bytes);
+/// The lines of a file, without their comments.
+pub fn split(text: &str) -> Vec<Line> {
     let text = text.replace('\u{feff}', "").replace("\r\n", "\n");
     let line = |(text, number): (&str, usize)| {
         let words = text.split_whitespace();

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, fs, io, path::Path};
 
+use numerics::text;
+
 use crate::{
     entry,
     lines::{self, Line, Parsed, quoted},
@@ -22,10 +24,9 @@ fn keyword(line: &Line) -> Option<String> {
 }
 
 fn contents(path: &Path) -> io::Result<Vec<u8>> {
-    const LARGEST: u64 = 16 << 20;
     match fs::metadata(path)? {
         file if !file.is_file() => Err(io::Error::other("it is not a plain file")),
-        file if file.len() > LARGEST => Err(io::Error::other("it is larger than 16 MiB")),
+        file if file.len() > text::LARGEST => Err(io::Error::other("it is larger than 16 MiB")),
         _ => fs::read(path),
     }
 }
@@ -37,7 +38,8 @@ impl Namcouple {
         if name.starts_with("namcouple") && !name.ends_with(".toml") {
             return true;
         }
-        let lines = lines::split(&contents(path).unwrap_or_default());
+        // The reader of the other kind of file says why this one cannot be read.
+        let lines = lines::split(&text::decode(&contents(path).unwrap_or_default()));
         (lines.iter().filter_map(keyword)).any(|keyword| REQUIRED.contains(&keyword.as_str()))
     }
 
@@ -50,11 +52,12 @@ impl Namcouple {
 
     /// Reads a file's contents, or finds all its faults.
     pub fn parse(bytes: &[u8]) -> Result<Self, Faults> {
-        if bytes.contains(&0) {
+        let text = text::decode(bytes);
+        if text.contains('\0') {
             let message = "it is not plain text; save it as UTF-8".to_owned();
             return Err(Faults(vec![Fault { line: 0, message }]));
         }
-        let lines = lines::split(bytes);
+        let lines = lines::split(&text);
         let (mut namcouple, mut faults) = (Self::default(), Vec::new());
         let mut sections = HashMap::new();
         for section in lines.chunk_by(|_, next| keyword(next).is_none()) {

@@ -10,7 +10,7 @@ use crate::{
 type Lines<'a> = Peekable<slice::Iter<'a, Line>>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Transformation {
     Loctrans,
     Blasold,
     Checkin,
@@ -21,15 +21,15 @@ enum Kind {
     Checkout,
 }
 
-const KINDS: [(&str, Kind); 8] = [
-    ("LOCTRANS", Kind::Loctrans),
-    ("BLASOLD", Kind::Blasold),
-    ("CHECKIN", Kind::Checkin),
-    ("MAPPING", Kind::Mapping),
-    ("SCRIPR", Kind::Scripr),
-    ("CONSERV", Kind::Conserv),
-    ("BLASNEW", Kind::Blasnew),
-    ("CHECKOUT", Kind::Checkout),
+const KINDS: [(&str, Transformation); 8] = [
+    ("LOCTRANS", Transformation::Loctrans),
+    ("BLASOLD", Transformation::Blasold),
+    ("CHECKIN", Transformation::Checkin),
+    ("MAPPING", Transformation::Mapping),
+    ("SCRIPR", Transformation::Scripr),
+    ("CONSERV", Transformation::Conserv),
+    ("BLASNEW", Transformation::Blasnew),
+    ("CHECKOUT", Transformation::Checkout),
 ];
 
 /// Reads the `count` transformations that the entry's `first` line announces.
@@ -48,7 +48,10 @@ pub fn read(entry: &mut Entry, (first, count): (&Line, i64), lines: &mut Lines) 
         )));
     }
     for (at, (&kind, name)) in kinds.iter().zip(&list.words).enumerate() {
-        let on_source = matches!(kind, Kind::Loctrans | Kind::Blasold | Kind::Checkin);
+        let on_source = matches!(
+            kind,
+            Transformation::Loctrans | Transformation::Blasold | Transformation::Checkin
+        );
         if kinds[..at].contains(&kind) {
             return Err(list.fault(format!("{name} is listed twice")));
         }
@@ -57,7 +60,7 @@ pub fn read(entry: &mut Entry, (first, count): (&Line, i64), lines: &mut Lines) 
                 "{name} needs a field that goes to a model from one"
             )));
         }
-        if matches!(kind, Kind::Checkin | Kind::Checkout) {
+        if matches!(kind, Transformation::Checkin | Transformation::Checkout) {
             lines.next_if(|line| line.words[0].to_ascii_uppercase().starts_with("INT"));
         }
         let mut next = || {
@@ -65,15 +68,15 @@ pub fn read(entry: &mut Entry, (first, count): (&Line, i64), lines: &mut Lines) 
             lines.next().ok_or_else(missing)
         };
         match kind {
-            Kind::Loctrans => entry.reduction = reduction(next()?)?,
-            Kind::Blasold => entry.source.affine = Some(affine(next)?),
-            Kind::Checkin => entry.source.check = true,
+            Transformation::Loctrans => entry.reduction = reduction(next()?)?,
+            Transformation::Blasold => entry.source.affine = Some(affine(next)?),
+            Transformation::Checkin => entry.source.check = true,
             // The rest of its line says where and how OASIS multiplies, which alters only rounding.
-            Kind::Mapping => entry.mapping = Some(next()?.words[0].clone()),
-            Kind::Scripr => entry.interpolation = Some(interpolation(next()?)?),
-            Kind::Conserv => entry.conserve = Some(conserve(next()?)?),
-            Kind::Blasnew => entry.target.affine = Some(affine(next)?),
-            Kind::Checkout => entry.target.check = true,
+            Transformation::Mapping => entry.mapping = Some(next()?.words[0].clone()),
+            Transformation::Scripr => entry.interpolation = Some(interpolation(next()?)?),
+            Transformation::Conserv => entry.conserve = Some(conserve(next()?)?),
+            Transformation::Blasnew => entry.target.affine = Some(affine(next)?),
+            Transformation::Checkout => entry.target.check = true,
         }
     }
     // OASIS corrects only what it has remapped.

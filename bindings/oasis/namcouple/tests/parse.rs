@@ -121,6 +121,11 @@ fn the_way_that_a_file_is_saved_or_typed_does_not_matter() {
         SAMPLE.trim_end_matches(" $END\n").trim_end().into(),
         format!("{SAMPLE}parked parked 1 60 0 r.nc EXPORTED").into_bytes(),
         [b"# M\xe9t\xe9o", SAMPLE.as_bytes()].concat(),
+        Vec::from_iter(
+            format!("\u{feff}{SAMPLE}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        ),
         format!("\u{feff}{SAMPLE}").into_bytes(),
     ];
     for (index, bytes) in variants.iter().enumerate() {

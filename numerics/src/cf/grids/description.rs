@@ -15,7 +15,7 @@ use crate::{
     error::{Error, Result, refuse},
     grid::Grid,
     memory::check_room,
-    words,
+    paths, text, words,
 };
 
 /// The keys that say where the cells are.
@@ -39,16 +39,15 @@ const LARGEST: u64 = 1 << 29;
 
 /// The text of a file, if it starts like a description.
 pub(in crate::cf) fn text_of(path: &Path) -> Result<Option<String>> {
+    let failed = |cause| Error::io("read the file", cause);
     let read = |most: u64| {
         let mut bytes = Vec::new();
         let file = fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
-        file.map(|_| decode(&bytes))
-            .map_err(|cause| Error::io("read the file", cause))
+        file.map(|_| plain(&text::decode(&bytes))).map_err(failed)
     };
-    let Some(size) = fs::metadata(path)
-        .ok()
+    let Some(file) = paths::metadata(path)
+        .map_err(failed)?
         .filter(|it| it.is_file())
-        .map(|it| it.len())
     else {
         return Ok(None);
     };
@@ -56,25 +55,14 @@ pub(in crate::cf) fn text_of(path: &Path) -> Result<Option<String>> {
     if start.contains('\0') || !["gridtype", "xsize"].iter().any(|key| start.contains(key)) {
         return Ok(None);
     }
-    if size > LARGEST {
+    if file.len() > LARGEST {
         refuse!("a grid description may have up to {} MiB", LARGEST >> 20);
     }
     read(LARGEST).map(Some)
 }
 
-/// UTF-8 or, after its byte order mark, UTF-16. Only comments and labels need more than ASCII.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(
-            bytes.as_chunks().0.iter().map(|&it| unit(it)),
-        ))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into(),
-    };
-    // A minus sign and quotes as word processors set them.
+/// The text without the signs that word processors put in it.
+fn plain(text: &str) -> String {
     let text = text
         .replace(['\u{feff}', '\u{200b}', '\x1a'], "")
         .replace(['−', '–'], "-");
@@ -82,9 +70,9 @@ fn decode(bytes: &[u8]) -> String {
 }
 
 /// The values of the first grid by their keys, which are in lower case.
-struct Entries(IndexMap<String, String>);
+struct Description(IndexMap<String, String>);
 
-impl Entries {
+impl Description {
     fn parse(text: &str) -> Result<Self> {
         let mut entries = IndexMap::<String, String>::new();
         for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
@@ -237,7 +225,7 @@ fn array(
 
 /// A dataset with one field on the grid that `text` describes.
 pub(in crate::cf) fn contents(text: &str) -> Result<Contents> {
-    let entries = Entries::parse(text)?;
+    let entries = Description::parse(text)?;
     let kind = entries.0.get("gridtype").map(|kind| kind.to_lowercase());
     let kind = match kind.as_deref() {
         None => refuse!("it lacks gridtype"),

@@ -9,8 +9,6 @@ mod template;
 
 use std::{
     collections::HashMap,
-    fs::File,
-    io::Read,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
@@ -19,6 +17,7 @@ use std::{
 use couplet::{Error, Result};
 use folder::Folder;
 use numbers::Decimal;
+use numerics::text;
 use table::{Row, Table};
 use template::Template;
 
@@ -76,8 +75,8 @@ enum State {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let template = Template::new(&read_text(&args.file)?, &args.file)?;
-    let table = Table::read(&read_text(&args.table)?, &template.columns(), args.decimal)
+    let template = Template::new(&text::read(&args.file)?, &args.file)?;
+    let table = Table::read(&text::read(&args.table)?, &template.columns(), args.decimal)
         .map_err(|error| error.context(args.table.display()))?;
     for note in template.notes().iter().chain(&table.notes) {
         crate::tell(format_args!("note: {note}"));
@@ -147,20 +146,4 @@ fn members<'a>(
         member(row).map_err(|error| error.context(place))
     });
     rows.collect()
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    const LARGEST: u64 = 16 << 20;
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
-    read.map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?;
-    let refused = |why| Error::invalid(format!("{} {why}", path.display()));
-    if bytes.len() as u64 > LARGEST {
-        return Err(refused("is larger than 16 MiB"));
-    }
-    let text = String::from_utf8(bytes).ok();
-    let text = text.filter(|text| !text.contains('\0')).ok_or_else(|| {
-        refused("is not UTF-8 text; save it as such (in a spreadsheet: \"CSV UTF-8\")")
-    })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use couplet::{Error, Result};
 use csv::{ReaderBuilder, StringRecord, Trim};
+use numerics::text::{ILLEGIBLE, NOT_UTF8};
 
 use super::numbers::{Decimal, Marks};
 
@@ -52,13 +53,24 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (usize, StringReco
     })
 }
 
-/// The delimiter with which a row holds most of the wanted names, that row's line, and its keys.
-fn header(text: &str, wanted: &[String]) -> Option<(u8, usize, Vec<String>)> {
+/// The row that names the columns.
+struct HeaderRow {
+    delimiter: u8,
+    line: usize,
+    keys: Vec<String>,
+}
+
+/// The row that holds most of the wanted names, with any of the delimiters.
+fn header(text: &str, wanted: &[String]) -> Option<HeaderRow> {
     let candidates = [b'\t', b';', b','].into_iter().flat_map(|delimiter| {
         let rows = records(text, delimiter).take(HEADER_ROWS);
-        rows.map(move |(line, row)| (delimiter, line, Vec::from_iter(row.iter().map(key))))
+        rows.map(move |(line, row)| HeaderRow {
+            delimiter,
+            line,
+            keys: row.iter().map(key).collect(),
+        })
     });
-    candidates.min_by_key(|(_, line, keys)| {
+    candidates.min_by_key(|HeaderRow { line, keys, .. }| {
         let names = wanted.iter().map(String::as_str).chain([MEMBER]);
         let lacking = names.filter(|name| !keys.iter().any(|key| key == name));
         (lacking.count(), *line, usize::MAX - keys.len())
@@ -68,8 +80,11 @@ fn header(text: &str, wanted: &[String]) -> Option<(u8, usize, Vec<String>)> {
 impl Table {
     pub fn read(text: &str, wanted: &[String], decimal: Option<Decimal>) -> Result<Self> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let (delimiter, header_line, keys) =
-            header(&text, wanted).ok_or_else(|| Error::invalid("the table is empty"))?;
+        let HeaderRow {
+            delimiter,
+            line: header_line,
+            keys,
+        } = header(&text, wanted).ok_or_else(|| Error::invalid("the table is empty"))?;
         let at = |line: usize, why: String| Error::invalid(format!("line {line}: {why}"));
         let named = || {
             keys.iter()
@@ -87,6 +102,9 @@ impl Table {
         let mut used = Vec::new();
         for name in wanted {
             let index = find(name)?.ok_or_else(|| {
+                if keys.iter().any(|key| key.contains(ILLEGIBLE)) && !name.is_ascii() {
+                    return at(header_line, NOT_UTF8.into());
+                }
                 let known = Vec::from_iter(named().take(20)).join(", ");
                 let why = format!("no column for the experiment's {{{{{name}}}}} among: {known}");
                 at(header_line, why)
@@ -117,6 +135,7 @@ impl Table {
             check_shape(record, &keys, delimiter).map_err(|why| at(line, why))?;
             let cell = |index: usize| match record.get(index).unwrap_or_default() {
                 "" => Err(at(line, format!("the cell for {} is empty", keys[index]))),
+                cell if cell.contains(ILLEGIBLE) => Err(at(line, NOT_UTF8.into())),
                 cell => Ok(cell),
             };
             let name = match name_column {

@@ -10,6 +10,7 @@ use couplet::{
     Error, Grid, Result,
     experiment::{ComponentSection, Experiment, RunSection},
 };
+use numerics::text::{ILLEGIBLE, NOT_UTF8};
 use toml_edit::{DocumentMut, TableLike, Value};
 
 use super::table::{MEMBER, Row, key};
@@ -34,14 +35,23 @@ impl Template {
             let hint = "A blank stands in quotes even for a number: tasks = \"{{tasks}}\"";
             Error::invalid(format!("{}: {cause}{hint}", path.display()))
         })?;
-        let mut blanks = BTreeSet::new();
-        each_text(&mut document, &mut |_, text| {
+        let (mut blanks, mut illegible) = (BTreeSet::new(), None);
+        each_text(&mut document, &mut |place, text| {
+            if text.contains(ILLEGIBLE) {
+                illegible.get_or_insert(place.join("."));
+            }
             fill(text, |name| {
                 blanks.insert(name);
                 ""
             });
             None
         });
+        if let Some(key) = illegible {
+            return Err(Error::invalid(format!(
+                "{}: {key}: {NOT_UTF8}",
+                path.display()
+            )));
+        }
         if blanks.iter().all(|name| name == HERE) {
             return Err(Error::invalid(format!(
                 "{} has no blank such as \"{{{{depth}}}}\" for a column of the table, so all \
