@@ -98,8 +98,7 @@ fn a_restart_reads_the_archive_that_it_continues_even_if_it_writes_the_same_byte
     let text = format!("checkpoint_every = '2d'\n{}", forced(BY_NAME));
     folder.experiment(&text).says("catalog add in.nc");
     folder.says(RUN);
-    let mut checkpoints = std::fs::read_dir(folder.path("checkpoints")).unwrap();
-    let checkpoint = checkpoints.next().unwrap().unwrap().path();
+    let checkpoint = &numerics::paths::list(&folder.path("checkpoints")).unwrap()[0];
     folder
         .experiment(&format!("restart = {checkpoint:?}\n{text}"))
         .says(RUN);

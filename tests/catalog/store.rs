@@ -97,7 +97,7 @@ fn commands_that_start_a_catalog_at_once_are_all_recorded() {
     let regrid = |n| folder.start(&format!("regrid in.nc {n}.nc --to r{n}x1"));
     let started = Vec::from_iter((1..=8).map(regrid));
     crate::runs::wait_until("the outputs", || {
-        (1..=8).all(|n| folder.path(&format!("{n}.nc")).exists())
+        (1..=8).all(|n| folder.path(&format!("{n}.nc")).try_exists().unwrap())
     });
     sleep(Duration::from_millis(100));
     drop(holder);
@@ -108,4 +108,45 @@ fn commands_that_start_a_catalog_at_once_are_all_recorded() {
     assert_eq!(lineage["used_by"].as_array().unwrap().len(), 8);
     assert_eq!(lineage["copies"].as_array().unwrap().len(), 1);
     assert_eq!(folder.finds("grid=r3x1"), "3.nc");
+}
+
+#[test]
+fn no_value_under_env_is_stored_however_it_is_written() {
+    let folder = Folder::default();
+    folder.air("in.nc", &[0, 1, 2, 3]);
+    folder.says("catalog add in.nc");
+    let text = forced(BY_NAME).replace(
+        "tasks = 2",
+        "env = { A = 'secret' }\nproduce.air.every = '1d'",
+    );
+    let text = text.replace("[component.in.produce.air]\nevery = '1d'\n", "");
+    for env in [
+        "\n[component.out.env]\nB = \"\"\"\nsecret\"\"\" # or secret",
+        "",
+    ] {
+        let dotted = if env.is_empty() {
+            "'env'.B = 'secret'\ngrid ="
+        } else {
+            "grid ="
+        };
+        folder
+            .experiment(&(text.replace("grid =", dotted) + env))
+            .says(RUN);
+        let lineage = folder.json("lineage out.nc");
+        let stored = lineage["made_by"][0]["experiment"].as_str().unwrap();
+        assert_eq!(stored.matches("\"(not recorded)\"").count(), 2, "{stored}");
+    }
+    assert!(!String::from_utf8_lossy(&folder.bytes(CATALOG)).contains("secret"));
+}
+
+#[test]
+fn a_variable_of_which_only_the_name_was_kept_is_described_by_the_next_add() {
+    let folder = Folder::default();
+    folder.air("in.nc", &[0]);
+    folder.says("catalog add in.nc");
+    let spoil = "DELETE FROM variable; INSERT INTO variable (dataset, name) VALUES (1, 't2')";
+    folder.database().execute_batch(spoil).unwrap();
+    folder.refuses("catalog find units=K", &["nothing in the catalog"]);
+    folder.says("catalog add in.nc");
+    assert_eq!(folder.finds("units=K time=2005"), "in.nc");
 }

@@ -2,19 +2,19 @@
 
 use std::{collections::HashSet, fmt};
 
-use couplet::{Calendar, DType, Date, Grid, Origin, Result, cf};
+use couplet::{Calendar, DType, Date, ErrorKind, Grid, Origin, Result, cf};
 use numerics::cf::series::Coverage;
 use rusqlite::{Connection, Row, params, types::Type};
 use serde::Serialize;
 
-pub struct Contents {
+pub struct FileContents {
     attributes: Vec<(String, String)>,
-    variables: Vec<Variable>,
+    variables: Vec<VariableEntry>,
 }
 
 /// Of one that is on no grid that Couplet reads, only the name is known.
 #[derive(Clone, Default, Serialize)]
-pub struct Variable {
+pub struct VariableEntry {
     pub name: String,
     pub standard_name: Option<String>,
     pub long_name: Option<String>,
@@ -26,12 +26,12 @@ pub struct Variable {
     #[serde(skip)]
     pub columns: Option<String>,
     pub records: Option<i64>,
-    pub time: Option<Span>,
+    pub time: Option<DateSpan>,
 }
 
 /// When a variable's records are.
 #[derive(Clone, Copy, Serialize)]
-pub struct Span {
+pub struct DateSpan {
     pub calendar: Calendar,
     pub first: Date,
     pub last: Date,
@@ -43,36 +43,48 @@ pub struct Span {
     pub step: Option<f64>,
 }
 
-impl Contents {
+impl FileContents {
     pub fn read(path: &str) -> Result<Self> {
         let file = cf::File::open(path)?;
         let attributes = file.attributes();
         let text = |(name, _): (&str, _)| Some((name.into(), attributes.text(name)?.into()));
-        let describe = |name: &str| Variable::new(file.reader(name)?.variable());
-        let fields = HashSet::<_>::from_iter(file.fields().unwrap_or_default());
+        let describe = |name: &str| VariableEntry::new(file.reader(name)?.variable());
+        let fields = HashSet::<_>::from_iter(if_understood(file.fields())?.unwrap_or_default());
         let variable = |name: &str| {
-            let described = fields.contains(name).then(|| describe(name).ok());
-            described.flatten().unwrap_or_else(|| Variable {
-                name: name.into(),
-                ..Variable::default()
-            })
+            let described = fields.contains(name).then(|| if_understood(describe(name)));
+            Ok(described
+                .transpose()?
+                .flatten()
+                .unwrap_or_else(|| VariableEntry {
+                    name: name.into(),
+                    ..VariableEntry::default()
+                }))
         };
         Ok(Self {
             attributes: attributes.iter().filter_map(text).collect(),
-            variables: file.others(&[]).into_iter().map(variable).collect(),
+            variables: file
+                .others(&[])
+                .into_iter()
+                .map(variable)
+                .collect::<Result<_>>()?,
         })
     }
 
+    /// Adds what the catalog lacks of a data set.
     pub fn insert(&self, db: &Connection, dataset: i64) -> rusqlite::Result<()> {
         let mut insert = db.prepare_cached("INSERT OR IGNORE INTO attribute VALUES (?, ?, ?)")?;
         for (name, value) in &self.attributes {
             insert.execute((dataset, name, value))?;
         }
+        db.execute(
+            "DELETE FROM variable WHERE dataset = ? AND grid IS NULL",
+            [dataset],
+        )?;
         let mut insert = db.prepare_cached(
-            "INSERT INTO variable VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO variable VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         )?;
         for it in &self.variables {
-            let date = |pick: fn(Span) -> Date| it.time.map(|span| pick(span).to_string());
+            let date = |pick: fn(DateSpan) -> Date| it.time.map(|span| pick(span).to_string());
             insert.execute(params![
                 dataset,
                 it.name,
@@ -96,13 +108,21 @@ impl Contents {
     }
 }
 
+/// `None` for what Couplet cannot make sense of. A failed read says nothing of that, and is an error.
+fn if_understood<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(fault) if fault.kind() == ErrorKind::Io => Err(fault),
+        outcome => Ok(outcome.ok()),
+    }
+}
+
 /// The fingerprint of a grid without its levels.
 pub fn columns(grid: &Grid) -> Result<String> {
     let flat = cf::Variable::new("", Grid::named("r1x1")?, DType::F64).on_columns_of(grid)?;
     Ok(format!("{:016x}", flat.grid.fingerprint()))
 }
 
-impl Variable {
+impl VariableEntry {
     fn new(found: &cf::Variable) -> Result<Self> {
         let text = |name| found.attributes.text(name).map(str::to_owned);
         let [_, ny, nx] = found.grid.shape();
@@ -116,13 +136,13 @@ impl Variable {
             shape: Some(format!("{nx}x{ny}")),
             columns: Some(columns(&found.grid)?),
             records: Some(found.records() as i64),
-            time: found.dates().and_then(|axis| Span::new(axis)),
+            time: found.dates().and_then(|axis| DateSpan::new(axis)),
         })
     }
 
     pub fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
         let span = |_| -> rusqlite::Result<_> {
-            Ok(Span {
+            Ok(DateSpan {
                 calendar: parsed(row, "calendar")?,
                 first: parsed(row, "first")?,
                 last: parsed(row, "last")?,
@@ -157,7 +177,7 @@ fn parsed<T: std::str::FromStr<Err = couplet::Error>>(
     })
 }
 
-impl fmt::Display for Variable {
+impl fmt::Display for VariableEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
         if let Some(standard_name) = &self.standard_name {
@@ -176,7 +196,7 @@ impl fmt::Display for Variable {
     }
 }
 
-impl Span {
+impl DateSpan {
     fn new(axis: &cf::TimeAxis) -> Option<Self> {
         let (origin, stamps) = axis.seconds().ok()?;
         let (origin, coverage) = (

@@ -8,7 +8,8 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use couplet::{Error, Result};
+use couplet::{Error, ErrorKind, Result};
+use numerics::paths;
 use serde::Serialize;
 
 use super::store::Catalog;
@@ -84,7 +85,7 @@ pub fn short(checksum: &str) -> &str {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum CopyState {
     Intact,
     Changed,
     Missing,
@@ -97,23 +98,26 @@ pub struct Replica {
     /// Where it was seen. It serves wherever its path leads to the same bytes.
     pub host: String,
     pub user: String,
-    pub state: State,
+    pub state: CopyState,
+    /// The failure of the file system that leaves its state unknown.
+    #[serde(skip)]
+    fault: Option<Error>,
 }
 
 impl std::fmt::Display for Replica {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let remark = match self.state {
-            State::Intact => "",
-            State::Changed => " (changed)",
-            State::Missing => " (missing)",
-            State::Unreadable => " (unreadable)",
+            CopyState::Intact => "",
+            CopyState::Changed => " (changed)",
+            CopyState::Missing => " (missing)",
+            CopyState::Unreadable => " (unreadable)",
         };
         write!(f, "{}{remark}", self.path)
     }
 }
 
 #[derive(Clone, Serialize)]
-pub struct Dataset {
+pub struct DatasetEntry {
     #[serde(skip)]
     pub id: i64,
     pub checksum: String,
@@ -122,9 +126,17 @@ pub struct Dataset {
     pub copies: Vec<Replica>,
 }
 
-impl Dataset {
+impl DatasetEntry {
+    /// Fails if the file system did, since a copy that counts as unreadable may then be intact.
+    pub fn check_all_were_read(&self) -> Result<()> {
+        self.copies
+            .iter()
+            .find_map(|copy| copy.fault.clone())
+            .map_or(Ok(()), Err)
+    }
+
     pub fn intact(&self) -> impl Iterator<Item = &str> {
-        let intact = (self.copies.iter()).filter(|copy| copy.state == State::Intact);
+        let intact = (self.copies.iter()).filter(|copy| copy.state == CopyState::Intact);
         intact.map(|copy| copy.path.as_str())
     }
 }
@@ -144,11 +156,11 @@ impl Catalog {
     }
 
     /// A data set, with the present state of each copy.
-    pub fn dataset(&self, id: i64) -> Result<Dataset> {
+    pub fn dataset(&self, id: i64) -> Result<DatasetEntry> {
         let sql = "SELECT checksum, bytes FROM dataset WHERE id = ?";
         let found = self.rows(sql, [id], |row| <(String, i64)>::try_from(row))?;
         let (checksum, bytes) = found.into_iter().next().unwrap_or_default();
-        let mut dataset = Dataset {
+        let mut dataset = DatasetEntry {
             id,
             checksum,
             bytes,
@@ -159,36 +171,49 @@ impl Catalog {
                    JOIN resource ON resource.id = resource JOIN user ON user.id = user
                    WHERE dataset = ? GROUP BY path ORDER BY rank";
         for (path, host, user) in self.rows(sql, [id], |row| <(String, _, _)>::try_from(row))? {
-            let state = self.state(&path, &dataset)?;
+            let state = self.state(&path, &dataset);
             dataset.copies.push(Replica {
                 path,
                 host,
                 user,
-                state,
+                state: *state.as_ref().unwrap_or(&CopyState::Unreadable),
+                fault: state.err(),
             });
         }
         Ok(dataset)
     }
 
-    fn state(&self, path: &str, dataset: &Dataset) -> Result<State> {
-        let file = match Sighting::attempt(path.as_ref()) {
-            Ok(file) if file.bytes != dataset.bytes => return Ok(State::Changed),
-            Ok(file) if File::open(path).is_ok() => file,
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(State::Missing),
-            _ => return Ok(State::Unreadable),
+    fn state(&self, path: &str, dataset: &DatasetEntry) -> Result<CopyState> {
+        let opened =
+            Sighting::attempt(path.as_ref()).and_then(|file| File::open(path).map(|_| file));
+        let file = match paths::if_present(opened) {
+            Ok(None) => return Ok(CopyState::Missing),
+            Ok(Some(file)) if file.bytes != dataset.bytes => return Ok(CopyState::Changed),
+            Ok(Some(file)) => file,
+            // It is closed to this user, or is no regular file.
+            Err(cause)
+                if matches!(
+                    cause.raw_os_error(),
+                    None | Some(libc::EACCES | libc::EPERM)
+                ) =>
+            {
+                return Ok(CopyState::Unreadable);
+            }
+            Err(cause) => return Err(unreadable(path, cause)),
         };
         let recalled = self.recall(&file)?;
         let touched = recalled.is_none();
         match recalled.map_or_else(|| file.checksum(), Ok) {
-            Err(_) => Ok(State::Unreadable),
-            Ok(checksum) if checksum != dataset.checksum => Ok(State::Changed),
+            Err(fault) if fault.kind() == ErrorKind::Io => Err(fault),
+            Err(_) => Ok(CopyState::Changed),
+            Ok(checksum) if checksum != dataset.checksum => Ok(CopyState::Changed),
             Ok(_) if touched => {
                 // This only spares the next reading, and the catalog may be read-only.
                 let sql = "UPDATE copy SET stamp = ? WHERE path = ? AND dataset = ?";
                 let _ = self.write(|db| db.execute(sql, (file.stamp(), path, dataset.id)));
-                Ok(State::Intact)
+                Ok(CopyState::Intact)
             }
-            Ok(_) => Ok(State::Intact),
+            Ok(_) => Ok(CopyState::Intact),
         }
     }
 }

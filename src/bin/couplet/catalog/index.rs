@@ -2,19 +2,20 @@
 
 use std::{
     collections::HashSet,
-    fs::{self, File},
+    fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
 };
 
-use couplet::{Error, Result, cf::partial_path};
+use couplet::{Error, Result};
+use numerics::{paths, staged::partial_path};
 use rayon::prelude::*;
 use rusqlite::Connection;
 use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::{
-    contents::Contents,
+    contents::FileContents,
     copies::{Sighting, unreadable},
     store::{Catalog, Here},
 };
@@ -23,16 +24,16 @@ use super::{
 const BATCH: usize = 64;
 
 /// A file that has been read, and is ready to be entered.
-pub struct Entry {
+pub struct ExaminedFile {
     pub file: Sighting,
     checksum: String,
     /// `None` if the catalog has them.
-    contents: Option<Contents>,
+    contents: Option<FileContents>,
 }
 
 impl Catalog {
     /// Reads as much of each file as the catalog does not know yet.
-    pub fn examine(&self, files: Vec<Sighting>) -> Result<Vec<Result<Entry>>> {
+    pub fn examine(&self, files: Vec<Sighting>) -> Result<Vec<Result<ExaminedFile>>> {
         let recalled = files.iter().map(|file| self.recall(file));
         let recalled: Vec<_> = recalled.collect::<Result<_>>()?;
         let checksums: Vec<_> = (recalled.into_par_iter().zip(&files))
@@ -41,13 +42,16 @@ impl Catalog {
         // NetCDF stays on this thread.
         let entry = |(file, checksum): (Sighting, Result<String>)| {
             let checksum = checksum?;
-            let contents = match self.id_of(&checksum)? {
+            // What could not be described is tried again, since the cause may have passed.
+            let sql = "SELECT id FROM dataset WHERE checksum = ?
+                       AND NOT EXISTS (SELECT * FROM variable WHERE dataset = id AND grid IS NULL)";
+            let contents = match self.value::<i64>(sql, [&checksum])? {
                 Some(_) => None,
-                None => {
-                    Some(Contents::read(&file.path).and_then(|it| file.confirm().map(|()| it))?)
-                }
+                None => Some(
+                    FileContents::read(&file.path).and_then(|it| file.confirm().map(|()| it))?,
+                ),
             };
-            Ok(Entry {
+            Ok(ExaminedFile {
                 file,
                 checksum,
                 contents,
@@ -57,7 +61,7 @@ impl Catalog {
     }
 }
 
-impl Entry {
+impl ExaminedFile {
     /// Gives the row of its data set, and whether that is new.
     pub fn insert(&self, db: &Connection, here: Here) -> rusqlite::Result<(i64, bool)> {
         let Self { file, checksum, .. } = self;
@@ -65,7 +69,7 @@ impl Entry {
         let new = db.execute(sql, (checksum, file.bytes))? == 1;
         let sql = "SELECT id FROM dataset WHERE checksum = ?";
         let id = db.query_row(sql, [checksum], |row| row.get(0))?;
-        if let Some(contents) = self.contents.as_ref().filter(|_| new) {
+        if let Some(contents) = &self.contents {
             contents.insert(db, id)?;
         }
         db.execute(
@@ -86,7 +90,7 @@ pub struct Added {
     pub passed_over: usize,
     /// Copies that the catalog knew at these paths, and that are gone.
     pub forgotten: Vec<String>,
-    pub faults: Vec<String>,
+    pub faults: indexmap::IndexSet<String>,
 }
 
 #[derive(Serialize)]
@@ -102,8 +106,8 @@ pub fn add(catalog: &Catalog, paths: &[PathBuf]) -> Result<Added> {
     let mut added = Added::default();
     let mut files = Vec::new();
     for path in paths {
-        let forgotten = forget_missing(catalog, path)?;
-        if forgotten.is_empty() || path.exists() {
+        let forgotten = forget_missing(catalog, path, &mut added)?;
+        if forgotten.is_empty() || !matches!(path.try_exists(), Ok(false)) {
             collect(path, &mut files, &mut added);
         }
         added.forgotten.extend(forgotten);
@@ -135,9 +139,8 @@ pub fn add(catalog: &Catalog, paths: &[PathBuf]) -> Result<Added> {
 
 impl Added {
     fn noting<T>(&mut self, outcome: Result<T>) -> Option<T> {
-        outcome
-            .map_err(|fault| self.faults.push(fault.to_string()))
-            .ok()
+        let note = |fault: Error| self.faults.insert(fault.to_string());
+        outcome.map_err(note).ok()
     }
 }
 
@@ -146,7 +149,7 @@ fn collect(root: &Path, files: &mut Vec<Sighting>, added: &mut Added) {
     for found in WalkDir::new(root).follow_links(true).sort_by_file_name() {
         let file = match found {
             Ok(found) if found.file_type().is_dir() => continue,
-            Ok(found) => match obstacle(found.path()) {
+            Ok(found) => match obstacle(&found) {
                 Ok(None) => Sighting::of(found.path()),
                 Ok(Some(_)) if found.depth() > 0 => {
                     added.passed_over += 1;
@@ -157,8 +160,15 @@ fn collect(root: &Path, files: &mut Vec<Sighting>, added: &mut Added) {
             },
             Err(fault) => {
                 let path = fault.path().unwrap_or(root).to_owned();
+                let is_root = fault.depth() == 0;
+                let leads_nowhere = |cause: &io::Error| {
+                    matches!(
+                        cause.raw_os_error(),
+                        Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP)
+                    )
+                };
                 match fault.into_io_error() {
-                    Some(cause) if path == root || !path.is_symlink() => {
+                    Some(cause) if is_root || !leads_nowhere(&cause) => {
                         Err(unreadable(path.display(), cause))
                     }
                     // A link to nowhere, or to a folder above it.
@@ -171,9 +181,9 @@ fn collect(root: &Path, files: &mut Vec<Sighting>, added: &mut Added) {
 }
 
 /// Why a file is nothing for the catalog.
-fn obstacle(path: &Path) -> io::Result<Option<&'static str>> {
-    let mut start = Vec::new();
-    if path.is_file() {
+fn obstacle(found: &walkdir::DirEntry) -> io::Result<Option<&'static str>> {
+    let (path, mut start) = (found.path(), Vec::new());
+    if found.file_type().is_file() {
         File::open(path)?.take(4).read_to_end(&mut start)?;
     }
     let unfinished = |path: &Path| partial_path(&path.with_extension("")) == path;
@@ -185,25 +195,25 @@ fn obstacle(path: &Path) -> io::Result<Option<&'static str>> {
 }
 
 /// An absolute path without symbolic links, as far as it exists.
-pub fn resolved(path: &Path) -> PathBuf {
-    let path = std::path::absolute(Path::new(".").join(path)).unwrap_or(path.into());
-    let resolve = |above: &Path| {
-        let rest = path.strip_prefix(above).ok()?;
-        Some(fs::canonicalize(above).ok()?.iter().chain(rest).collect())
-    };
-    path.ancestors().find_map(resolve).unwrap_or(path.clone())
+pub fn resolved(path: &Path) -> Result<PathBuf> {
+    paths::resolve(path).map_err(|cause| unreadable(path.display(), cause))
 }
 
 /// Forgets this host's copies at or under `root` that are gone. Their lineage stays.
-fn forget_missing(catalog: &Catalog, root: &Path) -> Result<Vec<String>> {
-    let root = resolved(root);
+fn forget_missing(catalog: &Catalog, root: &Path, added: &mut Added) -> Result<Vec<String>> {
+    let Some(root) = added.noting(resolved(root)) else {
+        return Ok(Vec::new());
+    };
     let root = root.to_string_lossy();
     // '0' is the character after '/'.
     let sql = "SELECT copy.id, path FROM copy JOIN resource ON resource.id = resource
                WHERE (path = ?1 OR path > ?1 || '/' AND path < ?1 || '0') AND host = ?2";
     let place = (root.trim_end_matches('/'), super::store::host());
     let mut known = catalog.rows(sql, place, |row| <(i64, String)>::try_from(row))?;
-    known.retain(|(_, path)| matches!(fs::exists(path), Ok(false)));
+    known.retain(|(_, path)| {
+        let found = paths::metadata(path.as_ref()).map_err(|cause| unreadable(path, cause));
+        matches!(added.noting(found), Some(None))
+    });
     if !known.is_empty() {
         let forget = |db: &Connection, id| db.execute("DELETE FROM copy WHERE id = ?", [id]);
         catalog.write(|db| (known.iter()).try_for_each(|(id, _)| forget(db, *id).map(drop)))?;

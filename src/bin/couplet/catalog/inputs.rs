@@ -64,7 +64,7 @@ impl Choices {
                 let catalog = catalog.get_or_insert_with(Catalog::open).as_ref();
                 let catalog = catalog.map_err(|error| error.clone().context(&about))?;
                 let is_own = options.find.is_some() || section.produce.len() == 1;
-                match choose(catalog, experiment, find, (name, options), is_own) {
+                match choose(catalog, experiment, find, name, options, is_own) {
                     Ok(choice) => {
                         let fields = choices.0.entry(section.name.clone()).or_default();
                         fields.insert(name.clone(), choice);
@@ -107,7 +107,8 @@ fn choose(
     catalog: &Catalog,
     experiment: &Experiment,
     find: &BTreeMap<String, String>,
-    (field, options): (&str, &Produce),
+    field: &str,
+    options: &Produce,
     is_own: bool,
 ) -> Result<Choice> {
     let name = options.variable.as_deref().unwrap_or(field);
@@ -119,7 +120,9 @@ fn choose(
     let picks_variable = is_own && options.variable.is_none();
 
     // What an earlier run of this experiment wrote is about to be replaced.
-    let outputs = Vec::from_iter(outputs(experiment).map(|path| resolved(path)));
+    let outputs: Vec<_> = outputs(experiment)
+        .map(|path| resolved(path))
+        .collect::<Result<_>>()?;
     let mut matches = query.matches(catalog)?;
     // If nothing matches that can be read, the component's attempt will tell why.
     let is_readable = |it: &Match| it.variables.iter().any(|it| it.grid.is_some());
@@ -142,6 +145,8 @@ fn choose(
     }
     let is_whole = |it: &Match| it.dataset.intact().next().is_some();
     let (parts, lost): (Vec<_>, Vec<_>) = matches.into_iter().partition(is_whole);
+    lost.iter()
+        .try_for_each(|it| it.dataset.check_all_were_read())?;
     if parts.is_empty() {
         return Err(query.failure(catalog, &lost)?);
     }

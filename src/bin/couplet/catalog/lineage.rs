@@ -7,10 +7,11 @@ use std::{
 };
 
 use couplet::{Error, Result};
+use numerics::paths;
 use serde::Serialize;
 
 use super::{
-    copies::{Dataset, Sighting, short},
+    copies::{DatasetEntry, Sighting, short, unreadable},
     index::resolved,
     store::Catalog,
 };
@@ -18,7 +19,7 @@ use super::{
 #[derive(Serialize)]
 pub struct Lineage {
     #[serde(flatten)]
-    dataset: Dataset,
+    pub dataset: DatasetEntry,
     /// All steps that lead to it, the oldest first.
     made_by: Vec<Invocation>,
     /// All steps that follow from it, the oldest first.
@@ -35,12 +36,12 @@ struct Invocation {
     couplet: String,
     run: Option<String>,
     experiment: Option<String>,
-    inputs: Vec<Link>,
-    outputs: Vec<Link>,
+    inputs: Vec<LineageEdge>,
+    outputs: Vec<LineageEdge>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct Link {
+struct LineageEdge {
     #[serde(skip)]
     dataset: i64,
     /// Where it was then.
@@ -55,9 +56,10 @@ impl Lineage {
                        SELECT dataset, 1 AS current, id FROM copy WHERE path = ?1
                        UNION ALL SELECT dataset, 0, rowid FROM link WHERE path = ?1
                    ) ORDER BY current DESC, id DESC LIMIT 1";
-        let by_path = catalog.value(sql, [resolved(path).to_string_lossy()])?;
-        let id = match (by_path, path.exists()) {
-            (Some(id), false) => id,
+        let by_path = catalog.value(sql, [resolved(path)?.to_string_lossy()])?;
+        let found = paths::metadata(path).map_err(|cause| unreadable(path.display(), cause))?;
+        let id = match (by_path, found) {
+            (Some(id), None) => id,
             _ => {
                 let file = Sighting::of(path)?;
                 let checksum = catalog.recall(&file)?.map_or_else(|| file.checksum(), Ok)?;
@@ -85,7 +87,7 @@ fn follow(
     catalog: &Catalog,
     start: i64,
     role: &str,
-    next: fn(&Invocation) -> &[Link],
+    next: fn(&Invocation) -> &[LineageEdge],
 ) -> Result<Vec<Invocation>> {
     let (mut steps, mut repeats) = (BTreeMap::new(), HashSet::new());
     // A step may write the very bytes that it read, so there can be circles.
@@ -116,7 +118,7 @@ impl Invocation {
                 "SELECT dataset, path, checksum FROM link JOIN dataset ON dataset.id = dataset
                        WHERE method = ? AND role = ? ORDER BY link.rowid";
             catalog.rows(sql, (id, role), |row| {
-                Ok(Link {
+                Ok(LineageEdge {
                     dataset: row.get(0)?,
                     path: row.get(1)?,
                     checksum: row.get(2)?,
@@ -147,7 +149,7 @@ impl Invocation {
 
 impl fmt::Display for Lineage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Dataset {
+        let DatasetEntry {
             checksum, bytes, ..
         } = &self.dataset;
         write!(f, "Data set {}, {bytes} bytes", short(checksum))?;
@@ -180,7 +182,7 @@ impl fmt::Display for Invocation {
             write!(f, ", as the run {run}")?;
         }
         for (verb, links) in [("read ", &self.inputs), ("wrote", &self.outputs)] {
-            for Link { path, checksum, .. } in links {
+            for LineageEdge { path, checksum, .. } in links {
                 write!(f, "\n    {verb} {} {path}", short(checksum))?;
             }
         }

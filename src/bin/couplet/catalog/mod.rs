@@ -17,10 +17,11 @@ use std::{
 use couplet::{Error, Result};
 use serde::Serialize;
 
+pub use copies::{Sighting, unreadable};
 pub use inputs::locate;
 use lineage::Lineage;
 use query::Query;
-pub use recording::{Run, record};
+pub use recording::{Run, declared_inputs, record};
 use store::Catalog;
 
 const EXAMPLES: &str = "Examples:
@@ -93,10 +94,14 @@ pub fn run(Args { action, json }: Args) -> Result<ExitCode> {
             conditions,
             one_copy,
         } => find(&conditions, one_copy, json)?,
-        Action::Lineage { path } => match Lineage::of(&Catalog::open()?, &path)? {
-            lineage if json => show_json(lineage)?,
-            lineage => crate::show(lineage)?,
-        },
+        Action::Lineage { path } => {
+            let lineage = Lineage::of(&Catalog::open()?, &path)?;
+            match json {
+                true => show_json(&lineage)?,
+                false => crate::show(&lineage)?,
+            }
+            lineage.dataset.check_all_were_read()?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -136,10 +141,15 @@ fn find(conditions: &[String], one_copy: bool, json: bool) -> Result<()> {
     if json {
         show_json(indexmap::IndexMap::from([("datasets", &matches)]))?;
     }
+    if !json && !paths.is_empty() {
+        crate::show(paths.join("\n"))?;
+    }
+    matches
+        .iter()
+        .try_for_each(|it| it.dataset.check_all_were_read())?;
     match paths.is_empty() {
         true => Err(query.failure(&catalog, &matches)?),
-        false if json => Ok(()),
-        false => crate::show(paths.join("\n")),
+        false => Ok(()),
     }
 }
 

@@ -7,8 +7,8 @@ use couplet::{Calendar, Date, Error, Result, cf, units};
 use serde::Serialize;
 
 use super::{
-    contents::{self, Span, Variable},
-    copies::{Dataset, short},
+    contents::{self, DateSpan, VariableEntry},
+    copies::{DatasetEntry, short},
     index::resolved,
     store::Catalog,
 };
@@ -35,15 +35,15 @@ enum Test {
     /// An expression on the table `variable`, and the values of its parameters.
     Sql(String, Vec<String>),
     Units,
-    Time([Moment; 2]),
+    Time([CalendarMoment; 2]),
 }
 
 /// A data set, and those of its variables that match.
 #[derive(Clone, Serialize)]
 pub struct Match {
     #[serde(flatten)]
-    pub dataset: Dataset,
-    pub variables: Vec<Variable>,
+    pub dataset: DatasetEntry,
+    pub variables: Vec<VariableEntry>,
 }
 
 impl Query {
@@ -74,7 +74,7 @@ impl Query {
         Ok(all)
     }
 
-    fn variables(&self, catalog: &Catalog) -> Result<BTreeMap<i64, Vec<Variable>>> {
+    fn variables(&self, catalog: &Catalog) -> Result<BTreeMap<i64, Vec<VariableEntry>>> {
         let mut sql =
             "SELECT * FROM variable WHERE dataset IN (SELECT dataset FROM copy)".to_owned();
         let mut values = Vec::new();
@@ -85,7 +85,7 @@ impl Query {
             }
         }
         let rows = catalog.rows(&sql, rusqlite::params_from_iter(values), |row| {
-            Ok((row.get("dataset")?, Variable::from_row(row)?))
+            Ok((row.get("dataset")?, VariableEntry::from_row(row)?))
         })?;
         let mut all = BTreeMap::<_, Vec<_>>::new();
         for (dataset, variable) in rows {
@@ -116,7 +116,7 @@ impl Query {
             }
         }
         let wanted = unmet.0.first().map(|it| it.value.to_lowercase());
-        let distance = |it: &Variable| {
+        let distance = |it: &VariableEntry| {
             let names = [Some(&it.name), it.standard_name.as_ref()];
             let pairs = names
                 .into_iter()
@@ -146,7 +146,7 @@ impl Query {
 
 fn examined(
     catalog: &Catalog,
-    found: impl IntoIterator<Item = (i64, Vec<Variable>)>,
+    found: impl IntoIterator<Item = (i64, Vec<VariableEntry>)>,
 ) -> Result<Vec<Match>> {
     let examine = |(id, variables)| {
         let dataset = catalog.dataset(id)?;
@@ -182,7 +182,7 @@ impl fmt::Display for Query {
 }
 
 impl Condition {
-    fn admits(&self, variable: &Variable) -> bool {
+    fn admits(&self, variable: &VariableEntry) -> bool {
         match &self.test {
             Test::Sql(..) => true,
             Test::Units => (variable.units.as_ref()).is_some_and(|units| {
@@ -230,7 +230,7 @@ impl Test {
             "host" => made_or_seen("resource", "SELECT id FROM resource WHERE host = ?"),
             "folder" => sql(
                 "dataset IN (SELECT dataset FROM copy WHERE instr(path, ?) = 1)",
-                &resolved(&folder.join(value)).join("").to_string_lossy(),
+                &resolved(&folder.join(value))?.join("").to_string_lossy(),
             ),
             "name" if value.contains('/') => {
                 return Err(Error::invalid(
@@ -278,24 +278,49 @@ fn sizes(text: &str) -> Result<[u64; 2]> {
     }
 }
 
-/// Year, month, day and seconds, which compare alike in every calendar.
-type Moment = (i32, u8, u8, f64);
+/// A date that compares alike in every calendar. Its month and day may lie past the last.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct CalendarMoment {
+    year: i32,
+    month: u8,
+    day: u8,
+    seconds: f64,
+}
 
-fn moment(date: Date) -> Moment {
-    (date.year(), date.month(), date.day(), date.seconds())
+fn moment(date: Date) -> CalendarMoment {
+    CalendarMoment {
+        year: date.year(),
+        month: date.month(),
+        day: date.day(),
+        seconds: date.seconds(),
+    }
 }
 
 /// The first and last moment of a year, a month, a day, an instant, or of `FROM..TO`.
-fn period(text: &str) -> Result<[Moment; 2]> {
+fn period(text: &str) -> Result<[CalendarMoment; 2]> {
     let ends = |text: &str| {
         let text = text.trim();
         let numbers: Result<Vec<u16>, _> = text.split(['-', '/']).map(str::parse).collect();
+        let midnight = |year, month, day| CalendarMoment {
+            year,
+            month,
+            day,
+            seconds: 0.0,
+        };
         Ok::<_, Error>(match numbers.as_deref() {
-            _ if text.is_empty() => [(i32::MIN, 0, 0, 0.0), (i32::MAX, 0, 0, 0.0)],
-            Ok(&[year]) => [(year.into(), 1, 1, 0.0), (year.into(), 13, 0, 0.0)],
-            Ok(&[year, month @ 1..=12]) => [1, 32].map(|day| (year.into(), month as u8, day, 0.0)),
+            _ if text.is_empty() => [i32::MIN, i32::MAX].map(|year| midnight(year, 1, 1)),
+            Ok(&[year]) => [1, 13].map(|month| midnight(year.into(), month, 1)),
+            Ok(&[year, month @ 1..=12]) => {
+                [1, 32].map(|day| midnight(year.into(), month as u8, day))
+            }
             _ => match moment(text.parse()?) {
-                day @ (y, m, d, 0.0) if !text.contains(':') => [day, (y, m, d, 86400.0)],
+                day if day.seconds == 0.0 && !text.contains(':') => [
+                    day,
+                    CalendarMoment {
+                        seconds: 86400.0,
+                        ..day
+                    },
+                ],
                 instant => [instant; 2],
             },
         })
@@ -308,6 +333,6 @@ fn period(text: &str) -> Result<[Moment; 2]> {
 }
 
 /// A mean of December does not reach into January, though its upper bound is the 1st.
-fn reaches(span: Span, [from, to]: [Moment; 2]) -> bool {
+fn reaches(span: DateSpan, [from, to]: [CalendarMoment; 2]) -> bool {
     moment(span.since) <= to && (moment(span.until) > from || moment(span.last) >= from)
 }

@@ -10,14 +10,16 @@ use couplet::{
     Error, Grid, Result,
     experiment::{Experiment, Kind},
 };
+use numerics::{cf, staged, text};
 use signal_hook::{
     consts::{SIGINT, SIGTERM},
     flag,
 };
 use tempfile::NamedTempFile;
+use toml_edit::{DocumentMut, Item};
 
 use super::{
-    copies::Sighting,
+    copies::{Sighting, unreadable},
     inputs::{self, Choices},
     store::{self, Catalog, Here},
 };
@@ -27,11 +29,11 @@ use super::{
 /// Call it once, when the outputs are in place. A fault of the catalog is only a warning.
 pub fn record(inputs: &[&Path], outputs: &[&Path]) {
     if store::configured().is_some() {
-        let method = Method {
+        let method = Execution {
             inputs: inputs.iter().map(|path| Sighting::of(path)).collect(),
             outputs: outputs.iter().map(PathBuf::from).collect(),
             run: None,
-            experiment: None,
+            experiment: Ok(None),
         };
         method.record();
     }
@@ -40,7 +42,7 @@ pub fn record(inputs: &[&Path], outputs: &[&Path]) {
 /// An experiment's dealings with the catalog. Keep it until all tasks have ended.
 #[must_use]
 pub struct Run {
-    method: Option<Method>,
+    method: Option<Execution>,
     /// The tasks read the launcher's choices from it.
     _choices: Option<NamedTempFile>,
 }
@@ -67,11 +69,11 @@ impl Run {
             }
         }
         // Files may be edited during a long run, so they are looked at now.
-        let method = store::configured().map(|_| Method {
-            inputs: read_by(experiment).map(|it| Sighting::of(&it)).collect(),
+        let method = store::configured().map(|_| Execution {
+            inputs: read_by(experiment).map(|it| Sighting::of(&it?)).collect(),
             outputs: inputs::outputs(experiment).cloned().collect(),
             run: experiment.run.name.clone(),
-            experiment: std::fs::read_to_string(file).ok(),
+            experiment: text::read(file).and_then(without_env).map(Some),
         });
         Ok(Self {
             method,
@@ -93,8 +95,25 @@ impl Run {
     }
 }
 
-/// The files that an experiment names for reading, and the archives that a restart continues.
-fn read_by(experiment: &Experiment) -> impl Iterator<Item = PathBuf> {
+/// The text of an experiment file without the values under `env`, which may be secrets.
+fn without_env(text: String) -> Result<String> {
+    let changed = |_| Error::invalid("the experiment file changed while it was read");
+    let mut document: DocumentMut = text.parse().map_err(changed)?;
+    let components = document
+        .get_mut("component")
+        .and_then(Item::as_table_like_mut);
+    let sections = components.into_iter().flat_map(|it| it.iter_mut());
+    let tables =
+        sections.filter_map(|(_, it)| it.as_table_like_mut()?.get_mut("env")?.as_table_like_mut());
+    let mut has_env = false;
+    for (_, value) in tables.flat_map(|env| env.iter_mut()) {
+        (*value, has_env) = (toml_edit::value("(not recorded)"), true);
+    }
+    Ok(if has_env { document.to_string() } else { text })
+}
+
+/// The data, weight and grid files that an experiment names.
+pub fn declared_inputs(experiment: &Experiment) -> impl Iterator<Item = PathBuf> {
     let mut paths = indexmap::IndexSet::new();
     for section in &experiment.components {
         for field in section.produce.values() {
@@ -104,27 +123,40 @@ fn read_by(experiment: &Experiment) -> impl Iterator<Item = PathBuf> {
         }
         paths.extend(section.consume.values().flat_map(|it| it.weights.clone()));
         let grid = section.grid.iter().filter(|grid| !Grid::is_name(grid));
-        let grid = grid.map(|grid| experiment.dir.join(grid));
-        paths.extend(grid.filter(|path| !matches!(numerics::cf::described(path), Ok(Some(_)))));
+        paths.extend(grid.map(|grid| experiment.dir.join(grid)));
     }
-    let continued = |path: &&PathBuf| {
-        experiment.run.restart.is_some()
-            && path.exists()
-            && !couplet::cf::partial_path(path).exists()
-    };
-    paths.extend(inputs::outputs(experiment).filter(continued).cloned());
     paths.into_iter()
 }
 
+/// The NetCDF files that a run reads, with the archives that a restart continues.
+fn read_by(experiment: &Experiment) -> impl Iterator<Item = Result<PathBuf>> {
+    let if_netcdf = |path: PathBuf| Ok(cf::described(&path)?.is_none().then_some(path));
+    let if_continued = |path: &PathBuf| {
+        let exists = |it: &Path| {
+            it.try_exists()
+                .map_err(|cause| unreadable(it.display(), cause))
+        };
+        let is_read = experiment.run.restart.is_some()
+            && exists(path)?
+            && !exists(&staged::partial_path(path))?;
+        Ok(is_read.then(|| path.clone()))
+    };
+    let archives = inputs::outputs(experiment).map(if_continued);
+    declared_inputs(experiment)
+        .map(if_netcdf)
+        .chain(archives)
+        .filter_map(Result::transpose)
+}
+
 /// One execution of a command.
-struct Method {
+struct Execution {
     inputs: Vec<Result<Sighting>>,
     outputs: Vec<PathBuf>,
     run: Option<String>,
-    experiment: Option<String>,
+    experiment: Result<Option<String>>,
 }
 
-impl Method {
+impl Execution {
     fn record(self) {
         if let Err(fault) = self.insert() {
             crate::tell(format_args!("warning: not recorded: {fault}"));
@@ -132,7 +164,7 @@ impl Method {
     }
 
     fn insert(self) -> Result<()> {
-        let catalog = Catalog::open_or_create()?;
+        let (catalog, experiment) = (Catalog::open_or_create()?, self.experiment?);
         let outputs = self.outputs.iter().map(|path| Sighting::of(path)).collect();
         let mut links = Vec::new();
         for (role, files) in [("input", self.inputs), ("output", outputs)] {
@@ -143,7 +175,8 @@ impl Method {
         let words = std::env::args_os().skip(1);
         let command =
             serde_json::Value::from_iter(words.map(|it| it.to_string_lossy().into_owned()));
-        let folder = std::env::current_dir().unwrap_or_default();
+        let folder =
+            std::env::current_dir().map_err(|cause| Error::io("find this folder", cause))?;
         catalog.write(|db| {
             let here = Here::enter(db)?;
             db.execute(
@@ -154,7 +187,7 @@ impl Method {
                     folder.to_string_lossy(),
                     env!("CARGO_PKG_VERSION"),
                     self.run,
-                    self.experiment,
+                    experiment,
                     here.resource,
                     here.user,
                 ),

@@ -62,7 +62,7 @@ CREATE TABLE method (
     folder TEXT NOT NULL,
     version TEXT NOT NULL, -- of Couplet
     run TEXT, -- the name of a run
-    experiment TEXT, -- the text of its experiment file
+    experiment TEXT, -- the text of its experiment file, without the values under `env`
     finished TEXT NOT NULL, -- UTC
     resource INTEGER NOT NULL REFERENCES resource,
     user INTEGER NOT NULL REFERENCES user

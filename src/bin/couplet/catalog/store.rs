@@ -24,24 +24,29 @@ pub struct Catalog {
 
 /// The catalog's file, if one is configured.
 pub fn configured() -> Option<PathBuf> {
-    let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
-    // SQLite gives names such as ":memory:" a meaning of their own. An absolute path has none.
-    std::path::absolute(path).ok()
+    std::env::var_os(VARIABLE)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
 }
 
 fn required() -> Result<PathBuf> {
-    configured().ok_or_else(|| {
+    let path = configured().ok_or_else(|| {
         Error::invalid(format!(
             "no catalog is configured; name its file, as in: export {VARIABLE}=$HOME/catalog.db"
         ))
-    })
+    })?;
+    // SQLite gives names such as ":memory:" a meaning of their own. An absolute path has none.
+    std::path::absolute(path).map_err(|cause| Error::io("find the catalog", cause))
 }
 
 impl Catalog {
     /// Opens the configured catalog, which must exist.
     pub fn open() -> Result<Self> {
         let path = required()?;
-        if !path.exists() {
+        if !path
+            .try_exists()
+            .map_err(|cause| super::unreadable(path.display(), cause))?
+        {
             return Err(Error::invalid(format!(
                 "there is no catalog at {}; `couplet catalog add` starts one",
                 path.display()
