@@ -1,6 +1,8 @@
 //! `couplet pool`
 
-use std::{fs, path::Path, process::ExitCode, thread::sleep, time::Duration};
+use std::{
+    fs, os::unix::fs::PermissionsExt, path::Path, process::ExitCode, thread::sleep, time::Duration,
+};
 
 use couplet::{Component, Grid, Produce};
 use rustix::{process::Signal, thread::sched_getaffinity};
@@ -21,6 +23,12 @@ crate::tests![
     tables_are_read_as_spreadsheets_save_them,
     a_doubtful_table_or_experiment_is_refused_before_anything_runs,
     foreign_folders_and_newer_records_are_left_alone,
+    a_member_goes_on_from_its_checkpoint_only_if_nothing_but_its_duration_has_grown,
+    checkpoints_that_cannot_be_moved_aside_stop_a_changed_member,
+    a_member_runs_again_if_a_file_that_it_reads_has_other_bytes,
+    a_record_without_checksums_is_understood,
+    copies_of_values_are_open_to_nobody_else,
+    stray_bytes_are_refused_only_in_values,
 ];
 
 const COUPLET: &str = env!("CARGO_BIN_EXE_couplet");
@@ -38,8 +46,7 @@ pub fn model(words: &[String]) -> ExitCode {
         let cores = sched_getaffinity(None).unwrap();
         let cores = Vec::from_iter((0..1024).filter(|&cpu| cores.is_set(cpu)));
         fs::write("cores", serde_json::to_string(&cores).unwrap()).unwrap();
-        fs::write("pid.new", std::process::id().to_string()).unwrap();
-        fs::rename("pid.new", "pid").unwrap();
+        numerics::staged::write("pid".as_ref(), std::process::id().to_string()).unwrap();
     }
     let grid = Grid::named("r4x2").unwrap();
     let options = Produce::new().every(1);
@@ -51,7 +58,7 @@ pub fn model(words: &[String]) -> ExitCode {
         "meet" => wait_until("the others", || {
             ["../001/pid", "../002/pid"]
                 .iter()
-                .all(|it| Path::new(it).exists())
+                .all(|it| Path::new(it).try_exists().unwrap())
         }),
         _ => {}
     }
@@ -190,7 +197,7 @@ fn a_signal_stops_all_members_and_none_outlives_a_kill() {
         let folder = ensemble("\"{{x}}\"", "", "x\nstall\nstall\nok\n");
         let (started, pids) = (pool(&folder, &["-j", "2"]), ["m/001/pid", "m/002/pid"]);
         wait_until("two members", || {
-            pids.iter().all(|it| folder.path(it).exists())
+            pids.iter().all(|it| folder.path(it).try_exists().unwrap())
         });
         pool(&folder, &[]).fails_with(&["another `couplet pool` is at work in m"]);
         started.signal(signal);
@@ -198,7 +205,7 @@ fn a_signal_stops_all_members_and_none_outlives_a_kill() {
         wait_until("the models to go", || {
             pids.iter().all(|it| is_gone(read(&folder, it)))
         });
-        assert!(!folder.path("m/003").exists());
+        assert!(!folder.path("m/003").try_exists().unwrap());
         if signal == Signal::INT {
             assert_eq!(status.code(), Some(130), "{said}");
             assert_eq!(
@@ -352,4 +359,193 @@ fn foreign_folders_and_newer_records_are_left_alone() {
     fs::write(folder.path("m/src/member.json"), r#"{"version": 2}"#).unwrap();
     pool(&folder, &[]).fails_with(&["its version is 2"]);
     assert_eq!(read(&folder, "m/src/experiment.toml"), "mine");
+}
+
+fn edit(folder: &Folder, name: &str, from: &str, to: &str) {
+    let text = read(folder, name);
+    assert!(text.contains(from), "{text}");
+    fs::write(folder.path(name), text.replace(from, to)).unwrap();
+}
+
+/// The first of the eight values in each record of an archive.
+fn first_cell(folder: &Folder, name: &str) -> Vec<f64> {
+    folder.values(name, "t").into_iter().step_by(8).collect()
+}
+
+/// An ensemble that archives a field of twos, times the column `scale`, each second for 4 s.
+fn chain(more: &str) -> Folder {
+    let folder = Folder::default();
+    folder.cdo("-setname,t -const,2,r4x2 in.nc");
+    fs::write(folder.path("m.csv"), "member,scale\na,1\n").unwrap();
+    folder.experiment(&format!(
+        r#"duration = 4
+        checkpoint_every = 2
+        restart = "latest"
+        {more}
+        [component.data]
+        kind = "data"
+        file = "in.nc"
+        produce.t = {{ every = 1 }}
+        [component.out]
+        kind = "archive"
+        file = "out.nc"
+        consume.t = {{ every = 1, scale = "{{{{scale}}}}" }}"#
+    ));
+    folder
+}
+
+fn a_member_goes_on_from_its_checkpoint_only_if_nothing_but_its_duration_has_grown() {
+    let folder = chain("");
+    let leg = |start: f64, values: &[f64]| {
+        pool(&folder, &[]).succeeds();
+        let record: serde_json::Value =
+            serde_json::from_slice(&folder.bytes("m/a/logs/run.json")).unwrap();
+        assert_eq!(record["start_time"], start);
+        assert_eq!(first_cell(&folder, "m/a/out.nc"), values);
+    };
+    leg(0.0, &[2.0; 5]);
+    edit(&folder, EXPERIMENT, "duration = 4", "duration = 6");
+    leg(4.0, &[2.0; 7]);
+    edit(&folder, "m.csv", "a,1", "a,3");
+    leg(0.0, &[6.0; 7]);
+    assert_eq!(first_cell(&folder, "m/.replaced/a/1/out.nc"), [2.0; 7]);
+    folder.cdo("-setname,t -const,5,r4x2 in.nc");
+    edit(&folder, EXPERIMENT, "duration = 6", "duration = 8");
+    leg(0.0, &[15.0; 9]);
+    edit(&folder, EXPERIMENT, "duration = 8", "duration = 2");
+    leg(0.0, &[15.0; 3]);
+    assert_eq!(first_cell(&folder, "m/.replaced/a/3/out.nc"), [15.0; 9]);
+}
+
+fn checkpoints_that_cannot_be_moved_aside_stop_a_changed_member() {
+    let folder = chain("checkpoint_dir = \"{{here}}/saved\"");
+    edit(&folder, EXPERIMENT, "out.nc", "{{here}}/out.nc");
+    pool(&folder, &[]).succeeds();
+    edit(&folder, "m.csv", "a,1", "a,3");
+    pool(&folder, &[]).fails_with(&["saved are not those of a as it is now"]);
+    let checkpoint = numerics::paths::list(&folder.path("saved"))
+        .unwrap()
+        .pop()
+        .unwrap();
+    let named = checkpoint.to_str().unwrap();
+    edit(&folder, EXPERIMENT, "latest", named);
+    pool(&folder, &[]).fails_with(&["must not go on from its checkpoint"]);
+    edit(&folder, EXPERIMENT, named, "latest");
+    fs::remove_dir_all(folder.path("saved")).unwrap();
+    pool(&folder, &[]).succeeds();
+    assert_eq!(first_cell(&folder, "out.nc"), [6.0; 5]);
+    assert_eq!(first_cell(&folder, ".replaced/out.nc/1"), [2.0; 5]);
+}
+
+fn a_member_runs_again_if_a_file_that_it_reads_has_other_bytes() {
+    let (folder, this) = (Folder::default(), std::env::current_exe().unwrap());
+    let script = format!("echo $$ > \"$2\"; exec {this:?} as-model ok");
+    fs::write(folder.path("m.csv"), "member\na\n").unwrap();
+    folder.experiment(
+        r#"[component.model]
+        command = ["sh", "model.sh", "--in={{here}}/namelist", "{{here}}/{{member}}.out"]"#,
+    );
+    for (script, namelist, status) in [
+        (script.clone(), "1", "finished"),
+        (script.clone(), "1", "finished before"),
+        (script.clone(), "2", "finished"),
+        (script.clone() + " 1", "2", "finished"),
+        (script + " 1", "2", "finished before"),
+    ] {
+        fs::write(folder.path("model.sh"), script).unwrap();
+        fs::write(folder.path("namelist"), namelist).unwrap();
+        pool(&folder, &[]).succeeds();
+        assert_eq!(summary(&folder, "status"), [status]);
+    }
+    fs::remove_file(folder.path("namelist")).unwrap();
+    pool(&folder, &[]).fails_with(&["namelist, which is gone"]);
+    assert_eq!(read(&folder, "m/a/calls"), "[\"ok\", \"1\"] 1\n");
+}
+
+fn a_record_without_checksums_is_understood() {
+    let folder = Folder::default();
+    let text = "[component.model]\ncommand = [\"{{here}}/model\", \"{{member}}\"]\n";
+    let record = r#"{"version": 1, "finished_in": 1.5, "fingerprint": "d2a880959e059f7b2618d276398b64399f025f255e9136eea8c73e270468e17a"}"#;
+    fs::create_dir_all(folder.path("m/a")).unwrap();
+    for (name, content) in [
+        (EXPERIMENT, text),
+        ("m.csv", "member\na"),
+        ("model", "1"),
+        ("m/a/member.json", record),
+    ] {
+        fs::write(folder.path(name), content).unwrap();
+    }
+    let is_skipped = |flags: &[&str]| pool(&folder, flags).succeeds().contains("finished before");
+    let date_model = |time| {
+        fs::File::open(folder.path("model"))
+            .unwrap()
+            .set_modified(time)
+            .unwrap()
+    };
+    date_model(std::time::SystemTime::now() + Duration::from_secs(60));
+    assert!(!is_skipped(&["--dry-run"]));
+    date_model(std::time::UNIX_EPOCH);
+    assert!(is_skipped(&[]));
+    // From then on the bytes count.
+    edit(&folder, "model", "1", "2");
+    date_model(std::time::UNIX_EPOCH);
+    assert!(!is_skipped(&["--dry-run"]));
+}
+
+fn copies_of_values_are_open_to_nobody_else() {
+    for (more, table_mode, private) in [
+        ("", 0o644, [false; 3]),
+        ("", 0o600, [true; 3]),
+        ("env.TOKEN = 'secret'", 0o644, [true, true, false]),
+        ("env.TOKEN = '{{x}}'", 0o644, [true; 3]),
+    ] {
+        let folder = ensemble("\"{{x}}\"", more, "x\n1\n");
+        let mode = |name| {
+            fs::metadata(folder.path(name))
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o777
+        };
+        let usual = mode("m.csv") & 0o644;
+        fs::set_permissions(folder.path("m.csv"), fs::Permissions::from_mode(table_mode)).unwrap();
+        pool(&folder, &[]).succeeds();
+        let modes = [
+            "m/001/experiment.toml",
+            "m/001/member.json",
+            "m/summary.csv",
+        ]
+        .map(mode);
+        assert_eq!(
+            modes,
+            private.map(|it| if it { 0o600 } else { usual }),
+            "{more}"
+        );
+    }
+}
+
+fn stray_bytes_are_refused_only_in_values() {
+    let folder = ensemble("\"{{x}}\"", "", "");
+    let text = folder.bytes(EXPERIMENT);
+    let save = |table: &[u8], end: &[u8]| {
+        fs::write(folder.path("m.csv"), table).unwrap();
+        fs::write(folder.path(EXPERIMENT), [&text, end].concat()).unwrap();
+    };
+    let wide = Vec::from_iter("\u{feff}x\né".encode_utf16().flat_map(u16::to_le_bytes));
+    for table in [b"x,note\n\xc3\xa9,caf\xe9", &wide[..]] {
+        save(table, b"\n# caf\xe9");
+        pool(&folder, &[]).succeeds();
+        assert_eq!(read(&folder, "m/001/calls"), "[\"é\"] 1\n");
+    }
+    save(b"x\ncaf\xe9", b"");
+    pool(&folder, &[]).fails_with(&["line 2: this is not UTF-8"]);
+    save(b"x\n1", b"\n# caf\xe9\nenv.A = 'caf\xe9'");
+    pool(&folder, &[]).fails_with(&["component.model.env.A: this is not UTF-8"]);
+    let refusal = couplet::experiment::Experiment::read(&folder.path(EXPERIMENT)).unwrap_err();
+    let line = text.split(|&byte| byte == b'\n').count() + 2;
+    assert!(
+        refusal
+            .to_string()
+            .contains(&format!("line {line}: this is not UTF-8"))
+    );
 }

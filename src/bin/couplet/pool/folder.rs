@@ -1,8 +1,10 @@
 //! A member's folder, and the record in it of what was run there.
 
 use std::{
-    fs::{self, File, TryLockError},
+    collections::BTreeSet,
+    fs::{self, File, Permissions, TryLockError},
     io::{self, Write},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -10,26 +12,61 @@ use couplet::{
     Error, Result,
     experiment::{Experiment, Kind},
 };
+use numerics::{paths, refuse, staged, text};
 use serde::{Deserialize, Serialize};
+
+use super::{
+    inputs::{self, Checksums, InputFile},
+    table::MemberRow,
+    template::Template,
+};
+use crate::catalog::unreadable;
 
 pub const EXPERIMENT: &str = "experiment.toml";
 const RECORD: &str = "member.json";
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct MemberRecord {
     version: u64,
     fingerprint: String,
     /// The seconds that it took, once it has finished.
     finished_in: Option<f64>,
+    /// A record may lack this, and the times of the files must then tell what has changed.
+    files: Option<MemberFiles>,
 }
 
-pub struct Folder {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct MemberFiles {
+    /// What `{{here}}` stood for.
+    here: String,
+    inputs: Vec<InputFile>,
+    /// Those of the checkpoint outside its folder from which it started.
+    checkpoint: Vec<InputFile>,
+    /// Paths in its commands at which a file appeared while it ran.
+    outputs: BTreeSet<PathBuf>,
+}
+
+/// How a member stands to what is in its folder.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// Nothing has run there.
+    New,
+    /// This very experiment has run there, with the same files.
+    Same,
+    /// It goes on from a checkpoint of its own, and differs only in what that allows.
+    Continued,
+    /// What is there came from other values, programs or inputs.
+    Changed,
+}
+
+pub struct MemberFolder<'a> {
     pub dir: PathBuf,
-    fingerprint: String,
-    /// Whether the member restarts from a checkpoint in here.
-    continues: bool,
-    outputs: Vec<PathBuf>,
+    template: &'a Template,
+    row: &'a MemberRow,
+    experiment: Experiment,
+    /// The paths in its commands at which there was no file when it started.
+    vacant: Vec<PathBuf>,
 }
 
 /// Makes the ensemble's folder, and keeps other commands out of it while the file is open.
@@ -40,63 +77,114 @@ pub fn lock(out: &Path) -> Result<File> {
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::Error(cause)) => Err(failed(cause)),
-        Err(TryLockError::WouldBlock) => Err(Error::invalid(format!(
-            "another `couplet pool` is at work in {}",
-            out.display()
-        ))),
-    }
-}
-
-/// The files and folders that an experiment says it writes.
-pub fn outputs(experiment: &Experiment) -> Vec<PathBuf> {
-    let writers = experiment
-        .components
-        .iter()
-        .filter(|it| it.kind != Kind::Data);
-    let folders = [&experiment.run.logs, &experiment.run.checkpoint_dir];
-    let paths = writers.flat_map(|section| &section.file);
-    paths
-        .chain(folders.into_iter().flatten())
-        .map(|path| plain(path))
-        .collect()
-}
-
-/// The one spelling of a path, which need not exist.
-fn plain(path: &Path) -> PathBuf {
-    numerics::paths::resolve(path).unwrap_or_else(|_| path.into())
-}
-
-/// Writes a file so that it is never seen in part.
-pub fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || {
-        let draft = path.with_extension("new");
-        let mut file = File::create(&draft)?;
-        file.write_all(content)?;
-        file.sync_data()?;
-        fs::rename(draft, path)
-    };
-    write().map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
-}
-
-impl Folder {
-    pub fn new(dir: PathBuf, fingerprint: String, experiment: &Experiment) -> Self {
-        let restart = experiment.run.restart.as_deref();
-        Self {
-            continues: experiment.run.restarts_from_latest()
-                || restart.is_some_and(|restart| plain(restart).starts_with(plain(&dir))),
-            outputs: outputs(experiment),
-            dir,
-            fingerprint,
+        Err(TryLockError::WouldBlock) => {
+            refuse!("another `couplet pool` is at work in {}", out.display())
         }
     }
+}
 
-    fn record(&self) -> Result<Option<Record>> {
+fn resolve(path: &Path) -> Result<PathBuf> {
+    paths::resolve(path).map_err(|cause| unreadable(path.display(), cause))
+}
+
+/// What a folder holds, which is nothing if it does not exist.
+fn contents(dir: &Path) -> Result<Vec<PathBuf>> {
+    let listed = paths::if_present(paths::list(dir));
+    Ok(listed
+        .map_err(|cause| unreadable(dir.display(), cause))?
+        .unwrap_or_default())
+}
+
+/// Writes a file that has no permissions beyond the `allowed` ones.
+pub fn write(path: &Path, content: &[u8], allowed: u32) -> Result<()> {
+    let written = staged::write_with(path, |file| {
+        let mode = file.metadata()?.permissions().mode() & 0o777;
+        if mode & !allowed != 0 {
+            file.set_permissions(Permissions::from_mode(mode & allowed))?;
+        }
+        file.write_all(content)
+    });
+    written.map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
+}
+
+/// Moves a file or a folder to `.replaced/NAME/N` beside it.
+fn move_aside(path: &Path) -> io::Result<PathBuf> {
+    let shelf = path
+        .with_file_name(".replaced")
+        .join(path.file_name().unwrap_or_default());
+    fs::create_dir_all(&shelf)?;
+    let mut number = 1;
+    while shelf.join(number.to_string()).try_exists()? {
+        number += 1;
+    }
+    let place = shelf.join(number.to_string());
+    staged::rename(path, &place).map(|()| place)
+}
+
+impl<'a> MemberFolder<'a> {
+    pub fn new(template: &'a Template, row: &'a MemberRow, dir: PathBuf) -> Result<Self> {
+        Ok(Self {
+            experiment: template.experiment(row, &dir)?,
+            template,
+            row,
+            dir,
+            vacant: Vec::new(),
+        })
+    }
+
+    pub fn experiment(&self) -> &Experiment {
+        &self.experiment
+    }
+
+    /// The files and folders that its experiment says it writes.
+    pub fn outputs(&self) -> Result<Vec<PathBuf>> {
+        let run = &self.experiment.run;
+        let folders = run.logs.iter().chain(&run.checkpoint_dir);
+        self.archives()
+            .chain(folders)
+            .map(|path| resolve(path))
+            .collect()
+    }
+
+    fn archives(&self) -> impl Iterator<Item = &PathBuf> {
+        let writers = self
+            .experiment
+            .components
+            .iter()
+            .filter(|it| it.kind != Kind::Data);
+        writers.flat_map(|section| &section.file)
+    }
+
+    fn holds(&self, path: &Path) -> Result<bool> {
+        Ok(resolve(path)?.starts_with(resolve(&self.dir)?))
+    }
+
+    /// Whether it restarts from a checkpoint that it wrote itself.
+    fn goes_on(&self) -> Result<bool> {
+        let run = &self.experiment.run;
+        let Some(restart) = run.restart.as_ref().filter(|_| !run.restarts_from_latest()) else {
+            return Ok(run.restart.is_some());
+        };
+        let own = run.checkpoint_dir.as_deref().map(resolve).transpose()?;
+        let restart = resolve(restart)?;
+        Ok(self.holds(&restart)? || own.is_some_and(|dir| restart.starts_with(dir)))
+    }
+
+    /// The record, if there is one. Refuses somebody else's folder.
+    fn record(&self) -> Result<Option<MemberRecord>> {
         let path = self.dir.join(RECORD);
         let unread =
             |cause: &dyn std::fmt::Display| Error::io(format!("read {}", path.display()), cause);
-        let bytes = match fs::read(&path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            bytes => bytes.map_err(|cause| unread(&cause))?,
+        let Some(bytes) = paths::if_present(fs::read(&path)).map_err(|it| unread(&it))? else {
+            // A command that was killed may have left the draft of its first record.
+            let drafts = [staged::partial_path(&path), path.with_extension("new")];
+            if contents(&self.dir)?.iter().any(|it| !drafts.contains(it)) {
+                let dir = self.dir.display();
+                refuse!(
+                    "{dir} holds files but is no member's folder. Move it, or choose another --out"
+                );
+            }
+            return Ok(None);
         };
         let record: serde_json::Value = serde_json::from_slice(&bytes).map_err(|it| unread(&it))?;
         if let Some(version) = record["version"].as_u64().filter(|&it| it > VERSION) {
@@ -106,56 +194,212 @@ impl Folder {
         serde_json::from_value(record).map_err(|cause| unread(&cause))
     }
 
-    /// How long this very experiment took, if it has finished here. Refuses somebody else's folder.
-    pub fn finished(&self) -> Result<Option<f64>> {
-        let Some(record) = self.record()? else {
-            let mut entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
-            // A command that was killed may have left the draft of its first record.
-            return match entries.any(|entry| entry.file_name() != "member.new") {
-                true => Err(Error::invalid(format!(
-                    "{} holds files but is no member's folder. Move it, or choose another --out",
-                    self.dir.display()
-                ))),
-                false => Ok(None),
-            };
+    /// The paths that it reads, if its commands write the `outputs`.
+    fn named_inputs(&self, outputs: &BTreeSet<PathBuf>) -> Result<Vec<PathBuf>> {
+        let mut written = outputs.clone();
+        written.extend(self.outputs()?.into_iter().chain([resolve(&self.dir)?]));
+        inputs::named(&self.experiment, &written)
+    }
+
+    /// Its files as they are now.
+    fn files(
+        &self,
+        record: Option<&MemberRecord>,
+        checksums: &mut Checksums,
+    ) -> Result<MemberFiles> {
+        let former = record.and_then(|it| it.files.as_ref());
+        for file in former
+            .iter()
+            .flat_map(|it| it.inputs.iter().chain(&it.checkpoint))
+        {
+            checksums.learn(file);
+        }
+        let outputs = former.map(|it| it.outputs.clone()).unwrap_or_default();
+        let programs = inputs::on_search_path(&self.experiment)?;
+        let checkpoint = match &self.experiment.run.restart {
+            Some(restart) if !self.goes_on()? => inputs::in_checkpoint(restart)?,
+            _ => Vec::new(),
         };
-        let same = record.fingerprint == self.fingerprint;
-        Ok(record.finished_in.filter(|_| same))
+        Ok(MemberFiles {
+            here: self.template.here.clone(),
+            inputs: checksums.look_at(self.named_inputs(&outputs)?.into_iter().chain(programs))?,
+            checkpoint: checksums.look_at(checkpoint)?,
+            outputs,
+        })
     }
 
-    /// Makes it ready for a run. Tells where the output of a different experiment has been moved.
-    pub fn prepare(&self, experiment: &str) -> Result<Option<PathBuf>> {
+    fn has_same_files(&self, record: &MemberRecord, now: &MemberFiles) -> Result<bool> {
+        let Some(former) = &record.files else {
+            let written = |path: &Path| {
+                Ok::<_, Error>(inputs::regular_file(path)?.and_then(|it| it.modified().ok()))
+            };
+            let recorded = written(&self.dir.join(RECORD))?;
+            for path in self.named_inputs(&now.outputs)? {
+                if written(&path)? > recorded {
+                    return Ok(false);
+                }
+            }
+            return Ok(true);
+        };
+        // A run without one of its inputs would only displace good results.
+        for InputFile { path, .. } in former
+            .inputs
+            .iter()
+            .filter(|_| now.inputs.len() < former.inputs.len())
+        {
+            if inputs::regular_file(path)?.is_none() {
+                let (name, path, dir) = (&self.row.name, path.display(), self.dir.display());
+                refuse!("{name} has read {path}, which is gone. Put it back, or move {dir} away");
+            }
+        }
+        Ok(inputs::are_alike(&former.inputs, &now.inputs)
+            && (now.checkpoint.is_empty()
+                || inputs::are_alike(&former.checkpoint, &now.checkpoint)))
+    }
+
+    fn standing(&self, record: &MemberRecord, now: &MemberFiles) -> Result<Standing> {
+        let is_same = record.fingerprint == self.template.fingerprint(self.row);
+        let mut standing = if is_same {
+            Standing::Same
+        } else {
+            Standing::Changed
+        };
+        let path = self.dir.join(EXPERIMENT);
+        if !(is_same && record.finished_in.is_some())
+            && self.goes_on()?
+            && inputs::regular_file(&path)?.is_some()
+        {
+            let here = record.files.as_ref().unwrap_or(now).here.as_str();
+            standing = match self
+                .template
+                .continues(self.row, &text::read(&path)?, here)?
+            {
+                true => Standing::Continued,
+                false => Standing::Changed,
+            };
+        }
+        let has_changed = standing == Standing::Changed || !self.has_same_files(record, now)?;
+        Ok(if has_changed {
+            Standing::Changed
+        } else {
+            standing
+        })
+    }
+
+    /// Refuses a restart from checkpoints that were written with other values, programs or inputs.
+    fn check_restart(&self, standing: Standing) -> Result<()> {
+        let (run, name) = (&self.experiment.run, &self.row.name);
+        let (has_changed, is_latest) = (standing == Standing::Changed, run.restarts_from_latest());
+        if let Some(restart) = run.restart.as_ref().filter(|_| has_changed && !is_latest)
+            && self.goes_on()?
+        {
+            refuse!(
+                "{name} has changed, and must not go on from its checkpoint {}. To branch from that, \
+                 copy it elsewhere and give the copy as `restart`",
+                restart.display()
+            );
+        }
+        // Checkpoints in its own folder are moved aside with that.
+        if let Some(dir) = &run.checkpoint_dir
+            && (has_changed || standing == Standing::New && is_latest)
+            && !self.holds(dir)?
+            && !contents(dir)?.is_empty()
+        {
+            let dir = dir.display();
+            refuse!(
+                "the checkpoints in {dir} are not those of {name} as it is now. Move them away"
+            );
+        }
+        Ok(())
+    }
+
+    /// How long it took, if it has finished here as it is now. With `may_write`, the record of such a
+    /// member is brought up to date.
+    pub fn finished(&self, checksums: &mut Checksums, may_write: bool) -> Result<Option<f64>> {
+        let Some(mut record) = self.record()? else {
+            return self.check_restart(Standing::New).map(|()| None);
+        };
+        let mut now = self.files(Some(&record), checksums)?;
+        let standing = self.standing(&record, &now)?;
+        self.check_restart(standing)?;
+        let seconds = record.finished_in.filter(|_| standing == Standing::Same);
+        if let Some(former) = &record.files {
+            // Its own experiment file is as it was, and its checkpoint may be gone.
+            now.here.clone_from(&former.here);
+            if now.checkpoint.is_empty() {
+                now.checkpoint.clone_from(&former.checkpoint);
+            }
+        }
+        if seconds.is_some() && may_write && record.files.as_ref() != Some(&now) {
+            record.files = Some(now);
+            self.write_record(&record)?;
+        }
+        Ok(seconds)
+    }
+
+    /// Makes it ready for a run, and tells where the output of a different experiment has been moved.
+    pub fn prepare(&mut self, checksums: &mut Checksums, may_bind: bool) -> Result<()> {
         let failed = |cause| Error::io(format_args!("prepare {}", self.dir.display()), cause);
-        let changed = (self.record()?).is_some_and(|it| it.fingerprint != self.fingerprint);
-        let moved = (changed && !self.continues).then(|| self.move_aside());
-        let moved = moved.transpose().map_err(failed)?;
+        // Files may have changed while other members ran, so they are looked at again.
+        let record = self.record()?;
+        let files = self.files(record.as_ref(), checksums)?;
+        let standing = record.map_or(Ok(Standing::New), |it| self.standing(&it, &files))?;
+        self.check_restart(standing)?;
+        if standing == Standing::Changed {
+            // The folder goes last, since its record tells that the rest is out of date.
+            for path in self.archives().chain([&self.dir]) {
+                if *path == self.dir || !self.holds(path)? && path.try_exists().map_err(failed)? {
+                    let (name, place) = (&self.row.name, move_aside(path).map_err(failed)?);
+                    let place = place.display();
+                    crate::tell(format_args!(
+                        "{name} has changed; its earlier output is now in {place}"
+                    ));
+                }
+            }
+        }
         fs::create_dir_all(&self.dir).map_err(failed)?;
-        self.write_record(None)?;
-        let mut folders = self.outputs.iter().filter_map(|output| output.parent());
-        folders.try_for_each(fs::create_dir_all).map_err(failed)?;
-        fs::write(self.dir.join(EXPERIMENT), experiment).map_err(failed)?;
-        Ok(moved)
-    }
-
-    fn move_aside(&self) -> io::Result<PathBuf> {
-        let name = self.dir.file_name().unwrap_or_default();
-        let shelf = self.dir.with_file_name(".replaced").join(name);
-        fs::create_dir_all(&shelf)?;
-        let mut places = (1..).map(|number: u64| shelf.join(number.to_string()));
-        let place = places.find(|place| !place.exists()).unwrap_or_default();
-        fs::rename(&self.dir, &place).map(|()| place)
-    }
-
-    pub fn finish(&self, seconds: f64) -> Result<()> {
-        self.write_record(Some(seconds))
-    }
-
-    fn write_record(&self, finished_in: Option<f64>) -> Result<()> {
-        let record = serde_json::json!(Record {
+        self.write_record(&MemberRecord {
             version: VERSION,
-            fingerprint: self.fingerprint.clone(),
+            fingerprint: self.template.fingerprint(self.row),
+            finished_in: None,
+            files: Some(files),
+        })?;
+        for folder in self.outputs()?.iter().filter_map(|output| output.parent()) {
+            fs::create_dir_all(folder).map_err(failed)?;
+        }
+        for path in inputs::in_words(&self.experiment) {
+            self.vacant
+                .extend(inputs::regular_file(&path)?.is_none().then_some(path));
+        }
+        let text = self.template.text(self.row, may_bind)?;
+        write(
+            &self.dir.join(EXPERIMENT),
+            text.as_bytes(),
+            self.template.mode,
+        )
+    }
+
+    /// Notes that its run has ended, and how long that took if it has finished.
+    pub fn end(&self, finished_in: Option<f64>) -> Result<()> {
+        let Some(mut record) = self.record()? else {
+            refuse!("{} was removed while the member ran", self.dir.display());
+        };
+        for path in &self.vacant {
+            if let (Some(files), Some(_)) = (&mut record.files, inputs::regular_file(path)?) {
+                files.outputs.insert(path.clone());
+            }
+        }
+        self.write_record(&MemberRecord {
             finished_in,
-        });
-        replace(&self.dir.join(RECORD), format!("{record:#}\n").as_bytes())
+            ..record
+        })
+    }
+
+    fn write_record(&self, record: &MemberRecord) -> Result<()> {
+        let path = self.dir.join(RECORD);
+        let json = serde_json::to_string_pretty(record)
+            .map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))?;
+        // A short value could be guessed from the fingerprint, which is thus as private as the values.
+        write(&path, (json + "\n").as_bytes(), self.template.mode)
     }
 }

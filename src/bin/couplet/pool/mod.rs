@@ -1,6 +1,7 @@
 //! `couplet pool`
 
 mod folder;
+mod inputs;
 mod numbers;
 mod runs;
 mod summary;
@@ -10,15 +11,17 @@ mod template;
 use std::{
     collections::HashMap,
     num::NonZeroUsize,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use couplet::{Error, Result};
-use folder::Folder;
+use folder::MemberFolder;
+use inputs::Checksums;
 use numbers::Decimal;
 use numerics::text;
-use table::{Row, Table};
+use table::{MemberRow, MemberTable};
 use template::Template;
 
 /// Runs an ensemble: one experiment for each row of a table, several at a time.
@@ -55,16 +58,16 @@ pub struct Args {
 }
 
 struct Member<'a> {
-    row: &'a Row,
-    folder: Folder,
+    row: &'a MemberRow,
+    folder: MemberFolder<'a>,
     /// The cores that it needs.
     cores: usize,
     /// Whether it wants its tasks bound to them.
     binds: bool,
-    state: State,
+    state: MemberState,
 }
 
-enum State {
+enum MemberState {
     NotRun,
     /// With the seconds that it took.
     Finished(f64),
@@ -75,33 +78,39 @@ enum State {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let template = Template::new(&text::read(&args.file)?, &args.file)?;
-    let table = Table::read(&text::read(&args.table)?, &template.columns(), args.decimal)
+    let text = text::read(&args.file)?;
+    let template = Template::new(
+        &text,
+        &args.file,
+        mode_of_copies(&args.file)? & mode_of_copies(&args.table)?,
+    )?;
+    let table = MemberTable::read(&text::read(&args.table)?, &template.columns(), args.decimal)
         .map_err(|error| error.context(args.table.display()))?;
-    for note in template.notes().iter().chain(&table.notes) {
+    for note in template.notes()?.iter().chain(&table.notes) {
         crate::tell(format_args!("note: {note}"));
     }
     let out = args.out.unwrap_or_else(|| args.table.with_extension(""));
     let mut members = members(&template, &table, &args.table, &out)?;
     let _lock = (!args.dry_run).then(|| folder::lock(&out)).transpose()?;
+    let mut checksums = Checksums::default();
     for member in &mut members {
-        if let Some(seconds) = member.folder.finished()? {
-            member.state = State::Skipped(seconds);
+        if let Some(seconds) = member.folder.finished(&mut checksums, !args.dry_run)? {
+            member.state = MemberState::Skipped(seconds);
         }
     }
     if args.dry_run {
         crate::show(summary::text(&table, &members))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let signal = runs::run(&template, &mut members, args.at_once)?;
+    let signal = runs::run(&mut members, &mut checksums, args.at_once)?;
     crate::show(summary::text(&table, &members))?;
-    let path = summary::write(&table, &members, &out)?;
+    let path = summary::write(&table, &members, &out, template.mode_of_values)?;
     crate::tell(format_args!(
         "{}; summary: {}",
         summary::counts(&members),
         path.display()
     ));
-    let failed = |member: &Member<'_>| matches!(member.state, State::Failed(..));
+    let failed = |member: &Member<'_>| matches!(member.state, MemberState::Failed(..));
     Ok(match signal {
         Some(signal) => ExitCode::from(128 + signal as u8),
         None if members.iter().any(failed) => ExitCode::FAILURE,
@@ -111,16 +120,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Checks every member before any is run.
 fn members<'a>(
-    template: &Template,
-    table: &'a Table,
+    template: &'a Template,
+    table: &'a MemberTable,
     table_path: &Path,
     out: &Path,
 ) -> Result<Vec<Member<'a>>> {
     let mut writers = HashMap::new();
-    let mut member = |row: &'a Row| {
-        let dir = out.join(&row.name);
-        let experiment = template.experiment(row, &dir)?;
-        for output in folder::outputs(&experiment) {
+    let mut member = |row: &'a MemberRow| {
+        let folder = MemberFolder::new(template, row, out.join(&row.name))?;
+        let experiment = folder.experiment();
+        for output in folder.outputs()? {
             if let Some(other) = writers.insert(output.clone(), &row.name)
                 && *other != row.name
             {
@@ -137,8 +146,8 @@ fn members<'a>(
             row,
             cores: cores.fold(0, usize::saturating_add),
             binds: experiment.run.bind != Some(false),
-            folder: Folder::new(dir, template.fingerprint(row), &experiment),
-            state: State::NotRun,
+            folder,
+            state: MemberState::NotRun,
         })
     };
     let rows = table.rows.iter().map(|row| {
@@ -146,4 +155,12 @@ fn members<'a>(
         member(row).map_err(|error| error.context(place))
     });
     rows.collect()
+}
+
+/// The permissions that a copy of a file may have, so that it is open to nobody else.
+fn mode_of_copies(path: &Path) -> Result<u32> {
+    let file = path
+        .metadata()
+        .map_err(|cause| crate::catalog::unreadable(path.display(), cause))?;
+    Ok(file.permissions().mode() | template::PRIVATE)
 }

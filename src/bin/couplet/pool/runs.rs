@@ -1,4 +1,4 @@
-//! Running the members, each as a `couplet run` on cores of its own.
+//! RunningMember the members, each as a `couplet run` on cores of its own.
 
 use std::{
     fs::{self, File},
@@ -17,7 +17,7 @@ use rustix::{
 };
 use signal_hook::consts::SIGCHLD;
 
-use super::{Member, State, folder::EXPERIMENT, template::Template};
+use super::{Member, MemberState, folder::EXPERIMENT, inputs::Checksums};
 use crate::launcher::{Group, listen, mishap, place, usable};
 
 /// What `couplet run` printed.
@@ -27,7 +27,7 @@ const TICK: Duration = Duration::from_millis(100);
 /// The cores of one member at a time, or `None` if it has none of its own.
 type Share = Option<CpuSet>;
 
-struct Running<'a, 'row> {
+struct RunningMember<'a, 'row> {
     member: &'a mut Member<'row>,
     child: Child,
     share: Share,
@@ -36,20 +36,20 @@ struct Running<'a, 'row> {
 
 /// Runs the members that have not finished. Returns the signal that stopped them, if one did.
 pub fn run(
-    template: &Template,
     members: &mut [Member<'_>],
+    checksums: &mut Checksums,
     at_once: Option<NonZeroUsize>,
 ) -> Result<Option<i32>> {
     let due = members
         .iter_mut()
-        .filter(|it| matches!(it.state, State::NotRun));
+        .filter(|it| matches!(it.state, MemberState::NotRun));
     let due = Vec::from_iter(due);
     let mut free = shares(&due, at_once);
     let (total, alone) = (due.len(), free.len() == 1);
     let (signals, listener) = listen()?;
     // The members are in it, so that Ctrl-C reaches them once, and none outlives this process.
     let group = Group::new()?;
-    let (mut due, mut running) = (due.into_iter(), Vec::<Running<'_, '_>>::new());
+    let (mut due, mut running) = (due.into_iter(), Vec::<RunningMember<'_, '_>>::new());
     let (mut stopped_by, mut ended) = (None, 0);
     let mut announce = |member: &Member<'_>| {
         ended += 1;
@@ -62,15 +62,15 @@ pub fn run(
         match next.flatten() {
             Some(member) => {
                 let share = free.pop().flatten();
-                match start(template, member, &group, share, alone) {
-                    Ok(child) => running.push(Running {
+                match start(member, checksums, &group, share, alone) {
+                    Ok(child) => running.push(RunningMember {
                         member,
                         child,
                         share,
                         began: Instant::now(),
                     }),
                     Err(error) => {
-                        member.state = State::Failed(0.0, error.to_string());
+                        member.state = MemberState::Failed(0.0, error.to_string());
                         announce(member);
                         free.push(share);
                     }
@@ -121,21 +121,14 @@ fn shares(due: &[&mut Member<'_>], at_once: Option<NonZeroUsize>) -> Vec<Share> 
 }
 
 fn start(
-    template: &Template,
-    member: &Member<'_>,
+    member: &mut Member<'_>,
+    checksums: &mut Checksums,
     group: &Group,
     share: Share,
     alone: bool,
 ) -> Result<Child> {
     // Without cores of their own, all members would bind their tasks to the same ones.
-    let text = template.text(member.row, alone || share.is_some())?;
-    if let Some(place) = member.folder.prepare(&text)? {
-        crate::tell(format_args!(
-            "{} has changed; its earlier output is now in {}",
-            member.row.name,
-            place.display()
-        ));
-    }
+    member.folder.prepare(checksums, alone || share.is_some())?;
     let dir = &member.folder.dir;
     let cpus = share.filter(|_| member.binds);
     let spawn = || -> io::Result<Child> {
@@ -156,25 +149,25 @@ fn start(
         .map_err(|cause| Error::io("start `couplet run`", cause))
 }
 
-impl Running<'_, '_> {
+impl RunningMember<'_, '_> {
     /// How it has ended, if it has.
-    fn ending(&mut self, stopping: bool) -> Option<State> {
+    fn ending(&mut self, stopping: bool) -> Option<MemberState> {
         let mishap = match self.child.try_wait() {
             Ok(status) => mishap(status?),
             Err(cause) => Some(format!("was lost ({cause})")),
         };
         let (seconds, folder) = (self.began.elapsed().as_secs_f64(), &self.member.folder);
-        Some(match mishap {
-            None => match folder.finish(seconds) {
-                Ok(()) => State::Finished(seconds),
-                Err(error) => State::Failed(seconds, error.to_string()),
-            },
-            Some(_) if stopping => State::Stopped(seconds),
-            Some(mishap) => {
+        let recorded = folder.end(mishap.is_none().then_some(seconds));
+        Some(match (mishap, recorded) {
+            (_, Err(error)) => MemberState::Failed(seconds, error.to_string()),
+            (None, _) => MemberState::Finished(seconds),
+            _ if stopping => MemberState::Stopped(seconds),
+            (Some(mishap), _) => {
+                // Without its log it has failed all the same.
                 let log = fs::read(folder.dir.join(LOG)).unwrap_or_default();
                 let cause = cause(&String::from_utf8_lossy(&log));
                 let unexplained = || format!("`couplet run` {mishap}");
-                State::Failed(seconds, cause.unwrap_or_else(unexplained))
+                MemberState::Failed(seconds, cause.unwrap_or_else(unexplained))
             }
         })
     }

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use couplet::{Error, Result};
 
-use super::{Member, State, folder, table::Table};
+use super::{Member, MemberState, folder, table::MemberTable};
 
 pub const FILE: &str = "summary.csv";
 
-impl State {
+impl MemberState {
     /// Its word, the seconds that the member took, and why it failed.
     fn parts(&self) -> (&'static str, Option<f64>, &str) {
         match self {
@@ -41,7 +41,7 @@ pub fn counts(members: &[Member<'_>]) -> String {
 }
 
 /// The header, and a row for each member. The last cell is the cause.
-fn cells(table: &Table, members: &[Member<'_>]) -> Vec<Vec<String>> {
+fn cells(table: &MemberTable, members: &[Member<'_>]) -> Vec<Vec<String>> {
     let row = |name: &str, values: Vec<&String>, ending: [&str; 3]| {
         let values = values.into_iter().map(String::as_str);
         let cells = [name].into_iter().chain(values).chain(ending);
@@ -63,7 +63,7 @@ fn cells(table: &Table, members: &[Member<'_>]) -> Vec<Vec<String>> {
 }
 
 /// Without the causes, which were printed as they came.
-pub fn text(table: &Table, members: &[Member<'_>]) -> String {
+pub fn text(table: &MemberTable, members: &[Member<'_>]) -> String {
     let rows = cells(table, members);
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths = Vec::from_iter((0..rows[0].len() - 1).map(|it| width(it).unwrap_or(0).min(40)));
@@ -75,7 +75,12 @@ pub fn text(table: &Table, members: &[Member<'_>]) -> String {
     Vec::from_iter(rows.iter().map(line)).join("\n")
 }
 
-pub fn write(table: &Table, members: &[Member<'_>], out: &Path) -> Result<PathBuf> {
+pub fn write(
+    table: &MemberTable,
+    members: &[Member<'_>],
+    out: &Path,
+    mode: u32,
+) -> Result<PathBuf> {
     // A spreadsheet would run such a cell as a formula.
     let inert = |cell: String| match cell.starts_with(['=', '+', '-', '@']) {
         true if cell.parse::<f64>().is_err() => format!("'{cell}"),
@@ -89,5 +94,5 @@ pub fn write(table: &Table, members: &[Member<'_>], out: &Path) -> Result<PathBu
     }
     drop(writer);
     let path = out.join(FILE);
-    folder::replace(&path, &bytes).map(|()| path)
+    folder::write(&path, &bytes, mode).map(|()| path)
 }

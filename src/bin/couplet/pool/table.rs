@@ -14,15 +14,15 @@ const MOST_MEMBERS: usize = 100_000;
 /// The header is looked for among so many rows, since titles may stand above it.
 const HEADER_ROWS: usize = 50;
 
-pub struct Table {
+pub struct MemberTable {
     /// Those that the experiment uses, as [`key`]s.
     pub columns: Vec<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<MemberRow>,
     /// What the user may not expect.
     pub notes: Vec<String>,
 }
 
-pub struct Row {
+pub struct MemberRow {
     pub line: usize,
     pub name: String,
     /// By column.
@@ -77,7 +77,7 @@ fn header(text: &str, wanted: &[String]) -> Option<HeaderRow> {
     })
 }
 
-impl Table {
+impl MemberTable {
     pub fn read(text: &str, wanted: &[String], decimal: Option<Decimal>) -> Result<Self> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let HeaderRow {
@@ -162,7 +162,7 @@ impl Table {
                 }
                 values.insert(column.clone(), value);
             }
-            rows.push(Row { line, name, values });
+            rows.push(MemberRow { line, name, values });
         }
 
         let unused = named().filter(|key| *key != MEMBER && !wanted.iter().any(|it| it == key));

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -10,37 +9,69 @@ use couplet::{
     Error, Grid, Result,
     experiment::{ComponentSection, Experiment, RunSection},
 };
-use numerics::text::{ILLEGIBLE, NOT_UTF8};
+use numerics::{
+    paths,
+    text::{ILLEGIBLE, NOT_UTF8},
+};
 use toml_edit::{DocumentMut, TableLike, Value};
 
-use super::table::{MEMBER, Row, key};
+use super::{
+    inputs::{is_executable, regular_file},
+    table::{MEMBER, MemberRow, key},
+};
 
 /// The blank for the experiment file's folder.
 const HERE: &str = "here";
 /// An argument with one of these extensions is code, and no output of an earlier run.
 const SCRIPTS: [&str; 7] = ["py", "sh", "bash", "jl", "r", "pl", "ncl"];
+/// The keys under `[run]` that may change from one leg of a member to the next.
+const OF_A_LEG: [&str; 8] = [
+    "duration",
+    "restart",
+    "checkpoint_every",
+    "logs",
+    "bind",
+    "timeout",
+    "registration_timeout",
+    "host_timeout",
+];
+/// The permissions of a file that only its owner can use.
+pub const PRIVATE: u32 = 0o700;
 
 pub struct Template {
     document: DocumentMut,
     path: PathBuf,
     /// The absolute path of the file's folder.
-    here: String,
+    pub here: String,
+    /// The permissions that a file with a member's experiment may have. Those with `env` are private.
+    pub mode: u32,
+    /// The same for a file with the table's values, which is private if `env` takes any of them.
+    pub mode_of_values: u32,
     /// As [`key`]s.
     blanks: BTreeSet<String>,
 }
 
 impl Template {
-    pub fn new(text: &str, path: &Path) -> Result<Self> {
+    /// No copy of it or of the table gets permissions beyond `mode`.
+    pub fn new(text: &str, path: &Path, mut mode: u32) -> Result<Self> {
         let mut document: DocumentMut = text.parse().map_err(|cause| {
             let hint = "A blank stands in quotes even for a number: tasks = \"{{tasks}}\"";
             Error::invalid(format!("{}: {cause}{hint}", path.display()))
         })?;
         let (mut blanks, mut illegible) = (BTreeSet::new(), None);
+        let mut mode_of_values = mode;
         each_text(&mut document, &mut |place, text| {
+            let is_env = matches!(place, ["component", _, "env", ..]);
+            if is_env {
+                mode = PRIVATE;
+            }
             if text.contains(ILLEGIBLE) {
                 illegible.get_or_insert(place.join("."));
             }
             fill(text, |name| {
+                if is_env && name != MEMBER && name != HERE {
+                    mode_of_values = PRIVATE;
+                }
                 blanks.insert(name);
                 ""
             });
@@ -67,6 +98,8 @@ impl Template {
             document,
             path: path.to_owned(),
             here: here.into_os_string().into_string().map_err(not_text)?,
+            mode,
+            mode_of_values,
             blanks,
         })
     }
@@ -81,25 +114,28 @@ impl Template {
     }
 
     /// Warns of arguments that name files which the members will not find.
-    pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+    pub fn notes(&self) -> Result<Vec<String>> {
+        let (mut arguments, mut notes) = (Vec::new(), Vec::new());
         each_text(&mut self.document.clone(), &mut |place, text| {
-            if matches!(place, ["component", _, "command", index] if *index != "0")
-                && Path::new(text).is_relative()
-                && Path::new(&self.here).join(text).is_file()
-                && !self.is_script(text)
+            if matches!(place, ["component", _, "command", index] if *index != "0") {
+                arguments.push(text.to_owned());
+            }
+            None
+        });
+        for text in arguments.iter().filter(|it| Path::new(it).is_relative()) {
+            if regular_file(&Path::new(&self.here).join(text))?.is_some()
+                && !self.is_script(text)?
             {
                 notes.push(format!(
                     "each member looks for {text} in its own folder. If it is an input, write \
                      \"{{{{here}}}}/{text}\""
                 ));
             }
-            None
-        });
-        notes
+        }
+        Ok(notes)
     }
 
-    fn filled(&self, row: &Row, here: &str) -> DocumentMut {
+    fn filled(&self, row: &MemberRow, here: &str) -> DocumentMut {
         let mut document = self.document.clone();
         each_text(&mut document, &mut |place, text| {
             let filled = fill(text, |name| match name.as_str() {
@@ -113,15 +149,38 @@ impl Template {
     }
 
     /// Changes if the member's experiment does, but not with comments, layout or a move of the folder.
-    pub fn fingerprint(&self, row: &Row) -> String {
+    pub fn fingerprint(&self, row: &MemberRow) -> String {
         let text = self.filled(row, "{{here}}").to_string();
         let content = text.parse::<toml::Table>().ok();
         let content = content.and_then(|it| serde_json::to_string(&it).ok());
         blake3::hash(content.unwrap_or(text).as_bytes()).to_string()
     }
 
+    /// Whether the member is a further leg of `former`, which is the text of its own file from when
+    /// the template was in the folder `former_here`.
+    pub fn continues(&self, row: &MemberRow, former: &str, former_here: &str) -> Result<bool> {
+        let leg = |text: &str, here: &str| {
+            let end = Experiment::parse(text, &self.path)
+                .and_then(|it| it.run.end_time())
+                .ok()?;
+            let mut document: DocumentMut = text.parse().ok()?;
+            each_text(&mut document, &mut |_, text| {
+                Some(text.replace(here, &self.here).into())
+            });
+            let mut settings: toml::Table = document.to_string().parse().ok()?;
+            settings
+                .get_mut("run")?
+                .as_table_mut()?
+                .retain(|key, _| !OF_A_LEG.contains(&key));
+            Some((settings, end.unwrap_or(f64::INFINITY)))
+        };
+        let legs = leg(former, former_here).zip(leg(&self.text(row, true)?, &self.here));
+        Ok(legs
+            .is_some_and(|((former, former_end), (next, end))| former == next && former_end <= end))
+    }
+
     /// The member's experiment, as it will be in `dir`.
-    pub fn experiment(&self, row: &Row, dir: &Path) -> Result<Experiment> {
+    pub fn experiment(&self, row: &MemberRow, dir: &Path) -> Result<Experiment> {
         let allowed = |c: char| c.is_alphanumeric() || "-_.+= ".contains(c);
         let reserved = row.name.starts_with('.') || row.name == super::summary::FILE;
         if reserved || !row.name.chars().all(allowed) {
@@ -136,14 +195,16 @@ impl Template {
     }
 
     /// The member's own file, which finds its inputs from any folder and writes into its own.
-    pub fn text(&self, row: &Row, may_bind: bool) -> Result<String> {
+    pub fn text(&self, row: &MemberRow, may_bind: bool) -> Result<String> {
         let mut document = self.filled(row, &self.here);
         // So far the lines are those of the user's file, which an error should point at.
         let experiment = Experiment::parse(&document.to_string(), &self.path)?;
-        each_text(&mut document, &mut |place, text| {
-            let is_input = match place {
-                ["run", "restart"]
-                | ["component", _, "produce", _, "file", ..]
+        let is_input = |place: &[&str], text: &str| {
+            Ok(match place {
+                ["run", "restart"] => {
+                    !experiment.run.restarts_from_latest() || self.has_folder(text)?
+                }
+                ["component", _, "produce", _, "file", ..]
                 | ["component", _, "consume", _, "weights"] => true,
                 ["component", name, "file", ..] => (experiment.component(name))
                     .is_some_and(|section| section.kind == couplet::experiment::Kind::Data),
@@ -151,17 +212,17 @@ impl Template {
                 ["component", _, "command"] | ["component", _, "command", "0"] => {
                     text.contains('/')
                 }
-                ["component", _, "command", _] => self.is_script(text),
+                ["component", _, "command", _] => self.is_script(text)?,
                 _ => false,
-            };
-            is_input.then(|| {
-                Path::new(&self.here)
-                    .join(text)
-                    .to_string_lossy()
-                    .as_ref()
-                    .into()
             })
+        };
+        let mut outcome: Result<()> = Ok(());
+        each_text(&mut document, &mut |place, text| {
+            let is_input = is_input(place, text).map_err(|fault| outcome = Err(fault));
+            let path = Path::new(&self.here).join(text);
+            (is_input == Ok(true)).then(|| path.to_string_lossy().as_ref().into())
         });
+        outcome?;
         let run = document.entry("run").or_insert(toml_edit::table());
         let name = experiment.run.name.unwrap_or_default();
         run["name"] = format!("{name}.{}", row.name).into();
@@ -172,15 +233,20 @@ impl Template {
     }
 
     /// Whether an argument is code beside the experiment file, as after `python3` or `mpirun`.
-    fn is_script(&self, argument: &str) -> bool {
+    fn is_script(&self, argument: &str) -> Result<bool> {
         let path = Path::new(&self.here).join(argument);
-        path.metadata().is_ok_and(|file| {
-            let executable = file.permissions().mode() & 0o111 != 0;
-            let script = (path.extension())
-                .is_some_and(|it| SCRIPTS.iter().any(|known| it.eq_ignore_ascii_case(known)));
-            let is_program = path.extension().is_none_or(|it| it == "exe" || it == "x");
-            file.is_file() && (script || executable && is_program)
-        })
+        let script = (path.extension())
+            .is_some_and(|it| SCRIPTS.iter().any(|known| it.eq_ignore_ascii_case(known)));
+        let is_program = path.extension().is_none_or(|it| it == "exe" || it == "x");
+        Ok(regular_file(&path)?.is_some_and(|file| script || is_executable(&file) && is_program))
+    }
+
+    /// Whether a folder or a link of this name lies beside the experiment file.
+    fn has_folder(&self, name: &str) -> Result<bool> {
+        let path = Path::new(&self.here).join(name);
+        let found = paths::if_present(path.symlink_metadata())
+            .map_err(|cause| crate::catalog::unreadable(path.display(), cause))?;
+        Ok(found.is_some_and(|it| it.is_dir() || it.is_symlink()))
     }
 }
 
