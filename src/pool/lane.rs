@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The master keeps each job until it is reaped, in case it must be sent again.
-pub(super) struct Job {
+pub(super) struct SownJob {
     pub number: u64,
     pub bytes: Vec<u8>,
     /// The workers that died of it.
@@ -36,7 +36,7 @@ pub(super) struct Lane {
     /// The turns given out.
     turns: u64,
     /// Jobs with their turns, in the order in which their results will come.
-    out: VecDeque<(u64, Job)>,
+    out: VecDeque<(u64, SownJob)>,
     /// Whether the last of them is not yet all in the pipe.
     sending: bool,
     has_answered: bool,
@@ -96,12 +96,12 @@ impl Lane {
     }
 
     /// Whether the job can wait whole in the pipe, behind the others.
-    pub fn has_room_for(&mut self, job: &Job) -> bool {
+    pub fn has_room_for(&mut self, job: &SownJob) -> bool {
         !self.sending && self.jobs.fits(job.bytes.len())
     }
 
     /// Sends a job. The lane must be idle, or have room for it.
-    pub fn give(&mut self, job: Job) {
+    pub fn give(&mut self, job: SownJob) {
         self.sending = !self.jobs.send(job.number, &job.bytes);
         if self.out.is_empty() {
             self.stirred = Instant::now();
@@ -152,7 +152,7 @@ impl Lane {
     }
 
     /// Takes back the jobs that wait behind one that has been begun.
-    pub fn recall(&mut self) -> impl Iterator<Item = Job> {
+    pub fn recall(&mut self) -> impl Iterator<Item = SownJob> {
         let first = match self.has_begun() {
             true => self.turn.swap(self.turns, Relaxed),
             false => self.turns,
@@ -162,7 +162,7 @@ impl Lane {
     }
 
     /// The job that a dead worker died of, if any, and the others that it had.
-    pub fn into_jobs(self) -> (Option<Job>, impl Iterator<Item = Job>) {
+    pub fn into_jobs(self) -> (Option<SownJob>, impl Iterator<Item = SownJob>) {
         // Workers that die before they begin anything must not be replaced for ever.
         let guilty = self.has_begun() || !self.has_answered;
         let mut jobs = self.out.into_iter().map(|(_, job)| job);

@@ -12,7 +12,7 @@ use std::{
 
 use super::{
     Farm, Pool, Statistics,
-    lane::{Job, Lane},
+    lane::{Lane, SownJob},
     worker::{attempt, spin},
 };
 use crate::{
@@ -65,13 +65,13 @@ struct Book<'a, F> {
     /// How many jobs there have been, until there are no more.
     sown: Option<u64>,
     /// Jobs that are sown and with no worker.
-    waiting: VecDeque<Job>,
+    waiting: VecDeque<SownJob>,
     /// A running mean of the nanoseconds that a job takes.
     pace: u64,
 }
 
 impl<F: Farm> Book<'_, F> {
-    fn next_job(&mut self) -> Result<Option<Job>> {
+    fn next_job(&mut self) -> Result<Option<SownJob>> {
         if let Some(job) = self.waiting.pop_front() {
             return Ok(Some(job));
         }
@@ -82,7 +82,7 @@ impl<F: Farm> Book<'_, F> {
         let more = self.farm.sow(number, &mut bytes)?;
         self.statistics.sow_time += began.elapsed();
         self.sown = more.then_some(number + 1);
-        Ok(more.then_some(Job {
+        Ok(more.then_some(SownJob {
             number,
             bytes,
             deaths: 0,
@@ -90,7 +90,7 @@ impl<F: Farm> Book<'_, F> {
     }
 
     /// Does a job in the master.
-    fn work(&mut self, job: Job) -> Result<()> {
+    fn work(&mut self, job: SownJob) -> Result<()> {
         let (began, mut result) = (Instant::now(), Vec::new());
         let outcome = match attempt(self.farm, job.number, &job.bytes, &mut result) {
             Err(error) if error.kind() == ErrorKind::Stopped => return Err(error),
@@ -231,7 +231,7 @@ impl<F: Farm> Master<'_, '_, F> {
 
     /// Does a job in the master, if it may.
     fn help(&mut self) -> Result<bool> {
-        let is_risky = |job: &Job| job.deaths > 0;
+        let is_risky = |job: &SownJob| job.deaths > 0;
         if !self.works
             || self.lanes.iter().any(Lane::is_sending)
             || self.book.waiting.front().is_some_and(is_risky)

@@ -11,8 +11,9 @@ use crate::Command;
 /// The manual's code blocks in this language.
 fn samples(language: &str) -> Vec<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = fs::read_dir(root.join("docs")).unwrap();
-    let pages = pages.map(|page| page.unwrap().path());
+    let pages = numerics::paths::list(&root.join("docs"))
+        .unwrap()
+        .into_iter();
     let mut found = Vec::new();
     for page in pages.chain([root.join("README.md")]) {
         if page.extension().is_some_and(|extension| extension == "md") {

@@ -13,11 +13,8 @@ use couplet::{
 };
 
 use crate::{
-    plot::Map,
-    run::{
-        figures::{moment, rounded},
-        record::replace,
-    },
+    plot::MapPlot,
+    run::figures::{moment, rounded},
 };
 
 /// Copies a field's newest whole sample out of a live run, as a map or as NetCDF.
@@ -71,7 +68,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let sample = observer.peek(&args.field, args.source.as_deref(), left)?;
     if let Some(path) = png {
         let image = draw(&sample, args.level.unwrap_or(0))?;
-        replace(path, |out| out.write_all(&image))?;
+        numerics::staged::write(path, image)
+            .map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))?;
     }
     netcdf.map_or(Ok(()), |path| write(&sample, &args.run, path))?;
     let (field, caption) = (&sample.field, caption(&sample, None));
@@ -110,11 +108,11 @@ fn range(sample: &Sample) -> String {
 
 fn draw(sample: &Sample, level: usize) -> Result<Vec<u8>> {
     let (grid, values) = sample.level(level)?;
-    let map = Map {
+    let map = MapPlot {
         title: &sample.field,
         note: &caption(sample, Some(level)),
         units: sample.units.as_deref().unwrap_or_default(),
-        ..Map::new(&grid, values)
+        ..MapPlot::new(&grid, values)
     };
     map.png()
 }

@@ -45,7 +45,9 @@ pub struct Times {
     pub reach: [f64; 2],
 }
 
-pub struct Series {
+pub use ForcingSeries as Series;
+
+pub struct ForcingSeries {
     /// As the first file has it.
     pub variable: Variable,
     /// Records that are taken in order need no times, so the error waits until they are needed.
@@ -57,7 +59,7 @@ pub struct Series {
     open: Option<(usize, Reader)>,
 }
 
-impl Series {
+impl ForcingSeries {
     /// Files that have times are put in their order. `period` is that of the sends, if it is given.
     pub fn open(
         paths: &[PathBuf],

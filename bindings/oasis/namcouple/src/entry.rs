@@ -63,7 +63,7 @@ pub fn parse(number: usize, lines: &[Line]) -> Parsed<Entry> {
     // Couplet sees from a grid's coordinates whether it is periodic, and where it overlaps itself.
     rest.next_if(|line| ["P", "R", "p", "r"].contains(&line.words[0].as_str()));
     if count != 0 {
-        transformations::read(&mut entry, (first, count), &mut rest)?;
+        transformations::read(&mut entry, first, count, &mut rest)?;
     }
     match rest.next() {
         None => Ok(entry),

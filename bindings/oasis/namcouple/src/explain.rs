@@ -1,6 +1,6 @@
 //! A namcouple in plain words, for `couplet check`.
 
-use std::{fmt, path::Path};
+use std::{cell::RefCell, collections::BTreeSet, fmt, path::Path};
 
 use crate::model::{
     Affine, Entry, Interpolation, Namcouple, Normalization, Reduction, Side, Status,
@@ -19,7 +19,16 @@ impl Namcouple {
                 _ => (entry.source.to_string(), entry.target.to_string()),
             };
             text += &format!("\n\nline {}: {from} -> {to}", entry.line);
-            for step in self.steps(entry, &|file| folder.join(file).exists()) {
+            let faults = RefCell::new(BTreeSet::new());
+            let exists = |file: &str| {
+                folder.join(file).try_exists().unwrap_or_else(|cause| {
+                    faults
+                        .borrow_mut()
+                        .insert(format!("if {file} is there, which is unknown: {cause}"));
+                    true
+                })
+            };
+            for step in self.steps(entry, &exists).into_iter().chain(faults.take()) {
                 text += &format!("\n  {step}");
             }
         }

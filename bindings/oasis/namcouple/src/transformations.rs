@@ -33,7 +33,7 @@ const KINDS: [(&str, Transformation); 8] = [
 ];
 
 /// Reads the `count` transformations that the entry's `first` line announces.
-pub fn read(entry: &mut Entry, (first, count): (&Line, i64), lines: &mut Lines) -> Parsed<()> {
+pub fn read(entry: &mut Entry, first: &Line, count: i64, lines: &mut Lines) -> Parsed<()> {
     let Some(list) = lines.next() else {
         return Err(first.fault(format!(
             "the entry lists none of its {count} transformations"

@@ -12,7 +12,9 @@ use couplet::{
 };
 use numerics::{cf::series, refuse};
 
-pub struct Series {
+pub use InputSeries as Series;
+
+pub struct InputSeries {
     /// The first variable as the first file has it, but with the times of all files.
     pub variable: Variable,
     pub names: Vec<String>,
@@ -27,7 +29,7 @@ fn readers(path: &Path, names: &[String]) -> Result<Vec<Reader>> {
     names.iter().map(|name| file.reader(name)).collect()
 }
 
-impl Series {
+impl InputSeries {
     /// Checks every file, and keeps none open.
     pub fn open(paths: &[PathBuf], names: &[String]) -> Result<Self> {
         let mut dimensions = None;

@@ -7,10 +7,10 @@ use couplet::{Error, Grid, Result};
 /// One time step: explicit between rows, and implicit along them, where cells near a pole are narrow.
 pub struct Diffusion {
     columns: usize,
-    rows: Vec<Row>,
+    rows: Vec<DiffusionRow>,
 }
 
-struct Row {
+struct DiffusionRow {
     /// The rows before and after, each with the share of their difference that a step takes over.
     neighbours: [(usize, f64); 2],
     /// The same share for the next cell in the row.
@@ -30,7 +30,7 @@ impl Diffusion {
                 (other, if other == j { 0.0 } else { share })
             };
             let width = TAU / columns as f64 * first.midpoint(last).cos();
-            Row {
+            DiffusionRow {
                 neighbours: [
                     across(j.saturating_sub(1), first),
                     across((j + 1).min(ny - 1), last),
@@ -39,7 +39,7 @@ impl Diffusion {
             }
         };
         let rows = Vec::from_iter((0..ny).map(row));
-        let taken = |row: &Row| row.neighbours[0].1 + row.neighbours[1].1;
+        let taken = |row: &DiffusionRow| row.neighbours[0].1 + row.neighbours[1].1;
         match rows.iter().map(taken).fold(0.0, f64::max) {
             ..=1.0 => Ok(Self { columns, rows }),
             excess => Err(Error::invalid(format!(

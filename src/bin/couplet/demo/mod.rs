@@ -13,6 +13,7 @@ use std::{
 };
 
 use couplet::{Error, Result, experiment::Experiment};
+use numerics::staged;
 
 const EXPERIMENT: &str = include_str!("experiment.toml");
 
@@ -26,11 +27,11 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = "couplet-demo")]
     out: PathBuf,
     #[command(subcommand)]
-    model: Option<Model>,
+    model: Option<DemoModel>,
 }
 
 #[derive(clap::Subcommand)]
-enum Model {
+enum DemoModel {
     /// A diffusive energy-balance atmosphere with seasons
     #[command(
         after_help = "Example, as a component's command:\n  couplet demo atmosphere --co2 560"
@@ -43,8 +44,8 @@ enum Model {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.model {
-        Some(Model::Atmosphere(args)) => atmosphere::run(args).map(|()| ExitCode::SUCCESS),
-        Some(Model::Ocean(args)) => ocean::run(args).map(|()| ExitCode::SUCCESS),
+        Some(DemoModel::Atmosphere(args)) => atmosphere::run(args).map(|()| ExitCode::SUCCESS),
+        Some(DemoModel::Ocean(args)) => ocean::run(args).map(|()| ExitCode::SUCCESS),
         None => demonstrate(&args.out),
     }
 }
@@ -73,7 +74,7 @@ fn demonstrate(dir: &Path) -> Result<ExitCode> {
     let output = output.ok_or_else(no_archive)?;
     let png = picture::draw(output)
         .map_err(|error| error.context("the run is done, but its map cannot be drawn"))?;
-    fs::write(&map, png).map_err(|cause| unwritable(&map, cause))?;
+    staged::write(&map, png).map_err(|cause| unwritable(&map, cause))?;
 
     let [dir, file, map, output] = [dir, &file, &map, output].map(Path::display);
     crate::show(format_args!(
@@ -95,7 +96,7 @@ fn demonstrate(dir: &Path) -> Result<ExitCode> {
 fn provide(dir: &Path, file: &Path) -> io::Result<bool> {
     if !file.try_exists()? {
         fs::create_dir_all(dir)?;
-        fs::write(file, EXPERIMENT)?;
+        staged::write(file, EXPERIMENT)?;
     }
     Ok(fs::read(file)? == EXPERIMENT.as_bytes())
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use couplet::{Error, Grid, Method, RegridOptions, Regridder, Result, Tile, cf};
 
-use crate::plot::Map;
+use crate::plot::MapPlot;
 
 /// A PNG of the sea's temperature, the air's over land and ice, and the ice cover.
 pub fn draw(archive: &Path) -> Result<Vec<u8>> {
@@ -17,14 +17,14 @@ pub fn draw(archive: &Path) -> Result<Vec<u8>> {
 
     let land = Vec::from_iter(sst.iter().map(|sst| sst.is_nan()));
     let surface = Vec::from_iter((0..grid.len()).map(|i| if land[i] { air[i] } else { sst[i] }));
-    let map = Map {
+    let map = MapPlot {
         title: &format!("Surface temperature{}", month(&variable)?),
         note: "couplet demo: air over land, water at sea, and sea ice in white",
         units: "°C",
         range: Some([-30.0, 32.0]),
         outline: Some(&land),
         veil: Some(&ice),
-        ..Map::new(grid, &surface)
+        ..MapPlot::new(grid, &surface)
     };
     map.png()
 }

@@ -22,7 +22,7 @@ const TOP: usize = 88;
 const MISSING: Colour = [190, 190, 190];
 
 /// What to draw. Each slice has one value for each cell of a grid without levels.
-pub struct Map<'a> {
+pub struct MapPlot<'a> {
     pub grid: &'a Grid,
     /// NaN is drawn grey, as masked cells are.
     pub values: &'a [f64],
@@ -38,7 +38,7 @@ pub struct Map<'a> {
     pub veil: Option<&'a [f64]>,
 }
 
-impl<'a> Map<'a> {
+impl<'a> MapPlot<'a> {
     /// A map with no text and nothing on top of it.
     pub fn new(grid: &'a Grid, values: &'a [f64]) -> Self {
         Self {

@@ -2,7 +2,7 @@ use super::*;
 
 /// The colour of the map's pixel in each column and row.
 fn pixels(grid: &Grid, values: &[f64]) -> impl Fn([usize; 2]) -> Colour + use<> {
-    let png = Map::new(grid, values).png().unwrap();
+    let png = MapPlot::new(grid, values).png().unwrap();
     let decoder = png::Decoder::new(std::io::Cursor::new(png));
     let mut image = decoder.read_info().unwrap();
     let mut bytes = vec![0; image.output_buffer_size().unwrap()];

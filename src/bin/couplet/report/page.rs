@@ -153,9 +153,9 @@ fn map(map: &Map) -> Result<Markup> {
     let draw = || {
         let raster = map.raster()?;
         let grid = raster.grid()?;
-        let plot = plot::Map {
+        let plot = plot::MapPlot {
             units: map.units.as_deref().unwrap_or_default(),
-            ..plot::Map::new(&grid, &raster.values)
+            ..plot::MapPlot::new(&grid, &raster.values)
         };
         plot.png()
     };

@@ -10,7 +10,7 @@ use couplet::{
     Error, Result,
     observe::{self, Observer},
 };
-use view::View;
+use view::RunView;
 
 /// The version of what `--json` prints.
 const VERSION: u32 = 1;
@@ -33,7 +33,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut views = Vec::new();
     if let Some(run) = &args.run {
-        views.push(View::new(&Observer::open(run)?, None)?);
+        views.push(RunView::new(&Observer::open(run)?, None)?);
     } else {
         for run in observe::runs()? {
             // One may have ended since it was listed, or belong to another release.
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// The run is opened for each look, so that a `top` left in a terminal holds none of its memory.
-fn look(run: &str, earlier: Option<&View>) -> Result<Option<View>> {
-    let view = |observer| View::new(&observer, earlier);
+fn look(run: &str, earlier: Option<&RunView>) -> Result<Option<RunView>> {
+    let view = |observer| RunView::new(&observer, earlier);
     Observer::find(run)?.map(view).transpose()
 }

@@ -22,7 +22,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::{
     text::{self, BOTTLENECK, FAILED, MARKS},
-    view::View,
+    view::RunView,
 };
 
 const REFRESH: Duration = Duration::from_millis(500);
@@ -34,7 +34,7 @@ fn failed(cause: std::io::Error) -> Error {
     Error::io("use the terminal", cause)
 }
 
-pub fn follow(first: View) -> Result<()> {
+pub fn follow(first: RunView) -> Result<()> {
     let signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, signalled.clone()).map_err(failed)?;
@@ -52,7 +52,7 @@ pub fn follow(first: View) -> Result<()> {
 /// Returns whether it was the run that ended.
 fn watch(
     terminal: &mut DefaultTerminal,
-    views: &mut VecDeque<View>,
+    views: &mut VecDeque<RunView>,
     signalled: &AtomicBool,
 ) -> Result<bool> {
     let (mut scroll, mut looked) = (0_u16, Instant::now());

@@ -2,7 +2,7 @@
 
 use couplet::observe::{Stage, StreamState};
 
-use super::view::{Row, View};
+use super::view::{ComponentRow, RunView};
 use crate::run::figures::{columns, moment, percent, rounded, span, tasks};
 
 /// The marks in a bar for computing, regridding and waiting, and for a full slot.
@@ -16,7 +16,7 @@ fn heads<const N: usize>(heads: [&str; N]) -> Vec<Vec<String>> {
 }
 
 /// One line for each of several runs.
-pub fn list(views: &[View]) -> Vec<String> {
+pub fn list(views: &[RunView]) -> Vec<String> {
     let mut rows = heads(["RUN", "TASKS", "STATE", "BOTTLENECK"]);
     for view in views {
         let count: usize = view.components.iter().map(|row| row.tasks.len()).sum();
@@ -33,7 +33,7 @@ pub fn list(views: &[View]) -> Vec<String> {
     lines
 }
 
-fn state(view: &View) -> String {
+fn state(view: &RunView) -> String {
     let (Some(start), elapsed) = (view.start_time, span(view.elapsed)) else {
         return "registering".to_owned();
     };
@@ -47,7 +47,7 @@ fn state(view: &View) -> String {
 }
 
 /// All about one run.
-pub fn lines(view: &View) -> Vec<String> {
+pub fn lines(view: &RunView) -> Vec<String> {
     let mut lines = vec![format!("{}: {}", view.run, state(view))];
     if view.crowded {
         lines[0] += ", with more tasks than cores";
@@ -113,7 +113,7 @@ fn bar(shares: [f64; 3]) -> String {
 }
 
 /// What a component's tasks are at, with those that do the same taken together.
-fn doing(row: &Row) -> Vec<String> {
+fn doing(row: &ComponentRow) -> Vec<String> {
     let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
     for (rank, task) in row.tasks.iter().enumerate() {
         let call = (task.blocked.as_ref()).map(|it| (it.sends, &it.field, &it.component));

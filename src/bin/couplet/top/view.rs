@@ -12,7 +12,7 @@ use crate::run::{
 };
 
 #[derive(Serialize)]
-pub struct View {
+pub struct RunView {
     pub run: String,
     pub elapsed: f64,
     /// The wall time that shares and speeds cover.
@@ -23,12 +23,12 @@ pub struct View {
     pub crowded: bool,
     pub failure: Option<String>,
     pub bottleneck: Option<String>,
-    pub components: Vec<Row>,
+    pub components: Vec<ComponentRow>,
     pub streams: Vec<StreamState>,
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct ComponentRow {
     pub name: String,
     pub time: Option<f64>,
     pub years_per_day: Option<f64>,
@@ -43,7 +43,7 @@ pub struct Row {
     pub tasks: Vec<TaskState>,
 }
 
-impl View {
+impl RunView {
     /// The run now, with shares and speeds since an `earlier` view of it, or else since its start.
     pub fn new(observer: &Observer, earlier: Option<&Self>) -> Result<Self> {
         let now = observer.snapshot()?;
@@ -58,7 +58,7 @@ impl View {
             let simulated = time
                 .zip(since.or(now.start_time))
                 .map(|(to, from)| to - from);
-            components.push(Row {
+            components.push(ComponentRow {
                 name: component.name,
                 time,
                 years_per_day: simulated.and_then(|it| years_per_day(it, window, now.origin)),
@@ -87,7 +87,7 @@ impl View {
         })
     }
 
-    pub fn row(&self, component: &str) -> Option<&Row> {
+    pub fn row(&self, component: &str) -> Option<&ComponentRow> {
         self.components.iter().find(|row| row.name == component)
     }
 
@@ -98,7 +98,7 @@ impl View {
     }
 }
 
-fn load(component: &ComponentState, before: Option<&Row>) -> Load {
+fn load(component: &ComponentState, before: Option<&ComponentRow>) -> Load {
     let here = component
         .tasks
         .iter()
