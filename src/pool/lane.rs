@@ -50,20 +50,21 @@ impl Lane {
         let (workers_results, results) = shm::pipe(bell)?;
         let turn = shm::nameless::<AtomicU64>()?;
         farm.fork(Fork::Before);
-        let process = match shm::fork() {
+        // OpenMP may have bound the master to one core, which its workers would inherit.
+        let process = crate::regrid::on_task_cores(|| match shm::fork() {
             Ok(Forked::Child) => shm::live(|| {
                 farm.fork(Fork::InWorker);
                 let worker = Worker {
                     jobs: workers_jobs,
                     results: workers_results,
-                    turn,
+                    turn: turn.clone(),
                 };
                 // The master learns of the end as of any other death.
                 let _ = worker.serve(farm);
             }),
             Ok(Forked::Parent(process)) => Ok(process),
             Err(cause) => Err(Error::io("start a worker", cause)),
-        };
+        });
         farm.fork(Fork::InMaster);
         Ok(Self {
             process: process?,

@@ -53,7 +53,7 @@ pub struct Pool {
 impl Default for Pool {
     fn default() -> Self {
         Self {
-            workers: std::thread::available_parallelism().map_or(1, usize::from),
+            workers: crate::regrid::task_core_count(),
             master_works: false,
             serial: false,
             retries: 2,
