@@ -423,6 +423,9 @@ int couplet_get_with(struct couplet_consumer consumer,
                      double *coverage,
                      bool wait);
 
+// Like `couplet_send_is_due`, for a get.
+int couplet_get_is_due(struct couplet_consumer consumer, double time, bool wait);
+
 // Lends the field for reading until `couplet_release`, if it is due at `time`; else `*values` is
 // NULL. Where the grid and the type allow, this is the producer's own slot and nothing is copied.
 int couplet_view(struct couplet_consumer consumer, double time, int dtype, const void **values);
@@ -486,6 +489,13 @@ int couplet_send_with(struct couplet_producer producer,
                       size_t count,
                       const double *fraction,
                       bool wait);
+
+// For a caller that must copy an array to send it. COUPLET_OK means that the send is due and still to
+// be made. Any other status is the send's own, and this call has done all that it would.
+int couplet_send_is_due(struct couplet_producer producer,
+                        double time,
+                        bool has_fraction,
+                        bool wait);
 
 // Lends the memory that consumers will read if the field is due at `time`; else `*values` is NULL.
 // It has no halo and holds anything. Fill all of it, and call `couplet_commit`.

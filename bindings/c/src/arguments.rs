@@ -7,8 +7,7 @@ use std::{
 };
 
 use couplet::{DType, Error, Result};
-
-use crate::arrays::array;
+use session::Attempt;
 
 /// `int8_t`
 pub const COUPLET_I8: c_int = 1;
@@ -35,6 +34,10 @@ pub const COUPLET_F64: c_int = 10;
 /// Rust `bool` cannot hold.
 pub type Flag = u8;
 
+/// The values of the flag `wait`.
+pub(crate) const WAIT: Flag = 1;
+pub(crate) const TRY: Flag = 0;
+
 #[inline]
 pub(crate) fn element_type(code: c_int) -> Result<DType> {
     match code {
@@ -46,18 +49,14 @@ pub(crate) fn element_type(code: c_int) -> Result<DType> {
 }
 
 pub(crate) fn type_code(dtype: DType) -> c_int {
-    match dtype {
-        DType::I8 => COUPLET_I8,
-        DType::I16 => COUPLET_I16,
-        DType::I32 => COUPLET_I32,
-        DType::I64 => COUPLET_I64,
-        DType::U8 => COUPLET_U8,
-        DType::U16 => COUPLET_U16,
-        DType::U32 => COUPLET_U32,
-        DType::U64 => COUPLET_U64,
-        DType::F32 => COUPLET_F32,
-        DType::F64 => COUPLET_F64,
-    }
+    let index = DType::ALL.iter().position(|&listed| listed == dtype);
+    COUPLET_I8 + index.expect("the list has every type") as c_int
+}
+
+#[inline]
+pub(crate) fn attempt(time: f64, wait: Flag) -> Attempt {
+    let waits = wait != 0;
+    Attempt { time, waits }
 }
 
 /// Where the result called `what` goes. It holds `empty` until the call has worked.
@@ -86,22 +85,6 @@ pub(crate) unsafe fn text<'a>(what: &str, start: *const c_char) -> Result<&'a st
     let text = unsafe { CStr::from_ptr(start) };
     let garbled = |_| Error::invalid(format!("`{what}` is not UTF-8 text: {text:?}"));
     text.to_str().map_err(garbled)
-}
-
-/// An array that null stands for the absence of.
-///
-/// # Safety
-///
-/// As for [`array`].
-#[inline]
-pub(crate) unsafe fn optional<'a, T>(
-    what: &str,
-    start: *const T,
-    len: usize,
-) -> Result<Option<&'a [T]>> {
-    // SAFETY: the caller's promise.
-    let given = (!start.is_null()).then(|| unsafe { array(what, start, len) });
-    given.transpose()
 }
 
 /// The keys and values of a list of options.

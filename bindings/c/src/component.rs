@@ -7,14 +7,14 @@ use std::{
     path::Path,
 };
 
-use couplet::{Period, Result, Setup, Status};
+use couplet::{Component, Period, Result, Setup, Status};
+use session::{Session, pointers::array};
 
 use crate::{
     arguments::{number, output, pairs, text, type_code},
-    arrays::array,
     grid::couplet_grid,
     status::{call, exchange},
-    task::{TASKS, Task},
+    task::{TASKS, TaskForC},
 };
 
 /// One task of a component. Calls on it and on its fields may come from any thread, one at a time.
@@ -22,6 +22,12 @@ use crate::{
 #[derive(Clone, Copy, Default)]
 pub struct couplet_component {
     pub id: u64,
+}
+
+impl couplet_component {
+    fn call(self, work: impl FnOnce(&mut Component) -> Result<()>) -> c_int {
+        call(|| TASKS.with(self.id, |task| work(task.session.component()?)))
+    }
 }
 
 /// What a task knows of itself and its run. The strings last as long as the component.
@@ -98,7 +104,12 @@ pub unsafe extern "C" fn couplet_join(
         // SAFETY: the contract.
         let (name, options) = unsafe { (text("name", name)?, pairs(options)?) };
         let setup = options.into_iter().try_fold(Setup::new(name), set)?;
-        component.id = TASKS.insert(Task::new(setup.join()?))?;
+        component.id = TASKS.insert(TaskForC {
+            session: Session::new(setup.join()?),
+            strings: Default::default(),
+            messages: Vec::new(),
+            message_starts: Vec::new(),
+        })?;
         Ok(())
     })
 }
@@ -109,17 +120,18 @@ pub extern "C" fn couplet_component_info(
     component: couplet_component,
     info: Option<&mut MaybeUninit<couplet_info>>,
 ) -> c_int {
-    let describe = |task: &mut Task| {
-        let (name, origin) = (task.component.name().to_owned(), task.component.origin());
+    let describe = |task: &mut TaskForC| {
+        let (component, strings) = (task.session.component()?, &mut task.strings);
+        let origin = component.origin();
         Ok(couplet_info {
-            name: task.string(Some(name)),
-            rank: task.component.rank(),
-            tasks: task.component.tasks(),
-            start_time: task.component.start_time(),
-            end_time: task.component.end_time().unwrap_or(f64::INFINITY),
-            restart_dir: task.string(bytes(task.component.restart_dir())),
-            start_date: task.string(origin.map(|origin| origin.date().to_string())),
-            calendar: task.string(origin.map(|origin| origin.calendar().to_string())),
+            name: strings.lend(Some(component.name())),
+            rank: component.rank(),
+            tasks: component.tasks(),
+            start_time: component.start_time(),
+            end_time: component.end_time().unwrap_or(f64::INFINITY),
+            restart_dir: strings.lend(bytes(component.restart_dir())),
+            start_date: strings.lend(origin.map(|origin| origin.date().to_string())),
+            calendar: strings.lend(origin.map(|origin| origin.calendar().to_string())),
         })
     };
     call(|| output("info", info, TASKS.with(component.id, describe)?).map(drop))
@@ -147,25 +159,25 @@ pub unsafe extern "C" fn couplet_all_gather(
     size: usize,
     messages: Option<&mut MaybeUninit<couplet_messages>>,
 ) -> c_int {
-    let trade = |task: &mut Task| {
+    let trade = |task: &mut TaskForC| {
         let messages = output("messages", messages, couplet_messages::default())?;
         // SAFETY: the contract.
-        let (among, message) = unsafe {
-            (
-                text("among", among)?,
-                array("message", message.cast(), size)?,
-            )
-        };
-        let all = (task.component)
-            .all_gather(&Vec::from_iter(among.split(',').map(str::trim)), message)?;
-        let mut starts = vec![0];
-        all.iter()
-            .for_each(|it| starts.push(starts[starts.len() - 1] + it.len()));
-        task.messages = (starts, all.concat());
+        let among = Vec::from_iter(unsafe { text("among", among) }?.split(',').map(str::trim));
+        // SAFETY: the contract.
+        let message = unsafe { array("message", message.cast(), size) }?;
+        let all = task.session.component()?.all_gather(&among, message)?;
+        let total = all.iter().map(Vec::len).sum();
+        task.messages = numerics::memory::filled(0, total, "the messages of `all_gather`")?;
+        task.message_starts = vec![0];
+        for (index, message) in all.iter().enumerate() {
+            let start = task.message_starts[index];
+            task.messages[start..][..message.len()].copy_from_slice(message);
+            task.message_starts.push(start + message.len());
+        }
         *messages = couplet_messages {
             count: all.len(),
-            starts: task.messages.0.as_ptr(),
-            bytes: task.messages.1.as_ptr(),
+            starts: task.message_starts.as_ptr(),
+            bytes: task.messages.as_ptr(),
         };
         Ok(())
     };
@@ -181,14 +193,14 @@ pub unsafe extern "C" fn couplet_discover(
     source: *const c_char,
     offer: Option<&mut MaybeUninit<couplet_offer>>,
 ) -> c_int {
-    let ask = |task: &mut Task| {
+    let ask = |task: &mut TaskForC| {
         let offer = output("offer", offer, couplet_offer::default())?;
         // SAFETY: the contract.
         let (field, source) = unsafe {
             let source = (!source.is_null()).then(|| text("source", source));
             (text("field", field)?, source.transpose()?)
         };
-        let Some(found) = task.component.discover(field, source)? else {
+        let Some(found) = task.session.component()?.discover(field, source)? else {
             return Ok(Status::NoData);
         };
         match found.every {
@@ -196,10 +208,10 @@ pub unsafe extern "C" fn couplet_discover(
             Some(Period::Months(months)) => offer.every_months = months as c_int,
             _ => {}
         }
-        offer.component = task.string(Some(found.component));
+        offer.component = task.strings.lend(Some(found.component));
         offer.grid = couplet_grid::new(found.grid)?;
         offer.dtype = type_code(found.dtype);
-        offer.units = task.string(found.units);
+        offer.units = task.strings.lend(found.units);
         offer.missing = found.missing.unwrap_or(f64::NAN);
         offer.fraction = found.fraction;
         Ok(Status::Done(()))
@@ -214,27 +226,26 @@ pub unsafe extern "C" fn couplet_fault(
     fault: *const c_char,
 ) -> c_int {
     // SAFETY: the contract.
-    let add = |task: &mut Task| unsafe { text("fault", fault) }.map(|f| task.component.fault(f));
-    call(|| TASKS.with(component.id, add))
+    component.call(|task| unsafe { text("fault", fault) }.map(|fault| task.fault(fault)))
 }
 
 /// Waits until every task has made its declarations. If anything is wrong with them, every task gets
 /// the same error, which lists all faults.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_start(component: couplet_component) -> c_int {
-    call(|| TASKS.with(component.id, |task| task.component.start()))
+    component.call(Component::start)
 }
 
 /// Waits until one of the calls that have returned COUPLET_WOULD_BLOCK is worth trying again.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_wait(component: couplet_component) -> c_int {
-    call(|| TASKS.with(component.id, |task| task.component.wait()))
+    component.call(Component::wait)
 }
 
 /// Fails if the run has failed or was stopped, which a task that never waits does not hear of otherwise.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_poll(component: couplet_component) -> c_int {
-    call(|| TASKS.with(component.id, |task| task.component.poll()))
+    component.call(Component::poll)
 }
 
 /// Gives the folder in which to save the model's own state if `checkpoint_every` has a checkpoint
@@ -245,10 +256,10 @@ pub extern "C" fn couplet_checkpoint_due(
     time: f64,
     dir: Option<&mut MaybeUninit<*const c_char>>,
 ) -> c_int {
-    let ask = |task: &mut Task| {
+    let ask = |task: &mut TaskForC| {
         let dir = output("dir", dir, std::ptr::null())?;
-        let due = task.component.checkpoint_due(time)?;
-        *dir = task.string(bytes(due.as_deref()));
+        let due = task.session.component()?.checkpoint_due(time)?;
+        *dir = task.strings.lend(bytes(due.as_deref()));
         Ok(due.map_or(Status::NotDue, |_| Status::Done(())))
     };
     exchange(|| TASKS.with(component.id, ask))
@@ -258,7 +269,7 @@ pub extern "C" fn couplet_checkpoint_due(
 /// any at it. The checkpoints of `checkpoint_every` need no call.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_checkpoint(component: couplet_component, time: f64) -> c_int {
-    call(|| TASKS.with(component.id, |task| task.component.checkpoint(time)))
+    component.call(|task| task.checkpoint(time))
 }
 
 /// Ends the task's part in the run, and frees the component, its fields, slots and views, also if it
@@ -266,8 +277,12 @@ pub extern "C" fn couplet_checkpoint(component: couplet_component, time: f64) ->
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_finish(component: couplet_component) -> c_int {
     call(|| {
-        let component = TASKS.remove(component.id)?.into_component();
-        component.finish().map(drop)
+        TASKS
+            .remove(component.id)?
+            .session
+            .leave()?
+            .finish()
+            .map(drop)
     })
 }
 
@@ -280,7 +295,7 @@ pub unsafe extern "C" fn couplet_abandon(
     call(|| {
         // SAFETY: the contract.
         let reason = unsafe { text("reason", reason) }?;
-        TASKS.remove(component.id)?.into_component().abandon(reason);
+        TASKS.remove(component.id)?.session.leave()?.abandon(reason);
         Ok(())
     })
 }

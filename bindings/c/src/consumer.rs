@@ -3,18 +3,22 @@
 use std::{
     ffi::{c_char, c_int, c_void},
     mem::MaybeUninit,
-    ptr::{null, null_mut},
+    ptr::{null, null_mut, with_exposed_provenance},
 };
 
-use couplet::{Consume, Consumer, Error, Result, Status, with_dtype};
+use couplet::{Consume, Consumer, Result, Status, interop, with_dtype};
+use numerics::error::refuse;
+use session::{
+    LoanEnd, Session,
+    pointers::{array_mut, optional_mut},
+};
 
 use crate::{
-    arguments::{Flag, element_type, output, type_code},
-    arrays::array_mut,
+    arguments::{Flag, TRY, WAIT, attempt, element_type, output, type_code},
     component::couplet_component,
     grid::{couplet_grid, couplet_shape},
     status::{call, exchange},
-    task::{End, Shelf, add_field, with_field},
+    task::{add_field, with_field},
     tile::{couplet_tile, declaration},
 };
 
@@ -27,11 +31,8 @@ pub struct couplet_consumer {
 
 impl couplet_consumer {
     #[inline]
-    fn with<R>(self, work: impl FnOnce(&mut Consumer, &mut Shelf) -> Result<R>) -> Result<R> {
-        with_field(self.id, |end, shelf| match end {
-            End::Consumer(consumer) => Some(work(consumer, shelf)),
-            End::Producer(_) => None,
-        })
+    fn with<R>(self, work: impl FnOnce(&mut Consumer) -> Result<R>) -> Result<R> {
+        with_field(self.id, |session, field| work(session.consumer(field)?))
     }
 
     #[inline]
@@ -40,19 +41,14 @@ impl couplet_consumer {
         time: f64,
         dtype: c_int,
         values: Option<&mut MaybeUninit<*const c_void>>,
-        wait: bool,
+        wait: Flag,
     ) -> c_int {
         exchange(|| {
             let values = output("values", values, null())?;
-            self.with(|consumer, shelf| {
-                with_dtype!(element_type(dtype)?, T => {
-                    let lent = if wait { consumer.view::<T>(time) } else { consumer.try_view(time) };
-                    Ok(lent?.map(|view| {
-                        *values = view.as_ptr().cast();
-                        shelf.keep(view.detach());
-                    }))
-                })
-            })
+            let memory = with_field(self.id, |session, field| {
+                session.view(field, element_type(dtype)?, attempt(time, wait))
+            })?;
+            Ok(memory.map(|memory| *values = with_exposed_provenance(memory.values.address)))
         })
     }
 }
@@ -74,7 +70,7 @@ pub unsafe extern "C" fn couplet_consume(
         let (name, tile, mut wanted) = unsafe { declaration(name, tile, options, Consume::set) }?;
         wanted.tile = tile;
         consumer.id = add_field(component.id, |task| {
-            task.consume(name, &grid.get()?, wanted).map(End::Consumer)
+            task.consume(name, &grid.get()?, wanted)
         })?;
         Ok(())
     })
@@ -90,17 +86,7 @@ pub unsafe extern "C" fn couplet_get(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe {
-        couplet_get_with(
-            consumer,
-            time,
-            dtype,
-            values,
-            count,
-            null_mut(),
-            true.into(),
-        )
-    }
+    unsafe { couplet_get_with(consumer, time, dtype, values, count, null_mut(), WAIT) }
 }
 
 /// Like `couplet_get`, but returns COUPLET_WOULD_BLOCK where that would wait.
@@ -113,17 +99,7 @@ pub unsafe extern "C" fn couplet_try_get(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe {
-        couplet_get_with(
-            consumer,
-            time,
-            dtype,
-            values,
-            count,
-            null_mut(),
-            false.into(),
-        )
-    }
+    unsafe { couplet_get_with(consumer, time, dtype, values, count, null_mut(), TRY) }
 }
 
 /// The full form of a get. Unless NULL, `coverage` receives the part of each cell that has data.
@@ -137,23 +113,22 @@ pub unsafe extern "C" fn couplet_get_with(
     coverage: *mut f64,
     wait: Flag,
 ) -> c_int {
-    let wait = wait != 0;
-    let get = |consumer: &mut Consumer, _: &mut Shelf| {
+    let get = |consumer: &mut Consumer| {
         // SAFETY: the contract.
-        let coverage =
-            (!coverage.is_null()).then(|| unsafe { array_mut("coverage", coverage, count) });
+        let coverage = unsafe { optional_mut("coverage", coverage, count) }?;
         with_dtype!(element_type(dtype)?, T => {
             // SAFETY: the contract.
             let values = unsafe { array_mut("values", values.cast::<T>(), count) }?;
-            match (coverage.transpose()?, wait) {
-                (None, true) => consumer.get(time, values),
-                (None, false) => consumer.try_get(time, values),
-                (Some(coverage), true) => consumer.get_with_coverage(time, values, coverage),
-                (Some(coverage), false) => consumer.try_get_with_coverage(time, values, coverage),
-            }
+            attempt(time, wait).get(consumer, values, coverage)
         })
     };
     exchange(|| consumer.with(get))
+}
+
+/// Like `couplet_send_is_due`, for a get.
+#[unsafe(no_mangle)]
+pub extern "C" fn couplet_get_is_due(consumer: couplet_consumer, time: f64, wait: Flag) -> c_int {
+    exchange(|| consumer.with(|field| interop::is_get_due(field, time, wait != 0)))
 }
 
 /// Lends the field for reading until `couplet_release`, if it is due at `time`; else `*values` is
@@ -165,7 +140,7 @@ pub extern "C" fn couplet_view(
     dtype: c_int,
     values: Option<&mut MaybeUninit<*const c_void>>,
 ) -> c_int {
-    consumer.lend(time, dtype, values, true)
+    consumer.lend(time, dtype, values, WAIT)
 }
 
 /// Like `couplet_view`, but returns COUPLET_WOULD_BLOCK where that would wait.
@@ -176,22 +151,20 @@ pub extern "C" fn couplet_try_view(
     dtype: c_int,
     values: Option<&mut MaybeUninit<*const c_void>>,
 ) -> c_int {
-    consumer.lend(time, dtype, values, false)
+    consumer.lend(time, dtype, values, TRY)
 }
 
 /// Gives the view back. It must not be read afterwards.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_release(consumer: couplet_consumer) -> c_int {
-    let release = |consumer: &mut Consumer, shelf: &mut Shelf| {
-        let none = || {
-            Err(Error::invalid(format!(
-                "{:?} has no view out",
-                consumer.name()
-            )))
-        };
-        shelf.end(true).unwrap_or_else(none)
+    let release = |session: &mut Session, field| {
+        session.consumer(field)?;
+        if !session.end_loan(field, LoanEnd::Commit)? {
+            refuse!("{:?} has no view out", session.consumer(field)?.name());
+        }
+        Ok(())
     };
-    call(|| consumer.with(release))
+    call(|| with_field(consumer.id, release))
 }
 
 /// The extents of the arrays that a get fills, and of a view, halo included.
@@ -200,7 +173,7 @@ pub extern "C" fn couplet_consumer_shape(
     consumer: couplet_consumer,
     shape: Option<&mut MaybeUninit<couplet_shape>>,
 ) -> c_int {
-    call(|| consumer.with(|field, _| output("shape", shape, field.shape().into()).map(drop)))
+    call(|| consumer.with(|field| output("shape", shape, field.shape().into()).map(drop)))
 }
 
 /// Whether the run has started and somebody produces the field.
@@ -209,9 +182,7 @@ pub extern "C" fn couplet_consumer_is_connected(
     consumer: couplet_consumer,
     connected: Option<&mut MaybeUninit<bool>>,
 ) -> c_int {
-    call(|| {
-        consumer.with(|field, _| output("connected", connected, field.is_connected()).map(drop))
-    })
+    call(|| consumer.with(|field| output("connected", connected, field.is_connected()).map(drop)))
 }
 
 /// The element type that suits the field: that of its samples if they arrive as they are.
@@ -220,7 +191,7 @@ pub extern "C" fn couplet_consumer_dtype(
     consumer: couplet_consumer,
     dtype: Option<&mut MaybeUninit<c_int>>,
 ) -> c_int {
-    call(|| consumer.with(|field, _| output("dtype", dtype, type_code(field.dtype()?)).map(drop)))
+    call(|| consumer.with(|field| output("dtype", dtype, type_code(field.dtype()?)).map(drop)))
 }
 
 /// When the next get is due.
@@ -229,7 +200,7 @@ pub extern "C" fn couplet_consumer_next_time(
     consumer: couplet_consumer,
     time: Option<&mut MaybeUninit<f64>>,
 ) -> c_int {
-    call(|| consumer.with(|field, _| output("time", time, field.next_time()?).map(drop)))
+    call(|| consumer.with(|field| output("time", time, field.next_time()?).map(drop)))
 }
 
 /// The span that the next get reduces over, from its first sample to the one after its last.
@@ -241,7 +212,7 @@ pub extern "C" fn couplet_consumer_next_window(
     until: Option<&mut MaybeUninit<f64>>,
 ) -> c_int {
     exchange(|| {
-        let window = consumer.with(|field, _| field.next_window())?;
+        let window = consumer.with(|field| field.next_window())?;
         let [first, end] = window.unwrap_or([f64::NAN; 2]);
         output("from", from, first)?;
         output("until", until, end)?;
@@ -252,5 +223,5 @@ pub extern "C" fn couplet_consumer_next_window(
 /// Stops consuming this field before the task finishes, so that its producers need not wait.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_consumer_close(consumer: couplet_consumer) -> c_int {
-    call(|| consumer.with(|field, _| field.close()))
+    call(|| consumer.with(|field| field.close()))
 }

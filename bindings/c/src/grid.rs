@@ -6,12 +6,14 @@ use std::{
 };
 
 use couplet::{Error, Grid, GridSize, Result};
+use session::{
+    handles::{Handles, WhenBusy},
+    pointers::{array, array_mut, optional},
+};
 
 use crate::{
-    arguments::{optional, output, text},
-    arrays::{array, array_mut},
+    arguments::{output, text},
     status::call,
-    table::{Entry, Table},
 };
 
 /// Longitude, or x on a plane.
@@ -50,12 +52,7 @@ impl From<[usize; 3]> for couplet_shape {
     }
 }
 
-static GRIDS: Table<Grid> = Table::new();
-
-impl Entry for Grid {
-    const NOUN: &'static str = "grid";
-    const QUEUES: bool = true;
-}
+static GRIDS: Handles<Grid> = Handles::new("grid", WhenBusy::Queue);
 
 impl couplet_grid {
     pub(crate) fn new(grid: Grid) -> Result<Self> {

@@ -8,10 +8,8 @@
 
 #![expect(unsafe_code, reason = "C passes raw pointers")]
 
-mod arguments;
-mod arrays;
+pub mod arguments;
 mod status;
-mod table;
 
 mod grid;
 mod tile;

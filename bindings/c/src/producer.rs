@@ -3,18 +3,22 @@
 use std::{
     ffi::{c_char, c_int, c_void},
     mem::MaybeUninit,
-    ptr::null_mut,
+    ptr::{null_mut, with_exposed_provenance_mut},
 };
 
-use couplet::{Error, Produce, Producer, Result, with_dtype};
+use couplet::{Produce, Producer, Result, Status, interop, with_dtype};
+use numerics::error::refuse;
+use session::{
+    LoanEnd, Session,
+    pointers::{array, optional},
+};
 
 use crate::{
-    arguments::{Flag, element_type, optional, output, type_code},
-    arrays::array,
+    arguments::{Flag, TRY, WAIT, attempt, element_type, output, type_code},
     component::couplet_component,
     grid::{couplet_grid, couplet_shape},
     status::{call, exchange},
-    task::{End, Shelf, add_field, with_field},
+    task::{add_field, with_field},
     tile::{couplet_tile, declaration},
 };
 
@@ -27,25 +31,20 @@ pub struct couplet_producer {
 
 impl couplet_producer {
     #[inline]
-    fn with<R>(self, work: impl FnOnce(&mut Producer, &mut Shelf) -> Result<R>) -> Result<R> {
-        with_field(self.id, |end, shelf| match end {
-            End::Producer(producer) => Some(work(producer, shelf)),
-            End::Consumer(_) => None,
-        })
+    fn with<R>(self, work: impl FnOnce(&mut Producer) -> Result<R>) -> Result<R> {
+        with_field(self.id, |session, field| work(session.producer(field)?))
     }
 
     #[inline]
-    fn end_loan(self, commit: bool) -> c_int {
-        let end = |producer: &mut Producer, shelf: &mut Shelf| {
-            let none = || {
-                Err(Error::invalid(format!(
-                    "{:?} has no slot out",
-                    producer.name()
-                )))
-            };
-            shelf.end(commit).unwrap_or_else(none)
+    fn end_loan(self, how: LoanEnd) -> c_int {
+        let end = |session: &mut Session, field| {
+            session.producer(field)?;
+            if !session.end_loan(field, how)? {
+                refuse!("{:?} has no slot out", session.producer(field)?.name());
+            }
+            Ok(())
         };
-        call(|| self.with(end))
+        call(|| with_field(self.id, end))
     }
 }
 
@@ -67,7 +66,7 @@ pub unsafe extern "C" fn couplet_produce(
         let (name, tile, mut wanted) = unsafe { declaration(name, tile, options, Produce::set) }?;
         wanted.tile = tile;
         producer.id = add_field(component.id, |task| {
-            task.produce(name, &grid.get()?, wanted).map(End::Producer)
+            task.produce(name, &grid.get()?, wanted)
         })?;
         Ok(())
     })
@@ -84,17 +83,7 @@ pub unsafe extern "C" fn couplet_send(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe {
-        couplet_send_with(
-            producer,
-            time,
-            dtype,
-            values,
-            count,
-            null_mut(),
-            true.into(),
-        )
-    }
+    unsafe { couplet_send_with(producer, time, dtype, values, count, null_mut(), WAIT) }
 }
 
 /// Like `couplet_send`, but returns COUPLET_WOULD_BLOCK where that would wait.
@@ -107,17 +96,7 @@ pub unsafe extern "C" fn couplet_try_send(
     count: usize,
 ) -> c_int {
     // SAFETY: the same contract.
-    unsafe {
-        couplet_send_with(
-            producer,
-            time,
-            dtype,
-            values,
-            count,
-            null_mut(),
-            false.into(),
-        )
-    }
+    unsafe { couplet_send_with(producer, time, dtype, values, count, null_mut(), TRY) }
 }
 
 /// The full form of a send. For a field declared with `fraction`, that is the part of each cell that
@@ -132,22 +111,36 @@ pub unsafe extern "C" fn couplet_send_with(
     fraction: *const f64,
     wait: Flag,
 ) -> c_int {
-    let wait = wait != 0;
-    let send = |producer: &mut Producer, _: &mut Shelf| {
+    let send = |producer: &mut Producer| {
         // SAFETY: the contract.
         let fraction = unsafe { optional("fraction", fraction, count) }?;
         with_dtype!(element_type(dtype)?, T => {
             // SAFETY: the contract.
             let values = unsafe { array("values", values.cast::<T>(), count) }?;
-            match (fraction, wait) {
-                (None, true) => producer.send(time, values),
-                (None, false) => producer.try_send(time, values),
-                (Some(fraction), true) => producer.send_with_fraction(time, values, fraction),
-                (Some(fraction), false) => producer.try_send_with_fraction(time, values, fraction),
-            }
+            attempt(time, wait).send(producer, values, fraction)
         })
     };
     exchange(|| producer.with(send))
+}
+
+/// For a caller that must copy an array to send it. COUPLET_OK means that the send is due and still to
+/// be made. Any other status is the send's own, and this call has done all that it would.
+#[unsafe(no_mangle)]
+pub extern "C" fn couplet_send_is_due(
+    producer: couplet_producer,
+    time: f64,
+    has_fraction: Flag,
+    wait: Flag,
+) -> c_int {
+    let ask =
+        |field: &mut Producer| interop::is_send_due(field, time, has_fraction != 0, wait != 0);
+    exchange(|| {
+        Ok(if producer.with(ask)? {
+            Status::Done(())
+        } else {
+            Status::NotDue
+        })
+    })
 }
 
 /// Lends the memory that consumers will read if the field is due at `time`; else `*values` is NULL.
@@ -159,7 +152,7 @@ pub extern "C" fn couplet_slot(
     dtype: c_int,
     values: Option<&mut MaybeUninit<*mut c_void>>,
 ) -> c_int {
-    couplet_slot_with(producer, time, dtype, values, None, true.into())
+    couplet_slot_with(producer, time, dtype, values, None, WAIT)
 }
 
 /// The full form of `couplet_slot`. A field declared with `fraction` lends that too; for others
@@ -173,42 +166,38 @@ pub extern "C" fn couplet_slot_with(
     fraction: Option<&mut MaybeUninit<*mut f64>>,
     wait: Flag,
 ) -> c_int {
-    let wait = wait != 0;
     exchange(|| {
         let fraction = fraction.map(|fraction| fraction.write(null_mut()));
         let values = output("values", values, null_mut())?;
-        producer.with(|producer, shelf| {
+        let memory = with_field(producer.id, |session, field| {
+            let producer = session.producer(field)?;
             if producer.has_fraction() != fraction.is_some() {
-                return Err(Error::invalid(format!(
+                refuse!(
                     "a slot of {:?} lends a fraction if, and only if, it is declared with `fraction`",
                     producer.name()
-                )));
+                );
             }
-            with_dtype!(element_type(dtype)?, T => {
-                let lent = if wait { producer.slot::<T>(time) } else { producer.try_slot(time) };
-                Ok(lent?.map(|mut slot| {
-                    let (cells, fractions) = slot.with_fraction();
-                    *values = cells.as_mut_ptr().cast();
-                    if let Some(fraction) = fraction {
-                        *fraction = fractions.as_mut_ptr();
-                    }
-                    shelf.keep(slot.detach());
-                }))
-            })
-        })
+            session.slot(field, element_type(dtype)?, attempt(time, wait))
+        })?;
+        Ok(memory.map(|memory| {
+            *values = with_exposed_provenance_mut(memory.values.address);
+            if let Some(fraction) = fraction {
+                *fraction = with_exposed_provenance_mut(memory.fractions.address);
+            }
+        }))
     })
 }
 
 /// Sends what was written to the slot, which must not be touched afterwards.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_commit(producer: couplet_producer) -> c_int {
-    producer.end_loan(true)
+    producer.end_loan(LoanEnd::Commit)
 }
 
 /// Gives the slot back without sending. The send is still due.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_discard(producer: couplet_producer) -> c_int {
-    producer.end_loan(false)
+    producer.end_loan(LoanEnd::Discard)
 }
 
 /// The extents of the arrays that a send takes, halo included.
@@ -217,7 +206,7 @@ pub extern "C" fn couplet_producer_shape(
     producer: couplet_producer,
     shape: Option<&mut MaybeUninit<couplet_shape>>,
 ) -> c_int {
-    call(|| producer.with(|field, _| output("shape", shape, field.shape().into()).map(drop)))
+    call(|| producer.with(|field| output("shape", shape, field.shape().into()).map(drop)))
 }
 
 /// The extents of a slot, which has no halo.
@@ -226,7 +215,7 @@ pub extern "C" fn couplet_producer_slot_shape(
     producer: couplet_producer,
     shape: Option<&mut MaybeUninit<couplet_shape>>,
 ) -> c_int {
-    call(|| producer.with(|field, _| output("shape", shape, field.slot_shape().into()).map(drop)))
+    call(|| producer.with(|field| output("shape", shape, field.slot_shape().into()).map(drop)))
 }
 
 /// The declared element type.
@@ -235,7 +224,7 @@ pub extern "C" fn couplet_producer_dtype(
     producer: couplet_producer,
     dtype: Option<&mut MaybeUninit<c_int>>,
 ) -> c_int {
-    call(|| producer.with(|field, _| output("dtype", dtype, type_code(field.dtype())).map(drop)))
+    call(|| producer.with(|field| output("dtype", dtype, type_code(field.dtype())).map(drop)))
 }
 
 /// When the next send is due.
@@ -244,11 +233,11 @@ pub extern "C" fn couplet_producer_next_time(
     producer: couplet_producer,
     time: Option<&mut MaybeUninit<f64>>,
 ) -> c_int {
-    call(|| producer.with(|field, _| output("time", time, field.next_time()?).map(drop)))
+    call(|| producer.with(|field| output("time", time, field.next_time()?).map(drop)))
 }
 
 /// Ends this field's stream before the task finishes. What was sent stays readable.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_producer_close(producer: couplet_producer) -> c_int {
-    call(|| producer.with(|field, _| field.close()))
+    call(|| producer.with(|field| field.close()))
 }

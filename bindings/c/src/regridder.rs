@@ -7,13 +7,15 @@ use std::{
 };
 
 use couplet::{Error, RegridOptions, Regridder, Result, with_dtype};
+use session::{
+    handles::{Handles, WhenBusy},
+    pointers::{array, array_mut, optional, optional_mut},
+};
 
 use crate::{
-    arguments::{element_type, number, optional, output, pairs},
-    arrays::{array, array_mut},
+    arguments::{element_type, number, output, pairs},
     grid::couplet_grid,
     status::call,
-    table::{Entry, Table},
 };
 
 /// Regrids whole fields from one grid to another, with the kernel that a get uses.
@@ -23,12 +25,7 @@ pub struct couplet_regridder {
     pub id: u64,
 }
 
-static REGRIDDERS: Table<Regridder> = Table::new();
-
-impl Entry for Regridder {
-    const NOUN: &'static str = "regridder";
-    const QUEUES: bool = true;
-}
+static REGRIDDERS: Handles<Regridder> = Handles::new("regridder", WhenBusy::Queue);
 
 /// Regridding in place is an easy mistake to make.
 fn check_apart(source: *const c_void, target: *const c_void) -> Result<()> {
@@ -114,14 +111,9 @@ pub unsafe extern "C" fn couplet_regrid_with(
     let apply = |regridder: &mut Regridder| {
         check_apart(source, target)?;
         // SAFETY: the contract.
-        let (fraction, coverage) = unsafe {
-            let coverage =
-                (!coverage.is_null()).then(|| array_mut("coverage", coverage, target_count));
-            (
-                optional("fraction", fraction, source_count)?,
-                coverage.transpose()?,
-            )
-        };
+        let fraction = unsafe { optional("fraction", fraction, source_count) }?;
+        // SAFETY: the contract.
+        let coverage = unsafe { optional_mut("coverage", coverage, target_count) }?;
         with_dtype!(element_type(source_dtype)?, S => {
             // SAFETY: the contract.
             let source = unsafe { array("source", source.cast::<S>(), source_count) }?;

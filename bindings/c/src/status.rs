@@ -3,10 +3,10 @@
 use std::{
     cell::RefCell,
     ffi::{CString, c_char, c_int},
-    panic::{AssertUnwindSafe, catch_unwind},
 };
 
 use couplet::{Error, ErrorKind, Result, Status};
+use session::{Door, Failure};
 
 use crate::arguments::text;
 
@@ -66,19 +66,15 @@ pub extern "C" fn couplet_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Runs the body of a function that may have nothing to do. No panic gets past it.
+/// Runs the body of a function that may have nothing to do.
 #[inline]
 pub(crate) fn exchange(body: impl FnOnce() -> Result<Status>) -> c_int {
-    match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(Status::Done(()))) => COUPLET_OK,
-        Ok(Ok(Status::NotDue)) => COUPLET_NOT_DUE,
-        Ok(Ok(Status::NoData)) => COUPLET_NO_DATA,
-        Ok(Ok(Status::WouldBlock)) => COUPLET_WOULD_BLOCK,
-        Ok(Err(error)) => fail(code(error.kind()), &error.to_string()),
-        Err(_) => fail(
-            COUPLET_ERROR_INTERNAL,
-            "a fault in Couplet itself; stderr has the details",
-        ),
+    match Door::call(body) {
+        Ok(Status::Done(())) => COUPLET_OK,
+        Ok(Status::NotDue) => COUPLET_NOT_DUE,
+        Ok(Status::NoData) => COUPLET_NO_DATA,
+        Ok(Status::WouldBlock) => COUPLET_WOULD_BLOCK,
+        Err(failure) => fail(failure),
     }
 }
 
@@ -95,9 +91,12 @@ pub(crate) fn c_string(text: impl Into<Vec<u8>>) -> CString {
 }
 
 #[cold]
-fn fail(code: c_int, message: &str) -> c_int {
-    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(message)));
-    code
+fn fail(failure: Failure) -> c_int {
+    let _ = LAST_ERROR.try_with(|last| last.replace(c_string(failure.to_string())));
+    match failure {
+        Failure::Error(error) => code(error.kind()),
+        Failure::Panic => COUPLET_ERROR_INTERNAL,
+    }
 }
 
 fn code(kind: ErrorKind) -> c_int {

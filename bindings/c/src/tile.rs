@@ -6,9 +6,10 @@ use std::{
 };
 
 use couplet::{Error, Result, Tile};
+use session::pointers::optional;
 
 use crate::{
-    arguments::{optional, output, pairs, text},
+    arguments::{output, pairs, text},
     grid::couplet_grid,
     status::call,
 };

@@ -1,9 +1,16 @@
 // Assertions for the test programs in C and C++.
 
+#include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef __cplusplus
+// Every scenario traps floating-point faults, as a model's debug build does.
+int feenableexcept(int faults);
+__attribute__((constructor)) static void trap(void) { feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW); }
+#endif
 
 #define CHECK(condition)                                                          \
     do {                                                                          \

@@ -4,8 +4,9 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use couplet::DType;
+use session::pointers::array;
 
-use crate::{arrays::array, c};
+use crate::c;
 
 type Int = *const c_int;
 type Real = *const f64;

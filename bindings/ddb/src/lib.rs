@@ -10,10 +10,6 @@
 //! is null or valid for the call, a C string ends with a zero byte or at its stated length, and an
 //! array is as long as the arguments, or the registration of its variable, say.
 
-#[expect(unsafe_code, reason = "C passes raw pointers")]
-#[path = "../../c/src/arrays.rs"]
-mod arrays;
-
 mod geometry;
 mod request;
 mod roster;
@@ -25,8 +21,8 @@ mod link;
 mod declare;
 mod meeting;
 
-mod session;
 mod simplified;
+mod task;
 
 /// cbindgen:ignore
 #[expect(unsafe_code, reason = "it calls the C library")]
@@ -40,10 +36,4 @@ mod c;
 #[expect(unsafe_code, reason = "Fortran passes raw pointers")]
 mod fortran;
 
-/// Returns from the function with an error for the caller's mistake, formatted like `format!`.
-macro_rules! refuse {
-    ($($message:tt)*) => {
-        return Err(couplet::Error::invalid(format!($($message)*)))
-    };
-}
-pub(crate) use refuse;
+use numerics::error::refuse;

@@ -1,6 +1,6 @@
 //! What an id stands for once registration has ended, and the calls that exchange it.
 
-use couplet::{Consumer, DType, Element, Producer, Result, Status};
+use couplet::{Consumer, DType, Element, Producer, Result, Status, interop};
 
 use crate::{
     stamps::{Meaning, Stamps},
@@ -33,7 +33,7 @@ impl Sender {
         let next = producer.next_time()?;
         let time = read(&mut self.stamps, producer.name(), stamp, next)?;
         if time > next {
-            producer.pass(time)?;
+            interop::pass_sends(producer, time)?;
         }
         let status = producer.send(time, values)?;
         remark(status, producer.name(), stamp);
@@ -55,7 +55,7 @@ impl Getter {
             next.unwrap_or(0.0),
         )?;
         if next.is_some_and(|next| time > next) {
-            consumer.pass(time)?;
+            interop::pass_gets(consumer, time)?;
         }
         let status = consumer.get(time, values)?;
         remark(status, consumer.name(), stamp);

@@ -5,7 +5,7 @@ use std::path::Path;
 use couplet::{
     Component, Error, ErrorKind, Result, Setup,
     experiment::{Experiment, Kind},
-    launch::ModelTask,
+    interop::ModelTask,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -69,12 +69,10 @@ impl Meeting {
 
     /// Everybody's message by task id, or the errors of those that have none.
     pub fn gather<T: Serialize + DeserializeOwned>(&mut self, mine: Result<&T>) -> Result<Vec<T>> {
-        let garbled = |cause| Error::io("pass a registration between tasks", cause);
-        let mine = postcard::to_stdvec(&mine).map_err(garbled)?;
-        let among = Vec::from_iter(self.among.iter().map(String::as_str));
+        let all = session::gather::<Result<T>>(&mut self.component, &self.among, &mine)?;
         let (mut messages, mut faults) = (Vec::new(), Vec::new());
-        for (tid, bytes) in self.component.all_gather(&among, &mine)?.iter().enumerate() {
-            match postcard::from_bytes::<Result<T>>(bytes).map_err(garbled)? {
+        for (tid, outcome) in all.into_iter().enumerate() {
+            match outcome {
                 Ok(message) => messages.push(message),
                 Err(fault) => faults.push(format!("task {tid}: {fault}")),
             }

@@ -4,20 +4,20 @@ use std::{
     ffi::{c_int, c_void},
     fs::File,
     os::fd::AsRawFd,
-    panic::{AssertUnwindSafe, catch_unwind},
     ptr::null_mut,
 };
 
 use couplet::{Error, Result};
-use parking_lot::Mutex;
+use session::{Door, OnePerProcess};
 
 use crate::{
-    session::Session,
     simplified::Simplified,
+    task::Session,
     trace::{Level, trace},
 };
 
-static STATE: Mutex<Option<State>> = Mutex::new(None);
+// SAFETY: all of the core's handles, and so all their `Rc`s, are in this value.
+static STATE: OnePerProcess<State> = unsafe { OnePerProcess::new() };
 
 pub struct State {
     pub session: Session,
@@ -26,17 +26,13 @@ pub struct State {
     pid: u32,
 }
 
-// SAFETY: the core's handles are not `Send` because they share `Rc`s and cells. All that share them
-// are in this one value, which a lock guards.
-unsafe impl Send for State {}
-
 unsafe extern "C" {
     /// The GNU C library's `atexit` with the exit status.
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
-impl State {
-    fn new() -> Self {
+impl Default for State {
+    fn default() -> Self {
         // SAFETY: the handler is a static function of a library that is never unloaded.
         unsafe { on_exit(exit, null_mut()) };
         Self {
@@ -59,18 +55,17 @@ extern "C" fn exit(status: c_int, _: *mut c_void) {
 #[inline]
 pub fn enter<T>(name: &str, body: impl FnOnce(&mut State) -> Result<T>) -> Option<T> {
     guard(name, || {
-        let busy = || Error::invalid("another call is under way; call from one thread at a time");
-        let mut state = STATE.try_lock().ok_or_else(busy)?;
-        let state = state.get_or_insert_with(State::new);
-        body(state).inspect_err(|error| state.last_error = Some(error.clone().context(name)))
+        STATE.with(|state| {
+            body(state).inspect_err(|error| state.last_error = Some(error.clone().context(name)))
+        })
     })
 }
 
-/// Runs the body of the entry point `name`, and prints its error. No panic gets past it.
+/// Runs the body of the entry point `name`, and prints its error.
 #[inline]
 pub fn guard<T>(name: &str, body: impl FnOnce() -> Result<T>) -> Option<T> {
     trace(Level::Flow, format_args!("entering {name}"));
-    let outcome = catch_unwind(AssertUnwindSafe(body)).ok()?;
+    let outcome = Door::call(body);
     if let Err(error) = &outcome {
         trace(Level::Error, format_args!("{name}: {error}"));
     }

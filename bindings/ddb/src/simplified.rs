@@ -4,14 +4,14 @@
 
 use std::{collections::BTreeMap, ffi::c_int, sync::Arc};
 
-use couplet::{Error, Result, launch::model_task};
+use couplet::{Error, Result, interop::model_task};
 
 use crate::{
     geometry::{Geometry, Ticks},
     refuse,
     request::{Request, Variable, Window},
     roster::{Broker, Model, task_ids},
-    session::{Phase, Session},
+    task::{Phase, Session},
 };
 
 /// The name of the coordinates on which a model produces.

@@ -27,7 +27,7 @@ pub fn set_level(level: c_int) {
 #[inline]
 pub fn trace(level: Level, message: impl Display) {
     if level as c_int <= LEVEL.load(Relaxed) {
-        let task = couplet::launch::model_task().map(|task| format!(" task {}", task.id));
+        let task = couplet::interop::model_task().map(|task| format!(" task {}", task.id));
         let line = format!("couplet-ddb{}: {message}\n", task.unwrap_or_default());
         let _ = std::io::stderr().write_all(line.as_bytes());
     }

@@ -9,7 +9,7 @@ fn bench_with(sources: &[&str]) -> Bench {
     let bench = Bench::new();
     for source in sources {
         let compiler = if source.ends_with(".f") {
-            "gfortran -std=legacy"
+            "gfortran -std=legacy -ffpe-trap=invalid,zero,overflow"
         } else {
             CC
         };

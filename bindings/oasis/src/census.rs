@@ -6,11 +6,12 @@ use std::{
     rc::Rc,
 };
 
-use couplet::{Component, Error, Result};
+use couplet::{Component, Result};
 use couplet_namcouple::Namcouple;
 use serde::{Deserialize, Serialize};
+use session::overlaps::{Ownership, cover};
 
-use crate::partition::{self, Ownership, Partition};
+use crate::partition::Partition;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Direction {
@@ -43,8 +44,12 @@ pub struct Definitions {
     pub has_faults: bool,
 }
 
-/// A task, by its place in the census, and one of its partitions.
-type Holder = (usize, usize);
+/// A task, by its place in the census, and the index of one of its partitions.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Holder {
+    task: usize,
+    partition: usize,
+}
 
 pub struct Census {
     /// By component, and then by rank.
@@ -70,13 +75,8 @@ pub struct Party<'a> {
 
 impl Census {
     /// Waits for all tasks of the `components`.
-    pub fn take(task: &mut Component, components: &[&str], own: &Definitions) -> Result<Self> {
-        let garbled = |cause| Error::io("share the definitions", cause);
-        let messages = task.all_gather(components, &postcard::to_stdvec(own).map_err(garbled)?)?;
-        let tasks = messages
-            .iter()
-            .map(|it| postcard::from_bytes(it).map_err(garbled));
-        let tasks: Vec<Definitions> = tasks.collect::<Result<_>>()?;
+    pub fn take(task: &mut Component, components: &[String], own: &Definitions) -> Result<Self> {
+        let tasks: Vec<Definitions> = session::gather(task, components, own)?;
         let mut definers = BTreeMap::<_, Vec<_>>::new();
         for (task, definitions) in tasks.iter().enumerate() {
             for (index, variable) in definitions.variables.iter().enumerate() {
@@ -132,7 +132,8 @@ impl Census {
             components.insert(&*definitions.component);
             bundles.insert(variable.bundle);
             sizes.extend(partition.grid_size);
-            holders.push((task, variable.partition));
+            let partition = variable.partition;
+            holders.push(Holder { task, partition });
         }
         if components.len() > 1 {
             refuse!("several components define {field:?} as {keyword}: {components:?}");
@@ -183,8 +184,8 @@ impl Census {
 }
 
 impl Party<'_> {
-    fn partition(&self, &(task, index): &Holder) -> &Partition {
-        &self.census.tasks[task].partitions[index]
+    fn partition(&self, holder: &Holder) -> &Partition {
+        &self.census.tasks[holder.task].partitions[holder.partition]
     }
 
     fn partitions(&self) -> impl Iterator<Item = &Partition> {
@@ -198,7 +199,9 @@ impl Party<'_> {
 
     /// This task's place among them, if it is one.
     pub fn place(&self) -> Option<usize> {
-        self.holders.iter().position(|it| it.0 == self.census.own)
+        self.holders
+            .iter()
+            .position(|it| it.task == self.census.own)
     }
 
     /// One past the highest cell that a task has.
@@ -207,7 +210,7 @@ impl Party<'_> {
     }
 
     pub fn covers(&self, size: usize) -> bool {
-        partition::cover(self.partitions(), size)
+        cover(self.partitions().flat_map(|it| &it.stretches), size)
     }
 
     /// This task's cells, if it has any.
@@ -215,8 +218,11 @@ impl Party<'_> {
         let holders = &self.holders[self.place()?..];
         let mut known = self.census.ownerships.borrow_mut();
         let ownership = known.entry(holders.to_vec()).or_insert_with(|| {
-            let higher = holders[1..].iter().map(|holder| self.partition(holder));
-            Rc::new(Ownership::new(self.partition(&holders[0]), higher))
+            let cells = self.partition(&holders[0]).cells().collect();
+            let higher = holders[1..]
+                .iter()
+                .flat_map(|it| &self.partition(it).stretches);
+            Rc::new(Ownership::new(cells, higher))
         });
         Some(ownership.clone())
     }

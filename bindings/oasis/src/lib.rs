@@ -5,12 +5,8 @@
 //! OASIS never learns a model's time step, so puts are reduced here and sent for the time that they
 //! serve. The core is asked for no lag and no time filter.
 
-/// Returns from the function with an error, formatted like `format!`.
-macro_rules! refuse {
-    ($($message:tt)*) => {
-        return Err(couplet::Error::invalid(format!($($message)*)))
-    };
-}
+#[macro_use(refuse)]
+extern crate numerics;
 
 mod partition;
 
@@ -22,7 +18,7 @@ mod route;
 
 mod exchange;
 
-mod session;
+mod task;
 
 #[allow(unsafe_code, reason = "Fortran passes pointers")]
 pub mod calls;

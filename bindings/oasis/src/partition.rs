@@ -2,17 +2,24 @@
 
 use std::ops::Range;
 
-use couplet::{Grid, Result, Tile};
+use couplet::Result;
 use serde::{Deserialize, Serialize};
 
 /// OASIS counts cells in 4-byte integers.
 const MAX_CELLS: i64 = i32::MAX as i64;
 
+/// The kinds of partition.
+const SERIAL: i64 = 0;
+const APPLE: i64 = 1;
+const BOX: i64 = 2;
+const ORANGE: i64 = 3;
+const POINTS: i64 = 4;
+
 /// What a task gives to `oasis_def_partition`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Partition {
     /// Stretches of cells, counted from 0, in the order of the task's arrays. None is empty.
-    stretches: Vec<Range<usize>>,
+    pub stretches: Vec<Range<usize>>,
     /// `ig_size`
     pub grid_size: Option<usize>,
 }
@@ -30,17 +37,17 @@ impl Partition {
             grid_size: usize::try_from(grid_size).ok().filter(|&size| size > 0),
         };
         match at(0)? {
-            0 => partition.push(0, at(2)?)?,
-            1 => partition.push(at(1)?, at(2)?)?,
-            2 => {
+            SERIAL => partition.push(0, at(2)?)?,
+            APPLE => partition.push(at(1)?, at(2)?)?,
+            BOX => {
                 let (offset, nx, ny, row) = (at(1)?, at(2)?, at(3)?, at(4)?);
                 if nx > row {
                     refuse!("the box has {nx} columns, but the grid has only {row}");
                 }
                 (0..ny * nx.min(1)).try_for_each(|y| partition.push(offset + y * row, nx))?;
             }
-            3 => (1..=at(1)?).try_for_each(|k| partition.push(at(2 * k)?, at(2 * k + 1)?))?,
-            4 => (0..at(1)?).try_for_each(|k| partition.push(at(2 + k)? - 1, 1))?,
+            ORANGE => (1..=at(1)?).try_for_each(|k| partition.push(at(2 * k)?, at(2 * k + 1)?))?,
+            POINTS => (0..at(1)?).try_for_each(|k| partition.push(at(2 + k)? - 1, 1))?,
             kind => refuse!(
                 "ig_paral(1) is {kind}, not 0 (serial), 1 (apple), 2 (box), 3 (orange) or 4 (points)"
             ),
@@ -75,60 +82,4 @@ impl Partition {
     pub fn end(&self) -> usize {
         self.stretches.iter().map(|it| it.end).max().unwrap_or(0)
     }
-}
-
-/// A task's cells, and those of them for which it speaks: where tasks overlap, the higher rank does.
-pub struct Ownership {
-    /// The cell of each element of the task's arrays.
-    pub cells: Vec<usize>,
-    /// The same, with [`Tile::HOLE`] for those that a higher rank or a later element has too.
-    pub owned: Vec<usize>,
-    pub has_holes: bool,
-}
-
-impl Ownership {
-    pub fn new<'a>(own: &Partition, higher: impl Iterator<Item = &'a Partition>) -> Self {
-        let cells = Vec::from_iter(own.cells());
-        let (start, end) = (cells.iter().copied().min().unwrap_or(0), own.end());
-        let mut taken = vec![false; end - start];
-        for stretch in higher.flat_map(|other| &other.stretches) {
-            let [from, to] = [stretch.start, stretch.end].map(|it| it.clamp(start, end) - start);
-            taken[from..to].fill(true);
-        }
-        let mut owned = cells.clone();
-        for cell in owned.iter_mut().rev() {
-            if std::mem::replace(&mut taken[*cell - start], true) {
-                *cell = Tile::HOLE;
-            }
-        }
-        let has_holes = owned.contains(&Tile::HOLE);
-        Self {
-            cells,
-            owned,
-            has_holes,
-        }
-    }
-}
-
-/// Whether each of so many cells is in one of the partitions.
-pub fn cover<'a>(partitions: impl Iterator<Item = &'a Partition>, size: usize) -> bool {
-    let mut stretches = Vec::from_iter(partitions.flat_map(|it| &it.stretches));
-    stretches.sort_unstable_by_key(|it| it.start);
-    let extend = |end: usize, next: &Range<usize>| (next.start <= end).then(|| end.max(next.end));
-    stretches.into_iter().try_fold(0, extend) == Some(size)
-}
-
-/// The tile of these cells: a rectangle if they form one, since that is the quickest to copy.
-pub fn tile(cells: &[usize], grid: &Grid) -> Tile {
-    let nx = grid.shape()[2];
-    if let (Some(&first), Some(&last)) = (cells.first(), cells.last())
-        && first.max(last) != Tile::HOLE
-    {
-        let (x, y) = (first % nx..last % nx + 1, first / nx..last / nx + 1);
-        let rectangle = y.clone().flat_map(|y| x.clone().map(move |x| y * nx + x));
-        if rectangle.eq(cells.iter().copied()) {
-            return Tile::new(x, y);
-        }
-    }
-    Tile::indices(cells)
 }

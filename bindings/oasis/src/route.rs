@@ -8,7 +8,7 @@ use numerics::cf::WeightColumn;
 
 use crate::{
     census::Party,
-    files::{GridFiles, Input},
+    files::{GridFiles, Input, is_there},
 };
 
 /// The most weights of a link: one for the field, and one for each of `fld2` to `fld5`.
@@ -57,7 +57,12 @@ impl Router {
             );
         }
         let files = entry.weight_files();
-        let found = files.iter().find(|file| Path::new(file).exists());
+        let mut found = None;
+        for file in &files {
+            if found.is_none() && is_there(file)? {
+                found = Some(file);
+            }
+        }
         let mut route = match (found, entry.interpolation, &entry.mapping) {
             (None, Some(method), _) => self.interpolated(entry, ends, method).map_err(|error| {
                 error.context(format_args!(
@@ -231,13 +236,12 @@ fn multiplied(
         }
     };
     let column = |index| {
-        let mut options = Consume::new().weights(path);
-        options.bare = Some(WeightColumn {
+        let column = WeightColumn {
             index,
             cells,
             skip_bad_links: namcouple.skip_bad_links,
-        });
-        options
+        };
+        couplet::interop::product_with(Path::new(path), column)
     };
     let shapes = [
         file_shape(&entry.source, cells[0]),

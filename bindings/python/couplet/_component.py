@@ -117,9 +117,10 @@ class Component:
         }
         self._task = task = _core.Task(name, seat, as_text(options))
         self._process, self._left = os.getpid(), False
-        self.name, self.rank, self.tasks = task.name, task.rank, task.tasks
-        self.start_time, self.end_time = task.start_time, task.end_time
-        self.calendar, self.restart_dir = task.calendar, task.restart_dir
+        facts = task.facts
+        self.name, self.rank, self.tasks = facts.name, facts.rank, facts.tasks
+        self.start_time, self.end_time = facts.start_time, facts.end_time
+        self.calendar, self.restart_dir = task.calendar, facts.restart_dir
         self.budgets = []
 
     def produce(

@@ -53,9 +53,9 @@ class Producer:
         self._number, shapes, self.dtype, self._missing, self._has_fraction = declared
         self.shape, self.slot_shape = (grid._shaped(s, tile.cells is not None) for s in shapes)
         self.name, self._task = name, task
-        self._who = f'{task.name}[{task.rank}] cannot send "{name}"'
+        self._who = f'{_who(task)} cannot send "{name}"'
         self._array = f"{self._who}: the array"
-        self._in_order = _sorter(f'{task.name}[{task.rank}] sends "{name}"', grid, tile)
+        self._in_order = _sorter(f'{_who(task)} sends "{name}"', grid, tile)
 
     def send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None = None) -> bool:
         """Sends the field if it is due at `t`, and tells whether it was.
@@ -139,7 +139,7 @@ class Consumer:
         self._has_halo = any(tile._halo)
         self._interior = tile.interior if self._has_halo else ...
         self._dtype: np.dtype[Any] | None = None
-        self._who = f'{task.name}[{task.rank}] cannot get "{name}"'
+        self._who = f'{_who(task)} cannot get "{name}"'
         self._out = f"{self._who}: `out`"
 
     def get(
@@ -254,6 +254,10 @@ def _borrow(lend: Any, request: tuple[Any, ...], shape: Shape, both: bool = Fals
         for array in (*flat, *arrays):
             array.flags.writeable = False
         loan.end(complete)
+
+
+def _who(task: _core.Task) -> str:
+    return f"{task.facts.name}[{task.facts.rank}]"
 
 
 def _sorter(who: str, grid: Grid, tile: Tile) -> Callable[[Any], Any]:

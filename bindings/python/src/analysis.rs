@@ -6,6 +6,7 @@ use couplet::{
 };
 use numpy::prelude::*;
 use pyo3::prelude::*;
+use session::Door;
 
 use crate::{
     array::{self, Array, Input, Output},
@@ -56,6 +57,7 @@ fn analyse(
     out: &Array<'_>,
     threads: usize,
 ) -> Result<()> {
+    let _door = Door::enter();
     let operation: Operation = operation.parse()?;
     with_real!(out, T => detached::<T>(&fields, out, |fields, out| {
         Analysis::new(operation, &grid.0, None, threads)?.apply(fields, out)
@@ -71,6 +73,7 @@ fn reduce(
     out: &Array<'_>,
     threads: usize,
 ) -> Result<()> {
+    let _door = Door::enter();
     let operation: Operation = operation.parse()?;
     with_real!(out, T => detached::<T>(&[values], out, |fields, out| {
         analysis::reduce(operation, fields[0], shape, out, threads)
@@ -80,6 +83,7 @@ fn reduce(
 /// The flat index of the greatest or the least element.
 #[pyfunction]
 fn locate(operation: &str, values: &Array<'_>, threads: usize) -> Result<Option<usize>> {
+    let _door = Door::enter();
     let (operation, py): (Operation, _) = (operation.parse()?, values.py());
     with_real!(values, T => {
         let values = Input::<T>::new(values)?;

@@ -12,6 +12,7 @@ use numerics::{
 };
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::{IntoPyObjectExt, prelude::*, types::PyDict};
+use session::Door;
 
 use crate::{error::Result, grid::Grid};
 
@@ -51,7 +52,7 @@ impl Storage for Callback {
             }
             Ok(())
         };
-        Python::attach(copy).map_err(|cause| Error::invalid(cause.to_string()))
+        Door::call_back(|| Python::attach(copy)).map_err(|cause| Error::invalid(cause.to_string()))
     }
 }
 
@@ -76,6 +77,7 @@ impl Dataset {
         overall: Given,
         read: Py<PyAny>,
     ) -> Self {
+        let _door = Door::enter();
         let array = |(path, dimensions, given): (String, Dimensions, Given)| Array {
             path,
             dimensions: dimensions
@@ -85,53 +87,52 @@ impl Dataset {
             dtype: Some(DType::F64),
             attributes: attributes(given),
         };
-        let (arrays, storage) = (
-            arrays.into_iter().map(array).collect(),
-            Box::new(Callback(read)),
-        );
-        Self(cf::File::new(dataset::Dataset::new(
-            shown,
-            arrays,
-            attributes(overall),
-            storage,
-        )))
+        let (arrays, overall) = (arrays.into_iter().map(array).collect(), attributes(overall));
+        let dataset = dataset::Dataset::new(shown, arrays, overall, Box::new(Callback(read)));
+        Self(cf::File::new(dataset))
     }
 
     /// Through the NetCDF library.
     #[staticmethod]
     fn open(path: PathBuf) -> Result<Self> {
+        let _door = Door::enter();
         Ok(Self(cf::File::open(path)?))
     }
 
     /// If the file is one of CDO's grid descriptions.
     #[staticmethod]
     fn described(path: PathBuf) -> Result<Option<Self>> {
+        let _door = Door::enter();
         Ok(cf::described(&path)?.map(Self))
     }
 
     /// The variables that are no coordinates, bounds or parts of a grid.
     fn data(&self) -> Vec<&str> {
+        let _door = Door::enter();
         self.0.others(&[])
     }
 
     fn grid_parts(&self) -> Vec<&str> {
+        let _door = Door::enter();
         Vec::from_iter(self.0.grid_parts())
     }
 
     fn grid_vectors(&self, names: Vec<String>) -> Vec<[String; 2]> {
+        let _door = Door::enter();
         let names = Vec::from_iter(names.iter().map(String::as_str));
-        Vec::from_iter(
-            self.0
-                .grid_vectors(&names)
-                .iter()
-                .map(|pair| pair.map(String::from)),
-        )
+        let pairs = self.0.grid_vectors(&names);
+        Vec::from_iter(pairs.iter().map(|pair| pair.map(String::from)))
     }
 
     /// The grid of a variable, or without a name the one that the dataset stands for.
     fn grid(&self, name: Option<&str>) -> Result<Found> {
+        let _door = Door::enter();
         let variable = self.variable(name)?;
-        let reader = self.0.stack_reader(&variable.name).ok();
+        let reader = match self.0.stack_reader(&variable.name) {
+            // A grid may come without a variable to read.
+            Err(error) if error.kind() == numerics::ErrorKind::Invalid => None,
+            reader => Some(reader?),
+        };
         let horizontal = reader.iter().flat_map(cf::Reader::horizontal_dimensions);
         Ok((
             Grid(variable.grid.clone()),
@@ -147,11 +148,9 @@ impl Dataset {
         target: &Self,
         theirs: Option<&str>,
     ) -> Result<Grid> {
-        Ok(Grid(
-            self.variable(name)?
-                .on_levels_of(&target.variable(theirs)?)?
-                .grid,
-        ))
+        let _door = Door::enter();
+        let (ours, theirs) = (self.variable(name)?, target.variable(theirs)?);
+        Ok(Grid(ours.on_levels_of(&theirs)?.grid))
     }
 
     /// `window` has the first and the last row and column but one.
@@ -162,15 +161,11 @@ impl Dataset {
         grid: &Grid,
         window: [[usize; 2]; 2],
     ) -> Result<Option<Arranged<'py>>> {
-        let found = self
-            .0
-            .arrangement(name, &grid.0, window.map(|[start, end]| start..end))?;
-        Ok(found.map(|it| {
-            (
-                it.dimensions,
-                it.fits,
-                it.order.map(|order| PyArray1::from_vec(py, order)),
-            )
+        let _door = Door::enter();
+        let window = window.map(|[start, end]| start..end);
+        Ok(self.0.arrangement(name, &grid.0, window)?.map(|it| {
+            let order = it.order.map(|order| PyArray1::from_vec(py, order));
+            (it.dimensions, it.fits, order)
         }))
     }
 }
@@ -195,6 +190,7 @@ fn treatment<'py>(
     method: Option<&str>,
     from_file: bool,
 ) -> Result<Bound<'py, PyDict>> {
+    let _door = Door::enter();
     let (attributes, method) = (
         attributes(given),
         method.map(str::parse::<Method>).transpose()?,
@@ -204,16 +200,10 @@ fn treatment<'py>(
     found.set_item("method", treatment.method.to_string())?;
     found.set_item("by_area", treatment.by_area)?;
     found.set_item("note", treatment.note)?;
-    found.set_item(
-        "follows_grid",
-        attributes
-            .text("standard_name")
-            .is_some_and(meaning::follows_grid),
-    )?;
-    found.set_item(
-        "valid",
-        cf::valid_values(dtype.parse().unwrap_or(DType::F64), &attributes)?,
-    )?;
+    let name = attributes.text("standard_name");
+    found.set_item("follows_grid", name.is_some_and(meaning::follows_grid))?;
+    let dtype = dtype.parse().unwrap_or(DType::F64);
+    found.set_item("valid", cf::valid_values(dtype, &attributes)?)?;
     found.set_item("kept", Vec::from_iter(kept.iter().map(|it| it.0)))?;
     Ok(found)
 }
@@ -234,13 +224,8 @@ pub fn to_python(py: Python<'_>, contents: Contents) -> PyResult<Bound<'_, PyAny
     for (array, values) in contents.arrays {
         let dimensions = Vec::from_iter(array.dimensions.into_iter().map(|it| (it.name, it.len)));
         let dtype = crate::array::to_numpy(py, array.dtype.unwrap_or(DType::F64));
-        arrays.push((
-            array.path,
-            dimensions,
-            dtype,
-            plain(&array.attributes)?,
-            PyArray1::from_vec(py, values),
-        ));
+        let (attributes, values) = (plain(&array.attributes)?, PyArray1::from_vec(py, values));
+        arrays.push((array.path, dimensions, dtype, attributes, values));
     }
     (plain(&contents.attributes)?, arrays).into_bound_py_any(py)
 }
@@ -248,6 +233,7 @@ pub fn to_python(py: Python<'_>, contents: Contents) -> PyResult<Bound<'_, PyAny
 /// The coordinates that a file has for one level of this grid, and last a field on it.
 #[pyfunction]
 fn coordinates<'py>(py: Python<'py>, grid: &Grid) -> Result<Bound<'py, PyAny>> {
+    let _door = Door::enter();
     let field = cf::Variable::new("field", grid.0.columns(), DType::F64);
     Ok(to_python(py, cf::grid_contents(&field)?)?)
 }
@@ -255,11 +241,13 @@ fn coordinates<'py>(py: Python<'py>, grid: &Grid) -> Result<Bound<'py, PyAny>> {
 /// One level of a grid, with its mask unless that differs between levels.
 #[pyfunction]
 fn columns(grid: &Grid) -> Grid {
+    let _door = Door::enter();
     Grid(grid.0.columns())
 }
 
 #[pyfunction]
 fn areas<'py>(py: Python<'py>, grid: &Grid) -> Bound<'py, PyArray1<f64>> {
+    let _door = Door::enter();
     PyArray1::from_vec(py, grid.0.areas())
 }
 
@@ -270,6 +258,7 @@ fn has_angles(grid: &Grid) -> bool {
 
 #[pyfunction]
 fn is_grid_name(text: &str) -> bool {
+    let _door = Door::enter();
     couplet::Grid::is_name(text)
 }
 

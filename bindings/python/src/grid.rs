@@ -3,6 +3,7 @@
 use couplet::{Error, GridSize};
 use numpy::PyArray1;
 use pyo3::prelude::*;
+use session::Door;
 
 use crate::{
     array::{Array, Input},
@@ -11,8 +12,7 @@ use crate::{
 
 type Flat<'py, T = f64> = Bound<'py, PyArray1<T>>;
 
-#[pyclass(frozen, eq, module = "couplet._core")]
-#[derive(PartialEq)]
+#[pyclass(frozen, module = "couplet._core")]
 pub struct Grid(pub couplet::Grid);
 
 fn size(rows: Option<usize>, columns: usize) -> GridSize {
@@ -30,16 +30,19 @@ impl Grid {
     /// From what `to_bytes` gave.
     #[new]
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let _door = Door::enter();
         let grid = postcard::from_bytes(bytes).map_err(|cause| Error::io("load a grid", cause));
         Ok(Self(grid?))
     }
 
     fn to_bytes(&self) -> Result<Vec<u8>> {
+        let _door = Door::enter();
         Ok(postcard::to_stdvec(&self.0).map_err(|cause| Error::io("save a grid", cause))?)
     }
 
     #[staticmethod]
     fn named(name: &str) -> Result<Self> {
+        let _door = Door::enter();
         Ok(Self(couplet::Grid::named(name)?))
     }
 
@@ -51,16 +54,13 @@ impl Grid {
         x_bounds: Option<Vec<f64>>,
         y_bounds: Option<Vec<f64>>,
     ) -> Result<Self> {
+        let _door = Door::enter();
         let build = match lonlat {
             true => couplet::Grid::lonlat_with_bounds,
             false => couplet::Grid::plane_with_bounds,
         };
-        Ok(Self(build(
-            &x,
-            &y,
-            x_bounds.as_deref(),
-            y_bounds.as_deref(),
-        )?))
+        let grid = build(&x, &y, x_bounds.as_deref(), y_bounds.as_deref());
+        Ok(Self(grid?))
     }
 
     #[staticmethod]
@@ -69,6 +69,7 @@ impl Grid {
         centres: [Vec<f64>; 2],
         corners: Option<[Vec<f64>; 2]>,
     ) -> Result<Self> {
+        let _door = Door::enter();
         let ([ny, nx], [lon, lat]) = (shape, &centres);
         Ok(Self(match &corners {
             Some([lons, lats]) => {
@@ -81,6 +82,7 @@ impl Grid {
     /// Without corners, points.
     #[staticmethod]
     fn unstructured(centres: [Vec<f64>; 2], corners: Option<[Vec<f64>; 2]>) -> Result<Self> {
+        let _door = Door::enter();
         let [lon, lat] = &centres;
         Ok(Self(match &corners {
             Some([lons, lats]) => couplet::Grid::unstructured(lon, lat, lons, lats)?,
@@ -90,6 +92,7 @@ impl Grid {
 
     #[staticmethod]
     fn indexed(rows: Option<usize>, columns: usize) -> Result<Self> {
+        let _door = Door::enter();
         Ok(Self(couplet::Grid::indexed(size(rows, columns))?))
     }
 
@@ -101,34 +104,33 @@ impl Grid {
         cells: &Array<'_>,
         places: [Array<'_>; 4],
     ) -> Result<Self> {
+        let _door = Door::enter();
         let [a, b, c, d] = places.each_ref().map(Input::<f64>::new);
         let places = [a?, b?, c?, d?];
         let [lon, lat, lons, lats] = places.each_ref().map(Input::slice);
         let (size, cells) = (size(rows, columns), cell_list(cells)?);
-        Ok(Self(couplet::Grid::part(
-            size, &cells, lon, lat, lons, lats,
-        )?))
+        let grid = couplet::Grid::part(size, &cells, lon, lat, lons, lats);
+        Ok(Self(grid?))
     }
 
     /// The cells of a part.
     #[getter]
     fn cells<'py>(&self, py: Python<'py>) -> Option<Flat<'py, i64>> {
         let tile = couplet::Tile::whole(&self.0);
-        Some(PyArray1::from_iter(
-            py,
-            tile.cell_indices()?.iter().map(|&cell| cell as i64),
-        ))
+        let cells = tile.cell_indices()?.iter().map(|&cell| cell as i64);
+        Some(PyArray1::from_iter(py, cells))
     }
 
     #[staticmethod]
     fn rotated(rlon: Vec<f64>, rlat: Vec<f64>, pole: [f64; 2]) -> Result<Self> {
-        Ok(Self(couplet::Grid::rotated(
-            &rlon, &rlat, pole[0], pole[1],
-        )?))
+        let _door = Door::enter();
+        let grid = couplet::Grid::rotated(&rlon, &rlat, pole[0], pole[1]);
+        Ok(Self(grid?))
     }
 
     /// Without angles, those of the rows.
     fn with_angles(&self, angles: Option<Vec<f64>>) -> Result<Self> {
+        let _door = Door::enter();
         Ok(Self(match angles {
             Some(angles) => self.0.clone().with_angles(&angles)?,
             None => self.0.clone().with_angles_of_rows()?,
@@ -142,27 +144,30 @@ impl Grid {
 
     #[getter]
     fn centres<'py>(&self, py: Python<'py>) -> Option<[Flat<'py>; 2]> {
+        let _door = Door::enter();
         Some(self.0.centres()?.map(|list| PyArray1::from_slice(py, list)))
     }
 
     fn with_periods(&self, x: Option<f64>, y: Option<f64>) -> Result<Self> {
-        let grid = x
-            .into_iter()
-            .try_fold(self.0.clone(), couplet::Grid::with_x_period)?;
-        Ok(Self(
-            y.into_iter().try_fold(grid, couplet::Grid::with_y_period)?,
-        ))
+        let _door = Door::enter();
+        let mut grid = self.0.clone();
+        grid = x.into_iter().try_fold(grid, couplet::Grid::with_x_period)?;
+        grid = y.into_iter().try_fold(grid, couplet::Grid::with_y_period)?;
+        Ok(Self(grid))
     }
 
     fn with_levels(&self, levels: Vec<f64>) -> Result<Self> {
+        let _door = Door::enter();
         Ok(Self(self.0.clone().with_levels(&levels)?))
     }
 
     fn with_level_bounds(&self, bounds: Vec<f64>) -> Result<Self> {
+        let _door = Door::enter();
         Ok(Self(self.0.clone().with_level_bounds(&bounds)?))
     }
 
     fn with_mask(&self, mask: Option<&Array<'_>>) -> Result<Self> {
+        let _door = Door::enter();
         Ok(Self(match mask {
             Some(mask) => self.0.clone().with_mask(Input::new(mask)?.slice())?,
             None => self.0.clone().without_mask(),
@@ -192,6 +197,7 @@ impl Grid {
 
     #[getter]
     fn periods(&self) -> (Option<f64>, Option<f64>) {
+        let _door = Door::enter();
         (self.0.x_period(), self.0.y_period())
     }
 
@@ -222,10 +228,8 @@ impl Grid {
 
     #[getter]
     fn level_bounds<'py>(&self, py: Python<'py>) -> Option<Flat<'py>> {
-        Some(PyArray1::from_slice(
-            py,
-            self.0.level_bounds()?.as_flattened(),
-        ))
+        let bounds = self.0.level_bounds()?.as_flattened();
+        Some(PyArray1::from_slice(py, bounds))
     }
 
     #[getter]
@@ -233,7 +237,13 @@ impl Grid {
         Some(PyArray1::from_slice(py, self.0.mask()?))
     }
 
+    fn __eq__(&self, other: &Self) -> bool {
+        let _door = Door::enter();
+        self.0 == other.0
+    }
+
     fn __str__(&self) -> String {
+        let _door = Door::enter();
         self.0.to_string()
     }
 }

@@ -2,12 +2,14 @@
 
 use couplet::observe::Observer;
 use pyo3::prelude::*;
+use session::Door;
 
 use crate::error::Result;
 
 /// The model time of the component that is furthest behind; `None` unless the run has started.
 #[pyfunction]
 fn run_time(py: Python<'_>, run: &str) -> Result<Option<f64>> {
+    let _door = Door::enter();
     let snapshot = py.detach(|| Observer::find(run)?.map(|it| it.snapshot()).transpose())?;
     Ok(snapshot.and_then(|snapshot| {
         let times = snapshot.components.iter().filter_map(|it| it.time());
@@ -17,6 +19,7 @@ fn run_time(py: Python<'_>, run: &str) -> Result<Option<f64>> {
 
 #[pyfunction]
 fn stop_run(py: Python<'_>, run: &str) -> Result<()> {
+    let _door = Door::enter();
     Ok(py.detach(|| couplet::launch::stop(run))?)
 }
 

@@ -2,6 +2,8 @@
 //!
 //! It takes flat, C-ordered arrays and options as text. Shapes, masks and conversions are the business
 //! of the Python files beside it, and all other checks that of the library.
+//!
+//! Every function that computes with floats begins with `Door::enter`.
 
 mod analysis;
 mod array;
@@ -13,7 +15,7 @@ mod loan;
 mod peek;
 mod pool;
 mod regridder;
-mod session;
+mod shared;
 mod task;
 
 #[pyo3::pymodule]
@@ -23,7 +25,7 @@ mod _core {
         grid::{Grid, Tile},
         loan::Loan,
         regridder::{Regridder, missing_value},
-        task::Task,
+        task::{Task, TaskFacts},
     };
 
     #[pymodule_export]

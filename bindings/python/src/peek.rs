@@ -8,6 +8,7 @@ use couplet::{
 };
 use numpy::PyArray1;
 use pyo3::{prelude::*, types::PyDict};
+use session::Door;
 
 use crate::{error::Result, grid::Grid};
 
@@ -22,6 +23,7 @@ fn peek<'py>(
     source: Option<&str>,
     timeout: Option<f64>,
 ) -> Result<Bound<'py, PyDict>> {
+    let _door = Door::enter();
     let patience = timeout.map(|timeout| {
         Duration::try_from_secs_f64(timeout)
             .map_err(|_| Error::invalid(format!("`timeout` must be 0 s or more, not {timeout}")))
@@ -30,10 +32,8 @@ fn peek<'py>(
     let (mut raised, mut turn) = (None, Instant::now());
     let mut interrupted = || {
         if raised.is_none() && turn.elapsed() >= TURN {
-            (raised, turn) = (
-                Python::attach(|py| py.check_signals().err()),
-                Instant::now(),
-            );
+            raised = Door::call_back(|| Python::attach(|py| py.check_signals().err()));
+            turn = Instant::now();
         }
         raised.is_some()
     };
@@ -53,10 +53,8 @@ fn describe(py: Python<'_>, sample: Sample) -> PyResult<Bound<'_, PyDict>> {
     let date = sample.origin.map(|it| it.date_at(sample.time).to_string());
     let (filter, window) = sample.reduction.unzip();
     fields.set_item("values", PyArray1::from_vec(py, sample.values))?;
-    fields.set_item(
-        "fraction",
-        sample.fraction.map(|it| PyArray1::from_vec(py, it)),
-    )?;
+    let fraction = sample.fraction.map(|it| PyArray1::from_vec(py, it));
+    fields.set_item("fraction", fraction)?;
     fields.set_item("grid", Grid(sample.grid))?;
     fields.set_item("time", sample.time)?;
     fields.set_item("date", date)?;

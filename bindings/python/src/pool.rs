@@ -11,6 +11,7 @@ use pyo3::{
     prelude::*,
     types::{PyBytes, PyDict},
 };
+use session::Door;
 
 use crate::error::{Raised, Result};
 
@@ -71,7 +72,8 @@ fn append(bytes: &Bound<'_, PyAny>, to: &mut Vec<u8>) -> PyResult<()> {
 
 impl Farm for Calls<'_> {
     fn sow(&mut self, _: u64, job: &mut Vec<u8>) -> couplet::Result<bool> {
-        let sown = self.sow.call0().and_then(|next| match next.is_none() {
+        let next = Door::call_back(|| self.sow.call0());
+        let sown = next.and_then(|next| match next.is_none() {
             true => Ok(false),
             false => append(&next, job).map(|()| true),
         });
@@ -79,26 +81,26 @@ impl Farm for Calls<'_> {
     }
 
     fn work(&mut self, number: u64, job: &[u8], result: &mut Vec<u8>) -> couplet::Result<()> {
-        let done = self.work.call1((number, PyBytes::new(self.work.py(), job)));
+        let done = Door::call_back(|| self.work.call1((number, PyBytes::new(self.work.py(), job))));
         (done.and_then(|bytes| append(&bytes, result))).map_err(|exception| self.stop(exception))
     }
 
     fn reap(&mut self, number: u64, result: couplet::Result<&[u8]>) -> couplet::Result<()> {
         let py = self.reap.py();
-        let reaped = match result {
+        let reaped = Door::call_back(|| match result {
             Ok(bytes) => self.reap.call1((number, PyBytes::new(py, bytes))),
             Err(error) => {
                 let exception = PyErr::from(Raised::from(error));
                 self.reap.call1((number, exception.into_value(py)))
             }
-        };
+        });
         reaped.map(drop).map_err(|exception| self.stop(exception))
     }
 
     fn idle(&mut self, wait: impl FnOnce() + Send) -> couplet::Result<()> {
         let py = self.sow.py();
         py.detach(wait);
-        py.check_signals().map_err(|exception| self.stop(exception))
+        Door::call_back(|| py.check_signals()).map_err(|exception| self.stop(exception))
     }
 
     #[expect(unsafe_code, reason = "does what `os.fork` does around its fork")]
@@ -112,13 +114,13 @@ impl Farm for Calls<'_> {
             let _ = sys.and_then(|sys| sys.getattr(stream)?.call_method0("flush"));
         }
         // SAFETY: the `Bound`s prove that this thread holds the GIL, and the pool calls these in order.
-        unsafe {
+        Door::call_back(|| unsafe {
             match moment {
                 Fork::Before => ffi::PyOS_BeforeFork(),
                 Fork::InMaster => ffi::PyOS_AfterFork_Parent(),
                 Fork::InWorker => ffi::PyOS_AfterFork_Child(),
             }
-        }
+        })
     }
 }
 
@@ -129,6 +131,7 @@ fn run_pool<'py>(
     reap: Bound<'py, PyAny>,
     options: Options,
 ) -> Result<Bound<'py, PyDict>> {
+    let _door = Door::enter();
     let fields = PyDict::new(sow.py());
     let mut calls = Calls {
         sow,

@@ -4,6 +4,7 @@ use numerics::{RegridOptions, WeightTable, cf, with_dtype};
 use numpy::{PyArrayDescr, prelude::*};
 use parking_lot::Mutex;
 use pyo3::{IntoPyObjectExt, prelude::*};
+use session::Door;
 
 use crate::{
     array::{self, Array, Input, Output},
@@ -32,6 +33,7 @@ impl Regridder {
         source_missing: Option<f64>,
         threads: usize,
     ) -> Result<Self> {
+        let _door = Door::enter();
         let mut chosen =
             RegridOptions::parse(options.iter().map(|(key, value)| (&**key, &**value)))?;
         chosen.weights = weights.map(Dataset::weights).transpose()?;
@@ -48,6 +50,7 @@ impl Regridder {
 
     /// The contents of a SCRIP file with its weights.
     fn scrip<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        let _door = Door::enter();
         let ([source, target], options) = (&self.grids, &self.options);
         let contents = py.detach(|| {
             let compute = || WeightTable::with_options(source, target, options, self.threads);
@@ -64,6 +67,7 @@ impl Regridder {
         target: &Array<'_>,
         coverage: Option<&Array<'_>>,
     ) -> Result<()> {
+        let _door = Door::enter();
         let py = source.py();
         let fraction = fraction.map(Input::new).transpose()?;
         let fraction = fraction.as_ref().map(Input::slice);
@@ -86,6 +90,7 @@ impl Regridder {
         source: [Array<'_>; 2],
         target: [Array<'_>; 2],
     ) -> Result<()> {
+        let _door = Door::enter();
         let (u, v) = (Input::<f64>::new(&source[0])?, Input::new(&source[1])?);
         let (mut east, mut north) = (Output::<f64>::new(&target[0])?, Output::new(&target[1])?);
         let (source, target) = ([u.slice(), v.slice()], [east.slice(), north.slice()]);
@@ -99,6 +104,7 @@ pub fn missing_value<'py>(
     missing: Option<f64>,
     dtype: &Bound<'py, PyArrayDescr>,
 ) -> Result<Bound<'py, PyAny>> {
+    let _door = Door::enter();
     let mut options = RegridOptions::default();
     options.missing = missing;
     with_dtype!(array::from_numpy(dtype)?, T => {

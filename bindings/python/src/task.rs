@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use couplet::{Budget, Consume, Offer, Origin, Period, Produce, Setup, with_dtype};
+use couplet::{Budget, Consume, Offer, Origin, Period, Produce, Setup, interop, with_dtype};
 use numpy::{PyArrayDescr, prelude::*};
-use pyo3::{prelude::*, types::PyDict};
+use pyo3::{
+    prelude::*,
+    types::{PyBytes, PyDict},
+};
+use session::{Attempt, Door};
 
 use crate::{
     array::{self, Array, Input, Output},
     error::{Result, outcome},
     grid::{Grid, Tile},
     loan::{Borrowed, Loan},
-    session::Session,
+    shared::SharedSession,
 };
 
 /// Names with values as the experiment file would have them.
@@ -21,20 +25,22 @@ type Descr<'py> = Bound<'py, PyArrayDescr>;
 
 #[pyclass(frozen, module = "couplet._core")]
 pub struct Task {
-    pub session: Session,
+    pub session: SharedSession,
     #[pyo3(get)]
-    name: String,
-    #[pyo3(get)]
-    rank: usize,
-    #[pyo3(get)]
-    tasks: usize,
-    #[pyo3(get)]
-    start_time: f64,
-    #[pyo3(get)]
-    end_time: Option<f64>,
-    #[pyo3(get)]
-    restart_dir: Option<PathBuf>,
+    facts: TaskFacts,
     origin: Option<Origin>,
+}
+
+/// What never changes after the join.
+#[pyclass(frozen, get_all, module = "couplet._core")]
+#[derive(Clone)]
+pub struct TaskFacts {
+    name: String,
+    rank: usize,
+    tasks: usize,
+    start_time: f64,
+    end_time: Option<f64>,
+    restart_dir: Option<PathBuf>,
 }
 
 /// The keyword arguments that are not options of `[run]`.
@@ -65,32 +71,26 @@ impl Seat {
 impl Task {
     #[new]
     fn join(py: Python<'_>, name: &str, seat: Seat, options: Options) -> Result<Self> {
+        let _door = Door::enter();
         let session = py.detach(|| {
             let set = |setup: Setup, (key, value): &(String, String)| setup.set(key, value);
-            Session::join(options.iter().try_fold(seat.setup(name), set)?)
+            SharedSession::join(options.iter().try_fold(seat.setup(name), set)?)
         })?;
-        let (name, [rank, tasks], start_time, end_time, restart_dir, origin) =
-            session.call(py, |bundle| {
-                let it = bundle.component()?;
-                let (name, restart) = (it.name().into(), it.restart_dir().map(Path::to_owned));
-                let place = [it.rank(), it.tasks()];
-                Ok((
-                    name,
-                    place,
-                    it.start_time(),
-                    it.end_time(),
-                    restart,
-                    it.origin(),
-                ))
-            })?;
+        let facts = session.call(py, |session| {
+            let it = session.component()?;
+            Ok(TaskFacts {
+                name: it.name().into(),
+                rank: it.rank(),
+                tasks: it.tasks(),
+                start_time: it.start_time(),
+                end_time: it.end_time(),
+                restart_dir: it.restart_dir().map(Path::to_owned),
+            })
+        })?;
+        let origin = session.call(py, |session| Ok(session.component()?.origin()))?;
         Ok(Self {
             session,
-            name,
-            rank,
-            tasks,
-            start_time,
-            end_time,
-            restart_dir,
+            facts,
             origin,
         })
     }
@@ -101,11 +101,11 @@ impl Task {
     }
 
     fn date_at(&self, time: f64) -> Option<String> {
+        let _door = Door::enter();
         self.origin.map(|origin| origin.date_at(time).to_string())
     }
 
-    /// Returns the producer's number, its two shapes, its type, its sentinel and whether it has a
-    /// fraction.
+    /// Returns the field's number, its two shapes, its type, its sentinel and whether it has a fraction.
     #[expect(clippy::type_complexity, reason = "Python takes it as a tuple")]
     fn produce<'py>(
         &self,
@@ -115,22 +115,17 @@ impl Task {
         tile: &Tile,
         options: Options,
     ) -> Result<(usize, [Shape; 2], Descr<'py>, Option<f64>, bool)> {
+        let _door = Door::enter();
         let mut produce = Produce::new().tile(tile.0.clone());
         (options.iter()).try_for_each(|(key, value)| produce.set(key, value))?;
-        let (number, shapes, dtype, missing, fraction) = self.session.call(py, |bundle| {
-            let it = bundle.component()?.produce(name, &grid.0, produce)?;
-            let (number, shapes) = (bundle.producers.len(), [it.shape(), it.slot_shape()]);
-            let facts = (number, shapes, it.dtype(), it.missing(), it.has_fraction());
-            bundle.producers.push(it);
-            Ok(facts)
+        let (number, shapes, dtype, missing, fraction) = self.session.call(py, |task| {
+            let number = task.produce(name, &grid.0, produce)?;
+            let it = task.producer(number)?;
+            let shapes = [it.shape(), it.slot_shape()];
+            Ok((number, shapes, it.dtype(), it.missing(), it.has_fraction()))
         })?;
-        Ok((
-            number,
-            shapes,
-            array::to_numpy(py, dtype),
-            missing,
-            fraction,
-        ))
+        let dtype = array::to_numpy(py, dtype);
+        Ok((number, shapes, dtype, missing, fraction))
     }
 
     /// Returns the consumer's number, its shape and its option `missing`.
@@ -142,28 +137,36 @@ impl Task {
         tile: &Tile,
         options: Options,
     ) -> Result<(usize, Shape, Option<f64>)> {
+        let _door = Door::enter();
         let mut consume = Consume::new().tile(tile.0.clone());
         (options.iter()).try_for_each(|(key, value)| consume.set(key, value))?;
-        self.session.call(py, |bundle| {
-            let it = bundle.component()?.consume(name, &grid.0, consume)?;
-            let facts = (bundle.consumers.len(), it.shape(), it.missing());
-            bundle.consumers.push(it);
-            Ok(facts)
+        self.session.call(py, |task| {
+            let number = task.consume(name, &grid.0, consume)?;
+            let it = task.consumer(number)?;
+            Ok((number, it.shape(), it.missing()))
         })
     }
 
     fn fault(&self, py: Python<'_>, fault: &str) -> Result<()> {
-        (self.session).call(py, |bundle| bundle.component().map(|it| it.fault(fault)))
+        (self.session).call(py, |task| task.component().map(|it| it.fault(fault)))
     }
 
-    fn all_gather(
+    fn all_gather<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         among: Vec<String>,
         message: &[u8],
-    ) -> Result<Vec<Vec<u8>>> {
+    ) -> Result<Vec<Bound<'py, PyBytes>>> {
         let among = Vec::from_iter(among.iter().map(String::as_str));
-        (self.session).call(py, |bundle| bundle.component()?.all_gather(&among, message))
+        let all = (self.session).call(py, |task| task.component()?.all_gather(&among, message))?;
+        // Unlike `PyBytes::new`, this raises `MemoryError`.
+        let bytes = |message: Vec<u8>| {
+            PyBytes::new_with(py, message.len(), |bytes| {
+                bytes.copy_from_slice(&message);
+                Ok(())
+            })
+        };
+        Ok(all.into_iter().map(bytes).collect::<PyResult<_>>()?)
     }
 
     fn discover<'py>(
@@ -172,34 +175,36 @@ impl Task {
         field: &str,
         source: Option<&str>,
     ) -> Result<Option<Bound<'py, PyDict>>> {
-        let offer =
-            (self.session).call(py, |bundle| bundle.component()?.discover(field, source))?;
+        let _door = Door::enter();
+        let offer = (self.session).call(py, |task| task.component()?.discover(field, source))?;
         Ok(offer.map(|it| describe_offer(py, it)).transpose()?)
     }
 
     fn start(&self, py: Python<'_>) -> Result<()> {
-        self.session.call(py, |bundle| bundle.component()?.start())
+        self.session.call(py, |task| task.component()?.start())
     }
 
     fn wait(&self, py: Python<'_>) -> Result<()> {
-        self.session.call(py, |bundle| bundle.component()?.wait())
+        self.session.call(py, |task| task.component()?.wait())
     }
 
     fn checkpoint_due(&self, py: Python<'_>, time: f64) -> Result<Option<PathBuf>> {
-        (self.session).call(py, |bundle| bundle.component()?.checkpoint_due(time))
+        (self.session).call(py, |task| task.component()?.checkpoint_due(time))
     }
 
     fn checkpoint(&self, py: Python<'_>, time: f64) -> Result<()> {
-        (self.session).call(py, |bundle| bundle.component()?.checkpoint(time))
+        (self.session).call(py, |task| task.component()?.checkpoint(time))
     }
 
     fn finish<'py>(&self, py: Python<'py>) -> Result<Vec<Bound<'py, PyDict>>> {
-        let budgets = self.session.call(py, |bundle| bundle.leave()?.finish())?;
+        let _door = Door::enter();
+        let budgets = self.session.call(py, |task| task.leave()?.finish())?;
         let described = budgets.iter().map(|budget| describe_budget(py, budget));
         Ok(described.collect::<PyResult<_>>()?)
     }
 
     fn abandon(&self, py: Python<'_>, reason: String) {
+        let _door = Door::enter();
         py.detach(|| self.session.abandon(reason));
     }
 
@@ -209,7 +214,7 @@ impl Task {
         time: f64,
         values: &Array<'_>,
         fraction: Option<&Array<'_>>,
-        wait: bool,
+        waits: bool,
     ) -> Result<bool> {
         let py = values.py();
         let fraction = fraction.map(Input::new).transpose()?;
@@ -217,15 +222,8 @@ impl Task {
         let status = with_dtype!(array::from_numpy(&values.dtype())?, T => {
             let values = Input::<T>::new(values)?;
             let values = values.slice();
-            self.session.call(py, |bundle| {
-                let producer = &mut bundle.producers[producer];
-                match (fraction, wait) {
-                    (None, true) => producer.send(time, values),
-                    (None, false) => producer.try_send(time, values),
-                    (Some(part), true) => producer.send_with_fraction(time, values, part),
-                    (Some(part), false) => producer.try_send_with_fraction(time, values, part),
-                }
-            })?
+            let attempt = Attempt { time, waits };
+            self.session.call(py, |it| attempt.send(it.producer(producer)?, values, fraction))?
         });
         Ok(outcome(status, time)?.is_some())
     }
@@ -236,7 +234,7 @@ impl Task {
         time: f64,
         values: &Array<'_>,
         coverage: Option<&Array<'_>>,
-        wait: bool,
+        waits: bool,
     ) -> Result<bool> {
         let py = values.py();
         let mut coverage = coverage.map(Output::new).transpose()?;
@@ -244,15 +242,8 @@ impl Task {
         let status = with_dtype!(array::from_numpy(&values.dtype())?, T => {
             let mut values = Output::<T>::new(values)?;
             let values = values.slice();
-            self.session.call(py, |bundle| {
-                let consumer = &mut bundle.consumers[consumer];
-                match (coverage, wait) {
-                    (None, true) => consumer.get(time, values),
-                    (None, false) => consumer.try_get(time, values),
-                    (Some(part), true) => consumer.get_with_coverage(time, values, part),
-                    (Some(part), false) => consumer.try_get_with_coverage(time, values, part),
-                }
-            })?
+            let attempt = Attempt { time, waits };
+            self.session.call(py, |it| attempt.get(it.consumer(consumer)?, values, coverage))?
         });
         Ok(outcome(status, time)?.is_some())
     }
@@ -262,13 +253,11 @@ impl Task {
         producer: usize,
         time: f64,
         dtype: &Descr<'py>,
-        wait: bool,
+        waits: bool,
     ) -> Result<Borrowed<'py>> {
-        with_dtype!(array::from_numpy(dtype)?, T => Loan::open(this, time, |bundle| {
-            let producer = &mut bundle.producers[producer];
-            let slot = if wait { producer.slot::<T>(time) } else { producer.try_slot(time) };
-            Ok(slot?.map(|slot| slot.detach()))
-        }))
+        let (dtype, attempt) = (array::from_numpy(dtype)?, Attempt { time, waits });
+        let lent = (this.get().session).call(this.py(), |it| it.slot(producer, dtype, attempt))?;
+        Loan::open(this, producer, time, dtype, lent)
     }
 
     fn view<'py>(
@@ -276,13 +265,11 @@ impl Task {
         consumer: usize,
         time: f64,
         dtype: &Descr<'py>,
-        wait: bool,
+        waits: bool,
     ) -> Result<Borrowed<'py>> {
-        with_dtype!(array::from_numpy(dtype)?, T => Loan::open(this, time, |bundle| {
-            let consumer = &mut bundle.consumers[consumer];
-            let view = if wait { consumer.view::<T>(time) } else { consumer.try_view(time) };
-            Ok(view?.map(|view| view.detach()))
-        }))
+        let (dtype, attempt) = (array::from_numpy(dtype)?, Attempt { time, waits });
+        let lent = (this.get().session).call(this.py(), |it| it.view(consumer, dtype, attempt))?;
+        Loan::open(this, consumer, time, dtype, lent)
     }
 
     fn is_send_due(
@@ -291,41 +278,41 @@ impl Task {
         producer: usize,
         time: f64,
         fraction: bool,
-        wait: bool,
+        waits: bool,
     ) -> Result<bool> {
-        (self.session).call(py, |bundle| {
-            bundle.producers[producer].is_due(time, fraction, wait)
+        (self.session).call(py, |task| {
+            interop::is_send_due(task.producer(producer)?, time, fraction, waits)
         })
     }
 
     fn next_send(&self, py: Python<'_>, producer: usize) -> Result<f64> {
-        (self.session).call(py, |bundle| bundle.producers[producer].next_time())
+        (self.session).call(py, |task| task.producer(producer)?.next_time())
     }
 
     fn close_producer(&self, py: Python<'_>, producer: usize) -> Result<()> {
-        (self.session).call(py, |bundle| bundle.producers[producer].close())
+        (self.session).call(py, |task| task.producer(producer)?.close())
     }
 
     fn next_get(&self, py: Python<'_>, consumer: usize) -> Result<f64> {
-        (self.session).call(py, |bundle| bundle.consumers[consumer].next_time())
+        (self.session).call(py, |task| task.consumer(consumer)?.next_time())
     }
 
     fn next_window(&self, py: Python<'_>, consumer: usize) -> Result<Option<(f64, f64)>> {
-        let window = (self.session).call(py, |bundle| bundle.consumers[consumer].next_window())?;
+        let window = (self.session).call(py, |task| task.consumer(consumer)?.next_window())?;
         Ok(window.map(Into::into))
     }
 
     fn is_connected(&self, py: Python<'_>, consumer: usize) -> Result<bool> {
-        (self.session).call(py, |bundle| Ok(bundle.consumers[consumer].is_connected()))
+        (self.session).call(py, |task| Ok(task.consumer(consumer)?.is_connected()))
     }
 
     fn consumer_dtype<'py>(&self, py: Python<'py>, consumer: usize) -> Result<Descr<'py>> {
-        let dtype = (self.session).call(py, |bundle| bundle.consumers[consumer].dtype())?;
+        let dtype = (self.session).call(py, |task| task.consumer(consumer)?.dtype())?;
         Ok(array::to_numpy(py, dtype))
     }
 
     fn close_consumer(&self, py: Python<'_>, consumer: usize) -> Result<()> {
-        (self.session).call(py, |bundle| bundle.consumers[consumer].close())
+        (self.session).call(py, |task| task.consumer(consumer)?.close())
     }
 }
 

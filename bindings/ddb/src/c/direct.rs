@@ -5,8 +5,9 @@ use std::ffi::{c_char, c_int};
 use couplet::{DType, Result};
 
 use super::{id, name, spanned, succeeded, ticks};
+use session::pointers::array;
+
 use crate::{
-    arrays::array,
     geometry::Geometry,
     process::enter,
     request::{Levels, Span, Variable, Window, check_reserved},

@@ -5,12 +5,12 @@ mod simplified;
 
 use std::ffi::{c_char, c_int, c_void};
 
-use couplet::{Result, launch::model_task, with_dtype};
+use couplet::{Result, interop::model_task, with_dtype};
 pub use direct::*;
+use session::pointers::{array, array_mut};
 pub use simplified::*;
 
 use crate::{
-    arrays::{array, array_mut},
     geometry::Ticks,
     process::{enter, guard, redirect},
     refuse,

@@ -5,14 +5,15 @@ use std::ffi::{c_char, c_int};
 use couplet::Result;
 
 use super::{id, name, spanned, ticks};
+use session::pointers::array;
+
 use crate::{
-    arrays::array,
     geometry::{Geometry, Ticks},
     process::enter,
     request::Variable,
     roster::Broker,
-    session::{Phase, new_model},
     simplified::{Simplified, Start, Wish},
+    task::{Phase, new_model},
 };
 
 /// The type code of `double`, which the simplified interface is for.

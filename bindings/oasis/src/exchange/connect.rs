@@ -4,19 +4,19 @@ use std::{collections::HashMap, rc::Rc};
 
 use couplet::{Component, Produce, Result};
 use couplet_namcouple::{Entry, Namcouple, Status};
+use session::{overlaps::tile, totals::TaskTable};
 
 use super::{
+    check::Check,
     clock::{Clock, Group},
     conserve::{self, Corrector, Integrator},
     receiver::{Inflow, Receiver},
     sender::{Observers, Outflow, Sender},
-    totals::Check,
     window::Window,
 };
 use crate::{
     census::{Census, Direction, Party},
     files::{History, Log, Placement, Restart, RunLock, SavedWindow, read_record},
-    partition::tile,
     route::{Route, Router, own_shape},
 };
 
@@ -53,7 +53,7 @@ impl Link<'_> {
         }
     }
 
-    fn source_integrals(&self) -> super::totals::Table<'_> {
+    fn source_integrals(&self) -> TaskTable {
         conserve::table(format!("{} (integral sent)", self.name), self.source)
     }
 }

@@ -2,17 +2,17 @@
 
 use couplet::{Component, Produce, Producer, Result};
 use couplet_namcouple::Conserve;
+use session::totals::{TERMS, TableReader, TaskTable, sum_in_terms};
 
-use super::totals::{TERMS, Table, TableReader, sum_in_terms};
 use crate::{
     census::Party,
     files::{GridFiles, Placement},
 };
 
 /// A row has a task's unmasked area, and then its integral of each member of the bundle.
-pub fn table<'a>(name: String, party: &'a Party<'a>) -> Table<'a> {
-    let width = TERMS * (1 + party.bundle);
-    Table { name, party, width }
+pub fn table(name: String, party: &Party) -> TaskTable {
+    let (tasks, width) = (party.tasks(), TERMS * (1 + party.bundle));
+    TaskTable { name, tasks, width }
 }
 
 /// Fills this task's row of the source's or of the target's table.
@@ -26,7 +26,7 @@ pub struct Integrator {
 impl Integrator {
     pub fn new(
         task: &mut Component,
-        table: &Table,
+        table: &TaskTable,
         (grid, at): (&str, &Placement),
         place: usize,
         options: &Produce,

@@ -1,11 +1,11 @@
 //! What happens in a put and in a get, for one field of one entry.
 
+mod check;
 mod clock;
 mod connect;
 mod conserve;
 mod receiver;
 mod sender;
-mod totals;
 mod values;
 mod window;
 

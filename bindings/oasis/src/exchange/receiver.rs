@@ -6,9 +6,9 @@ use couplet::{Consumer, ErrorKind, Result};
 use couplet_namcouple::{Entry, Status};
 
 use super::{
+    check::Check,
     clock::{Clock, Group, Info},
     conserve::Corrector,
-    totals::Check,
     values::Real,
 };
 use crate::files::{History, Log, Placement, RunLock, read_record};

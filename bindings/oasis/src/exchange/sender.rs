@@ -6,9 +6,9 @@ use couplet::{Producer, Result, Status::Done};
 use couplet_namcouple::Entry;
 
 use super::{
+    check::Check,
     clock::{Clock, Group, Info, put_info},
     conserve::Integrator,
-    totals::Check,
     values::{Real, UNCHANGED},
     window::Window,
 };

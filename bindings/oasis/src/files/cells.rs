@@ -4,8 +4,7 @@ use std::{ops::Range, path::Path, rc::Rc};
 
 use couplet::{Error, Result, Tile};
 use netcdf::{Extent, FileMut, NcTypeDescriptor, Options, Variable, VariableMut};
-
-use crate::partition::Ownership;
+use session::overlaps::Ownership;
 
 /// Where a task's arrays lie in a file's variables.
 #[derive(Clone)]
@@ -19,6 +18,14 @@ impl Placement {
     pub fn size(&self) -> usize {
         self.shape[0] * self.shape[1]
     }
+}
+
+/// Whether there is a file of this name. A failure to find out is an error.
+pub fn is_there(path: &str) -> Result<bool> {
+    let found = numerics::paths::metadata(Path::new(path));
+    Ok(found
+        .map_err(|cause| Error::io(format_args!("look for {path}"), cause))?
+        .is_some())
 }
 
 pub fn failure(cause: netcdf::Error) -> Error {
@@ -89,10 +96,7 @@ impl Input {
     }
 
     pub fn open_if_there(path: &str) -> Result<Option<Self>> {
-        Path::new(path)
-            .exists()
-            .then(|| Self::open(path))
-            .transpose()
+        is_there(path)?.then(|| Self::open(path)).transpose()
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -145,7 +149,7 @@ impl Output {
     pub fn edit(path: &str, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let attempt = || {
             let local = Path::new(".").join(path);
-            let file = match local.exists() {
+            let file = match is_there(path)? {
                 true => netcdf::append(local),
                 false => netcdf::create_with(local, Options::_64BIT_OFFSET)
                     .and_then(|mut file| file.enddef().map(|()| file)),

@@ -9,7 +9,7 @@ mod lock;
 mod log;
 mod restart;
 
-pub use cells::{Input, Placement};
+pub use cells::{Input, Placement, is_there};
 pub use grids::{GridFiles, GridPiece};
 pub use history::{History, read_record};
 pub use lock::RunLock;

@@ -46,7 +46,7 @@ pub fn model(library: Library) -> &'static Path {
     static COUPLET: LazyLock<PathBuf> = LazyLock::new(|| {
         build(
             Library::Couplet,
-            "$(pkg-config --cflags --libs couplet-oasis)",
+            "-ffpe-trap=invalid,zero,overflow $(pkg-config --cflags --libs couplet-oasis)",
         )
     });
     static DEBIAN: LazyLock<PathBuf> = LazyLock::new(|| {

@@ -4,16 +4,20 @@ use std::{path::Path, rc::Rc};
 
 use couplet::{Component, Error, Result, Setup};
 use couplet_namcouple::Namcouple;
+use session::overlaps::Ownership;
 
 use crate::{
     census::{Census, Definitions, Direction, Variable},
     exchange::{Connector, Info, Real, Receiver, Sender},
     files::{GridPiece, Log, Placement, RunLock},
-    partition::{Ownership, Partition},
+    partition::Partition,
 };
 
 /// The id of a variable that the namcouple does not name.
 const UNCOUPLED: i32 = -1;
+/// The values of `kinout`.
+const OASIS_OUT: i32 = 20;
+const OASIS_IN: i32 = 21;
 /// A member's number in a file has three digits.
 const MAX_BUNDLE: i32 = 999;
 
@@ -30,6 +34,23 @@ pub struct Session {
     fields: Option<Vec<Field>>,
 }
 
+/// Which of a run's tasks this one is.
+pub struct TaskPlace {
+    /// Its component's place among all, from 1.
+    pub id: usize,
+    pub rank: usize,
+    pub tasks: usize,
+}
+
+/// A put or a get, as the model makes it.
+struct ExchangeCall {
+    direction: Direction,
+    id: i32,
+    time: i64,
+    /// Of the model's array.
+    len: usize,
+}
+
 /// A variable that is ready for puts or gets.
 struct Field {
     /// Of its arrays.
@@ -41,12 +62,11 @@ struct Field {
 }
 
 impl Session {
-    /// Joins as one of so many tasks of the component whose id, from 1, is its place in `components`.
     pub fn join(
         run: &str,
         lock: Rc<RunLock>,
         components: Vec<String>,
-        [id, rank, tasks]: [usize; 3],
+        TaskPlace { id, rank, tasks }: TaskPlace,
     ) -> Result<Self> {
         let namcouple = Namcouple::read(Path::new("namcouple")).map_err(Error::invalid)?;
         let component = components[id - 1].clone();
@@ -128,8 +148,8 @@ impl Session {
             let variable = Variable {
                 name: name.to_owned(),
                 direction: match direction {
-                    20 => Direction::Out,
-                    21 => Direction::In,
+                    OASIS_OUT => Direction::Out,
+                    OASIS_IN => Direction::In,
                     _ => refuse!("kinout is {direction}, neither OASIS_Out nor OASIS_In"),
                 },
                 partition: session.partition_index(partition)?,
@@ -144,7 +164,8 @@ impl Session {
     /// Keeps the variable `grid.suffix`: all of it, or this task's part on a `partition`.
     pub fn define_grid(
         &mut self,
-        [grid, suffix]: [&str; 2],
+        grid: &str,
+        suffix: &str,
         [nx, ny, corners]: [i32; 3],
         partition: Option<i32>,
         values: &[f64],
@@ -177,7 +198,7 @@ impl Session {
                 corners,
                 at: Placement {
                     shape: [ny as usize, nx as usize],
-                    ownership: Rc::new(Ownership::new(partition, std::iter::empty())),
+                    ownership: Rc::new(Ownership::new(partition.cells().collect(), [].iter())),
                 },
                 values: values.to_vec(),
             };
@@ -193,8 +214,7 @@ impl Session {
         if self.fields.is_some() {
             refuse!("{} calls oasis_enddef twice", self.who());
         }
-        let components = Vec::from_iter(self.components.iter().map(String::as_str));
-        let census = Census::take(&mut self.task, &components, &self.definitions)?;
+        let census = Census::take(&mut self.task, &self.components, &self.definitions)?;
         // A grid that lacked some task's cells would pass for whole in the next run.
         if census.has_faults() {
             self.grid_pieces.clear();
@@ -205,7 +225,7 @@ impl Session {
                 .unwrap_or_else(|error| self.task.fault(error));
         }
         // No task may read the grids before all have written theirs.
-        self.task.all_gather(&components, &[])?;
+        session::gather::<()>(&mut self.task, &self.components, &())?;
         let connector = Connector {
             task: &mut self.task,
             namcouple: &self.namcouple,
@@ -265,7 +285,12 @@ impl Session {
     #[inline]
     fn exchange(
         &mut self,
-        (direction, id, time, len): (Direction, i32, i64, usize),
+        ExchangeCall {
+            direction,
+            id,
+            time,
+            len,
+        }: ExchangeCall,
         call: impl FnOnce(&mut Field) -> Result<Info>,
     ) -> Result<Info> {
         let (index, _) = self.variable(id)?;
@@ -283,14 +308,8 @@ impl Session {
         } else {
             field.admit(time, runtime, len).and_then(|()| call(field))
         };
-        let (verb, name) = (
-            if direction == Direction::Out {
-                "put"
-            } else {
-                "get"
-            },
-            &variable.name,
-        );
+        let (name, is_put) = (&variable.name, direction == Direction::Out);
+        let verb = if is_put { "put" } else { "get" };
         match outcome {
             Ok(Info::Nothing) => Ok(Info::Nothing),
             Ok(info) => {
@@ -316,22 +335,40 @@ impl Session {
         arrays: &[&[T]],
         write_restart: bool,
     ) -> Result<Info> {
-        self.exchange((Direction::Out, id, time, arrays[0].len()), |field| {
-            field
-                .senders
-                .iter_mut()
-                .try_fold(Info::Nothing, |info, sender| {
-                    Ok(info.then(sender.put(time, arrays, write_restart)?))
-                })
-        })
+        let (direction, len) = (Direction::Out, arrays[0].len());
+        self.exchange(
+            ExchangeCall {
+                direction,
+                id,
+                time,
+                len,
+            },
+            |field| {
+                field
+                    .senders
+                    .iter_mut()
+                    .try_fold(Info::Nothing, |info, sender| {
+                        Ok(info.then(sender.put(time, arrays, write_restart)?))
+                    })
+            },
+        )
     }
 
     #[inline]
     pub fn get<T: Real>(&mut self, id: i32, time: i64, out: &mut [T]) -> Result<Info> {
-        self.exchange((Direction::In, id, time, out.len()), |field| {
-            let receiver = field.receiver.as_mut();
-            receiver.map_or(Ok(Info::Nothing), |receiver| receiver.get(time, out))
-        })
+        let (direction, len) = (Direction::In, out.len());
+        self.exchange(
+            ExchangeCall {
+                direction,
+                id,
+                time,
+                len,
+            },
+            |field| {
+                let receiver = field.receiver.as_mut();
+                receiver.map_or(Ok(Info::Nothing), |receiver| receiver.get(time, out))
+            },
+        )
     }
 
     /// What a put at `time` would do.
@@ -353,20 +390,12 @@ impl Session {
 
     /// The period of each entry that the variable is in.
     pub fn periods(&self, id: i32) -> Result<Vec<i32>> {
-        let (
-            _,
-            Variable {
-                name, direction, ..
-            },
-        ) = self.variable(id)?;
-        let entries = self
-            .namcouple
-            .entries
-            .iter()
-            .filter(|entry| match direction {
-                Direction::Out => entry.has_source(name),
-                Direction::In => entry.has_target(name),
-            });
+        let (_, variable) = self.variable(id)?;
+        let entries = self.namcouple.entries.iter();
+        let entries = entries.filter(|entry| match variable.direction {
+            Direction::Out => entry.has_source(&variable.name),
+            Direction::In => entry.has_target(&variable.name),
+        });
         Ok(entries.map(|entry| entry.period as i32).collect())
     }
 

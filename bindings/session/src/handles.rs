@@ -15,50 +15,62 @@ const PART_MASK: u64 = (1 << PART_BITS) - 1;
 /// Shared by all tables, so that no handle is ever valid again, or in another table.
 static SERIAL: AtomicU64 = AtomicU64::new(1);
 
-/// An object that a table can hold.
-pub(crate) trait Entry: Send {
-    /// What messages call it.
-    const NOUN: &'static str;
-    /// Whether a second thread waits its turn. It must not if the first may wait for ever.
-    const QUEUES: bool;
+/// The objects of one kind.
+pub struct Handles<T> {
+    /// What messages call an object.
+    noun: &'static str,
+    when_busy: WhenBusy,
+    cells: [HandleCell<T>; CELLS],
 }
 
-pub(crate) struct Table<T>([Cell<T>; CELLS]);
+/// What a thread does that finds another in a call on the same object.
+pub enum WhenBusy {
+    /// It waits its turn.
+    Queue,
+    /// It gets an error, since the other may wait for ever.
+    Refuse,
+}
 
-type Guard<'a, T> = MutexGuard<'a, Option<Box<T>>>;
+type Locked<'a, T> = MutexGuard<'a, Option<Box<T>>>;
 
 #[repr(align(64))]
-struct Cell<T> {
+struct HandleCell<T> {
     /// The handle of the object; 0 if there is none.
     handle: AtomicU64,
     object: Mutex<Option<Box<T>>>,
 }
 
-/// The handle of one of an object's parts, such as a component's field.
-pub(crate) fn handle_of_part(handle: u64, part: usize) -> u64 {
-    handle & !PART_MASK | part as u64
+/// The handle of an object's part with this index, such as a component's field.
+pub fn handle_of_part(handle: u64, part: usize) -> u64 {
+    handle & !PART_MASK | (part as u64 + 1)
 }
 
+/// The index of the part that a handle names. For a whole object it is beyond any list.
 #[inline]
-pub(crate) fn part(handle: u64) -> usize {
-    (handle & PART_MASK) as usize
+pub fn part(handle: u64) -> usize {
+    ((handle & PART_MASK) as usize).wrapping_sub(1)
 }
 
-impl<T: Entry> Table<T> {
-    pub const fn new() -> Self {
-        Self(
-            [const {
-                Cell {
-                    handle: AtomicU64::new(0),
-                    object: Mutex::new(None),
-                }
-            }; CELLS],
-        )
+impl<T> Handles<T> {
+    /// Without any objects.
+    pub const fn new(noun: &'static str, when_busy: WhenBusy) -> Self {
+        let cells = [const {
+            HandleCell {
+                handle: AtomicU64::new(0),
+                object: Mutex::new(None),
+            }
+        }; CELLS];
+        Self {
+            noun,
+            when_busy,
+            cells,
+        }
     }
 
+    /// Keeps an object, and returns its handle.
     pub fn insert(&self, object: T) -> Result<u64> {
         let serial = SERIAL.fetch_add(1, Relaxed);
-        for (index, cell) in self.0.iter().enumerate() {
+        for (index, cell) in self.cells.iter().enumerate() {
             let handle = (serial.wrapping_mul(CELLS as u64) | index as u64) << PART_BITS;
             let free = |old| (old == 0).then_some(handle);
             if cell.handle.fetch_update(Relaxed, Relaxed, free).is_ok() {
@@ -68,7 +80,7 @@ impl<T: Entry> Table<T> {
         }
         Err(Error::invalid(format!(
             "a process can hold at most {CELLS} {}s at a time",
-            T::NOUN
+            self.noun
         )))
     }
 
@@ -76,45 +88,46 @@ impl<T: Entry> Table<T> {
     #[inline]
     pub fn with<R>(&self, handle: u64, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         let (_, mut object) = self.lock(handle)?;
-        work(object.as_mut().ok_or_else(Self::stale)?)
+        work(object.as_mut().ok_or_else(|| self.stale())?)
     }
 
+    /// Takes an object out. Its handle is never valid again.
     pub fn remove(&self, handle: u64) -> Result<T> {
         let (cell, mut object) = self.lock(handle)?;
-        let object = object.take().ok_or_else(Self::stale)?;
+        let object = object.take().ok_or_else(|| self.stale())?;
         cell.handle.store(0, Relaxed);
         Ok(*object)
     }
 
     #[inline]
-    fn lock(&self, handle: u64) -> Result<(&Cell<T>, Guard<'_, T>)> {
-        let cell = &self.0[(handle >> PART_BITS) as usize % CELLS];
+    fn lock(&self, handle: u64) -> Result<(&HandleCell<T>, Locked<'_, T>)> {
+        let cell = &self.cells[(handle >> PART_BITS) as usize % CELLS];
         let check = || match cell.handle.load(Relaxed) {
             current @ 1.. if current == handle & !PART_MASK => Ok(()),
-            _ => Err(Self::stale()),
+            _ => Err(self.stale()),
         };
         // First, so that a stale handle never takes the lock from the cell's present owner.
         check()?;
-        let object = match T::QUEUES {
-            true => cell.object.lock(),
-            false => cell.object.try_lock().ok_or_else(Self::busy)?,
+        let object = match self.when_busy {
+            WhenBusy::Queue => cell.object.lock(),
+            WhenBusy::Refuse => cell.object.try_lock().ok_or_else(|| self.busy())?,
         };
         check().map(|()| (cell, object))
     }
 
     #[cold]
-    pub fn stale() -> Error {
+    fn stale(&self) -> Error {
         Error::invalid(format!(
             "the handle is stale or was never set: its {} does not exist",
-            T::NOUN
+            self.noun
         ))
     }
 
     #[cold]
-    fn busy() -> Error {
+    fn busy(&self) -> Error {
         Error::invalid(format!(
             "another thread is in a call on this {}; make its calls from one thread at a time",
-            T::NOUN
+            self.noun
         ))
     }
 }

@@ -1,4 +1,4 @@
-//! A caller's pointer and count as a slice. The Data Broker library compiles this file too.
+//! A caller's pointer and count as a slice.
 
 use std::ptr::NonNull;
 
@@ -10,7 +10,7 @@ use couplet::{Error, Result};
 ///
 /// `start` is null, or points to `len` elements that nothing changes during `'a`.
 #[inline]
-pub(crate) unsafe fn array<'a, T>(what: &str, start: *const T, len: usize) -> Result<&'a [T]> {
+pub unsafe fn array<'a, T>(what: &str, start: *const T, len: usize) -> Result<&'a [T]> {
     // SAFETY: the pointer is aligned and not null, and the caller vouches for the rest.
     checked(what, start.cast_mut(), len).map(|array| unsafe { array.as_ref() })
 }
@@ -21,13 +21,37 @@ pub(crate) unsafe fn array<'a, T>(what: &str, start: *const T, len: usize) -> Re
 ///
 /// `start` is null, or points to `len` elements that nothing else uses during `'a`.
 #[inline]
-pub(crate) unsafe fn array_mut<'a, T>(
+pub unsafe fn array_mut<'a, T>(what: &str, start: *mut T, len: usize) -> Result<&'a mut [T]> {
+    // SAFETY: the pointer is aligned and not null, and the caller vouches for the rest.
+    checked(what, start, len).map(|mut array| unsafe { array.as_mut() })
+}
+
+/// An array that null stands for the absence of.
+///
+/// # Safety
+///
+/// As for [`array`].
+#[inline]
+pub unsafe fn optional<'a, T>(what: &str, start: *const T, len: usize) -> Result<Option<&'a [T]>> {
+    // SAFETY: the caller's promise.
+    let given = (!start.is_null()).then(|| unsafe { array(what, start, len) });
+    given.transpose()
+}
+
+/// Like [`optional`], for writing.
+///
+/// # Safety
+///
+/// As for [`array_mut`].
+#[inline]
+pub unsafe fn optional_mut<'a, T>(
     what: &str,
     start: *mut T,
     len: usize,
-) -> Result<&'a mut [T]> {
-    // SAFETY: the pointer is aligned and not null, and the caller vouches for the rest.
-    checked(what, start, len).map(|mut array| unsafe { array.as_mut() })
+) -> Result<Option<&'a mut [T]>> {
+    // SAFETY: the caller's promise.
+    let given = (!start.is_null()).then(|| unsafe { array_mut(what, start, len) });
+    given.transpose()
 }
 
 #[inline]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ffi::c_int, sync::Arc};
 use couplet::{
     Component, DType, Error, Result, Setup,
     experiment::Experiment,
-    launch::{ModelTask, model_task},
+    interop::{ModelTask, model_task, use_time_stamps},
 };
 
 use crate::{
@@ -267,7 +267,7 @@ impl Session {
             none => none.insert(meeting.component),
         };
         let roster = self.roster.as_ref().expect("registration has started");
-        component.use_time_stamps(roster.broker.start_time)?;
+        use_time_stamps(component, roster.broker.start_time)?;
         let requests = Requests::new(roster, &all, self.experiment.as_ref());
         match requests.declare(component, model_task()?.id, &self.requests) {
             Ok(links) => self.links = links,
@@ -276,7 +276,7 @@ impl Session {
         component.start()
     }
 
-    /// Makes a step that the task cannot go on without.
+    /// Runs `step`. If it fails, fails the whole run and returns the first cause.
     fn or_fail(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         step(self).map_err(|error| self.fail(error))
     }

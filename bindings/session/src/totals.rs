@@ -1,0 +1,88 @@
+//! Sums and extremes over the tasks of a field, at each of its exchanges.
+//!
+//! Each task fills a row of a small table, which travels as a field of its own. It thus waits, fails
+//! and is watched for deadlock like any other.
+
+use couplet::{Component, Consume, Consumer, Grid, Produce, Producer, Result, Tile};
+use numerics::regrid::ExactSum;
+
+/// A sum travels as so many numbers, each of which is what rounding those before it left over.
+/// That is 159 bits, so the rounded total does not depend on how the cells are dealt out.
+pub const TERMS: usize = 3;
+
+/// The sum of one task's values, as its row holds it.
+pub fn sum_in_terms(mut values: impl Iterator<Item = f64>) -> [f64; TERMS] {
+    const BATCH: usize = 1024;
+    let (mut sum, mut batch) = (ExactSum::default(), Vec::with_capacity(BATCH));
+    while let Some(first) = values.next() {
+        batch.clear();
+        batch.extend(std::iter::once(first).chain(values.by_ref().take(BATCH - 1)));
+        sum.add_all(&batch);
+    }
+    std::array::from_fn(|_| {
+        let term = sum.value();
+        sum.add(-term);
+        term
+    })
+}
+
+/// A table in which each task fills one row at each exchange.
+pub struct TaskTable {
+    /// The name of the field that carries it.
+    pub name: String,
+    /// The number of rows.
+    pub tasks: usize,
+    /// The length of a row.
+    pub width: usize,
+}
+
+impl TaskTable {
+    fn grid(&self) -> Result<Grid> {
+        Grid::indexed((self.tasks, self.width))
+    }
+
+    /// For the task in this place. `options` are those of the field that the table is about.
+    pub fn writer(
+        &self,
+        task: &mut Component,
+        place: usize,
+        options: &Produce,
+    ) -> Result<Producer> {
+        let row = Tile::new(0..self.width, place..place + 1);
+        task.produce(&self.name, &self.grid()?, options.clone().tile(row))
+    }
+
+    /// For a task that needs all rows.
+    pub fn reader(&self, task: &mut Component) -> Result<TableReader> {
+        let (grid, options) = (self.grid()?, Consume::new().optional(true).depth(1));
+        Ok(TableReader {
+            consumer: task.consume(&self.name, &grid, options)?,
+            values: vec![0.0; grid.len()],
+            width: self.width,
+        })
+    }
+}
+
+/// Gets all rows of a [`TaskTable`].
+pub struct TableReader {
+    consumer: Consumer,
+    values: Vec<f64>,
+    width: usize,
+}
+
+impl TableReader {
+    /// Waits for all rows of the exchange at `time`.
+    pub fn get(&mut self, time: i64) -> Result<()> {
+        self.consumer.get(time as f64, &mut self.values).map(drop)
+    }
+
+    /// What each task has in this column.
+    pub fn column(&self, column: usize) -> impl Iterator<Item = f64> {
+        self.values[column..].iter().step_by(self.width).copied()
+    }
+
+    /// The total of the sums whose terms start at `column`.
+    pub fn total(&self, column: usize) -> f64 {
+        sum_in_terms((column..column + TERMS).flat_map(|column| self.column(column)))[0]
+    }
+}
