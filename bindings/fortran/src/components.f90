@@ -158,6 +158,8 @@ contains
     type(c_tile), target :: converted
     type(c_ptr) :: part
     code = couplet_ok
+    field%is_dense = .not. grid%is_part
+    if (present(tile)) field%is_dense = field%is_dense .and. all(tile%halo == 0) .and. .not. allocated(tile%cells)
     if (present(tile)) code = tile_to_c(tile, levels, converted)
     if (code /= couplet_ok) return
     call close_list(list, options, starts)
@@ -174,25 +176,37 @@ contains
 
   ! Gives `message` to all tasks of the components `among`, which has commas between them. `all` gets theirs,
   ! by component in that order and then by rank, and `counts` the size of each. All of those tasks make the
-  ! same calls in the same order, before `discover` and `start`.
+  ! same calls in the same order, before `discover` and `start`. Integers travel in four bytes,
+  ! whatever a model's default is.
   subroutine all_gather(self, among, message, all, counts, status)
     class(couplet_component), intent(in) :: self
     character(*), intent(in) :: among
     integer, intent(in) :: message(:)
     integer, allocatable, intent(out) :: all(:), counts(:)
     integer, intent(out), optional :: status
-    integer, parameter :: width = storage_size(0) / 8
     type(c_messages) :: told
     integer(c_size_t), pointer :: starts(:)
-    integer(c_int8_t), pointer :: bytes(:)
+    integer(c_int32_t), pointer :: integers(:)
+    integer(c_int32_t), allocatable :: narrow(:)
     integer(c_int) :: code
-    code = c_all_gather(self%handle, to_c(among), transfer(message, [0_c_int8_t]), width * size(message, kind=c_size_t), told)
-    if (code == couplet_ok) then
-      call c_f_pointer(told%starts, starts, [told%count + 1])
-      call c_f_pointer(told%bytes, bytes, [starts(told%count + 1)])
-      counts = int(starts(2:) - starts(:told%count)) / width
-      all = transfer(bytes, [0], sum(counts))
+    integer :: lacking
+    code = couplet_ok
+    allocate (narrow(size(message)), stat=lacking)
+    if (lacking == 0) then
+      narrow(:) = int(message, c_int32_t)
+      if (count(narrow /= message) > 0) code = c_refuse(to_c('the integers of `all_gather` must fit in four bytes'))
+      if (code == couplet_ok) code = c_all_gather(self%handle, to_c(among), narrow, 4 * size(narrow, kind=c_size_t), told)
     end if
+    if (lacking == 0 .and. code == couplet_ok) then
+      call c_f_pointer(told%starts, starts, [told%count + 1])
+      call c_f_pointer(told%bytes, integers, [starts(told%count + 1) / 4])
+      counts = int((starts(2:) - starts(:told%count)) / 4)
+      if (any(mod(starts, 4_c_size_t) /= 0)) code = c_refuse(to_c('a message of `all_gather` is not integers of four bytes'))
+      allocate (all(size(integers)), stat=lacking)
+      if (lacking == 0) all(:) = integers
+    end if
+    if (lacking /= 0) code = c_refuse(to_c('there is no memory for the messages of `all_gather`'))
+    if (lacking /= 0) code = couplet_error_memory
     call report(code, status)
   end subroutine
 

@@ -8,6 +8,8 @@ module couplet_grids
   ! The cells on which a field lives, stored (x, y, level). Whatever takes a grid keeps its own copy.
   type :: couplet_grid
     type(c_handle) :: handle
+    ! Whether `part` made it, so that it brings a list of cells.
+    logical :: is_part = .false.
   contains
     procedure :: named, lonlat, plane, set_levels, set_bounds, set_period, share, centres, bounds, free
     procedure :: curvilinear, unstructured, rotated, indexed, part, set_angles
@@ -148,6 +150,7 @@ contains
       code = c_grid_part(n(1), n(2), cells - 1_c_size_t, count, lon, lat, size(corner_lon, 1, c_size_t), &
                          corner_lon, corner_lat, self%handle)
     end if
+    self%is_part = .true.
     code = completed(self, code, levels)
     if (code == couplet_ok .and. count > 0) then
       if (present(mask)) code = c_grid_set_mask(self%handle, merge(1_c_int8_t, 0_c_int8_t, mask), size(mask, kind=c_size_t))

@@ -57,6 +57,13 @@ contains
     if (present(wait)) waits = wait
   end function
 
+  ! C's pointer to an array, or null if it is absent. It lasts as long as the caller's own argument.
+  type(c_ptr) function address_of(array)
+    real(c_double), target, optional :: array(*)
+    address_of = c_null_ptr
+    if (present(array)) address_of = c_loc(array)
+  end function
+
   ! Adds an option whose value is a number, a logical or text, if it is present.
   subroutine add(list, key, value)
     type(option_list), intent(inout) :: list
@@ -86,7 +93,7 @@ contains
 
   character(32) function real_word(value)
     real(c_double), intent(in) :: value
-    write (real_word, '(es32.16e3)') value
+    write (real_word, '(rn, es32.16e3)') value
     if (index(real_word, 'N') > 0) real_word = 'nan'
     if (index(real_word, 'I') > 0) real_word = merge('-inf', '+inf', index(real_word, '-') > 0)
   end function

@@ -17,7 +17,8 @@ program api
   call get_command_argument(1, scenario)
   call grid%lonlat(lon, lat)
   call cell%named('r1x1')
-  if (scenario /= 'restart') call task%join('solo    ', components='solo', duration='1d', start='2001-02-03', calendar='noleap')
+  if (scenario /= 'restart' .and. scenario /= 'gather') &
+    call task%join('solo    ', components='solo', duration='1d', start='2001-02-03', calendar='noleap')
   select case (scenario)
   case ('kinds'); call kinds()
   case ('tiles'); call tiles()
@@ -25,6 +26,9 @@ program api
   case ('parts'); call parts()
   case ('options'); call options()
   case ('in_place'); call in_place()
+  case ('sections'); call sections()
+  case ('floats'); call floats()
+  case ('gather'); call gather()
   case ('misuse'); call misuse()
   case ('restart'); call restart()
   case ('regridder'); call regridder()
@@ -109,9 +113,6 @@ contains
   subroutine parts()
     type(couplet_grid) :: octants, numbers
     real(real64) :: mean(1, 1), values(3)
-    integer, allocatable :: gathered(:), counts(:)
-    call task%all_gather('solo', [7, -8], gathered, counts)
-    call check(all(gathered == [7, -8]) .and. all(counts == [2]), 'messages')
     call octants%part([4], [2, 0, 1], [135d0, 999d0, 45d0], [35d0, 999d0, 35d0], &
                       reshape([90d0, 180d0, 0d0, 0d0, 0d0, 0d0, 0d0, 90d0, 0d0], [3, 3]), &
                       reshape([0d0, 0d0, 90d0, 0d0, 0d0, 0d0, 0d0, 0d0, 90d0], [3, 3]), mask=[.true., .true., .false.])
@@ -219,6 +220,102 @@ contains
     call out(2)%send(10d0, ring, fraction=merge(1d0, 0d0, ring == 2))
     call in(2)%get(10d0, value)
     call check(abs(value(1) - 2) < 1d-9, 'a fraction')
+  end subroutine
+
+  ! Wrappers pass their optional arguments on, and a model's arrays have room around the field.
+  subroutine sections()
+    type(couplet_regridder) :: remap
+    real(real64) :: sent(6, 3), part(6, 3), got(7, 3), covered(7, 3)
+    call remap%create(grid, grid)
+    call task%produce(out(1), 'plain', grid, every=10)
+    call task%produce(out(2), 'ice', grid, every=10, fraction=.true.)
+    call task%consume(in(1), 'plain', grid)
+    call task%consume(in(2), 'ice', grid)
+    call task%consume(in(3), 'plain', grid, tile=couplet_tile([2, 3], [1, 2], halo=[1, 0]))
+    call task%start()
+    sent(:4, :2) = ring
+    part = 0.25
+    do i = 0, 10, 5
+      got = -1
+      covered = -1
+      call relay(1, sent(:4, :2), got(:4, :2))
+      call check(all(got(:4, :2) == merge(ring, -1d0, i /= 5)) .and. all(got(5:, :) == -1), 'a section')
+      got = -1
+      call relay(2, sent(:4, :2), got(:4, :2), part(:4, :2), covered(:4, :2))
+      call check(count(covered == 0.25) == merge(8, 0, i /= 5) .and. count(got > 0) == count(covered > 0), 'its coverage')
+      got = -1
+      call in(3)%get(real(i, real64), got(:4, :2))
+      call check(all(got(:4, 2) == merge([-1, 2, 3, -1], -1, i /= 5)), 'a section with a halo')
+    end do
+    call regrid(remap, part(:4, :2), covered(4:, 2:))
+    call regrid(remap)
+    call check(all(abs(covered(4:, 2:) - 0.25) < 1d-9), 'a regridder with sections')
+  end subroutine
+
+  subroutine relay(field, from, to, fraction, coverage)
+    integer, intent(in) :: field
+    real(real64) :: from(:, :), to(:, :)
+    real(real64), optional :: fraction(:, :), coverage(:, :)
+    call out(field)%send(real(i, real64), from, fraction, done=done)
+    call check(done .eqv. i /= 5, 'a send is due')
+    call in(field)%get(real(i, real64), to, coverage, done=done)
+    call check(done .eqv. i /= 5, 'a get is due')
+  end subroutine
+
+  subroutine regrid(remap, fraction, coverage)
+    type(couplet_regridder), intent(in) :: remap
+    real(real64), optional :: fraction(:, :), coverage(:, :)
+    real(real64) :: same(4, 2)
+    call remap%apply(ring, same, fraction, coverage)
+    call check(all(abs(same - ring) < 1d-9), 'a regridder in a wrapper')
+  end subroutine
+
+  ! A model that traps faults, flushes to zero and rounds up gets the bits of any other, and keeps all that.
+  subroutine floats()
+    type(ieee_flag_type), parameter :: flags(4) = [ieee_usual, ieee_inexact]
+    type(ieee_round_type) :: rounding
+    type(couplet_regridder) :: remap
+    type(couplet_grid) :: bent
+    real(real64) :: nan, faint(4, 2), ice(4, 2), got(4, 2), means(1, 2)
+    logical(int32) :: traps(3), raised(4), gradual
+    nan = ieee_value(nan, ieee_quiet_nan)
+    faint = ring * tiny(nan) / 64
+    ice = merge(0.3d0, 0d0, ring < 3)
+    call remap%create(grid, cell)
+    call remap%apply([faint], means(:, 1))
+    call ieee_set_flag(flags, .false._int32)
+    call ieee_set_halting_mode(ieee_usual, .true._int32)
+    call ieee_set_underflow_mode(.false._int32)
+    call ieee_set_rounding_mode(ieee_up)
+    call remap%create(grid, cell)
+    call remap%apply([faint], means(:, 2))
+    call bent%curvilinear(reshape([45d0, 135d0, 50d0, 140d0], [2, 2]), reshape([-45d0, -40d0, 45d0, 50d0], [2, 2]))
+    call task%produce(out(1), 'a', grid, every=0.5, fraction=.true., missing=nan)
+    call task%consume(in(1), 'a', grid, missing=-huge(1.0), time='mean')
+    call task%consume(in(2), 'a', bent, method='bilinear')
+    call task%start()
+    call out(1)%send(t0, ring, ice)
+    call in(1)%get(t0, got)
+    call in(2)%get(t0, got(:, 2))
+    call ieee_get_flag(flags, raised)
+    call ieee_get_halting_mode(ieee_usual, traps)
+    call ieee_get_underflow_mode(gradual)
+    call ieee_get_rounding_mode(rounding)
+    call check(logical(all(traps) .and. .not. gradual .and. rounding == ieee_up), 'the modes')
+    call check(count(raised) == 0, 'the flags')
+    call check(transfer(means(1, 1), 0_int64) == transfer(means(1, 2), 1_int64) .and. transfer(means(1, 1), 0_int64) > 0, 'bits')
+    call check(got(4, 1) == -huge(1.0), 'a gap')
+  end subroutine
+
+  ! One of two programs, whose default integers differ.
+  subroutine gather()
+    integer, allocatable :: gathered(:), counts(:)
+    call task%join(merge('wide', 'slim', kind(i) == int64), components='slim,wide')
+    if (kind(i) == int64) call task%all_gather('slim,wide', [huge(i)], gathered, counts, status)
+    if (kind(i) == int64) call refused('four bytes')
+    call task%all_gather('slim,wide', [(-7 * i, i=1, storage_size(i) / 32)], gathered, counts)
+    call check(all(gathered == [-7, -7, -14]) .and. all(counts == [1, 2]), 'messages')
+    call task%start()
   end subroutine
 
   subroutine misuse()

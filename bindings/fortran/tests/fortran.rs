@@ -49,6 +49,16 @@ fn slots_and_views_are_pointers() {
 }
 
 #[test]
+fn sections_and_absent_arguments_may_be_passed_on() {
+    scenario("sections");
+}
+
+#[test]
+fn a_model_keeps_its_floating_point_environment_and_gets_the_usual_bits() {
+    scenario("floats");
+}
+
+#[test]
 fn transposed_arrays_and_other_mistakes_are_refused() {
     scenario("misuse");
 }
@@ -83,11 +93,12 @@ fn an_error_stops_a_caller_that_asked_for_no_status() {
 }
 
 #[test]
-fn the_installed_source_builds_with_the_users_own_flags() {
+fn the_installed_source_builds_with_the_users_own_flags_and_trades_with_other_builds() {
     let bench = Bench::new();
-    bench.ok(r#"gfortran -O2 -fdefault-integer-8 "$PREFIX/include/couplet/couplet.f90" \
+    bench.ok(&format!(r#"gfortran -O2 -fdefault-integer-8 "$PREFIX/include/couplet/couplet.f90" \
                   "$REPO/bindings/fortran/tests/api.f90" -o api -L"$PREFIX/lib" -lcouplet -Wl,-rpath,"$PREFIX/lib"
-                ./api tiles"#);
+                ./api tiles; ./api sections; ./api floats
+                ./api gather & {} gather; wait $!"#, *API));
 }
 
 #[test]

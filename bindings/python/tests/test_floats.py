@@ -35,7 +35,7 @@ def test_a_caller_that_traps_and_rounds_up_gets_the_usual_bits(run):
         bent, globe = Grid.curvilinear(LON, LAT), Grid.named("r8x6")
         with run.alone() as task:
             producer = task.produce("f", bent, every=1, fraction=True)
-            consumer = task.consume("f", "r12x7", scale="0.3")
+            consumer = task.consume("f", "r12x7", scale=0.3)
             task.start()
             producer.send(0, VALUES, ICE)
             peeked = couplet.peek(run.name, "f").values
