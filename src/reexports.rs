@@ -86,8 +86,8 @@ pub mod analysis {
 /// CF NetCDF files: reading a variable record by record and tile by tile, and writing files that
 /// appear only when they are whole.
 ///
-/// The NetCDF library serves one call at a time. Keep all calls on one thread: on any other, some
-/// of its versions print harmless HDF5 diagnostics.
+/// Classic files need no library. For NetCDF-4 this calls the NetCDF library, which serves one call
+/// at a time, so a program must not call that itself on another thread meanwhile.
 ///
 /// ```
 /// use couplet::{DType, Grid, Tile, cf};
@@ -113,4 +113,9 @@ pub mod cf {
     };
     #[cfg(feature = "netcdf")]
     pub use numerics::cf::{Writer, partial_path, write_weights};
+
+    /// Has the linker bring in the NetCDF library, in which `numerics` then finds its functions.
+    #[cfg(feature = "netcdf")]
+    #[used]
+    static LINKED: unsafe extern "C" fn(std::ffi::c_int) -> std::ffi::c_int = netcdf_sys::nc_close;
 }

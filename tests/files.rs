@@ -284,9 +284,12 @@ mod reading {
         let folder = Folder::default();
         for format in ["classic", "64-bit-offset", "cdf5", "nc4"] {
             for file in ["sstdata_netcdf.nc", "uv300.nc"] {
-                folder.run(&format!("nccopy -k {format} {} whole.nc", data(file)));
-                File::open(folder.path("whole.nc")).unwrap();
-                let bytes = fs::read(folder.path("whole.nc")).unwrap();
+                // A child that another test is starting shares HDF5's lock on a file that was open
+                // here, so no name is written twice.
+                let whole = format!("{format}-{file}");
+                folder.run(&format!("nccopy -k {format} {} {whole}", data(file)));
+                File::open(folder.path(&whole)).unwrap();
+                let bytes = fs::read(folder.path(&whole)).unwrap();
                 for length in [0, 100, bytes.len() / 2, bytes.len() - 1] {
                     fs::write(folder.path("cut.nc"), &bytes[..length]).unwrap();
                     assert_refused(File::open(folder.path("cut.nc")), "truncated");
@@ -491,7 +494,7 @@ mod writing {
         assert_eq!(values(cf::partial_path(&path), "a"), days(2));
         assert_eq!(values(cf::partial_path(&path), "slow"), days(3));
         let script = "print(xr.open_dataset('out.nc.partial', engine='netcdf4', decode_times=False).time.values)";
-        assert_eq!(folder.python(script), "[    0. 86400.    nan]\n");
+        assert_eq!(folder.python(script), "[    0. 86400.]\n");
     }
 
     #[test]

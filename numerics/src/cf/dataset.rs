@@ -53,6 +53,14 @@ impl Dimension {
         }
     }
 
+    /// One that grows, and is empty so far.
+    pub fn unlimited(name: &str) -> Self {
+        Self {
+            unlimited: true,
+            ..Self::fixed(name, 0)
+        }
+    }
+
     pub fn checked_len(&self) -> Result<usize> {
         if self.len > LONGEST_AXIS {
             refuse!(
@@ -78,6 +86,11 @@ pub struct Array {
 impl Array {
     pub fn shape(&self) -> Vec<usize> {
         self.dimensions.iter().map(|it| it.len).collect()
+    }
+
+    /// The box that is all of it.
+    pub fn whole(&self) -> Vec<Range<usize>> {
+        self.dimensions.iter().map(|it| 0..it.len).collect()
     }
 
     /// The number of elements, which saturates.
@@ -206,6 +219,8 @@ pub struct Dataset {
     pub shown: String,
     /// Whether it is a writer's partial file.
     pub unfinished: bool,
+    /// Those of a file's root group, also if no array has them.
+    pub dimensions: Vec<Dimension>,
     pub arrays: Vec<Array>,
     indices: HashMap<String, usize>,
     pub attributes: Attributes,
@@ -230,6 +245,7 @@ impl Dataset {
             storage,
             shown,
             unfinished: false,
+            dimensions: Vec::new(),
             indices: paths.zip(0..).collect(),
             arrays,
             attributes,
@@ -332,6 +348,19 @@ impl Dataset {
         read.map_err(|cause| Error::io(format_args!("read {:?}", array.path), cause))
     }
 
+    /// A box of an array as it is stored: nothing is unpacked, and fill values stay.
+    pub fn numbers(&self, array: &Array, part: &[Range<usize>]) -> Result<Vec<f64>> {
+        fn widened<T: Element>(values: Vec<T>) -> Vec<f64> {
+            values.into_iter().map(T::to_f64).collect()
+        }
+        let len = part.iter().map(Range::len).fold(1, usize::saturating_mul);
+        check_room(len, size_of::<f64>())?;
+        with_dtype!(array.dtype.unwrap_or(DType::F64), S => {
+            let mut stored = zeros::<S>(len)?;
+            self.read(array, part, &mut stored).map(|()| widened(stored))
+        })
+    }
+
     /// All of a coordinate, unpacked, with NaN where it has a fill value.
     pub fn values(&self, array: &Array) -> Result<Vec<f64>> {
         let whole = array
@@ -343,7 +372,7 @@ impl Dataset {
 
     /// Like [`Self::values`], at one index of the first dimension.
     pub(super) fn slice(&self, array: &Array, index: usize) -> Result<Vec<f64>> {
-        let mut part = Vec::from_iter(array.dimensions.iter().map(|it| 0..it.len));
+        let mut part = array.whole();
         part[0] = index..index + 1;
         self.part(array, &part)
     }

@@ -11,26 +11,22 @@ mod file;
 mod grids;
 pub mod meaning;
 mod packing;
-#[cfg(feature = "netcdf")]
-mod partial;
 mod reader;
 mod schema;
 pub mod series;
-#[cfg(feature = "netcdf")]
 mod store;
 mod template;
 mod time_axis;
 mod variable;
 mod weights;
-#[cfg(feature = "netcdf")]
 mod writer;
 
+pub use crate::staged::partial_path;
 pub use attributes::{Attributes, Value};
+pub use disk::Editor;
 pub use file::File;
 pub use grids::arrange::Arrangement;
 pub use packing::valid_values;
-#[cfg(feature = "netcdf")]
-pub use partial::partial_path;
 pub use reader::Reader;
 pub use schema::grid_contents;
 pub use template::{described, grid_of_weights};
@@ -42,7 +38,5 @@ pub use weights::column::WeightColumn;
 pub use weights::read::read_weights;
 pub use weights::read::weights_in;
 pub use weights::scrip::scrip_contents;
-#[cfg(feature = "netcdf")]
-pub use weights::write::write_weights;
-#[cfg(feature = "netcdf")]
-pub use writer::Writer;
+pub use weights::write::{write_contents, write_weights};
+pub use writer::{Writer, check_name, finish_after};

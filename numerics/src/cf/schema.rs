@@ -4,11 +4,6 @@
 //! becomes of the writer. Such a file can grow along one dimension only, so any further time axis
 //! has a fixed capacity. The writer builds the file anew to raise it, and lowers it in place at the end.
 
-#![cfg_attr(
-    not(feature = "netcdf"),
-    allow(dead_code, reason = "only a writer has records")
-)]
-
 use std::{collections::HashSet, sync::Arc};
 
 use super::{
@@ -70,6 +65,8 @@ pub(super) struct Clock {
     pub capacity: Option<usize>,
     /// Of the records that some variable has begun.
     pub stamps: Vec<Stamp>,
+    /// How many of them the file has whole.
+    pub whole: usize,
     /// Those that are written record by record, with their names.
     pub auxiliaries: Vec<(String, Auxiliary)>,
 }
@@ -88,6 +85,21 @@ pub(super) struct Field {
     pub attributes: Attributes,
 }
 
+impl Field {
+    /// The number of values in a record.
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+/// A dimension that has no coordinate.
+pub(super) struct BareDimension {
+    /// The name that was asked for; another dimension may have taken it.
+    wanted: String,
+    pub name: String,
+    pub len: usize,
+}
+
 #[derive(Default)]
 pub(super) struct Schema {
     pub attributes: Attributes,
@@ -97,8 +109,7 @@ pub(super) struct Schema {
     pub auxiliaries: Vec<(String, Auxiliary)>,
     taken: HashSet<String>,
     pub pair_dimension: String,
-    /// The dimensions that have no coordinate: the name that was asked for, the length, the name.
-    pub dimensions: Vec<(String, usize, String)>,
+    pub dimensions: Vec<BareDimension>,
 }
 
 impl Schema {
@@ -177,15 +188,16 @@ impl Schema {
     }
 
     fn add_dimension(&mut self, wanted: &str, len: usize) -> String {
-        if let Some((.., name)) = self
-            .dimensions
-            .iter()
-            .find(|it| (&*it.0, it.1) == (wanted, len))
-        {
-            return name.clone();
+        let mut all = self.dimensions.iter();
+        if let Some(known) = all.find(|it| it.wanted == wanted && it.len == len) {
+            return known.name.clone();
         }
         let name = self.unique(wanted);
-        self.dimensions.push((wanted.into(), len, name.clone()));
+        self.dimensions.push(BareDimension {
+            wanted: wanted.into(),
+            name: name.clone(),
+            len,
+        });
         name
     }
 
@@ -225,6 +237,7 @@ impl Schema {
                 axis: axis.clone(),
                 capacity,
                 stamps: Vec::new(),
+                whole: 0,
                 auxiliaries: Vec::new(),
             });
             self.clocks.len() - 1
@@ -404,7 +417,7 @@ pub fn grid_contents(variable: &Variable) -> Result<Contents> {
     let field = &schema.fields[0];
     let len = |name: &String| {
         let own = field.dimensions.iter().rev().zip(field.shape.iter().rev());
-        let mut all = own.chain(schema.dimensions.iter().map(|it| (&it.2, &it.1)));
+        let mut all = own.chain(schema.dimensions.iter().map(|it| (&it.name, &it.len)));
         all.find(|it| it.0 == name).map_or(2, |it| *it.1)
     };
     let array = |name: &String, along: &[String], attributes: Attributes| Array {

@@ -1,20 +1,14 @@
 //! Writes a file record by record.
 
-use std::{
-    ops::Range,
-    path::{Path, PathBuf},
-};
-
-use netcdf::FileMut;
+use std::path::{Path, PathBuf};
 
 use super::{
     attributes::{Attributes, Value},
-    dataset::Dataset,
+    dataset::zeros,
+    disk::{ClassicFile, unwritable},
     file::File,
-    partial::Partial,
     reader::Reader,
     schema::{Field, Schema},
-    store::{extent, failure, put_global, put_record, shorten},
     time_axis::Stamp,
     variable::Variable,
 };
@@ -23,8 +17,25 @@ use crate::{
     error::{Error, ErrorKind, Result, refuse},
     grid::Tile,
     memory::filled,
+    staged::Partial,
     with_dtype,
 };
+
+/// The endings of names that promise a format other than NetCDF.
+const OTHER_FORMATS: &str = "zarr grb grib grb1 grb2 grib1 grib2 h5 hdf hdf4 hdf5 he5 tif tiff png \
+    csv tsv txt json cdl npy npz mat parquet xlsx gz bz2 xz zst zip";
+
+/// Refuses to write NetCDF under a name that promises another format.
+pub fn check_name(path: &Path) -> Result<()> {
+    let ending = path.extension().unwrap_or_default();
+    if let Some(other) = OTHER_FORMATS
+        .split(' ')
+        .find(|it| ending.eq_ignore_ascii_case(it))
+    {
+        refuse!("only NetCDF is written, and .{other} is another format; end the name with .nc");
+    }
+    Ok(())
+}
 
 /// After so many bytes a flush starts the disk, so that little is left for the end to wait for.
 const WRITEBACK_BYTES: usize = 32 << 20;
@@ -34,10 +45,9 @@ const WRITEBACK_BYTES: usize = 32 << 20;
 /// It lies at [`partial_path`](super::partial_path) until [`Writer::finish`] renames it, so
 /// nothing before that harms an older file of the same name. Dropping the writer removes it,
 /// unless [`Writer::keep_partial`] was called. Variables are known by their index among those that
-/// the writer was given.
+/// the writer was given. If the path is a link, all of this happens where the link leads.
 pub struct Writer {
-    // Declared first, so that it is closed before `partial` is removed.
-    file: FileMut,
+    file: ClassicFile,
     schema: Schema,
     partial: Partial,
     shown: PathBuf,
@@ -57,7 +67,7 @@ impl Writer {
         inputs: &[&Path],
     ) -> Result<Self> {
         let start = || {
-            let mut writer = Self::start(path, Schema::new(variables, attributes)?, inputs, false)?;
+            let mut writer = Self::start(path, Schema::new(variables, attributes)?, inputs)?;
             writer.advance()?;
             Ok(writer)
         };
@@ -66,9 +76,12 @@ impl Writer {
 
     /// Finds what [`Writer::create`] would refuse, as far as that can be without changing the disk.
     pub fn check(path: &Path, variables: &[Variable], inputs: &[&Path]) -> Result<()> {
-        let schema = Schema::new(variables, &Attributes::default());
-        let checked = schema.and(Partial::check(path, inputs)).map(drop);
-        checked.map_err(|error| error.context(path.display()))
+        let check = || {
+            check_name(path)?;
+            Schema::new(variables, &Attributes::default())?.header()?;
+            Partial::check(path, inputs)
+        };
+        check().map_err(|error| error.context(path.display()))
     }
 
     /// Like [`Writer::create`], but each variable starts with its records from `old`, up to the
@@ -105,7 +118,8 @@ impl Writer {
                 }
                 kept.push((index, reader, stamps));
             }
-            let mut writer = Self::start(path, schema, inputs, true)?;
+            let mut writer = Self::start(path, schema, inputs)?;
+            writer.keep_partial();
             for (index, reader, stamps) in kept {
                 with_dtype!(variables[index].dtype, T => writer.take_over::<T>(index, &reader, &stamps))?;
             }
@@ -117,10 +131,10 @@ impl Writer {
         })
     }
 
-    fn start(path: &Path, schema: Schema, inputs: &[&Path], keep: bool) -> Result<Self> {
-        let mut partial = Partial::claim(path, inputs)?;
-        partial.keep = keep;
-        let file = schema.create(&partial.next)?;
+    fn start(path: &Path, schema: Schema, inputs: &[&Path]) -> Result<Self> {
+        check_name(path)?;
+        let partial = Partial::claim(path, inputs)?;
+        let file = schema.create(partial.begin_version()?)?;
         Ok(Self {
             file,
             schema,
@@ -147,15 +161,12 @@ impl Writer {
 
     /// Makes the file that was just built the partial file.
     fn advance(&mut self) -> Result<()> {
-        self.file.sync().map_err(failure)?;
-        self.partial
-            .advance()
-            .map_err(|error| Error::io("write the file", error))
+        self.partial.advance(self.file.file()).map_err(unwritable)
     }
 
     /// Leaves the partial file behind if the writer is dropped unfinished.
     pub fn keep_partial(&mut self) {
-        self.partial.keep = true;
+        self.partial.keep();
     }
 
     /// How many records a variable has so far.
@@ -186,16 +197,16 @@ impl Writer {
             let Some(clock) = writer.schema.fields.get(variable).and_then(|it| it.clock) else {
                 refuse!("no variable with the index {variable} has a time axis");
             };
-            let before = writer.whole_records(clock);
             writer.schema.fields[variable].ended = true;
-            writer.put_times(clock, before..writer.whole_records(clock))
+            writer.put_times(clock, writer.whole_records(clock))
         })
     }
 
     /// Hands everything to the operating system. The partial file can then be read up to its last
     /// whole record, even if this process is killed.
     pub fn flush(&mut self) -> Result<()> {
-        self.guarded(|writer| writer.file.sync().map_err(failure))?;
+        // Nothing is buffered, so only an earlier failure is left to report.
+        self.guarded(|_| Ok(()))?;
         if self.cached >= WRITEBACK_BYTES {
             self.partial.start_writeback();
             self.cached = 0;
@@ -206,41 +217,23 @@ impl Writer {
     /// Like [`Writer::flush`], and waits until it is all on the disk.
     pub fn sync(&mut self) -> Result<()> {
         self.flush()?;
-        let failed = |error| Error::io("write the file", error);
-        self.guarded(|writer| writer.partial.sync().map_err(failed))
+        self.guarded(|writer| writer.partial.sync().map_err(unwritable))
     }
 
     /// Adds or replaces a global attribute. Beyond 16 KiB in all, this moves the file's data.
     pub fn set_attribute(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
         let value = value.into();
         self.guarded(|writer| {
-            writer.file.redef().map_err(failure)?;
-            let outcome = put_global(&mut writer.file, name, &value);
-            writer.file.enddef().map_err(failure)?;
-            outcome.map(|()| writer.schema.attributes.set(name, value))
+            (writer.file).change_header(|header| header.set_attribute(name, &value))?;
+            writer.schema.attributes.set(name, value);
+            Ok(())
         })
     }
 
     /// Completes the file and gives it its name. A variable that has fewer records than others
     /// on its axis is missing in the rest. Nothing is copied, whatever the file's size.
-    pub fn finish(mut self) -> Result<()> {
-        self.guarded(Self::complete)?;
-        let Self {
-            file,
-            schema,
-            mut partial,
-            shown,
-            ..
-        } = self;
-        let closed = file.close().map_err(failure);
-        closed
-            .and_then(|()| shorten(&partial.path, &schema.clocks))
-            .and_then(|()| {
-                partial
-                    .publish()
-                    .map_err(|error| Error::io("finish the file", error))
-            })
-            .map_err(|error| error.context(shown.display()))
+    pub fn finish(self) -> Result<()> {
+        finish_after(self, |_| Ok(()))
     }
 
     fn guarded(&mut self, action: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -257,12 +250,16 @@ impl Writer {
         if let Some(field) = self.schema.fields.iter().find(unwritten) {
             refuse!("the variable {:?} was never written", field.name);
         }
-        (0..self.schema.clocks.len()).try_for_each(|clock| {
-            self.put_times(
-                clock,
-                self.whole_records(clock)..self.schema.clocks[clock].stamps.len(),
-            )
-        })
+        for clock in 0..self.schema.clocks.len() {
+            self.put_times(clock, self.schema.clocks[clock].stamps.len())?;
+        }
+        self.file.change_header(|header| {
+            for clock in self.schema.clocks.iter().filter(|it| it.capacity.is_some()) {
+                header.shorten(&clock.names.values, clock.stamps.len());
+            }
+            Ok(())
+        })?;
+        self.partial.sync().map_err(unwritable)
     }
 
     fn put<T: Element>(&mut self, index: usize, stamp: Option<Stamp>, values: &[T]) -> Result<()> {
@@ -276,7 +273,7 @@ impl Writer {
             clock,
             ..
         } = field;
-        let len = field.shape.iter().product::<usize>();
+        let len = field.len();
         if (T::DTYPE, values.len()) != (*dtype, len) {
             refuse!(
                 "a record of {name:?} is {len} values of {dtype}, not {} of {}",
@@ -292,10 +289,15 @@ impl Writer {
             (Some(_), None) => refuse!("a record of {name:?} needs a stamp"),
         }
         let field = &self.schema.fields[index];
+        let part = self.file.extent(&field.name, clock.map(|_| record))?;
+        let put = |values: &[T]| {
+            self.file
+                .put(&field.name, &part, bytemuck::cast_slice(values))
+        };
         let is_nan = |value: &T| value.to_f64().is_nan();
         match field
             .missing
-            .filter(|missing| !missing.is_nan() && values.iter().any(is_nan))
+            .filter(|it| !it.is_nan() && values.iter().any(is_nan))
         {
             Some(missing) => {
                 let stored = |value| {
@@ -305,20 +307,20 @@ impl Writer {
                         *value
                     }
                 };
-                put_record(
-                    &mut self.file,
-                    field,
-                    record,
-                    &values.iter().map(stored).collect::<Vec<_>>(),
-                )?;
+                put(&Vec::from_iter(values.iter().map(stored)))?;
             }
-            None => put_record(&mut self.file, field, record, values)?,
+            None => put(values)?,
         }
         self.schema.fields[index].records += 1;
         self.cached += size_of_val(values);
-        match clock {
-            Some(clock) => self.put_times(clock, record..self.whole_records(clock)),
-            None => Ok(()),
+        let Some(clock) = clock else { return Ok(()) };
+        // Fields mostly come in order, so the next one tells at once that a record is not whole.
+        let (earlier, later) = self.schema.fields.split_at(index);
+        let whole = self.schema.clocks[clock].whole;
+        let is_awaited = |it: &Field| it.clock == Some(clock) && !it.ended && it.records <= whole;
+        match later.iter().chain(earlier).any(is_awaited) {
+            true => Ok(()),
+            false => self.put_times(clock, self.whole_records(clock)),
         }
     }
 
@@ -345,9 +347,8 @@ impl Writer {
             clock.capacity = Some(2 * record);
             self.rebuild()?;
         }
-        let clock = &mut self.schema.clocks[index];
-        clock.stamps.push(stamp);
-        clock.put(&mut self.file, record, None).map_err(failure)
+        self.schema.clocks[index].stamps.push(stamp);
+        Ok(())
     }
 
     fn whole_records(&self, clock: usize) -> usize {
@@ -364,37 +365,42 @@ impl Writer {
             .unwrap_or(self.schema.clocks[clock].stamps.len())
     }
 
-    fn put_times(&mut self, clock: usize, mut records: Range<usize>) -> Result<()> {
-        let clock = &self.schema.clocks[clock];
-        records
-            .try_for_each(|record| clock.put(&mut self.file, record, Some(clock.stamps[record])))
-            .map_err(failure)
+    /// Makes the first `records` of a time axis whole.
+    fn put_times(&mut self, clock: usize, records: usize) -> Result<()> {
+        for record in self.schema.clocks[clock].whole..records {
+            self.schema.put_time(&mut self.file, clock, record)?;
+            self.schema.clocks[clock].whole = record + 1;
+        }
+        Ok(())
     }
 
     /// Copies the partial file into one whose time axes have the schema's capacities.
     fn rebuild(&mut self) -> Result<()> {
-        self.file.sync().map_err(failure)?;
-        let old =
-            Dataset::open(&self.partial.path).map_err(|error| Error::io("read it back", error))?;
-        self.file = self.schema.create(&self.partial.next)?;
-        for index in 0..self.schema.clocks.len() {
-            let (clock, whole) = (&self.schema.clocks[index], self.whole_records(index));
-            for (record, &stamp) in clock.stamps.iter().enumerate() {
-                clock
-                    .put(&mut self.file, record, (record < whole).then_some(stamp))
-                    .map_err(failure)?;
+        let mut new = self.schema.create(self.partial.begin_version()?)?;
+        for field in &self.schema.fields {
+            let mut bytes = zeros::<u8>(field.len() * field.dtype.size())?;
+            for record in 0..field.records {
+                let part = new.extent(&field.name, field.clock.map(|_| record))?;
+                (self.file.get(&field.name, &part, &mut bytes))
+                    .map_err(|cause| Error::io("read it back", cause))?;
+                new.put(&field.name, &part, &bytes)?;
             }
         }
-        // The fields are the last arrays to be defined.
-        for (field, array) in self.schema.fields.iter().rev().zip(old.arrays.iter().rev()) {
-            with_dtype!(field.dtype, T => {
-                let mut values = filled(T::default(), field.shape.iter().product(), "a record")?;
-                for record in 0..field.records {
-                    old.read(array, &extent(field, record), &mut values)?;
-                    put_record(&mut self.file, field, record, &values)?;
-                }
-            });
+        for (index, clock) in self.schema.clocks.iter().enumerate() {
+            (0..clock.whole)
+                .try_for_each(|record| self.schema.put_time(&mut new, index, record))?;
         }
+        self.file = new;
         self.advance()
     }
+}
+
+/// Like [`Writer::finish`]. When the file is whole and on the disk, `make_way` gets the path that it
+/// is about to take, while no other writer can.
+pub fn finish_after(mut writer: Writer, make_way: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    writer.guarded(Writer::complete)?;
+    let unfinished = |cause| Error::io("finish the file", cause);
+    make_way(writer.partial.target())
+        .and_then(|()| writer.partial.publish().map_err(unfinished))
+        .map_err(|error| error.context(writer.shown.display()))
 }

@@ -4,7 +4,6 @@ pub(super) mod column;
 mod options;
 pub(super) mod read;
 pub(super) mod scrip;
-#[cfg(feature = "netcdf")]
 pub(super) mod write;
 
 /// The most cells that a file's 32-bit addresses count.

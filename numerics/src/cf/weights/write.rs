@@ -5,15 +5,15 @@ use std::path::Path;
 use super::scrip::scrip_contents;
 use crate::{
     cf::{
-        dataset::Contents,
-        disk::file_type,
-        partial::Partial,
-        store::{self, failure},
+        dataset::{Array, Contents},
+        disk::{ClassicFile, Header, Version, unwritable},
+        writer::check_name,
     },
     element::DType,
-    error::{Error, Result},
+    error::Result,
     grid::Grid,
     regrid::{Method, WeightTable},
+    staged::Partial,
 };
 
 /// Writes the weights that `method` gave between a source and a target as a SCRIP file, which
@@ -25,38 +25,36 @@ pub fn write_weights(
     grids: [&Grid; 2],
     inputs: &[&Path],
 ) -> Result<()> {
-    let write = || {
-        let contents = scrip_contents(table, method, grids)?;
-        let mut partial = Partial::claim(path.as_ref(), inputs)?;
-        put(&partial.path, &contents).map_err(failure)?;
-        partial
-            .publish()
-            .map_err(|cause| Error::io("write the file", cause))
-    };
-    write().map_err(|error| error.context(path.as_ref().display()))
+    let path = path.as_ref();
+    let write = || write_contents(path, &scrip_contents(table, method, grids)?, inputs);
+    write().map_err(|error| error.context(path.display()))
 }
 
-fn put(path: &Path, contents: &Contents) -> netcdf::Result<()> {
-    let mut file = netcdf::create_with(path, netcdf::Options::_64BIT_OFFSET)?;
+/// Writes arrays of numbers as a file, which appears only when it is whole and must be none of the
+/// `inputs`. An error does not name it.
+pub fn write_contents(path: &Path, contents: &Contents, inputs: &[&Path]) -> Result<()> {
+    let dtype = |array: &Array| array.dtype.unwrap_or(DType::F64);
+    let sizes = (contents.arrays.iter()).map(|(array, values)| (dtype(array), values.len()));
+    let mut header = Header::new(Version::to_hold(sizes));
     for (name, value) in contents.attributes.iter() {
-        file.add_attribute(name, value.to_file(|_| true))?;
+        header.set_attribute(name, value)?;
     }
     for (array, _) in &contents.arrays {
-        for dimension in &array.dimensions {
-            if file.dimension(&dimension.name).is_none() {
-                file.add_dimension(&dimension.name, dimension.len)?;
-            }
-        }
-        let along = Vec::from_iter(array.dimensions.iter().map(|it| &*it.name));
-        let stored = file_type(array.dtype.unwrap_or(DType::F64));
-        let mut variable = file.add_variable_with_type(&array.path, &along, &stored)?;
-        for (name, value) in array.attributes.iter() {
-            variable.put_attribute(name, value.to_file(|_| true))?;
-        }
+        header.add_with_dimensions(
+            &array.path,
+            &array.dimensions,
+            dtype(array),
+            &array.attributes,
+        )?;
     }
-    file.enddef()?;
+    check_name(path)?;
+    let mut partial = Partial::claim(path, inputs)?;
+    let file = ClassicFile::create(partial.begin_version()?, header, 0)?;
     for (array, values) in &contents.arrays {
-        store::array(&mut file, &array.path)?.put_values(values, ..)?;
+        file.put_numbers(&array.path, &array.whole(), values)?;
     }
-    file.close()
+    (partial
+        .advance(file.file())
+        .and_then(|()| partial.publish()))
+    .map_err(unwritable)
 }
