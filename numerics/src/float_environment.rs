@@ -20,7 +20,7 @@ impl DefaultFloats {
     #[inline]
     pub fn enter() -> Self {
         let former = registers::State::read();
-        // Reading is much cheaper than writing, and most callers have the defaults already.
+        // Most callers have the defaults already.
         if former.with_default_modes() != former {
             former.with_default_modes().write();
         }
@@ -34,9 +34,8 @@ impl DefaultFloats {
 impl Drop for DefaultFloats {
     #[inline]
     fn drop(&mut self) {
-        if registers::State::read() != self.former {
-            self.former.write();
-        }
+        // A write that changes nothing is cheaper than a read to find that out.
+        self.former.write();
     }
 }
 
