@@ -107,6 +107,8 @@ impl Trial {
             let outcome = match status.code() {
                 Some(0) => compare(&self.contents(), &right),
                 Some(1) => self.check_older(&before, &right),
+                // NetCDF 4.9.0 itself crashes if HDF5 cannot close a file that it has only read.
+                None if fault.call == Call::Close => self.check_older(&before, &right),
                 _ => Err("it crashed".into()),
             };
             let outcome =
