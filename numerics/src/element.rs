@@ -148,27 +148,33 @@ impl TryFrom<String> for DType {
     }
 }
 
+/// A sentinel as an array of this type holds it, or NaN if there is none. 1e20 is not an `f32`.
+#[inline(always)]
+pub fn stored_sentinel(sentinel: Option<f64>, dtype: DType) -> f64 {
+    match sentinel {
+        Some(sentinel) if dtype == DType::F32 => f64::from(sentinel as f32),
+        _ => sentinel.unwrap_or(f64::NAN),
+    }
+}
+
 /// Whether a value counts as missing: NaN always does, and so does the sentinel.
 #[inline(always)]
 pub fn is_missing<T: Element>(value: T, sentinel: Option<f64>) -> bool {
     let value = value.to_f64();
-    // An f32 field holds its sentinel rounded: 1e20 is not an f32.
-    let stored = |sentinel| match T::DTYPE {
-        DType::F32 => f64::from(sentinel as f32),
-        _ => sentinel,
-    };
-    value.is_nan() || sentinel.map(stored) == Some(value)
+    value.is_nan() || value == stored_sentinel(sentinel, T::DTYPE)
 }
 
 /// A slice of elements whose type is known at run time.
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
+    /// The elements' type.
     pub dtype: DType,
     /// Aligned for `dtype`.
     pub bytes: &'a [u8],
 }
 
 impl<'a> Cells<'a> {
+    /// The same elements, without their type.
     pub fn new<T: Element>(values: &'a [T]) -> Self {
         Self {
             dtype: T::DTYPE,
@@ -176,6 +182,7 @@ impl<'a> Cells<'a> {
         }
     }
 
+    /// The number of elements.
     #[inline]
     pub fn len(self) -> usize {
         self.bytes.len() >> self.dtype.size().ilog2()
@@ -200,12 +207,14 @@ impl<'a> Cells<'a> {
 
 /// The mutable form of [`Cells`].
 pub struct CellsMut<'a> {
+    /// The elements' type.
     pub dtype: DType,
     /// Aligned for `dtype`.
     pub bytes: &'a mut [u8],
 }
 
 impl<'a> CellsMut<'a> {
+    /// The same elements, without their type.
     pub fn new<T: Element>(values: &'a mut [T]) -> Self {
         Self {
             dtype: T::DTYPE,
@@ -213,6 +222,7 @@ impl<'a> CellsMut<'a> {
         }
     }
 
+    /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
         self.bytes.len() >> self.dtype.size().ilog2()

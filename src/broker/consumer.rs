@@ -1,6 +1,6 @@
 //! The handle through which a task gets a field.
 
-use std::{marker::PhantomData, ops::Deref, rc::Rc, time::Instant};
+use std::{marker::PhantomData, ops::Deref, rc::Rc};
 
 use super::{
     producer::check_len,
@@ -11,7 +11,7 @@ use crate::{
     element::{CellsMut, DType, Element},
     error::{Error, ErrorKind, Result, refuse},
     memory::grow,
-    port::{InSlot, Inlet, Lease, Patience, Port, Stall, Status},
+    port::{InSlot, Inlet, Lease, OngoingCall, Patience, Port, Readiness, Stall, Status},
     shm::{Forks, Unsent},
     time::Need,
 };
@@ -74,13 +74,13 @@ impl Consumer {
     /// Fills `values` if the field is due at `time`, waiting for its producers if need be.
     #[inline]
     pub fn get<T: Element>(&mut self, time: f64, values: &mut [T]) -> Result<Status> {
-        self.copy(time, CellsMut::new(values), None, Patience::Wait)
+        self.get_into(Patience::Wait.at(time), CellsMut::new(values), None)
     }
 
     /// Like [`Self::get`], but never waits.
     #[inline]
     pub fn try_get<T: Element>(&mut self, time: f64, values: &mut [T]) -> Result<Status> {
-        self.copy(time, CellsMut::new(values), None, Patience::Try)
+        self.get_into(Patience::Try.at(time), CellsMut::new(values), None)
     }
 
     /// Like [`Self::get`], and writes the part of each cell that has data, from 0 to 1.
@@ -90,7 +90,11 @@ impl Consumer {
         values: &mut [T],
         coverage: &mut [f64],
     ) -> Result<Status> {
-        self.copy(time, CellsMut::new(values), Some(coverage), Patience::Wait)
+        self.get_into(
+            Patience::Wait.at(time),
+            CellsMut::new(values),
+            Some(coverage),
+        )
     }
 
     /// Like [`Self::get_with_coverage`], but never waits.
@@ -100,20 +104,24 @@ impl Consumer {
         values: &mut [T],
         coverage: &mut [f64],
     ) -> Result<Status> {
-        self.copy(time, CellsMut::new(values), Some(coverage), Patience::Try)
+        self.get_into(
+            Patience::Try.at(time),
+            CellsMut::new(values),
+            Some(coverage),
+        )
     }
 
     /// Lends the field if it is due at `time`. If it is a stretch of one producer's tile, on the same
     /// grid and of the same type, this is the producer's own slot and nothing is copied.
     #[inline]
     pub fn view<T: Element>(&mut self, time: f64) -> Result<Status<View<'_, T>>> {
-        self.lend(time, Patience::Wait)
+        self.get_view(Patience::Wait.at(time))
     }
 
     /// Like [`Self::view`], but never waits.
     #[inline]
     pub fn try_view<T: Element>(&mut self, time: f64) -> Result<Status<View<'_, T>>> {
-        self.lend(time, Patience::Try)
+        self.get_view(Patience::Try.at(time))
     }
 
     /// Gives up the gets that were due before `time`. Unlike the option `skip`, it leaves the task's
@@ -127,7 +135,9 @@ impl Consumer {
     /// is still to be made.
     pub(crate) fn is_due(&mut self, time: f64, waits: bool) -> Result<Status> {
         let patience = if waits { Patience::Wait } else { Patience::Try };
-        let opened = self.open(time, patience).map(|status| status.map(drop));
+        let opened = self
+            .begin(&patience.at(time))
+            .map(|status| status.map(drop));
         opened.map_err(|error| self.task.explain(&self.port.label, time, error))
     }
 
@@ -148,42 +158,41 @@ impl Consumer {
         self.task.lease(&self.port)
     }
 
-    fn copy(
+    /// A get into the caller's arrays: waits for the samples, and copies or regrids them.
+    fn get_into(
         &self,
-        time: f64,
+        mut call: OngoingCall,
         values: CellsMut<'_>,
         coverage: Option<&mut [f64]>,
-        patience: Patience,
     ) -> Result<Status> {
+        let time = call.time;
         let attempt = || {
             check_len("array", values.len(), self.shape)?;
             if let Some(coverage) = &coverage {
                 check_len("coverage", coverage.len(), self.shape)?;
             }
-            self.open(time, patience)?.and_then(|(mut inlet, need)| {
-                let wired = self.task.wired();
-                let place = inlet
-                    .in_slot(need, values.dtype)
-                    .filter(|_| coverage.is_none() && self.scatter.is_none());
-                let (mut done, mut began) = (0, None);
+            self.begin(&call)?.and_then(|(mut inlet, need)| {
+                let is_plain = coverage.is_none() && self.scatter.is_none();
+                let place = inlet.in_slot(need, values.dtype).filter(|_| is_plain);
+                let mut done = 0;
                 // A `try_` call that would block must leave the array alone.
-                if let Some(place) = place
-                    .as_ref()
-                    .filter(|_| patience == Patience::Wait && wired.index.spin)
+                if let Some(place) = &place
+                    && call.patience == Patience::Wait
+                    && self.task.wired().index.spin
                 {
                     while let Err(blocker) = inlet.copy_pieces(place, values.bytes, &mut done) {
                         let stall = Stall::new(blocker, &self.port.label, time);
-                        self.task.stall(&self.port, stall, patience, &mut began)?;
+                        self.task.wait_out(&self.port, stall, &mut call)?;
                     }
                 }
-                if !self.secure(&mut inlet, need, (time, patience), &mut began)? {
+                if !self.await_samples(&mut inlet, need, &mut call)? {
                     return Ok(Status::WouldBlock);
                 }
                 match &place {
                     Some(place) => {
                         values.bytes[done..].copy_from_slice(&inlet.bytes(place)[done..])
                     }
-                    None => self.deliver(&mut inlet, need, values, coverage)?,
+                    None => self.fill_array(&mut inlet, need, values, coverage)?,
                 }
                 inlet.timeline.advance();
                 inlet.release();
@@ -194,40 +203,40 @@ impl Consumer {
         attempt().map_err(|error| self.task.explain(&self.port.label, time, error))
     }
 
+    /// A get that lends the slot itself if it can, and otherwise fills the inlet's scratch.
     #[inline]
-    fn lend<T: Element>(&self, time: f64, patience: Patience) -> Result<Status<View<'_, T>>> {
-        let attempt = || {
-            self.open(time, patience)?.and_then(|(mut inlet, need)| {
-                if !self.secure(&mut inlet, need, (time, patience), &mut None)? {
+    fn get_view<T: Element>(&self, mut call: OngoingCall) -> Result<Status<View<'_, T>>> {
+        let time = call.time;
+        let mut attempt = || {
+            self.begin(&call)?.and_then(|(mut inlet, need)| {
+                if !self.await_samples(&mut inlet, need, &mut call)? {
                     return Ok(Status::WouldBlock);
                 }
-                let len = self.shape.iter().product();
-                let place = inlet
-                    .in_slot(need, T::DTYPE)
-                    .filter(|_| self.scatter.is_none());
+                let (len, is_plain) = (self.shape.iter().product(), self.scatter.is_none());
+                let place = inlet.in_slot(need, T::DTYPE).filter(|_| is_plain);
                 if place.is_none() {
                     // Room for any element type, so that it never moves.
                     grow(&mut inlet.scratch, len, "a view")?;
                     let mut scratch = std::mem::take(&mut inlet.scratch);
                     let values =
                         CellsMut::new::<T>(&mut bytemuck::cast_slice_mut(&mut scratch)[..len]);
-                    let delivered = self.deliver(&mut inlet, need, values, None);
+                    let filled = self.fill_array(&mut inlet, need, values, None);
                     inlet.scratch = scratch;
-                    delivered?;
+                    filled?;
                 }
                 inlet.timeline.advance();
                 if place.is_none() {
                     inlet.release();
                 }
                 self.task.exchanged(&self.port.label, time);
-                let loan = Loan {
+                let field = ViewedField {
                     inlet,
                     place,
                     len,
                     forks: self.task.forks,
                 };
                 Ok(Status::Done(View {
-                    loan,
+                    field,
                     borrow: PhantomData,
                 }))
             })
@@ -235,9 +244,10 @@ impl Consumer {
         attempt().map_err(|error| self.task.explain(&self.port.label, time, error))
     }
 
-    /// What the get needs, if it is due and can have data.
+    /// Moves on to the call's time, and gives what the get needs if it is due and can have data.
     #[inline(always)]
-    fn open(&self, time: f64, patience: Patience) -> Result<Status<(Lease<Inlet>, Need)>> {
+    fn begin(&self, call: &OngoingCall) -> Result<Status<(Lease<Inlet>, Need)>> {
+        let (time, patience) = (call.time, call.patience);
         if !self.is_connected() {
             self.task.expect(Phase::Running)?;
             if time.is_finite() && time >= self.task.attention.get() {
@@ -261,29 +271,24 @@ impl Consumer {
         Ok(Status::Done((inlet, need)))
     }
 
-    /// Whether all that the get needs is there, which only a `try_` call can deny.
+    /// Waits for all that the get needs. False if a `try_` call would have had to wait.
     #[inline]
-    fn secure(
-        &self,
-        inlet: &mut Inlet,
-        need: Need,
-        (time, patience): (f64, Patience),
-        began: &mut Option<Instant>,
-    ) -> Result<bool> {
+    fn await_samples(&self, inlet: &mut Inlet, need: Need, call: &mut OngoingCall) -> Result<bool> {
         loop {
-            let stall = match inlet.secure(need) {
-                Ok(None) => return Ok(true),
-                Ok(Some(unsent)) => return Err(self.never_sent(unsent)),
-                Err(blocker) => Stall::new(blocker, &self.port.label, time),
+            let stall = match inlet.poll(need) {
+                Readiness::Ready => return Ok(true),
+                Readiness::NeverSent(unsent) => return Err(self.never_sent(unsent)),
+                Readiness::Blocked(blocker) => Stall::new(blocker, &self.port.label, call.time),
             };
-            if !self.task.stall(&self.port, stall, patience, began)? {
+            if !self.task.wait_out(&self.port, stall, call)? {
                 return Ok(false);
             }
         }
     }
 
+    /// Receives into an array, which may have holes or have a cell more than once.
     #[inline]
-    fn deliver(
+    fn fill_array(
         &self,
         inlet: &mut Inlet,
         need: Need,
@@ -292,9 +297,9 @@ impl Consumer {
     ) -> Result<()> {
         let (threads, stopwatch) = (&self.task.wired().threads, &self.task.own_seat().regridding);
         match &self.scatter {
-            None => inlet.deliver(need, values, coverage, threads, stopwatch),
-            Some(scatter) => scatter.deliver(values, coverage, |values, coverage| {
-                inlet.deliver(need, values, coverage, threads, stopwatch)
+            None => inlet.receive(need, values, coverage, threads, stopwatch),
+            Some(scatter) => scatter.deal_out(values, coverage, |values, coverage| {
+                inlet.receive(need, values, coverage, threads, stopwatch)
             }),
         }
     }
@@ -318,11 +323,11 @@ impl Consumer {
 
 /// A field to read in place, in the shape of the consumer's array. Its slot is freed when it is dropped.
 pub struct View<'a, T> {
-    loan: Loan,
+    field: ViewedField,
     borrow: PhantomData<&'a [T]>,
 }
 
-struct Loan {
+struct ViewedField {
     inlet: Lease<Inlet>,
     /// `None` if the field is in the inlet's scratch.
     place: Option<InSlot>,
@@ -337,7 +342,7 @@ impl<T: Element> View<'_, T> {
     #[doc(hidden)]
     pub fn detach(self) -> View<'static, T> {
         View {
-            loan: self.loan,
+            field: self.field,
             borrow: PhantomData,
         }
     }
@@ -348,9 +353,9 @@ impl<T: Element> Deref for View<'_, T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        let Loan {
+        let ViewedField {
             inlet, place, len, ..
-        } = &self.loan;
+        } = &self.field;
         match place {
             Some(place) => bytemuck::cast_slice(inlet.bytes(place)),
             None => &bytemuck::cast_slice(&inlet.scratch)[..*len],
@@ -358,7 +363,7 @@ impl<T: Element> Deref for View<'_, T> {
     }
 }
 
-impl Drop for Loan {
+impl Drop for ViewedField {
     #[inline]
     fn drop(&mut self) {
         if !self.forks.in_child() {

@@ -10,7 +10,8 @@ use super::task::Task;
 use crate::{
     element::{Cells, DType, Element},
     error::{Result, refuse},
-    port::{Lease, Outlet, Patience, Port, Stall, Status, split},
+    port::{Lease, OngoingCall, Outlet, Patience, Port, Stall, Status, split},
+    regrid::PartSample,
     show::notice,
     time::Format,
 };
@@ -67,13 +68,13 @@ impl Producer {
     /// Sends the field if it is due at `time`.
     #[inline]
     pub fn send<T: Element>(&mut self, time: f64, values: &[T]) -> Result<Status> {
-        self.copy(time, Cells::new(values), None, Patience::Wait)
+        self.send_from(Patience::Wait.at(time), Cells::new(values), None)
     }
 
     /// Like [`Self::send`], but never waits.
     #[inline]
     pub fn try_send<T: Element>(&mut self, time: f64, values: &[T]) -> Result<Status> {
-        self.copy(time, Cells::new(values), None, Patience::Try)
+        self.send_from(Patience::Try.at(time), Cells::new(values), None)
     }
 
     /// Sends a field declared with `fraction`: values that hold for the given part of each cell.
@@ -83,7 +84,7 @@ impl Producer {
         values: &[T],
         fraction: &[f64],
     ) -> Result<Status> {
-        self.copy(time, Cells::new(values), Some(fraction), Patience::Wait)
+        self.send_from(Patience::Wait.at(time), Cells::new(values), Some(fraction))
     }
 
     /// Like [`Self::send_with_fraction`], but never waits.
@@ -93,20 +94,20 @@ impl Producer {
         values: &[T],
         fraction: &[f64],
     ) -> Result<Status> {
-        self.copy(time, Cells::new(values), Some(fraction), Patience::Try)
+        self.send_from(Patience::Try.at(time), Cells::new(values), Some(fraction))
     }
 
     /// Lends the memory that consumers will read, if the field is due at `time`. Fill all of it, and
     /// [`commit`](Slot::commit) it.
     #[inline]
     pub fn slot<T: Element>(&mut self, time: f64) -> Result<Status<Slot<'_, T>>> {
-        self.lend(time, Patience::Wait)
+        self.lend_slot(Patience::Wait.at(time))
     }
 
     /// Like [`Self::slot`], but never waits.
     #[inline]
     pub fn try_slot<T: Element>(&mut self, time: f64) -> Result<Status<Slot<'_, T>>> {
-        self.lend(time, Patience::Try)
+        self.lend_slot(Patience::Try.at(time))
     }
 
     /// Gives up the sends that were due before `time`. A get that needs one of them fails. This is for
@@ -135,27 +136,25 @@ impl Producer {
         self.task.lease(&self.port).map(|mut outlet| outlet.close())
     }
 
-    fn copy(
+    /// A send from the caller's arrays: waits for room, and copies or reduces them.
+    fn send_from(
         &self,
-        time: f64,
+        call: OngoingCall,
         values: Cells,
-        fractions: Option<&[f64]>,
-        patience: Patience,
+        fraction: Option<&[f64]>,
     ) -> Result<Status> {
+        let time = call.time;
         let attempt = || {
             self.check_type(values.dtype)?;
             check_len("array", values.len(), self.shape)?;
-            self.check_fraction(fractions.is_some())?;
-            if let Some(fractions) = fractions {
-                check_len("fraction", fractions.len(), self.shape)?;
+            self.check_fraction(fraction.is_some())?;
+            if let Some(fraction) = fraction {
+                check_len("fraction", fraction.len(), self.shape)?;
             }
-            self.secure(time, patience)?.and_then(|mut outlet| {
-                if let Some(fractions) = fractions {
-                    outlet.check_fractions(values, fractions)?;
-                }
-                outlet
-                    .send(values, fractions)
-                    .map_err(|error| self.task.give_up(error))?;
+            self.await_slots(call)?.and_then(|mut outlet| {
+                let sample = PartSample { values, fraction };
+                outlet.check_fractions(sample)?;
+                (outlet.send(sample)).map_err(|error| self.task.give_up(error))?;
                 self.task.exchanged(&self.port.label, time);
                 Ok(Status::Done(()))
             })
@@ -164,10 +163,11 @@ impl Producer {
     }
 
     #[inline]
-    fn lend<T: Element>(&self, time: f64, patience: Patience) -> Result<Status<Slot<'_, T>>> {
+    fn lend_slot<T: Element>(&self, call: OngoingCall) -> Result<Status<Slot<'_, T>>> {
+        let time = call.time;
         let attempt = || {
             self.check_type(T::DTYPE)?;
-            self.secure(time, patience)?.and_then(|mut outlet| {
+            self.await_slots(call)?.and_then(|mut outlet| {
                 outlet.lent_mut();
                 let (task, borrow) = (self.task.clone(), PhantomData);
                 Ok(Status::Done(Slot {
@@ -201,15 +201,16 @@ impl Producer {
         Ok(())
     }
 
+    /// Moves on to the call's time, and if the send is due waits until it has all the slots that it needs.
     #[inline(always)]
-    fn secure(&self, time: f64, patience: Patience) -> Result<Status<Lease<Outlet>>> {
-        let (mut outlet, due) = self.task.enter(&self.port, time, patience)?;
+    fn await_slots(&self, mut call: OngoingCall) -> Result<Status<Lease<Outlet>>> {
+        let (mut outlet, due) = self.task.enter(&self.port, call.time, call.patience)?;
         if !due {
             return Ok(Status::NotDue);
         }
-        let mut began = None;
-        while let Err(blocker) = outlet.secure() {
-            let stall = Stall::new(blocker, &self.port.label, time);
+
+        while let Err(blocker) = outlet.claim_slots() {
+            let stall = Stall::new(blocker, &self.port.label, call.time);
             match outlet.grow(&self.task.run.segment) {
                 Ok(true) => continue,
                 Ok(false) => {}
@@ -220,7 +221,7 @@ impl Producer {
                     self.name()
                 )),
             }
-            if !self.task.stall(&self.port, stall, patience, &mut began)? {
+            if !self.task.wait_out(&self.port, stall, &mut call)? {
                 return Ok(Status::WouldBlock);
             }
         }
@@ -309,7 +310,7 @@ impl<T: Element> Deref for Slot<'_, T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        self.outlet.lent().0.typed()
+        self.outlet.lent().values.typed()
     }
 }
 

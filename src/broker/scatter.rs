@@ -14,11 +14,19 @@ use crate::{
 
 /// Where the caller's array has the cells of a [distinct](Tile::distinct) tile.
 pub(super) struct Scatter {
-    /// On one level: the first of the tile's cells, its place in the array, and a count.
-    stretches: Vec<[usize; 3]>,
+    /// On one level.
+    stretches: Vec<Dealt>,
     levels: usize,
     /// The elements on a level, in the scratch array and in the caller's.
-    planes: [usize; 2],
+    distinct_per_level: usize,
+    array_per_level: usize,
+}
+
+/// Cells that follow each other `from` a place in the scratch array, and go `to` one in the caller's.
+struct Dealt {
+    from: usize,
+    to: usize,
+    len: usize,
 }
 
 /// The distinct cells of a tile, and the way from them to its array unless it has just those.
@@ -45,19 +53,21 @@ impl Scatter {
         let mut place = halo_y.wrapping_mul(columns).wrapping_add(halo_x);
         let mut stretches = Vec::new();
         for stretch in picks.chunk_by(|a, b| a.is_some() && a.map(|a| a + 1) == *b) {
-            stretches.extend(stretch[0].map(|first| [first, place, stretch.len()]));
-            place = place.wrapping_add(stretch.len());
+            let (to, len) = (place, stretch.len());
+            stretches.extend(stretch[0].map(|from| Dealt { from, to, len }));
+            place = place.wrapping_add(len);
         }
         let scatter = Self {
             stretches,
             levels,
-            planes: [distinct.x().len(), rows.wrapping_mul(columns)],
+            distinct_per_level: distinct.x().len(),
+            array_per_level: rows.wrapping_mul(columns),
         };
         (distinct, Some(Rc::new(scatter)))
     }
 
     /// Has `fill` write the distinct cells, and copies them to the caller's arrays.
-    pub fn deliver(
+    pub fn deal_out(
         &self,
         mut values: CellsMut<'_>,
         coverage: Option<&mut [f64]>,
@@ -65,8 +75,11 @@ impl Scatter {
     ) -> Result<()> {
         // All fields use one array, which therefore stays in the cache.
         thread_local!(static SCRATCH: Cell<Vec<f64>> = const { Cell::new(Vec::new()) });
-        let (cells, dtype, mut scratch) =
-            (self.levels * self.planes[0], values.dtype, SCRATCH.take());
+        let (cells, dtype, mut scratch) = (
+            self.levels * self.distinct_per_level,
+            values.dtype,
+            SCRATCH.take(),
+        );
         let needed = cells * if coverage.is_some() { 2 } else { 1 };
         grow(&mut scratch, needed, "a tile")?;
         let (made, covered) = scratch[..needed].split_at_mut(cells);
@@ -85,9 +98,9 @@ impl Scatter {
 
     fn copy<T: Copy>(&self, cells: &[T], array: &mut [T]) {
         for level in 0..self.levels {
-            let cells = &cells[level * self.planes[0]..];
-            let array = &mut array[level * self.planes[1]..];
-            for &[from, to, len] in &self.stretches {
+            let cells = &cells[level * self.distinct_per_level..];
+            let array = &mut array[level * self.array_per_level..];
+            for &Dealt { from, to, len } in &self.stretches {
                 match len {
                     1 => array[to] = cells[from],
                     _ => array[to..to + len].copy_from_slice(&cells[from..from + len]),

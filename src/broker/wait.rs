@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    port::{Patience, Port, Stall},
+    port::{OngoingCall, Patience, Port, Stall},
     run::Failure,
     shm::sleep_on_any,
     show,
@@ -22,20 +22,16 @@ pub(super) type Halt<'a> = (Error, &'a Stall);
 
 impl Task {
     /// Waits out a call's stall, or for a `try_` call only notes it. Returns whether to try again.
-    /// `began` is when the call first slept.
-    pub fn stall<S>(
+    pub fn wait_out<S>(
         &self,
         port: &Port<S>,
         stall: Stall,
-        patience: Patience,
-        began: &mut Option<Instant>,
+        call: &mut OngoingCall,
     ) -> Result<bool> {
         let stalls = [stall];
-        if patience == Patience::Wait {
-            return self
-                .wait(&stalls, began)
-                .map(|()| true)
-                .map_err(|(error, _)| error);
+        if call.patience == Patience::Wait {
+            let waited = self.wait(&stalls, &mut call.first_sleep);
+            return waited.map(|()| true).map_err(|(error, _)| error);
         }
         // A program that only ever polls must hear of failures too.
         if let Some(failure) = self.run.watch() {
@@ -46,7 +42,8 @@ impl Task {
         Ok(false)
     }
 
-    /// Waits until one of the stalls, of which there is at least one, is over.
+    /// Waits until one of the stalls, of which there is at least one, is over. `began` is when the
+    /// call first slept.
     pub fn wait<'a>(
         &self,
         stalls: &'a [Stall],

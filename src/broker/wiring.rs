@@ -17,15 +17,21 @@ use crate::{
         BudgetPlan, Consumption, Declarations, Field, InletPlan, ReaderAt, ReaderId, SourcePlan,
         TaskPlan,
     },
-    port::{Delivery, Inlet, Lease, Ledger, Outlet, StreamWriter, TileReader, restore},
-    regrid::{Contributor, Merge, Part, Threads, Transfer, task_core_count},
+    port::{
+        BoardSeat, Inlet, Lease, Ledger, Outlet, StreamWriter, TileReader, TransferOrMerge, restore,
+    },
+    regrid::{Contributor, Merge, Part, Threads, Transfer, VectorParts, reach, task_core_count},
     run::{Index, item, shared::SharedValues, stopwatch::Meter},
     shm::{Reader, Ref, Writer},
     time::Timeline,
 };
 
-/// Outlets whose readers are known only after the second barrier: each one's field and part.
-pub(super) struct Unfinished(Vec<(usize, usize)>, SharedValues);
+/// Outlets whose readers are known only after the second barrier.
+pub(super) struct Unfinished {
+    /// The field and the part of each.
+    outlets: Vec<(usize, usize)>,
+    shared: SharedValues,
+}
 
 /// Slots up to this size in all leave a core's own cache room for the model.
 const WARMED_BYTES: usize = 256 * 1024;
@@ -69,7 +75,7 @@ pub(super) fn wire(
         sent += outlet
             .streams
             .iter()
-            .map(|output| output.writer.slot_bytes())
+            .map(|feed| feed.writer.slot_bytes())
             .sum::<usize>();
         port.install(outlet);
         last = port.lease();
@@ -103,7 +109,10 @@ pub(super) fn wire(
         }
     }
     *task.checkpoints.borrow_mut() = Checkpoints::new(task, declarations);
-    Ok(Unfinished(planned.outlets, wiring.shared))
+    Ok(Unfinished {
+        outlets: planned.outlets,
+        shared: wiring.shared,
+    })
 }
 
 impl Wiring<'_> {
@@ -121,8 +130,8 @@ impl Wiring<'_> {
         let (task, wired) = (self.task, self.task.wired());
         let grid = self.grid(field.grid)?;
         let timeline = Timeline::new(field.sends, task.settings.start_time, false);
-        let keeps = task.settings.terms.checkpoint_dir.is_some();
-        let mut outlet = Outlet::new(timeline, &grid, tile, field.format, keeps);
+        let may_checkpoint = task.settings.terms.checkpoint_dir.is_some();
+        let mut outlet = Outlet::new(timeline, &grid, tile, field.format, may_checkpoint);
         for stream in &field.streams {
             // An open window has 8 bytes or more for each cell.
             check_room(outlet.cells, 8 * usize::from(stream.reduction().is_some()))?;
@@ -147,7 +156,11 @@ impl Wiring<'_> {
                 .tiling(&task.run, &mut self.shared, plan.tiling)?;
             let tiles = Vec::from_iter(consumers.iter().map(|(_, tile)| tile.clone()));
             check_room(outlet.cells, 16)?;
-            let ledger = Ledger::new(*budget, &plan, (&grid, tile), (&target, &tiles), cursor)?;
+            let (reach, sentinel) = (
+                reach(&grid, tile, &target, &tiles, &plan.regrid)?,
+                field.format.missing,
+            );
+            let ledger = Ledger::new(*budget, &plan, &grid, tile, sentinel, reach, cursor);
             outlet.ledgers.push(ledger);
         }
         outlet.leads = part == 0;
@@ -162,12 +175,12 @@ impl Wiring<'_> {
             .iter()
             .map(|id| self.field(id.field))
             .collect::<Result<_>>()?;
-        let delivery = self.delivery(wanted, planned)?;
+        let transfer = self.transfer(wanted, planned)?;
 
         // A task that needs no cell still follows one ring, to keep pace and to see the stream end.
         let parts = fields.iter().map(|field| field.parts.len()).sum();
-        let idle = !(0..parts).any(|part| delivery.reads(part));
-        let (mut readers, mut sources) = (Vec::new(), Vec::new());
+        let idle = !(0..parts).any(|part| transfer.reads(part));
+        let (mut readers, mut tiles) = (Vec::new(), Vec::new());
         for (field, id) in fields.iter().zip(ids) {
             let source = self.grid(field.grid)?;
             let stream = item(&field.streams, id.stream)?;
@@ -175,12 +188,12 @@ impl Wiring<'_> {
             let bits = read_bits(task, field, at)?;
             let mut reader = Reader::new(arena, arena.peer(at.cursor, task.seat)?);
             for (part, (seat, tile)) in field.parts.iter().enumerate() {
-                if !(delivery.reads(sources.len()) || idle && sources.is_empty()) {
-                    sources.push(None);
+                if !(transfer.reads(tiles.len()) || idle && tiles.is_empty()) {
+                    tiles.push(None);
                     continue;
                 }
                 bits[part / 64].fetch_or(1 << (part % 64), Relaxed);
-                sources.push(Some(Box::new(TileReader {
+                tiles.push(Some(Box::new(TileReader {
                     reader: readers.len(),
                     ring: reader.add_ring(arena, *item(&stream.rings, part)?, *seat)?,
                     format: stream.format,
@@ -191,14 +204,19 @@ impl Wiring<'_> {
         }
         let gets = item(&planned.sources, 0)?.demand.gets;
         let timeline = Timeline::new(gets, task.settings.start_time, wanted.skip);
-        let mut inlet = Inlet::new(timeline, planned, readers, sources, delivery);
+        let mut inlet = Inlet::new(timeline, planned, readers, tiles, transfer);
         if let Some(at) = planned.board {
-            inlet.board = Some((arena.slice(at.offset, at.words)?, at.task));
+            let (words, [rank, task_count]) = (arena.slice(at.offset, at.words)?, at.task);
+            inlet.board = Some(BoardSeat {
+                words,
+                rank,
+                task_count,
+            });
         }
         Ok(inlet)
     }
 
-    fn delivery(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Delivery> {
+    fn transfer(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<TransferOrMerge> {
         let (target, threads) = (self.grid(planned.grid)?, &self.task.wired().threads);
         let (tile, first) = (&wanted.tile, item(&planned.sources, 0)?);
         if planned.sources.len() > 1 {
@@ -215,7 +233,7 @@ impl Wiring<'_> {
                 .iter()
                 .map(contributor)
                 .collect::<Result<_>>()?;
-            return Ok(Delivery::Merged(Box::new(Merge::new(
+            return Ok(TransferOrMerge::Merged(Box::new(Merge::new(
                 contributors,
                 &target,
                 tile,
@@ -235,12 +253,15 @@ impl Wiring<'_> {
             Some((direction, eastward)) => {
                 let (east, north) = first.readers.split_at(eastward.min(first.readers.len()));
                 let ((source, east), (_, north)) = (self.parts(east)?, self.parts(north)?);
-                Transfer::vector(
-                    &source, &east, &north, direction, &target, tile, &regrid, threads,
-                )?
+                let parts = VectorParts {
+                    east: &east,
+                    north: &north,
+                    wanted: direction,
+                };
+                Transfer::vector(&source, parts, &target, tile, &regrid, threads)?
             }
         };
-        Ok(Delivery::Single(Box::new(transfer)))
+        Ok(TransferOrMerge::Single(Box::new(transfer)))
     }
 
     /// The grid and the producers' tiles of the fields that these readers read.
@@ -263,16 +284,18 @@ impl Unfinished {
     /// Binds each ring to the cursors of those who said that they read it.
     pub fn add_readers(mut self, task: &Task) -> Result<()> {
         let arena = &task.wired().arena;
-        for (port, (field, part)) in task.outlets.borrow().iter().zip(self.0) {
-            let field = task.wired().index.field(&task.run, &mut self.1, field)?;
+        for (port, (field, part)) in task.outlets.borrow().iter().zip(self.outlets) {
+            let field = task
+                .wired()
+                .index
+                .field(&task.run, &mut self.shared, field)?;
             let mut outlet = port.lease().expect("nothing is lent before the start");
-            for (output, stream) in outlet.streams.iter_mut().zip(&field.streams) {
+            for (feed, stream) in outlet.streams.iter_mut().zip(&field.streams) {
                 for reader in &stream.readers {
                     if read_bits(task, &field, reader)?[part / 64].load(Relaxed) >> (part % 64) & 1
                         == 1
                     {
-                        output
-                            .writer
+                        feed.writer
                             .add_reader(arena.peer(reader.cursor, reader.seat)?);
                     }
                 }

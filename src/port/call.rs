@@ -1,6 +1,9 @@
 //! One `send` or `get`: which field it concerns, what it waits for, and how it ended.
 
-use std::{rc::Rc, time::Duration};
+use std::{
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
 use crate::shm::{Blocker, Peer};
 
@@ -58,6 +61,26 @@ impl<T> Status<T> {
 pub(crate) enum Patience {
     Wait,
     Try,
+}
+
+/// One `send` or `get`, while it is being made.
+pub(crate) struct OngoingCall {
+    pub time: f64,
+    pub patience: Patience,
+    /// When it first slept, from which its time-out counts.
+    pub first_sleep: Option<Instant>,
+}
+
+impl Patience {
+    /// A call at `time` that is so patient.
+    #[inline]
+    pub fn at(self, time: f64) -> OngoingCall {
+        OngoingCall {
+            time,
+            patience: self,
+            first_sleep: None,
+        }
+    }
 }
 
 /// Which declaration of a task a call concerns.

@@ -4,12 +4,12 @@ use std::{ops::Range, sync::atomic::AtomicU64};
 
 use shm_layout::Stopwatch;
 
-use super::Timed;
+use super::{Timed, outlet::sample_in};
 use crate::{
-    element::{Cells, CellsMut, DType},
+    element::{CellsMut, DType},
     error::Result,
     plan::InletPlan,
-    regrid::{Board, ExactSum, Merge, Output, Piece, Sample, Threads, Transfer},
+    regrid::{Board, ExactSum, Merge, PartData, Threads, Transfer, TransferOutput},
     run::{budget::Account, stopwatch::SampledTimer},
     shm::{Blocker, Reader, Ref, Unsent},
     time::{Demand, Filter, Format, Need, Timeline},
@@ -24,12 +24,12 @@ pub(crate) struct TileReader {
 }
 
 /// What makes the caller's array out of the producers' tiles.
-pub(crate) enum Delivery {
+pub(crate) enum TransferOrMerge {
     Single(Box<Transfer>),
     Merged(Box<Merge>),
 }
 
-impl Delivery {
+impl TransferOrMerge {
     /// Whether a get may ask for this part.
     pub fn reads(&self, part: usize) -> bool {
         match self {
@@ -37,6 +37,20 @@ impl Delivery {
             Self::Merged(merge) => merge.reads(part),
         }
     }
+}
+
+/// The words of a [`Board`], and this task's place among those that share it.
+pub(crate) struct BoardSeat {
+    pub words: Ref<[AtomicU64]>,
+    pub rank: usize,
+    pub task_count: usize,
+}
+
+/// Whether the samples that a get needs are there.
+pub(crate) enum Readiness<'r> {
+    Ready,
+    NeverSent(Unsent),
+    Blocked(Blocker<'r>),
 }
 
 /// One source's share of a budget.
@@ -60,16 +74,15 @@ pub(crate) struct Inlet {
     /// By reader, for a merge, whose sources may differ in their periods. Otherwise empty.
     merged_demands: Vec<Demand>,
     /// By part; `None` for a tile that this task does not need.
-    sources: Vec<Option<Box<TileReader>>>,
-    delivery: Delivery,
-    /// The words of a [`Board`], and this task's place among those that share it.
-    pub board: Option<(Ref<[AtomicU64]>, [usize; 2])>,
+    tiles: Vec<Option<Box<TileReader>>>,
+    transfer: TransferOrMerge,
+    pub board: Option<BoardSeat>,
     /// Holds a view that is not a stretch of one slot.
     pub scratch: Vec<u64>,
     timer: SampledTimer,
 }
 
-/// Bytes of a secured sample that need no transfer.
+/// Bytes of a ready sample that need no transfer.
 pub(crate) struct InSlot {
     part: usize,
     sample: u64,
@@ -88,8 +101,8 @@ impl Inlet {
         timeline: Timeline,
         plan: &InletPlan,
         readers: Vec<Reader>,
-        sources: Vec<Option<Box<TileReader>>>,
-        delivery: Delivery,
+        tiles: Vec<Option<Box<TileReader>>>,
+        transfer: TransferOrMerge,
     ) -> Self {
         let receipts = plan.sources.iter().filter_map(|source| {
             let (budget, demand) = source.budget?;
@@ -110,8 +123,8 @@ impl Inlet {
             merged_demands: merged
                 .flat_map(|it| it.readers.iter().map(|_| it.demand))
                 .collect(),
-            sources,
-            delivery,
+            tiles,
+            transfer,
             board: None,
             scratch: Vec::new(),
             timer: SampledTimer::default(),
@@ -149,9 +162,9 @@ impl Inlet {
         self.readers.iter_mut().for_each(Reader::close);
     }
 
-    /// Finds what a get needs in every ring. `Ok(Some(_))` is a sample that will never come.
+    /// Looks for what a get needs in every ring.
     #[inline]
-    pub fn secure(&mut self, need: Need) -> Result<Option<Unsent>, Blocker<'_>> {
+    pub fn poll(&mut self, need: Need) -> Readiness<'_> {
         for (index, reader) in self.readers.iter_mut().enumerate() {
             let own = self.merged_demands.get(index);
             let samples = match own.map_or(need, |demand| demand.need(self.timeline.next())) {
@@ -159,16 +172,19 @@ impl Inlet {
                 Need::One(sample) => sample..sample + 1,
                 Need::Between(sample, _) => sample..sample + 2,
             };
-            if let Some(unsent) = reader.secure(samples)? {
-                return Ok(Some(unsent));
+            match reader.secure(samples) {
+                Ok(None) => (),
+                Ok(Some(unsent)) => return Readiness::NeverSent(unsent),
+                Err(blocker) => return Readiness::Blocked(blocker),
             }
         }
-        Ok(None)
+        Readiness::Ready
     }
 
-    /// Carries the secured samples into the caller's arrays.
+    /// Regrids the ready samples out of their slots into the caller's arrays, and enters the result in
+    /// the budgets.
     #[inline]
-    pub fn deliver(
+    pub fn receive(
         &mut self,
         need: Need,
         values: CellsMut<'_>,
@@ -176,88 +192,52 @@ impl Inlet {
         threads: &Threads,
         stopwatch: &Stopwatch,
     ) -> Result<()> {
-        let mut timer = self.timer;
-        let carried = timer.time(stopwatch, || self.carry(need, values, coverage, threads));
-        self.timer = timer;
-        carried
-    }
-
-    #[inline]
-    fn carry(
-        &mut self,
-        need: Need,
-        values: CellsMut<'_>,
-        coverage: Option<&mut [f64]>,
-        threads: &Threads,
-    ) -> Result<()> {
-        let (readers, sources) = (&self.readers, &self.sources);
+        let (readers, tiles) = (&self.readers, &self.tiles);
         let (merged_demands, get) = (&self.merged_demands, self.timeline.next());
-        let piece = |part: usize| {
-            let source = sources[part]
-                .as_deref()
-                .expect("the transfer reads this part");
-            let own = merged_demands.get(source.reader);
+        let data_of = |part: usize| {
+            let tile = tiles[part].as_deref().expect("the transfer reads the part");
+            let own = merged_demands.get(tile.reader);
             let (first, later) = match own.map_or(need, |demand| demand.need(get)) {
-                Need::Nothing => unreachable!("a get without data delivers nothing"),
+                Need::Nothing => unreachable!("a get without data receives nothing"),
                 Need::One(sample) => (sample, None),
                 Need::Between(sample, weight) => (sample, Some(weight)),
             };
-            let sample = |sample| {
-                let slot = readers[source.reader].slot(source.ring, sample);
-                let [values, fractions] = source.format.spans(source.cells);
-                Sample {
-                    values: Cells {
-                        dtype: source.format.dtype,
-                        bytes: &slot[values],
-                    },
-                    fraction: source
-                        .format
-                        .fraction
-                        .then(|| bytemuck::cast_slice(&slot[fractions])),
-                }
-            };
-            Piece {
+            let slot = |sample| readers[tile.reader].slot(tile.ring, sample);
+            let sample = |sample| sample_in(slot(sample), tile.format, tile.cells);
+            PartData {
                 sample: sample(first),
                 later: later.map(|weight| (sample(first + 1), weight)),
             }
         };
+        let board = self.board.as_ref().map(|seat| Board {
+            words: &seat.words,
+            get: get as u64,
+            rank: seat.rank,
+            task_count: seat.task_count,
+        });
         let mut integrals = vec![ExactSum::default(); self.receipts.len()];
-        match &mut self.delivery {
-            Delivery::Single(transfer) => {
-                let integral = integrals.first_mut();
-                let board = self.board.as_ref().map(|(words, task)| Board {
-                    words,
-                    get: get as u64,
-                    task: *task,
-                });
-                transfer.apply(
-                    &piece,
-                    Output {
-                        values,
-                        coverage,
-                        integral,
-                        board: board.as_ref(),
-                    },
-                    threads,
-                )?
+        self.timer.time(stopwatch, || match &mut self.transfer {
+            TransferOrMerge::Single(transfer) => {
+                let output = TransferOutput {
+                    values: Some(values),
+                    coverage,
+                    integral: integrals.first_mut(),
+                    board,
+                };
+                transfer.apply(&data_of, output, threads)
             }
-            Delivery::Merged(merge) => {
-                merge.apply(&piece, values, coverage, &mut integrals, threads)?
+            TransferOrMerge::Merged(merge) => {
+                merge.apply(&data_of, values, coverage, &mut integrals, threads)
             }
-        }
-        for (
-            Receipts {
-                demand, account, ..
-            },
-            integral,
-        ) in self.receipts.iter_mut().zip(integrals)
-        {
+        })?;
+        for (receipts, integral) in self.receipts.iter_mut().zip(integrals) {
+            let (demand, received) = (&receipts.demand, &mut receipts.account.received);
             let steps = match demand.filter {
                 _ if demand.need(get) == Need::Nothing => continue,
                 Filter::Mean => demand.window(get).count(),
                 _ => 1,
             };
-            account.received.entry(steps).or_default().merge(&integral);
+            received.entry(steps).or_default().merge(&integral);
         }
         Ok(())
     }
@@ -265,11 +245,11 @@ impl Inlet {
     /// Where the result of a get already lies, as `dtype`, if it does.
     #[inline]
     pub fn in_slot(&self, need: Need, dtype: DType) -> Option<InSlot> {
-        let (Need::One(sample), Delivery::Single(transfer)) = (need, &self.delivery) else {
+        let (Need::One(sample), TransferOrMerge::Single(transfer)) = (need, &self.transfer) else {
             return None;
         };
         let (part, cells) = transfer.unchanged()?;
-        let format = self.sources[part].as_ref()?.format;
+        let format = self.tiles[part].as_ref()?.format;
         let bytes = cells.start * dtype.size()..cells.end * dtype.size();
         let plain = format.dtype == dtype && !format.fraction && self.receipts.is_empty();
         plain.then_some(InSlot {
@@ -281,10 +261,8 @@ impl Inlet {
 
     #[inline]
     fn ring(&self, place: &InSlot) -> (&Reader, usize) {
-        let source = self.sources[place.part]
-            .as_ref()
-            .expect("`in_slot` found the part");
-        (&self.readers[source.reader], source.ring)
+        let tile = self.tiles[place.part].as_ref().expect("`in_slot` found it");
+        (&self.readers[tile.reader], tile.ring)
     }
 
     #[inline]

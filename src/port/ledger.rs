@@ -1,11 +1,10 @@
 //! A producer's side of one budget: what it sent, and where that was bound.
 
 use crate::{
-    element::{Cells, DType},
-    error::Result,
+    element::DType,
     grid::{Grid, Tile},
     plan::BudgetPlan,
-    regrid::{self, ExactSum},
+    regrid::{self, ExactSum, PartSample},
     run::budget::Account,
     shm::Peer,
     simd::vectorized,
@@ -25,19 +24,22 @@ pub(crate) struct Ledger {
     areas: Vec<f64>,
     /// The cells that do not fall wholly on the consumer's, in order, with the area that does.
     partial: Vec<(usize, f64)>,
+    sentinel: Option<f64>,
     /// One of the consumer's cursors.
     cursor: Peer,
 }
 
 impl Ledger {
+    /// `reach` has the share of each of the tile's cells that falls on the consumer's.
     pub fn new(
         budget: usize,
         plan: &BudgetPlan,
-        (grid, tile): (&Grid, &Tile),
-        consumer: (&Grid, &[Tile]),
+        grid: &Grid,
+        tile: &Tile,
+        sentinel: Option<f64>,
+        reach: Vec<f64>,
         cursor: Peer,
-    ) -> Result<Self> {
-        let reach = regrid::reach((grid, tile), consumer, &plan.regrid)?;
+    ) -> Self {
         let cells = tile
             .runs(grid)
             .flat_map(|run| run.global..run.global + run.len);
@@ -52,35 +54,24 @@ impl Ledger {
             whole.push(area);
             partial.extend((reached != area).then_some((cell, reached)));
         }
-        Ok(Self {
+        Self {
             budget,
             key: plan.key.clone(),
             demand: plan.demand,
             account: Account::default(),
             areas: whole,
             partial,
+            sentinel,
             cursor,
-        })
+        }
     }
 
-    /// Enters a stretch of a sample, which starts at the tile's cell `at`.
-    pub fn enter(
-        &mut self,
-        sample: i64,
-        at: usize,
-        (values, missing): (Cells, Option<f64>),
-        fractions: Option<&[f64]>,
-    ) {
-        let Account {
-            sent,
-            lost,
-            unread,
-            in_flight,
-            ..
-        } = &mut self.account;
-        let bound = match self.demand.destination(sample) {
-            Some(destination) => in_flight.entry(destination).or_default(),
-            None => unread,
+    /// Enters a stretch of the sample with this number, which starts at the tile's cell `at`.
+    pub fn enter(&mut self, number: i64, at: usize, stretch: PartSample) {
+        let (values, account) = (stretch.values, &mut self.account);
+        let bound = match self.demand.destination(number) {
+            Some(destination) => account.in_flight.entry(destination).or_default(),
+            None => &mut account.unread,
         };
         let (mut numbers, mut terms) = ([0.0; BATCH], [0.0; BATCH]);
         // What all cells send, less that of the partial ones, is bound for the consumer in full.
@@ -89,10 +80,10 @@ impl Ledger {
         for start in (0..values.len()).step_by(BATCH) {
             let (len, first) = (BATCH.min(values.len() - start), at + start);
             let (batch, terms) = (start..start + len, &mut terms[..len]);
-            let numbers: &[f64] = match (values.dtype, missing, fractions) {
+            let numbers: &[f64] = match (values.dtype, self.sentinel, stretch.fraction) {
                 (DType::F64, None, None) => &values.typed()[batch],
-                _ => {
-                    regrid::widen(values, start, missing, &mut numbers[..len]);
+                (_, sentinel, fractions) => {
+                    regrid::widen(values, start, sentinel, &mut numbers[..len]);
                     weigh(&mut numbers, fractions.map_or(&[], |all| &all[batch]));
                     &numbers[..len]
                 }
@@ -111,14 +102,14 @@ impl Ledger {
                 here.clone()
                     .map(|&(cell, reached)| numbers[cell - first] * (self.areas[cell] - reached)),
             );
-            lost.add_all(&of_partial);
+            account.lost.add_all(&of_partial);
             of_partial.clear();
             of_partial.extend(here.flat_map(|&(cell, reached)| {
                 [numbers[cell - first] * reached, -terms[cell - first]]
             }));
             bound.add_all(&of_partial);
         }
-        sent.merge(&all);
+        account.sent.merge(&all);
         bound.merge(&all);
     }
 

@@ -11,8 +11,8 @@ mod restore;
 mod save;
 
 pub use call::Status;
-pub(crate) use call::{Label, Patience, Stall};
-pub(crate) use inlet::{Delivery, InSlot, Inlet, TileReader};
+pub(crate) use call::{Label, OngoingCall, Patience, Stall};
+pub(crate) use inlet::{BoardSeat, InSlot, Inlet, Readiness, TileReader, TransferOrMerge};
 pub(crate) use lease::{Lease, Port, Timed};
 pub(crate) use ledger::Ledger;
 pub(crate) use outlet::{Outlet, StreamWriter, split};

@@ -8,8 +8,9 @@ use crate::{
     error::Result,
     grid::{Grid, Run, Tile},
     plan::Stream,
+    regrid::PartSample,
     shm::{Blocker, Segment, Writer},
-    time::{Demand, Format, Timeline, Window, fraction},
+    time::{Demand, Format, OpenWindow, Timeline, fraction},
 };
 
 /// One stream of the tile.
@@ -18,7 +19,7 @@ pub(crate) struct StreamWriter {
     pub format: Format,
     pub writer: Writer,
     /// For a reduction.
-    pub window: Option<Window>,
+    pub window: Option<OpenWindow>,
     /// The sample of the stream that the due send goes into, if a get needs it.
     destination: Option<u64>,
     /// Whether the due send completes that sample.
@@ -35,7 +36,7 @@ impl StreamWriter {
             writer,
             window: stream
                 .reduction()
-                .map(|demand| Window::new(demand.filter, source, cells)),
+                .map(|demand| OpenWindow::new(demand.filter, source, cells)),
             destination: None,
             completes: false,
             first_whole: 0,
@@ -63,9 +64,9 @@ pub(crate) struct Outlet {
     /// Whether readers have cores on which to copy a sample out while it is copied in.
     pub in_pieces: bool,
     /// Whether a checkpoint may come, which needs samples that all readers are done with.
-    keeps: bool,
+    retains_for_checkpoint: bool,
     /// Whether [`Self::grow`] has failed before.
-    was_cramped: bool,
+    growth_failed: bool,
     /// The stretches between the halos; none if there is no halo.
     rows: Rc<[Run]>,
     /// Lent in place of a slot for a sample that needs none.
@@ -79,10 +80,9 @@ impl Timed for Outlet {
     }
 }
 
-/// A sample's values and fractions, and the stretches of them that make up the tile.
+/// A sample, and the stretches of it that make up the tile. With none, all of it does.
 struct Sent<'a> {
-    values: Cells<'a>,
-    fractions: Option<&'a [f64]>,
+    sample: PartSample<'a>,
     rows: &'a [Run],
 }
 
@@ -90,33 +90,50 @@ impl<'a> Sent<'a> {
     /// Copies the sample into the writer's claimed slot.
     #[inline]
     fn copy_to(&self, writer: &mut Writer, format: Format, cells: usize) {
-        let [_, all_fractions] = format.spans(cells);
+        let [_, fractions] = format.spans(cells);
         writer.fill(|slot| {
-            self.for_each(|at, values, fractions| {
+            self.for_each(|at, PartSample { values, fraction }| {
                 slot.copy(at * values.dtype.size(), values.bytes);
-                if let Some(fractions) = fractions {
-                    slot.copy(
-                        all_fractions.start + at * size_of::<f64>(),
-                        bytemuck::cast_slice(fractions),
-                    );
+                if let Some(fraction) = fraction {
+                    let start = fractions.start + at * size_of::<f64>();
+                    slot.copy(start, bytemuck::cast_slice(fraction));
                 }
             })
         });
     }
 
-    /// Calls `each` with every stretch's offset among the tile's cells, its values and its fractions.
+    /// Calls `each` with every stretch's offset among the tile's cells, and its data.
     #[inline]
-    fn for_each(&self, mut each: impl FnMut(usize, Cells<'a>, Option<&'a [f64]>)) {
+    fn for_each(&self, mut each: impl FnMut(usize, PartSample<'a>)) {
         if self.rows.is_empty() {
-            return each(0, self.values, self.fractions);
+            return each(0, self.sample);
         }
         for row in self.rows {
             let span = row.array..row.array + row.len;
-            each(
-                row.packed,
-                self.values.slice(span.clone()),
-                self.fractions.map(|all| &all[span]),
-            );
+            let values = self.sample.values.slice(span.clone());
+            let fraction = self.sample.fraction.map(|all| &all[span]);
+            each(row.packed, PartSample { values, fraction });
+        }
+    }
+
+    /// Adds the sample to the open windows of these streams.
+    #[inline]
+    fn add_to_windows<'s>(&self, streams: impl Iterator<Item = &'s mut StreamWriter>) {
+        for window in streams.filter_map(|stream| stream.destination.and(stream.window.as_mut())) {
+            self.for_each(|at, stretch| window.add(at, stretch.values, stretch.fraction));
+        }
+    }
+
+    /// Enters the sample, which has this number, in the ledgers.
+    #[inline]
+    fn enter_in(&self, ledgers: &mut [Ledger], number: i64, retains_for_checkpoint: bool) {
+        for ledger in ledgers {
+            ledger.tidy(first_retained(
+                retains_for_checkpoint,
+                &[ledger.demand],
+                number,
+            ));
+            self.for_each(|at, stretch| ledger.enter(number, at, stretch));
         }
     }
 }
@@ -135,7 +152,13 @@ pub(crate) fn split(slot: &mut [u8], format: Format, cells: usize) -> (&mut [u8]
 }
 
 impl Outlet {
-    pub fn new(timeline: Timeline, grid: &Grid, tile: &Tile, format: Format, keeps: bool) -> Self {
+    pub fn new(
+        timeline: Timeline,
+        grid: &Grid,
+        tile: &Tile,
+        format: Format,
+        retains_for_checkpoint: bool,
+    ) -> Self {
         let cells = tile.cells(grid);
         let rows = match (tile.array_len(grid) == cells, cells) {
             (true, _) => Vec::new(),
@@ -159,8 +182,8 @@ impl Outlet {
             leads: false,
             closed: false,
             in_pieces: false,
-            keeps,
-            was_cramped: false,
+            retains_for_checkpoint,
+            growth_failed: false,
             rows: rows.into(),
             scratch: Vec::new(),
         }
@@ -181,24 +204,23 @@ impl Outlet {
     /// Stops feeding rings that nobody reads, now or after a restart.
     pub fn drop_unread_streams(&mut self) {
         self.streams
-            .retain(|output| self.keeps || output.writer.has_readers());
+            .retain(|stream| self.retains_for_checkpoint || stream.writer.has_readers());
     }
 
-    /// Secures every slot that the due send needs. Nothing else changes, so it can be tried again.
+    /// Claims every slot that the due send needs. Nothing else changes, so it can be tried again.
     #[inline]
-    pub fn secure(&mut self) -> Result<(), Blocker<'_>> {
+    pub fn claim_slots(&mut self) -> Result<(), Blocker<'_>> {
         let sample = self.timeline.next();
-        for output in &mut self.streams {
-            let mut demands = output.demands.iter();
+        for stream in &mut self.streams {
+            let mut demands = stream.demands.iter();
             let destination = demands.find_map(|demand| demand.destination(sample));
-            output.destination = destination.filter(|&number| number >= output.first_whole);
-            output.completes = output.destination.is_some_and(|get| {
-                output.window.is_none() || *output.demands[0].window(get as i64).end() == sample
+            stream.destination = destination.filter(|&number| number >= stream.first_whole);
+            stream.completes = stream.destination.is_some_and(|get| {
+                stream.window.is_none() || *stream.demands[0].window(get as i64).end() == sample
             });
-            if output.completes {
-                output
-                    .writer
-                    .claim(kept(self.keeps, &output.demands, sample))?;
+            if stream.completes {
+                let retained = first_retained(self.retains_for_checkpoint, &stream.demands, sample);
+                stream.writer.claim(retained)?;
             }
         }
         Ok(())
@@ -209,72 +231,68 @@ impl Outlet {
         let due = self.timeline.next();
         self.timeline.pass(time);
         let next = self.timeline.next();
-        for output in self.streams.iter_mut().filter(|_| next > due) {
-            output.first_whole = match &mut output.window {
+        for stream in self.streams.iter_mut().filter(|_| next > due) {
+            stream.first_whole = match &mut stream.window {
                 None => next as u64,
                 Some(window) => {
-                    let demand = &output.demands[0];
-                    *window = Window::new(demand.filter, self.format, self.cells);
+                    let demand = &stream.demands[0];
+                    *window = OpenWindow::new(demand.filter, self.format, self.cells);
                     demand.destination(next - 1).map_or(0, |get| get + 1)
                 }
             };
-            output.writer.pass(output.first_whole);
+            stream.writer.pass(stream.first_whole);
         }
     }
 
-    /// Gives one more slot to the ring that [`Self::secure`] found full, and returns whether it could.
+    /// Gives one more slot to the ring that [`Self::claim_slots`] found full, and returns whether it could.
     /// The first time that an elastic ring cannot grow, the error says why.
     #[cold]
     pub fn grow(&mut self, segment: &Segment) -> Result<bool> {
-        let due = self.streams.iter_mut().filter(|output| output.completes);
+        let due = self.streams.iter_mut().filter(|stream| stream.completes);
         let full = due
-            .map(|output| &mut output.writer)
+            .map(|stream| &mut stream.writer)
             .find(|writer| writer.slot().is_none());
         let Some(writer) = full.filter(|writer| writer.is_elastic()) else {
             return Ok(false);
         };
         let room = segment.check_room_to_grow(writer.slot_bytes() as u64);
         match room.and_then(|()| writer.grow(segment)) {
-            Err(cause) if !std::mem::replace(&mut self.was_cramped, true) => Err(cause),
+            Err(cause) if !std::mem::replace(&mut self.growth_failed, true) => Err(cause),
             outcome => Ok(outcome.is_ok()),
         }
     }
 
-    /// Completes a secured send from the caller's arrays.
+    /// Completes a send that has its slots, from the caller's arrays.
     #[inline]
-    pub fn send(&mut self, values: Cells, fractions: Option<&[f64]>) -> Result<()> {
+    pub fn send(&mut self, sample: PartSample) -> Result<()> {
         let sent = Sent {
-            values,
-            fractions,
+            sample,
             rows: &self.rows,
         };
-        let whole = self.streams.iter_mut().find(|output| output.takes_whole());
-        if let Some(output) = whole {
-            if let Some(sample) = output
-                .destination
-                .filter(|_| self.in_pieces && self.rows.is_empty() && output.writer.has_pieces())
-            {
-                output.writer.publish_copy(sample, values.bytes);
-                output.completes = false;
-            } else {
-                sent.copy_to(&mut output.writer, self.format, self.cells);
+        if let Some(stream) = self.streams.iter_mut().find(|it| it.takes_whole()) {
+            let in_pieces = self.in_pieces && self.rows.is_empty() && stream.writer.has_pieces();
+            match stream.destination.filter(|_| in_pieces) {
+                Some(number) => {
+                    stream.writer.publish_copy(number, sample.values.bytes);
+                    stream.completes = false;
+                }
+                None => sent.copy_to(&mut stream.writer, self.format, self.cells),
             }
         }
-        let windows = self.streams.iter_mut().filter_map(open_window);
-        absorb(
-            &sent,
-            windows,
+        sent.add_to_windows(self.streams.iter_mut());
+        sent.enter_in(
             &mut self.ledgers,
-            (self.format, self.timeline.next(), self.keeps),
+            self.timeline.next(),
+            self.retains_for_checkpoint,
         );
         self.publish()
     }
 
-    /// The memory to write a secured send in, laid out as a slot.
+    /// The memory to write the due send in, laid out as a slot.
     #[inline]
     pub fn lent_mut(&mut self) -> &mut [u8] {
-        match self.streams.iter_mut().find(|output| output.takes_whole()) {
-            Some(output) => output.writer.slot_mut().expect("the slot was secured"),
+        match self.streams.iter_mut().find(|stream| stream.takes_whole()) {
+            Some(stream) => stream.writer.slot_mut().expect("the slot was claimed"),
             None => {
                 let [_, fractions] = self.format.spans(self.cells);
                 self.scratch.resize(fractions.end.div_ceil(8), 0);
@@ -285,140 +303,108 @@ impl Outlet {
 
     /// The values and fractions in what [`Self::lent_mut`] gave.
     #[inline]
-    pub fn lent(&self) -> (Cells<'_>, Option<&[f64]>) {
-        let output = self.streams.iter().find(|output| output.takes_whole());
-        let slot = output.and_then(|output| output.writer.slot());
-        sample_in(
-            slot.unwrap_or(bytemuck::cast_slice(&self.scratch)),
-            self.format,
-            self.cells,
-        )
+    pub fn lent(&self) -> PartSample<'_> {
+        let stream = self.streams.iter().find(|stream| stream.takes_whole());
+        let slot = stream.and_then(|stream| stream.writer.slot());
+        let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
+        sample_in(slot, self.format, self.cells)
     }
 
-    /// Completes a secured send from the lent memory.
+    /// Completes a send that has its slots, from the lent memory.
     #[inline]
     pub fn commit(&mut self) -> Result<()> {
         let whole = self.streams.iter().position(StreamWriter::takes_whole);
         let (before, rest) = self.streams.split_at_mut(whole.unwrap_or(0));
-        let (output, after) = rest.split_at_mut(usize::from(whole.is_some()));
-        let slot = output.first().and_then(|output| output.writer.slot());
+        let (stream, after) = rest.split_at_mut(usize::from(whole.is_some()));
+        let slot = stream.first().and_then(|stream| stream.writer.slot());
         let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
-        let (values, fractions) = sample_in(slot, self.format, self.cells);
-        let sent = Sent {
-            values,
-            fractions,
-            rows: &[],
-        };
-        let windows = before.iter_mut().chain(after).filter_map(open_window);
-        absorb(
-            &sent,
-            windows,
+        let sample = sample_in(slot, self.format, self.cells);
+        let sent = Sent { sample, rows: &[] };
+        sent.add_to_windows(before.iter_mut().chain(after));
+        sent.enter_in(
             &mut self.ledgers,
-            (self.format, self.timeline.next(), self.keeps),
+            self.timeline.next(),
+            self.retains_for_checkpoint,
         );
         self.publish()
     }
 
     #[inline]
     fn publish(&mut self) -> Result<()> {
-        for output in self.streams.iter_mut().filter(|output| output.completes) {
-            if let (Some(window), Some(slot)) = (&mut output.window, output.writer.slot_mut()) {
-                let (bytes, fractions) = split(slot, output.format, self.cells);
-                window.close(
-                    CellsMut {
-                        dtype: output.format.dtype,
-                        bytes,
-                    },
-                    fractions,
-                )?;
+        for stream in self.streams.iter_mut().filter(|stream| stream.completes) {
+            if let (Some(window), Some(slot)) = (&mut stream.window, stream.writer.slot_mut()) {
+                let (bytes, fractions) = split(slot, stream.format, self.cells);
+                let dtype = stream.format.dtype;
+                window.close(CellsMut { dtype, bytes }, fractions)?;
             }
-            output
+            stream
                 .writer
-                .publish(output.destination.expect("a complete sample has a number"));
-            output.completes = false;
+                .publish(stream.destination.expect("a complete sample has a number"));
+            stream.completes = false;
         }
         self.timeline.advance();
         Ok(())
     }
 
     /// Refuses a fraction outside 0 to 1 in the caller's arrays.
-    pub fn check_fractions(&self, values: Cells, fractions: &[f64]) -> Result<()> {
-        let runs = self.tile.runs(&self.grid);
-        fraction::check(fractions, values, self.format.missing, &self.grid, runs)
+    #[inline]
+    pub fn check_fractions(&self, sample: PartSample) -> Result<()> {
+        sample.fraction.map_or(Ok(()), |fractions| {
+            let (grid, runs) = (&self.grid, self.tile.runs(&self.grid));
+            fraction::check(fractions, sample.values, self.format.missing, grid, runs)
+        })
     }
 
-    /// Refuses a fraction outside 0 to 1 in the lent memory.
+    /// Refuses a fraction outside 0 to 1 in the lent memory, which has no halo and no holes.
     #[inline]
     pub fn check_lent_fractions(&self) -> Result<()> {
-        let Some((values, Some(fractions))) = self.format.fraction.then(|| self.lent()) else {
+        if !self.format.fraction {
             return Ok(());
-        };
-        let packed = |run: Run| Run {
+        }
+        let (PartSample { values, fraction }, grid) = (self.lent(), &self.grid);
+        let runs = self.tile.runs(grid).map(|run| Run {
             array: run.packed,
             ..run
-        };
-        let runs = self.tile.runs(&self.grid).map(packed);
-        fraction::check(fractions, values, self.format.missing, &self.grid, runs)
+        });
+        fraction::check(
+            fraction.unwrap_or_default(),
+            values,
+            self.format.missing,
+            grid,
+            runs,
+        )
     }
 
     /// Prepares a little of the next send. False if nothing is left to prepare.
     pub fn warm(&mut self) -> bool {
-        !self.keeps && self.streams.iter_mut().any(|output| output.writer.warm())
+        !self.retains_for_checkpoint && self.streams.iter_mut().any(|stream| stream.writer.warm())
     }
 
     pub fn close(&mut self) {
         self.closed = true;
         self.streams
             .iter_mut()
-            .for_each(|output| output.writer.close());
+            .for_each(|stream| stream.writer.close());
     }
 }
 
 /// The lowest sample of a stream that a checkpoint at the time of this send, or later, could need.
 #[inline]
-fn kept(keeps: bool, demands: &[Demand], sample: i64) -> u64 {
-    let demands = demands.iter().filter(|_| keeps);
+fn first_retained(retains_for_checkpoint: bool, demands: &[Demand], sample: i64) -> u64 {
+    let demands = demands.iter().filter(|_| retains_for_checkpoint);
     demands
         .map(|demand| demand.lowest_after(sample - 1))
         .min()
         .unwrap_or(u64::MAX)
 }
 
+/// The sample that a slot holds.
 #[inline]
-fn open_window(output: &mut StreamWriter) -> Option<&mut Window> {
-    output.destination.and(output.window.as_mut())
-}
-
-#[inline]
-fn sample_in(slot: &[u8], format: Format, cells: usize) -> (Cells<'_>, Option<&[f64]>) {
+pub(super) fn sample_in(slot: &[u8], format: Format, cells: usize) -> PartSample<'_> {
     let [values, fractions] = format.spans(cells);
-    let fractions = format
-        .fraction
-        .then(|| bytemuck::cast_slice(&slot[fractions]));
-    (
-        Cells {
-            dtype: format.dtype,
-            bytes: &slot[values],
-        },
-        fractions,
-    )
-}
-
-/// Enters a sample in windows and ledgers.
-#[inline]
-fn absorb<'a>(
-    sent: &Sent<'_>,
-    windows: impl Iterator<Item = &'a mut Window>,
-    ledgers: &mut [Ledger],
-    (format, sample, keeps): (Format, i64, bool),
-) {
-    for window in windows {
-        sent.for_each(|at, values, fractions| window.add(at, values, fractions));
-    }
-    for ledger in ledgers {
-        ledger.tidy(kept(keeps, &[ledger.demand], sample));
-        sent.for_each(|at, values, fractions| {
-            ledger.enter(sample, at, (values, format.missing), fractions)
-        });
+    let (dtype, bytes) = (format.dtype, &slot[values]);
+    PartSample {
+        values: Cells { dtype, bytes },
+        fraction: (format.fraction).then(|| bytemuck::cast_slice(&slot[fractions])),
     }
 }

@@ -1,7 +1,10 @@
 //! How two sets of tiles cover each other, for flux budgets and for checking an experiment.
 
 use super::{
-    Conserve, Method, Normalize, Output, Part, Piece, RegridOptions, Threads, Transfer, Vertical,
+    options::{Conserve, Method, Normalize, RegridOptions, Vertical},
+    sample::{Part, PartData, TransferOutput},
+    threads::Threads,
+    transfer::Transfer,
     weights::{axis::Weights, runoff::Rivers},
 };
 use crate::{
@@ -39,8 +42,10 @@ fn covering(source: &Grid, target: &Grid) -> Method {
 /// For each cell of a producer's tile, in the order of a slot, the share of its area that falls on
 /// unmasked cells of the consumer's tiles.
 pub fn reach(
-    (source, own): (&Grid, &Tile),
-    (target, tiles): (&Grid, &[Tile]),
+    source: &Grid,
+    own: &Tile,
+    target: &Grid,
+    tiles: &[Tile],
     options: &RegridOptions,
 ) -> Result<Vec<f64>> {
     options.check(source, target)?;
@@ -56,9 +61,9 @@ pub fn reach(
     let shares = if options.conserve == Conserve::Global {
         reach_with_conserve(columns.cells(&source.surface()), target, tiles)?
     } else if options.is_runoff() {
-        reach_of_runoff((source, &columns), (target, tiles), options)?
+        reach_of_runoff(source, &columns, target, tiles, options)?
     } else {
-        regrid_ones_back((target, tiles), (&to, &columns))?
+        regrid_ones_back(target, tiles, &to, &columns)?
     };
     let ([levels, rows, width], depth) = (own.packed_shape(source), target.shape()[0]);
     let vertical = Weights::vertical(source, target, options.vertical, 0..depth)?;
@@ -74,35 +79,23 @@ pub fn reach(
 }
 
 /// Regrids a field that is 1 on the unmasked cells of some tiles, and 0 elsewhere, to one tile.
-fn regrid_ones_back(
-    (from, tiles): (&Grid, &[Tile]),
-    (to, tile): (&Grid, &Tile),
-) -> Result<Vec<f64>> {
+fn regrid_ones_back(from: &Grid, tiles: &[Tile], to: &Grid, tile: &Tile) -> Result<Vec<f64>> {
     let options = RegridOptions {
         method: covering(from, to),
         normalize: Normalize::Cell,
         missing: Some(0.0),
         ..Default::default()
     };
-    let part = |tile: &Tile| Part {
-        tile: tile.clone(),
-        missing: None,
-    };
-    let (parts, threads) = (Vec::from_iter(tiles.iter().map(part)), Threads::new(1));
-    let ones = filled(
-        1_u8,
-        tiles.iter().map(|tile| tile.cells(from)).max().unwrap_or(0),
-        WHAT,
-    )?;
-    let pieces = |part: usize| Piece::plain(Cells::new(&ones[..tiles[part].cells(from)]));
+    let (parts, threads) = (
+        Vec::from_iter(tiles.iter().cloned().map(Part::plain)),
+        Threads::new(1),
+    );
+    let largest = tiles.iter().map(|tile| tile.cells(from)).max();
+    let ones = filled(1_u8, largest.unwrap_or(0), WHAT)?;
+    let data_of = |part: usize| PartData::plain(Cells::new(&ones[..tiles[part].cells(from)]));
     let mut shares = filled(0.0, tile.cells(to), WHAT)?;
-    let out = Output {
-        values: CellsMut::new(&mut shares),
-        coverage: None,
-        integral: None,
-        board: None,
-    };
-    Transfer::new(from, &parts, to, tile, &options, &threads)?.apply(&pieces, out, &threads)?;
+    let out = TransferOutput::plain(CellsMut::new(&mut shares));
+    Transfer::new(from, &parts, to, tile, &options, &threads)?.apply(&data_of, out, &threads)?;
     Ok(shares)
 }
 
@@ -123,8 +116,10 @@ fn reach_with_conserve(columns: usize, target: &Grid, tiles: &[Tile]) -> Result<
 
 /// Water may go far, so this follows all rivers.
 fn reach_of_runoff(
-    (source, columns): (&Grid, &Tile),
-    (target, tiles): (&Grid, &[Tile]),
+    source: &Grid,
+    columns: &Tile,
+    target: &Grid,
+    tiles: &[Tile],
     options: &RegridOptions,
 ) -> Result<Vec<f64>> {
     let rivers = Rivers::new(source, target, options.spread, &Threads::new(1))?;
@@ -154,34 +149,18 @@ pub fn uncovered(source: &Grid, parts: &[Part], target: &Grid, tiles: &[Tile]) -
         vertical: Vertical::Linear,
         ..Default::default()
     };
-    let parts: Vec<Part> = parts
-        .iter()
-        .map(|part| Part {
-            missing: None,
-            ..part.clone()
-        })
-        .collect();
-    let mut transfer = Transfer::new(
-        source,
-        &parts,
-        target,
-        &Tile::whole(target),
-        &options,
-        &Threads::new(1),
-    )?;
-    let (zeros, mut values, mut coverage) = (
-        filled(0u8, source.len(), WHAT)?,
-        filled(0u8, target.len(), WHAT)?,
-        filled(0.0, target.len(), WHAT)?,
-    );
-    let pieces = |part: usize| Piece::plain(Cells::new(&zeros[..parts[part].tile.cells(source)]));
-    let out = Output {
-        values: CellsMut::new(&mut values),
+    let parts = Vec::from_iter(parts.iter().map(|part| Part::plain(part.tile.clone())));
+    let (whole, threads) = (Tile::whole(target), Threads::new(1));
+    let mut transfer = Transfer::new(source, &parts, target, &whole, &options, &threads)?;
+    let zeros = filled(0u8, source.len(), WHAT)?;
+    let mut coverage = filled(0.0, target.len(), WHAT)?;
+    let data_of =
+        |part: usize| PartData::plain(Cells::new(&zeros[..parts[part].tile.cells(source)]));
+    let out = TransferOutput {
         coverage: Some(&mut coverage),
-        integral: None,
-        board: None,
+        ..TransferOutput::default()
     };
-    transfer.apply(&pieces, out, &Threads::new(1))?;
+    transfer.apply(&data_of, out, &threads)?;
     let (mut bare, mut all) = (0.0, 0.0);
     for cell in (0..target.len()).filter(|&cell| wanted[cell]) {
         let area = if target.kind() == GridKind::Points {

@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use super::{
     route::Route,
-    sample::{Pieces, Sample},
+    sample::{DataOfPart, PartSample},
     simd::{Float, vectorized},
     stages::{
         convert::{self, NO_INTEGER},
         finish::Formula,
     },
     tiles::{
-        producers::{Overlap, Producers, SizedPart},
+        gather,
+        producers::{PartStretch, Producers, SizedPart},
         stretch::Stretch,
     },
 };
@@ -24,37 +25,38 @@ use crate::{
 const BATCH: usize = 256;
 
 /// Where a part's data and the output have a level.
-struct Origin {
+struct LevelStart {
     from: usize,
     to: usize,
     /// The level in the source and in the target.
     levels: [usize; 2],
 }
 
-/// The cells that one part gives: the same stretches from each origin.
+/// The cells that one part gives: the same stretches from each start.
 struct PartCopy {
     part: usize,
-    origins: Vec<Origin>,
-    /// Counted from an origin. Without a mask, their cells need not follow each other in the grid.
-    stretches: Vec<Overlap>,
+    starts: Vec<LevelStart>,
+    /// Counted from a level's start. Without a mask, their cells need not follow each other in the grid.
+    stretches: Vec<PartStretch>,
 }
 
 impl PartCopy {
     fn new(
         route: &Route,
-        (part, sized): (usize, &SizedPart),
-        mut stretches: Vec<Overlap>,
+        part: usize,
+        sized: &SizedPart,
+        mut stretches: Vec<PartStretch>,
         masked: bool,
     ) -> Self {
-        let origin = |k: usize| {
+        let start = |k: usize| {
             let level = route.vertical.of(k)[0].index;
-            Some(Origin {
+            Some(LevelStart {
                 from: sized.level_start(level)?,
                 to: k * route.level_len,
                 levels: [level, route.tile.level(k)],
             })
         };
-        let mut origins = Vec::from_iter((0..route.vertical.len()).filter_map(origin));
+        let mut starts = Vec::from_iter((0..route.vertical.len()).filter_map(start));
         stretches.sort_by_key(|it| it.place);
         stretches.dedup_by(|next, kept| {
             let follows = (next.offset, next.place)
@@ -65,33 +67,31 @@ impl PartCopy {
         });
         // Levels that follow each other on both sides are one stretch too.
         if let ([only], false) = (&mut stretches[..], masked)
-            && origins.is_sorted_by(|a, b| (a.from + only.len, a.to + only.len) == (b.from, b.to))
+            && starts.is_sorted_by(|a, b| (a.from + only.len, a.to + only.len) == (b.from, b.to))
         {
-            only.len *= origins.len();
-            origins.truncate(1);
+            only.len *= starts.len();
+            starts.truncate(1);
         }
         stretches.shrink_to_fit();
         Self {
             part,
-            origins,
+            starts,
             stretches,
         }
     }
 
     /// Each stretch on each level, counted from the start of the arrays, and the levels.
     #[inline]
-    fn all(&self) -> impl Iterator<Item = (Overlap, [usize; 2])> {
-        self.origins.iter().flat_map(|origin| {
+    fn all(&self) -> impl Iterator<Item = (PartStretch, [usize; 2])> {
+        self.starts.iter().flat_map(|start| {
             self.stretches.iter().map(|&it| {
-                let (from, to) = (origin.from + it.offset, origin.to + it.place);
-                (
-                    Overlap {
-                        offset: from,
-                        place: to,
-                        ..it
-                    },
-                    origin.levels,
-                )
+                let (offset, place) = (start.from + it.offset, start.to + it.place);
+                let stretch = PartStretch {
+                    offset,
+                    place,
+                    ..it
+                };
+                (stretch, start.levels)
             })
         })
     }
@@ -116,26 +116,17 @@ impl Copies {
             Stretch::of_tile(&route.tile, &route.target),
         );
         let found = producers.find(0, &route.source, &tile);
-        let copy =
-            |(part, stretches)| PartCopy::new(route, (part, &parts[part]), stretches, masked);
+        let copy = |(part, stretches)| PartCopy::new(route, part, &parts[part], stretches, masked);
         let copies = Vec::from_iter(found.into_iter().map(copy));
         let cells: usize = copies
             .iter()
             .flat_map(PartCopy::all)
             .map(|(it, _)| it.len)
             .sum();
+        let is_unmarked = |part: &SizedPart| part.sentinel().or(route.options.missing).is_none();
         let unchanged = match &copies[..] {
-            [copy]
-                if !masked
-                    && parts[copy.part]
-                        .sentinel()
-                        .or(route.options.missing)
-                        .is_none() =>
-            {
-                let whole = copy
-                    .all()
-                    .next()
-                    .filter(|(it, _)| it.len == route.array_len);
+            [copy] if !masked && is_unmarked(&parts[copy.part]) => {
+                let whole = (copy.all().next()).filter(|(it, _)| it.len == route.array_len);
                 whole.map(|(it, _)| (copy.part, it.offset..it.offset + it.len))
             }
             _ => None,
@@ -152,12 +143,13 @@ impl Copies {
         (self.copies.binary_search_by_key(&part, |copy| copy.part)).is_ok()
     }
 
-    /// Fills the output. False if a piece's values must be weighed; then it is left unfinished.
+    /// Fills the output. False if a part's values must be weighed; then it is left unfinished.
     #[inline]
     pub fn apply(
         &self,
         route: &Route,
-        (parts, pieces): (&[SizedPart], Pieces),
+        parts: &[SizedPart],
+        data_of: DataOfPart,
         out: &mut CellsMut,
     ) -> Result<bool> {
         let missing = route.options.missing;
@@ -167,65 +159,73 @@ impl Copies {
             }
         }
         for copy in &self.copies {
-            let (part, piece) = (&parts[copy.part], pieces(copy.part));
-            let has_fraction = piece.sample.fraction.is_some();
-            if has_fraction && Formula::new(&route.options).whole_cell || piece.later.is_some() {
+            let (part, data) = (&parts[copy.part], data_of(copy.part));
+            let has_fraction = data.sample.fraction.is_some();
+            if has_fraction && Formula::new(&route.options).whole_cell || data.later.is_some() {
                 return Ok(false);
             }
-            part.check(&piece)?;
-            let values = piece.sample.values;
+            part.check(&data)?;
+            let values = data.sample.values;
             let verbatim = values.dtype == out.dtype
                 && !self.masked
                 && !has_fraction
                 && convert::marks_alike(out.dtype, part.sentinel(), missing);
             if !verbatim {
-                convert_part(route, copy, (piece.sample, part.sentinel()), out)?;
+                convert_part(route, copy, data.sample, part.sentinel(), out)?;
                 continue;
             }
             let size = values.dtype.size();
-            copy.all().for_each(
-                |(
-                    Overlap {
-                        offset: from,
-                        place: to,
-                        len,
-                        ..
-                    },
-                    _,
-                )| {
-                    let [from, to, len] = [from, to, len].map(|n| n * size);
-                    out.bytes[to..to + len].copy_from_slice(&values.bytes[from..from + len]);
-                },
-            );
+            copy.all().for_each(|(stretch, _)| {
+                let [from, to, len] =
+                    [stretch.offset, stretch.place, stretch.len].map(|n| n * size);
+                out.bytes[to..to + len].copy_from_slice(&values.bytes[from..from + len]);
+            });
         }
         Ok(true)
     }
 }
 
-/// A sample and its sentinel.
-type Marked<'m> = (Sample<'m>, Option<f64>);
-
 #[inline(never)]
-fn convert_part(route: &Route, copy: &PartCopy, marked: Marked, out: &mut CellsMut) -> Result<()> {
-    let (from, plain) = (marked.0.values.dtype, marked.0.fraction.is_none());
-    match (from, out.dtype) {
-        (DType::F64, DType::F64) if plain => copy_floats::<f64>(route, copy, marked, out.typed()),
-        (DType::F32, DType::F32) if plain => copy_floats::<f32>(route, copy, marked, out.typed()),
-        (from, to) if from.is_float() || to.is_float() => convert_through(
-            route,
-            copy,
-            marked,
-            out,
-            f64::NAN,
-            convert::widen,
-            convert::narrow,
-        ),
-        _ => {
-            let (widen, narrow) = (convert::widen_exactly, convert::narrow_exactly);
-            convert_through(route, copy, marked, out, NO_INTEGER, widen, narrow)
+fn convert_part(
+    route: &Route,
+    copy: &PartCopy,
+    sample: PartSample,
+    sentinel: Option<f64>,
+    out: &mut CellsMut,
+) -> Result<()> {
+    let (values, plain) = (sample.values, sample.fraction.is_none());
+    match (values.dtype, out.dtype) {
+        (DType::F64, DType::F64) if plain => {
+            copy_floats::<f64>(route, copy, values.typed(), sentinel, out.typed())
         }
+        (DType::F32, DType::F32) if plain => {
+            copy_floats::<f32>(route, copy, values.typed(), sentinel, out.typed())
+        }
+        (from, to) if from.is_float() || to.is_float() => {
+            convert_through(FLOATS, route, copy, sample, sentinel, out)
+        }
+        _ => convert_through(INTEGERS, route, copy, sample, sentinel, out),
     }
 }
+
+/// Numbers of type `N`, through which values go from one element type to another.
+struct Intermediate<N> {
+    /// What stands for "missing".
+    gap: N,
+    widen: fn(Cells, usize, Option<f64>, &mut [N]),
+    narrow: fn(&[N], &mut CellsMut, usize, Option<f64>) -> Result<()>,
+}
+
+const FLOATS: Intermediate<f64> = Intermediate {
+    gap: f64::NAN,
+    widen: gather::widen,
+    narrow: convert::narrow,
+};
+const INTEGERS: Intermediate<i128> = Intermediate {
+    gap: NO_INTEGER,
+    widen: convert::widen_exactly,
+    narrow: convert::narrow_exactly,
+};
 
 /// The masks of the source and of the target, on these levels of them.
 fn masks(route: &Route, [from, to]: [usize; 2]) -> [Option<&[bool]>; 2] {
@@ -235,18 +235,16 @@ fn masks(route: &Route, [from, to]: [usize; 2]) -> [Option<&[bool]>; 2] {
 fn copy_floats<T: Float>(
     route: &Route,
     copy: &PartCopy,
-    (sample, sentinel): Marked,
+    values: &[T],
+    sentinel: Option<f64>,
     out: &mut [T],
 ) -> Result<()> {
-    let (values, sentinel) = (
-        sample.values.typed::<T>(),
-        T::cast_f64(sentinel.unwrap_or(f64::NAN)),
-    );
+    let sentinel = T::cast_f64(sentinel.unwrap_or(f64::NAN));
     let missing = convert::missing_value(route.options.missing)?;
-    for origin in &copy.origins {
-        let [source, target] = masks(route, origin.levels);
+    for start in &copy.starts {
+        let [source, target] = masks(route, start.levels);
         let masks = source.or(target).zip(target.or(source));
-        let (values, out) = (&values[origin.from..], &mut out[origin.to..]);
+        let (values, out) = (&values[start.from..], &mut out[start.to..]);
         copy_valid(&copy.stretches, values, masks, [sentinel, missing], out);
     }
     Ok(())
@@ -255,11 +253,11 @@ fn copy_floats<T: Float>(
 vectorized! {
     /// Copies stretches, with `marks[1]` for a cell that is masked, NaN or `marks[0]`.
     fn copy_valid<T: Float>(
-        stretches: &[Overlap], values: &[T], masks: Option<(&[bool], &[bool])>, marks: [T; 2], out: &mut [T],
+        stretches: &[PartStretch], values: &[T], masks: Option<(&[bool], &[bool])>, marks: [T; 2], out: &mut [T],
     ) {
         let [sentinel, missing] = marks;
         let is_valid = |value: T| value.partial_cmp(&value).is_some() & (value != sentinel);
-        for &Overlap { offset: from, place: to, cell, len } in stretches {
+        for &PartStretch { offset: from, place: to, cell, len } in stretches {
             let cells = out[to..to + len].iter_mut().zip(&values[from..from + len]);
             match masks {
                 Some((a, b)) => for ((out, &value), (&a, &b)) in cells.zip(a[cell..].iter().zip(&b[cell..])) {
@@ -273,15 +271,13 @@ vectorized! {
     }
 }
 
-/// Converts through numbers of type `N`, of which `gap` stands for "missing".
 fn convert_through<N: Copy>(
+    Intermediate { gap, widen, narrow }: Intermediate<N>,
     route: &Route,
     copy: &PartCopy,
-    (sample, sentinel): Marked,
+    sample: PartSample,
+    sentinel: Option<f64>,
     out: &mut CellsMut,
-    gap: N,
-    widen: fn(Cells, usize, Option<f64>, &mut [N]),
-    narrow: fn(&[N], &mut CellsMut, usize, Option<f64>) -> Result<()>,
 ) -> Result<()> {
     let mut buffer = [gap; BATCH];
     let least = Formula::new(&route.options).min_coverage;

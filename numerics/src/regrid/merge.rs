@@ -1,8 +1,12 @@
 //! One field from several producers, each on a grid of its own, merged by their coverages.
 
 use super::{
-    ExactSum, Fill, Normalize, Output, Part, Piece, RegridOptions, Threads, Transfer,
+    options::{Fill, Normalize, RegridOptions},
+    sample::{DataOfPart, Part, PartData, TransferOutput},
     stages::convert::narrow,
+    sum::ExactSum,
+    threads::Threads,
+    transfer::Transfer,
 };
 use crate::{
     element::{Cells, CellsMut},
@@ -13,7 +17,9 @@ use crate::{
 
 /// One of the fields that are merged.
 pub struct Contributor {
+    /// The grid that it is sent on.
     pub grid: Grid,
+    /// Its producers' tiles.
     pub parts: Vec<Part>,
     /// The consumer's options, with this field's conversion of units folded in.
     pub options: RegridOptions,
@@ -56,9 +62,9 @@ impl Merge {
 
     /// Fills the tile's cells of `values` and `coverage`. `integrals` is empty, or receives the area
     /// integral of each contributor's share, in its own units.
-    pub fn apply<'a>(
+    pub fn apply(
         &mut self,
-        pieces: &(dyn Fn(usize) -> Piece<'a> + Sync),
+        data_of: DataOfPart,
         mut values: CellsMut<'_>,
         mut coverage: Option<&mut [f64]>,
         integrals: &mut [ExactSum],
@@ -67,9 +73,9 @@ impl Merge {
         let options = &self.contributors[0].options;
         let missing = options.missing;
         options.check_output(values.dtype)?;
-        self.own.add_up(pieces, options, integrals, threads)?;
+        self.own.add_up(data_of, options, integrals, threads)?;
         if options.fill != Fill::None && self.has_hole() {
-            self.fill(pieces, threads)?;
+            self.fill(data_of, threads)?;
         }
         for run in self.tile.runs(&self.target) {
             let span = run.array..run.array + run.len;
@@ -93,19 +99,12 @@ impl Merge {
     }
 
     /// Fills the holes from the merged field. Their donors may lie outside the tile.
-    fn fill<'a>(
-        &mut self,
-        pieces: &(dyn Fn(usize) -> Piece<'a> + Sync),
-        threads: &Threads,
-    ) -> Result<()> {
+    fn fill(&mut self, data_of: DataOfPart, threads: &Threads) -> Result<()> {
         let (target, options) = (&self.target, &self.contributors[0].options);
         let (whole, filler) = match &mut self.filling {
             Some(filling) => filling,
             unbuilt => {
-                let all = Part {
-                    tile: Tile::whole(target),
-                    missing: None,
-                };
+                let all = Part::plain(Tile::whole(target));
                 let only_fill = RegridOptions {
                     fill: options.fill,
                     ..RegridOptions::default()
@@ -116,14 +115,13 @@ impl Merge {
                 ))
             }
         };
-        whole.add_up(pieces, options, &mut [], threads)?;
-        let out = Output {
-            values: CellsMut::new(&mut self.own.values),
-            coverage: None,
-            integral: None,
-            board: None,
-        };
-        filler.apply(&|_| Piece::plain(Cells::new(&whole.values)), out, threads)
+        whole.add_up(data_of, options, &mut [], threads)?;
+        let out = TransferOutput::plain(CellsMut::new(&mut self.own.values));
+        filler.apply(
+            &|_| PartData::plain(Cells::new(&whole.values)),
+            out,
+            threads,
+        )
     }
 }
 
@@ -173,9 +171,9 @@ impl WeightedSum {
     }
 
     /// Sums the contributors in their order, and applies `normalize` and `min_coverage`.
-    fn add_up<'a>(
+    fn add_up(
         &mut self,
-        pieces: &(dyn Fn(usize) -> Piece<'a> + Sync),
+        data_of: DataOfPart,
         options: &RegridOptions,
         integrals: &mut [ExactSum],
         threads: &Threads,
@@ -185,13 +183,13 @@ impl WeightedSum {
         let mut integrals = integrals.iter_mut();
         for (first, transfer) in &mut self.transfers {
             let [values, coverage] = &mut self.share;
-            let out = Output {
-                values: CellsMut::new(values),
+            let out = TransferOutput {
+                values: Some(CellsMut::new(values)),
                 coverage: Some(coverage),
                 integral: integrals.next(),
                 board: None,
             };
-            transfer.apply(&|part| pieces(*first + part), out, threads)?;
+            transfer.apply(&|part| data_of(*first + part), out, threads)?;
             for (sum, &value) in self.values.iter_mut().zip(&*values) {
                 *sum = match (sum.is_nan(), value.is_nan()) {
                     (true, _) => value,

@@ -1,9 +1,11 @@
 //! Regridding between grids: weights and kernels, on plain slices.
 
+mod board;
+mod bound;
 mod budget;
 mod conserve;
 mod copy;
-mod cores;
+
 mod kernels;
 mod merge;
 mod options;
@@ -24,16 +26,19 @@ mod weights;
 mod worker;
 
 use crate::simd;
+pub use board::Board;
 pub use budget::{reach, uncovered};
-pub use conserve::Board;
-pub use cores::{on_task_cores, task_core_count};
+
 pub use merge::{Contributor, Merge};
 pub use options::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical};
 pub use regridder::Regridder;
-pub use sample::{Direction, Output, Part, Piece, Sample};
-pub use stages::convert::widen;
+pub use sample::{DataOfPart, Direction, Part, PartData, PartSample, TransferOutput};
 pub use sum::ExactSum;
-pub use threads::Threads;
-pub use transfer::Transfer;
+pub use threads::{
+    Threads,
+    cores::{on_task_cores, task_core_count},
+};
+pub use tiles::gather::widen;
+pub use transfer::{Transfer, VectorParts};
 pub use weights::table::End;
 pub use weights::table::WeightTable;

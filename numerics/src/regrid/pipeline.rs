@@ -5,19 +5,20 @@ use std::{ops::Range, sync::OnceLock};
 use parking_lot::Mutex;
 
 use super::{
-    conserve::{Board, Section, Sections, Sums},
-    plan::{BoundTile, Plan},
+    board::{Round, SectionSums},
+    bound::{BoundTile, Cut},
+    conserve::{Section, Sections},
+    plan::PreparedTransfer,
     route::Route,
-    sample::Output,
-    stages::{finish::Formula, integrals::Moments, read::Reader, store::Destination},
-    sum::ExactSum,
+    sample::{DataOfPart, TransferOutput},
+    stages::{finish::Formula, integrals::Moments, read::SourceReader, store::Destination},
     threads::Threads,
-    tiles::producers::Producers,
-    worker::{Count, Memo, Pass, Scratch, Totals, WholeLevel},
+    worker::{Job, Memo, Pass, PassTotals, Scratch, Tally, WholeLevel},
 };
 use crate::error::Result;
 
-/// One field's use of a plan.
+/// What one field remembers between calls. It is empty until the first.
+#[derive(Default)]
 pub(super) struct Pipeline {
     memos: Vec<Mutex<Memo>>,
     /// For each section of the target that `conserve` has had this task regrid.
@@ -30,117 +31,91 @@ fn memos(route: &Route, tile: &BoundTile) -> Vec<Mutex<Memo>> {
 }
 
 impl Pipeline {
-    pub fn new(route: &Route, plan: &Plan) -> Self {
-        let sections = plan.sections.as_ref().map_or(0, Sections::of_target);
-        Self {
-            memos: memos(route, &plan.tile),
-            section_memos: Vec::from_iter((0..sections).map(|_| OnceLock::new())),
-        }
-    }
-
-    /// Fills the output. The values are left alone unless it `writes`.
+    /// Fills the output. It is out of line, to keep a small copy quick.
+    #[inline(never)]
     pub fn run(
-        &self,
-        (route, plan, producers): (&Route, &Plan, &Producers),
-        reader: &Reader,
-        (out, writes): (Output, bool),
+        &mut self,
+        prepared: &PreparedTransfer,
+        data_of: DataOfPart,
+        mut output: TransferOutput,
         threads: &Threads,
     ) -> Result<()> {
-        let mut destination = Destination::new(
-            writes.then_some(out.values),
-            out.coverage,
-            route.options.missing,
-        );
-        let mut pass = Pass {
+        let (route, plan) = (&prepared.route, prepared.plan(threads)?);
+        let reader = SourceReader::new(
             route,
-            plan,
-            producers,
-            reader,
-            formula: Formula::new(&route.options),
-            tile: &plan.tile,
-            memos: &self.memos,
-            first_level: 0,
-            whole_levels: &[],
-            count: Count::Nothing,
-        };
-        let Some(integral) = out.integral else {
-            return self.deliver(
-                pass,
-                destination,
-                &mut ExactSum::default(),
-                out.board,
-                threads,
-            );
-        };
-        // The integral is that of the values without scale and offset.
-        if route.options.rescales() {
-            self.deliver(
-                pass,
-                std::mem::take(&mut destination),
-                integral,
-                out.board,
-                threads,
-            )?;
-            pass.formula = pass.formula.unscaled();
+            &prepared.producers,
+            &plan.reads,
+            prepared.turned,
+            data_of,
+        )?;
+        if self.memos.is_empty() {
+            self.memos = memos(route, &plan.tile);
+            let sections = plan.sections.as_ref().map_or(0, Sections::of_target);
+            self.section_memos.resize_with(sections, OnceLock::new);
         }
-        pass.count = Count::Integral;
-        self.deliver(pass, destination, integral, out.board, threads)
-    }
-
-    fn deliver(
-        &self,
-        pass: Pass,
-        mut destination: Destination,
-        integral: &mut ExactSum,
-        board: Option<&Board>,
-        threads: &Threads,
-    ) -> Result<()> {
-        let (all, needs_whole_levels) = (
-            pass.route.vertical.len(),
-            pass.route.options.reads_everything(),
-        );
+        let (formula, level_count) = (Formula::new(&route.options), route.vertical.len());
+        let needs_whole_levels = route.options.reads_everything();
         let step = if needs_whole_levels {
-            pass.tile.block(0).0.levels_at_once()
+            plan.tile.levels_at_once()
         } else {
-            all
+            level_count
         };
-        for first_level in (0..all).step_by(step) {
-            let levels = first_level..all.min(first_level + step);
-            let mut whole_levels = Vec::new();
-            whole_levels.resize_with(
-                if needs_whole_levels { levels.len() } else { 0 },
-                WholeLevel::default,
-            );
-            let pass = Pass {
-                first_level,
-                ..pass
-            };
-            if let Some(sections) = &pass.plan.sections {
-                let trial = Pass {
+        // The integral is that of the values without scale and offset, so those take a second pass.
+        let passes: &[_] = match (output.integral.is_some(), route.options.rescales()) {
+            (false, _) => &[(Round::Delivered, Tally::Nothing)],
+            (true, false) => &[(Round::Delivered, Tally::Integral)],
+            (true, true) => &[
+                (Round::Delivered, Tally::Nothing),
+                (Round::Unscaled, Tally::Integral),
+            ],
+        };
+        for &(round, tally) in passes {
+            // The first pass takes the arrays.
+            let (values, coverage) = (output.values.take(), output.coverage.take());
+            let mut destination = Destination::new(values, coverage, route.options.missing);
+            for first_level in (0..level_count).step_by(step) {
+                let levels = first_level..level_count.min(first_level + step);
+                let whole_levels = levels.clone().take_while(|_| needs_whole_levels);
+                let whole_levels = Vec::from_iter(whole_levels.map(|_| WholeLevel::default()));
+                let pass = Pass {
+                    route,
+                    plan,
+                    reader: &reader,
+                    formula: match round {
+                        Round::Delivered => formula,
+                        Round::Unscaled => formula.unscaled(),
+                    },
+                    tile: &plan.tile,
+                    memos: &self.memos,
+                    first_level,
                     whole_levels: &whole_levels,
-                    count: Count::Moments,
+                    corrections: &[],
+                    tally,
+                };
+                let corrections = match &plan.sections {
+                    Some(sections) => {
+                        let sums =
+                            |number| self.section_sums(pass, sections, number, levels.clone());
+                        sections.corrections(
+                            route,
+                            levels.clone(),
+                            output.board,
+                            round,
+                            threads,
+                            sums,
+                        )?
+                    }
+                    None => Vec::new(),
+                };
+                let pass = Pass {
+                    corrections: &corrections,
                     ..pass
                 };
-                // The second of a get's two corrections is that of the values without the scale.
-                let round =
-                    usize::from(pass.count == Count::Integral && pass.route.options.rescales());
-                let work_out =
-                    |number| self.section_sums(&trial, (sections, number), levels.clone());
-                let totals = sections.add_up(
-                    (pass.route, levels.clone()),
-                    (board, round),
-                    threads,
-                    work_out,
-                )?;
-                for (level, [target, source]) in whole_levels.iter_mut().zip(totals) {
-                    level.correction = target.correction(source.values()[0]);
+                let totals = share_among_threads(&pass, levels, &mut destination, threads)?;
+                if let Some(integral) = &mut output.integral {
+                    integral.merge(&totals.integral);
                 }
             }
-            let pass = Pass {
-                whole_levels: &whole_levels,
-                ..pass
-            };
-            integral.merge(&share_out(&pass, levels, &mut destination, threads)?.integral);
         }
         Ok(())
     }
@@ -148,19 +123,22 @@ impl Pipeline {
     /// A section's sums on these levels of the tile, before any correction.
     fn section_sums(
         &self,
-        pass: &Pass,
-        (sections, number): (&Sections, usize),
+        pass: Pass,
+        sections: &Sections,
+        number: usize,
         levels: Range<usize>,
-    ) -> Result<Vec<Sums>> {
-        let moments = match sections.get(number, pass.route, pass.producers)? {
+    ) -> Result<Vec<SectionSums>> {
+        let moments = match sections.get(number, pass.route, pass.reader.producers)? {
             Section::Target(tile) => {
                 let memos = self.section_memos[number].get_or_init(|| memos(pass.route, tile));
                 let pass = Pass {
                     tile,
                     memos,
-                    ..*pass
+                    tally: Tally::Moments,
+                    ..pass
                 };
-                share_out(&pass, levels, &mut Destination::default(), &Threads::new(1))?.moments
+                let (mut nowhere, one_thread) = (Destination::default(), Threads::new(1));
+                share_among_threads(&pass, levels, &mut nowhere, &one_thread)?.moments
             }
             Section::Source(footprints) => Vec::from_iter(levels.map(|k| {
                 let mut moments = Moments::default();
@@ -178,55 +156,59 @@ impl Pipeline {
 
 /// Runs a pass on these levels, which it cuts off the destination. Threads share out the levels, and
 /// the blocks too if the levels are few.
-fn share_out(
+fn share_among_threads(
     pass: &Pass,
     levels: Range<usize>,
     destination: &mut Destination,
     threads: &Threads,
-) -> Result<Totals> {
+) -> Result<PassTotals> {
     let (tile, level_len) = (pass.tile, pass.route.level_len);
-    let (effort, step) = (tile.effort * levels.len(), tile.block(0).0.levels_at_once());
-    let shares = threads.shares(effort);
-    let height = levels.len().div_ceil(shares).next_multiple_of(step);
+    let effort = tile.effort * levels.len();
+    let (shares, most_across) = (threads.shares(effort), tile.cuts.len() + 1);
+    let height = levels
+        .len()
+        .div_ceil(shares)
+        .next_multiple_of(tile.levels_at_once());
     let across = shares
         .div_ceil(levels.len().div_ceil(height))
-        .min(tile.cuts.len() + 1);
-    let cuts = (1..across).map(|share| tile.cuts[share * (tile.cuts.len() + 1) / across - 1]);
+        .min(most_across);
+    let last = Cut {
+        block: tile.len(),
+        place: level_len,
+    };
+    let ends = (1..across)
+        .map(|share| tile.cuts[share * most_across / across - 1])
+        .chain([last]);
     // A pass that stores nothing may be over another tile than the array's.
-    let stores = pass.count != Count::Moments;
+    let stores = pass.tally != Tally::Moments;
 
     let mut jobs = Vec::new();
     for first in levels.clone().step_by(height) {
         let (levels, mut start) = (first..levels.end.min(first + height), 0);
-        for (end, _) in cuts.clone().chain([(tile.len(), 0)]) {
-            jobs.push((
-                (levels.clone(), start..end),
-                Vec::with_capacity(levels.len()),
-            ));
-            start = end;
-        }
+        jobs.extend(ends.clone().map(|end| Job {
+            levels: levels.clone(),
+            blocks: std::mem::replace(&mut start, end.block)..end.block,
+            destinations: Vec::with_capacity(levels.len()),
+        }));
         let own = jobs.len() - across;
         for k in levels {
-            let ends = cuts.clone().map(|(_, place)| place).chain([level_len]);
-            for ((_, destinations), end) in jobs[own..].iter_mut().zip(ends) {
-                destinations.push(match stores {
-                    true => destination.take_until(k * level_len + end),
+            for (job, end) in jobs[own..].iter_mut().zip(ends.clone()) {
+                job.destinations.push(match stores {
+                    true => destination.take_until(k * level_len + end.place),
                     false => Destination::default(),
                 });
             }
         }
     }
 
-    let counted = if stores { 0 } else { levels.len() };
-    let start = || Totals {
-        moments: vec![Moments::default(); counted],
-        ..Totals::default()
+    let start = || PassTotals {
+        moments: vec![Moments::default(); if stores { 0 } else { levels.len() }],
+        ..PassTotals::default()
     };
     let mut totals = start();
-    let results = threads.map_owned(jobs, effort, |(work, mut destinations)| {
+    let results = threads.map_owned(jobs, effort, |job| {
         let mut totals = start();
-        Scratch::with(|scratch| pass.run(work, &mut destinations, &mut totals, scratch))
-            .map(|()| totals)
+        Scratch::with(|scratch| pass.run_blocks(job, &mut totals, scratch)).map(|()| totals)
     })?;
     for found in results {
         let found = found?;

@@ -1,121 +1,121 @@
-//! All that the pipeline works out before it sees data. Fields with the same grids, tiles and options
-//! share it, and its size follows the consumer's tile.
+//! All that a transfer works out before it sees data. Its size follows the consumer's tile.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::sync::{Arc, OnceLock};
 
 use super::{
+    bound::BoundTile,
     conserve::Sections,
-    kernels::{Block, Blocks},
+    copy::Copies,
     options::{Conserve, Fill},
     route::Route,
+    sample::{Direction, Part},
     shared::Shared,
-    stages::{coast::Coast, creep::Creeping, read::Footprint, repair::Repairer},
+    stages::{creep::Creeping, read::Footprint},
     threads::Threads,
-    tiles::{bits, placement::Placement, producers::Producers, stretch::Stretch},
+    tiles::producers::Producers,
 };
-use crate::{error::Result, grid::Tile, memory::check_room};
+use crate::{error::Result, grid::Tile};
 
-/// What a block needs beside its weights.
-pub(super) struct Binding {
-    pub footprint: Footprint,
-    pub repairer: Option<Repairer>,
-    pub placement: Placement,
-    /// The target cells that are unmasked and in the tile: one set for all levels, or one for each
-    /// of the tile's.
-    unmasked: Vec<Vec<u8>>,
-    /// The coasts that some field has now.
-    pub coasts: Shared<Coast>,
+/// Which component of a vector is wanted, and how its parts are numbered.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct VectorComponent {
+    pub wanted: Direction,
+    /// So many parts are of the eastward component. The northward's follow them.
+    pub eastward_parts: usize,
 }
 
-impl Binding {
-    pub fn unmasked(&self, k: usize) -> &[u8] {
-        self.unmasked.get(k).unwrap_or(&self.unmasked[0])
+/// What fields with the same grids, tiles and options share.
+pub(super) struct PreparedTransfer {
+    pub route: Route,
+    pub producers: Producers,
+    vector: Option<VectorComponent>,
+    /// The component that is wanted, if the vector must be turned.
+    pub turned: Option<Direction>,
+    /// For equal grids.
+    pub copies: Option<Copies>,
+    /// Beside `copies`, it is made by the first call that asks for more than they give.
+    plan: OnceLock<Result<TilePlan>>,
+}
+
+impl PreparedTransfer {
+    /// The one that another field uses, or a new one.
+    pub fn shared(
+        route: Route,
+        parts: &[&Part],
+        vector: Option<VectorComponent>,
+        threads: &Threads,
+    ) -> Result<Arc<Self>> {
+        static IN_USE: Shared<PreparedTransfer> = Shared::new();
+        let fits = |other @ Self { route: known, .. }: &Self| {
+            (other.vector, &known.options, &known.tile) == (vector, &route.options, &route.tile)
+                && (other.producers.parts.iter().map(|it| &it.part)).eq(parts.iter().copied())
+                && (&known.source, &known.target) == (&route.source, &route.target)
+        };
+        match IN_USE.find(fits) {
+            Some(known) => Ok(known),
+            None => Ok(IN_USE.insert(Self::new(route, parts, vector, threads)?)),
+        }
     }
-}
 
-/// The blocks of a tile, bound to the producers' slots and to the caller's array.
-pub(super) struct BoundTile {
-    blocks: Arc<Blocks>,
-    bindings: Vec<Binding>,
-    /// Where threads can share out a level: each is a block, and a place in the array that parts the
-    /// cells of the earlier blocks from those of the others.
-    pub cuts: Vec<(usize, usize)>,
-    /// For one level, as in [`Block::effort`].
-    pub effort: usize,
-    backward: AtomicBool,
-}
-
-impl BoundTile {
-    pub fn new(
-        route: &Route,
-        tile: &Tile,
-        producers: &Producers,
+    fn new(
+        route: Route,
+        parts: &[&Part],
+        vector: Option<VectorComponent>,
         threads: &Threads,
     ) -> Result<Self> {
-        let (grid, tile) = (&route.target, Stretch::of_tile(tile, &route.target));
-        let blocks = Blocks::shared(route, &tile, threads)?;
-        // Towards a very coarse grid one block has much of the source, which a get holds as `f64`.
-        let largest = blocks.all.iter().map(|block| block.source.len()).max();
-        check_room(largest.unwrap_or(0), size_of::<f64>())?;
-        let patches = Vec::from_iter(blocks.all.iter().map(|block| &block.target));
-        let per_level = grid.mask().is_some_and(|mask| mask.len() == grid.len());
-        let bind = |(block, placement): (&Block, Placement)| {
-            let unmasked = |k| {
-                let mut cells = placement.cells(block.target.len());
-                let mask = grid.mask_level(route.tile.level(k));
-                bits::intersect(&mut cells, &block.target.unmasked(mask));
-                cells
-            };
-            let mut footprint = Footprint::new(route, block.source.clone(), producers);
-            footprint.poles.clone_from(&block.poles);
-            Binding {
-                footprint,
-                repairer: (blocks.repair.as_ref())
-                    .map(|it| Repairer::new(it, route, block, producers)),
-                unmasked: Vec::from_iter(
-                    (0..if per_level { route.vertical.len() } else { 1 }).map(unmasked),
-                ),
-                placement,
-                coasts: Shared::new(),
-            }
+        let (source, options) = (&route.source, &route.options);
+        let keeps_values = route.same_columns && !options.reads_everything();
+        // On a plane, or if no value moves, east stays east.
+        let stays =
+            !source.is_spherical() || keeps_values && source.angles() == route.target.angles();
+        let (wanted, is_empty) = (vector.map(|it| it.wanted), route.tile.is_empty());
+        let turned = wanted.filter(|_| !stays && !is_empty);
+        let eastward = vector.map_or(parts.len(), |it| it.eastward_parts);
+        let (east, north) = (0..eastward, eastward..parts.len());
+        let fields = match wanted {
+            _ if turned.is_some() => vec![east, north],
+            Some(Direction::North) => vec![north],
+            Some(Direction::East) | None => vec![east],
         };
-        let placements = Placement::all(&patches, &tile);
-        let bindings = Vec::from_iter(blocks.all.iter().zip(placements).map(bind));
-        let (mut cuts, mut end) = (Vec::<(usize, usize)>::new(), 0);
-        for (block, extent) in bindings.iter().map(|it| it.placement.extent()).enumerate() {
-            cuts.extend((block > 0).then_some((block, end)));
-            cuts.truncate(cuts.partition_point(|&(_, place)| place <= extent.start));
-            end = end.max(extent.end);
+        let copied = keeps_values
+            && turned.is_none()
+            && route.vertical.is_selection()
+            && !options.rescales();
+        let producers = Producers::new(&route, parts, fields)?;
+        let prepared = Self {
+            copies: (copied || is_empty).then(|| Copies::new(&route, &producers)),
+            route,
+            producers,
+            vector,
+            turned,
+            plan: OnceLock::new(),
+        };
+        if prepared.copies.is_none() {
+            prepared.plan(threads)?;
         }
-        Ok(Self {
-            effort: blocks.all.iter().map(Block::effort).sum(),
-            blocks,
-            bindings,
-            cuts,
-            backward: AtomicBool::new(false),
-        })
+        Ok(prepared)
     }
 
-    /// Whether to take the blocks from the last to the first. Fields that share a sparse kernel take
-    /// turns at that, so that each starts with the weights that are still in the cache.
-    pub fn next_is_backward(&self) -> bool {
-        self.blocks.all[0].levels_at_once() > 1 && self.backward.fetch_not(Relaxed)
+    pub fn plan(&self, threads: &Threads) -> Result<&TilePlan> {
+        let plan = self.plan.get_or_init(|| {
+            self.route.check_room()?;
+            TilePlan::new(&self.route, &self.producers, threads)
+        });
+        plan.as_ref().map_err(Clone::clone)
     }
 
-    pub fn len(&self) -> usize {
-        self.bindings.len()
-    }
-
-    pub fn block(&self, index: usize) -> (&Block, &Binding) {
-        (&self.blocks.all[index], &self.bindings[index])
+    /// Whether a call asks for this part.
+    pub fn reads(&self, part: usize) -> bool {
+        match (&self.copies, self.plan.get()) {
+            (Some(copies), _) => copies.reads(part),
+            (None, Some(Ok(plan))) => plan.reads.binary_search(&part).is_ok(),
+            (None, _) => unreachable!("without copies, the plan is made at once"),
+        }
     }
 }
 
-/// The plan of a tile that is not empty.
-pub(super) struct Plan {
+/// What the pipeline needs for a tile, which is not empty.
+pub(super) struct TilePlan {
     pub tile: BoundTile,
     /// For `conserve`.
     pub sections: Option<Sections>,
@@ -128,7 +128,7 @@ pub(super) struct Plan {
     whole_source: OnceLock<Vec<Footprint>>,
 }
 
-impl Plan {
+impl TilePlan {
     pub fn new(route: &Route, producers: &Producers, threads: &Threads) -> Result<Self> {
         let tile = BoundTile::new(route, &route.tile, producers, threads)?;
         let conserves = route.options.conserve == Conserve::Global;
@@ -146,11 +146,7 @@ impl Plan {
                 Creeping::on_each_level(route, &Tile::whole(&route.target), producers, threads)?
             }
         };
-        let repairers = tile.bindings.iter().flat_map(|it| &it.repairer);
-        let footprints = tile.bindings.iter().map(|it| &it.footprint);
-        let footprints = footprints.chain(repairers.map(|it| &it.footprint));
-        let footprints = footprints.flat_map(Footprint::parts);
-        let mut reads = Vec::from_iter(footprints.chain(anywhere));
+        let mut reads = Vec::from_iter(tile.parts().chain(anywhere));
         reads.sort_unstable();
         reads.dedup();
         Ok(Self {
@@ -170,12 +166,7 @@ impl Plan {
 }
 
 fn classes(route: &Route, produced_alike: bool) -> Vec<usize> {
-    let Route {
-        source,
-        target,
-        vertical,
-        ..
-    } = route;
+    let (source, target, vertical) = (&route.source, &route.target, &route.vertical);
     let one_mask =
         |grid: &crate::grid::Grid| grid.mask().is_none_or(|mask| mask.len() < grid.len());
     // Donors depend on cells outside a block's footprint too.

@@ -2,7 +2,12 @@
 
 use std::fmt;
 
-use super::{Direction, Output, Part, Piece, RegridOptions, Threads, Transfer};
+use super::{
+    options::RegridOptions,
+    sample::{Direction, Part, PartData, TransferOutput},
+    threads::Threads,
+    transfer::{Transfer, VectorParts},
+};
 use crate::{
     element::{Cells, CellsMut, Element},
     error::Result,
@@ -20,8 +25,16 @@ pub struct Regridder {
     options: RegridOptions,
     sentinel: Option<f64>,
     threads: Threads,
-    /// For a scalar, for east, for north and beside a fraction, each built by its first use.
+    /// One for each kind of input, built by its first use.
     transfers: [Option<Transfer>; 4],
+}
+
+#[derive(Clone, Copy)]
+enum InputKind {
+    Scalar,
+    East,
+    North,
+    WithFraction,
 }
 
 impl Regridder {
@@ -78,9 +91,14 @@ impl Regridder {
             let whole = Tile::whole(grid);
             fraction::check(fraction, values, self.sentinel, grid, whole.runs(grid))?;
         }
-        let mut piece = Piece::plain(values);
-        piece.sample.fraction = fraction;
-        self.run(None, &[piece], CellsMut::new(target), coverage)
+        let mut data = PartData::plain(values);
+        data.sample.fraction = fraction;
+        let kind = fraction.map_or(InputKind::Scalar, |_| InputKind::WithFraction);
+        let output = TransferOutput {
+            coverage,
+            ..TransferOutput::plain(CellsMut::new(target))
+        };
+        self.run(kind, &[data], output)
     }
 
     /// Regrids the eastward and the northward component of a vector field together, through
@@ -90,54 +108,45 @@ impl Regridder {
         source: [&[S]; 2],
         [east, north]: [&mut [D]; 2],
     ) -> Result<()> {
-        let pieces = source.map(|values| Piece::plain(Cells::new(values)));
-        self.run(Some(Direction::East), &pieces, CellsMut::new(east), None)?;
-        self.run(Some(Direction::North), &pieces, CellsMut::new(north), None)
+        let data_of = source.map(|values| PartData::plain(Cells::new(values)));
+        let [east, north] =
+            [east, north].map(|values| TransferOutput::plain(CellsMut::new(values)));
+        self.run(InputKind::East, &data_of, east)?;
+        self.run(InputKind::North, &data_of, north)
     }
 
-    fn run<'o>(
-        &mut self,
-        wanted: Option<Direction>,
-        pieces: &[Piece],
-        values: CellsMut<'o>,
-        coverage: Option<&'o mut [f64]>,
-    ) -> Result<()> {
-        let Self {
-            source,
-            target,
-            options,
-            threads,
-            ..
-        } = self;
-        let has_fraction = pieces[0].sample.fraction.is_some();
-        let kind = wanted.map_or(3 * usize::from(has_fraction), |wanted| 1 + wanted as usize);
-        let transfer = match &mut self.transfers[kind] {
-            Some(transfer) => transfer,
-            unbuilt => {
-                let parts = [Part {
-                    tile: Tile::whole(source),
-                    missing: self.sentinel,
-                }];
-                let tile = Tile::whole(target);
-                let lowered = has_fraction
-                    .then(|| options.beside_fraction())
-                    .transpose()?;
-                let options = lowered.as_ref().unwrap_or(options);
-                unbuilt.insert(match wanted {
-                    None => Transfer::new(source, &parts, target, &tile, options, threads)?,
-                    Some(wanted) => Transfer::vector(
-                        source, &parts, &parts, wanted, target, &tile, options, threads,
-                    )?,
-                })
-            }
+    fn run(&mut self, kind: InputKind, parts: &[PartData], output: TransferOutput) -> Result<()> {
+        if self.transfers[kind as usize].is_none() {
+            self.transfers[kind as usize] = Some(self.transfer_for(kind)?);
+        }
+        let transfer = self.transfers[kind as usize]
+            .as_mut()
+            .expect("it was built");
+        transfer.apply(&|part| parts[part], output, &self.threads)
+    }
+
+    fn transfer_for(&self, kind: InputKind) -> Result<Transfer> {
+        let (source, target, threads) = (&self.source, &self.target, &self.threads);
+        let parts = [Part {
+            tile: Tile::whole(source),
+            missing: self.sentinel,
+        }];
+        let tile = Tile::whole(target);
+        let scalar = |options| Transfer::new(source, &parts, target, &tile, options, threads);
+        let vector = |wanted| {
+            let parts = VectorParts {
+                east: &parts,
+                north: &parts,
+                wanted,
+            };
+            Transfer::vector(source, parts, target, &tile, &self.options, threads)
         };
-        let out = Output {
-            values,
-            coverage,
-            integral: None,
-            board: None,
-        };
-        transfer.apply(&|part| pieces[part], out, &self.threads)
+        match kind {
+            InputKind::Scalar => scalar(&self.options),
+            InputKind::WithFraction => scalar(&self.options.beside_fraction()?),
+            InputKind::East => vector(Direction::East),
+            InputKind::North => vector(Direction::North),
+        }
     }
 }
 

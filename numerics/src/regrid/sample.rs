@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{conserve::Board, sum::ExactSum};
+use super::{board::Board, sum::ExactSum};
 use crate::{
     element::{Cells, CellsMut},
     grid::Tile,
@@ -11,14 +11,26 @@ use crate::{
 /// One producer's tile. Its data is packed, without the halo. Parts must not overlap.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
+    /// The cells that it has.
     pub tile: Tile,
     /// A value that means "missing", besides NaN.
     pub missing: Option<f64>,
 }
 
+impl Part {
+    /// A part in which only NaN is missing.
+    pub fn plain(tile: Tile) -> Self {
+        Self {
+            tile,
+            missing: None,
+        }
+    }
+}
+
 /// A part's data at one time.
 #[derive(Clone, Copy)]
-pub struct Sample<'a> {
+pub struct PartSample<'a> {
+    /// One for each cell of the part.
     pub values: Cells<'a>,
     /// The share of each cell that the value holds for. A cell with 0 is valid and adds nothing,
     /// whatever its value; one with NaN is missing.
@@ -27,18 +39,19 @@ pub struct Sample<'a> {
 
 /// What a part gives to one call.
 #[derive(Clone, Copy)]
-pub struct Piece<'a> {
-    pub sample: Sample<'a>,
-    /// A second sample and its weight, to interpolate in time. A cell is missing if either is. The
-    /// pieces of one call have the same weight.
-    pub later: Option<(Sample<'a>, f64)>,
+pub struct PartData<'a> {
+    /// The only sample, or the earlier of two.
+    pub sample: PartSample<'a>,
+    /// A second sample and its weight, to interpolate in time. A cell is missing if either is. All
+    /// parts of one call have the same weight.
+    pub later: Option<(PartSample<'a>, f64)>,
 }
 
-impl<'a> Piece<'a> {
-    /// The piece that is these values alone.
+impl<'a> PartData<'a> {
+    /// The data that is these values alone.
     pub fn plain(values: Cells<'a>) -> Self {
         Self {
-            sample: Sample {
+            sample: PartSample {
                 values,
                 fraction: None,
             },
@@ -48,30 +61,43 @@ impl<'a> Piece<'a> {
 
     /// The sample, and the later one if there is one.
     #[inline]
-    pub fn samples(self) -> impl Iterator<Item = Sample<'a>> {
+    pub fn samples(self) -> impl Iterator<Item = PartSample<'a>> {
         std::iter::once(self.sample).chain(self.later.map(|(later, _)| later))
     }
 }
 
-/// Gives the piece of a part, by its number.
-pub(super) type Pieces<'f, 'a> = &'f (dyn Fn(usize) -> Piece<'a> + Sync);
+/// Gives the data of a part, by its number.
+pub type DataOfPart<'f, 'a> = &'f (dyn Fn(usize) -> PartData<'a> + Sync);
 
-/// Where the results of a call go.
-pub struct Output<'a> {
+/// Where the results of a call go. Each is worked out only if it is wanted.
+#[derive(Default)]
+pub struct TransferOutput<'a> {
     /// The caller's array, with its halo.
-    pub values: CellsMut<'a>,
+    pub values: Option<CellsMut<'a>>,
     /// The share of each cell that had data, in an array of the same shape.
     pub coverage: Option<&'a mut [f64]>,
     /// Receives the area integral of what was delivered, without scale and offset, and before it
     /// is rounded to the output's type.
     pub integral: Option<&'a mut ExactSum>,
     /// Where the consumer's tasks share the sums that `conserve` needs.
-    pub board: Option<&'a Board<'a>>,
+    pub board: Option<Board<'a>>,
+}
+
+impl<'a> TransferOutput<'a> {
+    /// The output that is these values alone.
+    pub fn plain(values: CellsMut<'a>) -> Self {
+        Self {
+            values: Some(values),
+            ..Self::default()
+        }
+    }
 }
 
 /// A component of a vector pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Direction {
+    /// The first: eastward, unless the grid has angles.
     East,
+    /// The second, a quarter turn anticlockwise from the first.
     North,
 }

@@ -12,7 +12,7 @@ const BIN_BITS: u64 = 53 - HEADROOM;
 
 /// A sum that is exact, and so the same in any order. It can be sent, stored and merged.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[doc(hidden)]
+
 pub struct ExactSum {
     /// A fixed-point number in base 2^64 whose unit is the least `f64`. Carries wait in each
     /// digit's upper half, which has room for 2^63 terms. Nested, as serde's arrays end at 32.
@@ -22,6 +22,7 @@ pub struct ExactSum {
 }
 
 impl ExactSum {
+    /// Adds one term.
     #[inline]
     pub fn add(&mut self, term: f64) {
         if !term.is_finite() {
@@ -53,6 +54,7 @@ impl ExactSum {
         }
     }
 
+    /// Adds another sum.
     pub fn merge(&mut self, other: &Self) {
         let digits = self.digits.as_flattened_mut().iter_mut();
         digits

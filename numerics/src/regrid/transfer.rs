@@ -1,100 +1,38 @@
-//! From the producers' tiles of a field to one consumer's tile.
+//! From the producers' tiles of a field to one consumer's tile, by copying or through the pipeline.
 
-use std::{
-    ops::Range,
-    sync::{Arc, OnceLock},
-};
+use std::{ops::Range, sync::Arc};
 
 use super::{
-    copy::Copies,
     options::RegridOptions,
     pipeline::Pipeline,
-    plan::Plan,
+    plan::{PreparedTransfer, VectorComponent},
     route::Route,
-    sample::{Direction, Output, Part, Piece, Pieces},
-    shared::Shared,
-    stages::read::Reader,
+    sample::{DataOfPart, Direction, Part, TransferOutput},
     threads::Threads,
-    tiles::producers::Producers,
 };
 use crate::{
     error::{Result, refuse},
     grid::{Grid, Tile},
 };
 
-/// The component of a vector pair that is wanted, and how many of the parts are eastward.
-type Pair = Option<(Direction, usize)>;
-
-/// What fields with the same grids, tiles and options share.
-struct Link {
-    route: Route,
-    producers: Producers,
-    pair: Pair,
-    /// The component that is wanted, if the pair must be turned.
-    turned: Option<Direction>,
-    /// For equal grids.
-    copies: Option<Copies>,
-    /// Beside `copies`, it is made by the first call that asks for more than they give.
-    plan: OnceLock<Result<Plan>>,
-}
-
-impl Link {
-    fn new(route: Route, parts: &[&Part], pair: Pair, threads: &Threads) -> Result<Self> {
-        let Route {
-            source,
-            target,
-            tile,
-            options,
-            ..
-        } = &route;
-        // On a plane, or if no value moves, east stays east.
-        let stays =
-            route.same_columns && source.angles() == target.angles() && !options.reads_everything();
-        let turns = source.is_spherical() && !stays && !tile.is_empty();
-        let (wanted, eastward) = pair.unwrap_or((Direction::East, parts.len()));
-        let mut fields = vec![0..eastward, eastward..parts.len()];
-        let turned = pair.filter(|_| turns).map(|_| wanted);
-        if turned.is_none() {
-            fields.remove(1 - wanted as usize);
-        }
-        let copied = turned.is_none()
-            && route.same_columns
-            && route.vertical.is_selection()
-            && !options.rescales()
-            && !options.reads_everything();
-        let producers = Producers::new(&route, parts, fields)?;
-        let copies = (copied || tile.is_empty()).then(|| Copies::new(&route, &producers));
-        let link = Self {
-            route,
-            producers,
-            pair,
-            turned,
-            copies,
-            plan: OnceLock::new(),
-        };
-        if link.copies.is_none() {
-            link.plan(threads)?;
-        }
-        Ok(link)
-    }
-
-    fn plan(&self, threads: &Threads) -> Result<&Plan> {
-        let plan = self.plan.get_or_init(|| {
-            self.route.check_room()?;
-            Plan::new(&self.route, &self.producers, threads)
-        });
-        plan.as_ref().map_err(Clone::clone)
-    }
+/// The parts of a vector's two components. They are numbered through `east`, then `north`.
+pub struct VectorParts<'p> {
+    /// Those of the first component.
+    pub east: &'p [Part],
+    /// Those of the second.
+    pub north: &'p [Part],
+    /// The component that the transfer gives.
+    pub wanted: Direction,
 }
 
 /// The way from the parts of a field to one tile of a grid.
 pub struct Transfer {
-    link: Arc<Link>,
-    /// Made by the first call that needs it.
-    pipeline: Option<Box<Pipeline>>,
+    prepared: Arc<PreparedTransfer>,
+    pipeline: Pipeline,
 }
 
 impl Transfer {
+    /// From `parts` of the source to `tile` of the target.
     pub fn new(
         source: &Grid,
         parts: &[Part],
@@ -104,16 +42,16 @@ impl Transfer {
         threads: &Threads,
     ) -> Result<Self> {
         let route = Route::new(source, target, tile, options)?;
-        Self::shared(route, &Vec::from_iter(parts), None, threads)
+        Ok(Self {
+            prepared: PreparedTransfer::shared(route, &Vec::from_iter(parts), None, threads)?,
+            pipeline: Pipeline::default(),
+        })
     }
 
-    /// One component of a vector pair. Parts are numbered through `east`, then `north`.
-    #[expect(clippy::too_many_arguments, reason = "those of `new`, and the pair")]
+    /// Like [`Transfer::new`], for one component of a vector.
     pub fn vector(
         source: &Grid,
-        east: &[Part],
-        north: &[Part],
-        wanted: Direction,
+        parts: VectorParts,
         target: &Grid,
         tile: &Tile,
         options: &RegridOptions,
@@ -123,107 +61,61 @@ impl Transfer {
         source.expect_coordinates("`vector`")?;
         target.expect_coordinates("`vector`")?;
         let route = Route::new(source, target, tile, options)?;
-        let parts = Vec::from_iter(east.iter().chain(north));
-        Self::shared(route, &parts, Some((wanted, east.len())), threads)
-    }
-
-    fn shared(route: Route, parts: &[&Part], pair: Pair, threads: &Threads) -> Result<Self> {
-        static IN_USE: Shared<Link> = Shared::new();
-        let fits = |link @ Link { route: known, .. }: &Link| {
-            (link.pair, &known.options, &known.tile) == (pair, &route.options, &route.tile)
-                && (link.producers.parts.iter().map(|it| &it.part)).eq(parts.iter().copied())
-                && (&known.source, &known.target) == (&route.source, &route.target)
+        let component = VectorComponent {
+            wanted: parts.wanted,
+            eastward_parts: parts.east.len(),
         };
-        let link = match IN_USE.find(fits) {
-            Some(link) => link,
-            None => IN_USE.insert(Link::new(route, parts, pair, threads)?),
-        };
+        let parts = Vec::from_iter(parts.east.iter().chain(parts.north));
         Ok(Self {
-            link,
-            pipeline: None,
+            prepared: PreparedTransfer::shared(route, &parts, Some(component), threads)?,
+            pipeline: Pipeline::default(),
         })
     }
 
     /// Whether [`Transfer::apply`] asks for this part.
     pub fn reads(&self, part: usize) -> bool {
-        match (&self.link.copies, self.link.plan.get()) {
-            (Some(copies), _) => copies.reads(part),
-            (None, Some(Ok(plan))) => plan.reads.binary_search(&part).is_ok(),
-            (None, _) => unreachable!("without copies, a link is made with its plan"),
-        }
+        self.prepared.reads(part)
     }
 
     /// The part and the range of its elements that the output would be, given the same element
-    /// type and a piece without a fraction or a later sample.
+    /// type and data without a fraction or a later sample.
     #[inline]
     pub fn unchanged(&self) -> Option<(usize, Range<usize>)> {
-        self.link.copies.as_ref()?.unchanged.clone()
+        self.prepared.copies.as_ref()?.unchanged.clone()
     }
 
     /// Fills the tile's cells of the output. After an error they are unspecified.
     #[inline]
-    pub fn apply<'a>(
+    pub fn apply(
         &mut self,
-        pieces: &(dyn Fn(usize) -> Piece<'a> + Sync),
-        mut out: Output<'_>,
+        data_of: DataOfPart,
+        mut output: TransferOutput,
         threads: &Threads,
     ) -> Result<()> {
-        let Link {
-            route,
-            producers,
-            copies,
-            ..
-        } = &*self.link;
-        let len = route.array_len;
-        if out.values.bytes.len() != len * out.values.dtype.size() {
-            refuse!(
-                "the target has {} values, but needs {len}",
-                out.values.len()
-            );
-        }
-        if let Some(coverage) = out.coverage.as_ref().filter(|c| c.len() != len) {
-            refuse!(
-                "the coverage has {} values, but needs {len}",
-                coverage.len()
-            );
-        }
-        if route.options.missing.is_some() {
-            route.options.check_output(out.values.dtype)?;
-        }
-        let copied = match copies {
-            Some(copies) => copies.apply(route, (&producers.parts, pieces), &mut out.values)?,
-            None => false,
+        let (prepared, route) = (&*self.prepared, &self.prepared.route);
+        let check_len = |what: &str, len: Option<usize>| match len {
+            Some(len) if len != route.array_len => {
+                refuse!("the {what} has {len} values, but needs {}", route.array_len)
+            }
+            _ => Ok(()),
         };
-        if copied && (out.coverage.is_none() && out.integral.is_none() || route.tile.is_empty()) {
-            return Ok(());
+        check_len("target", output.values.as_ref().map(|it| it.len()))?;
+        check_len("coverage", output.coverage.as_ref().map(|it| it.len()))?;
+        if let Some(values) = &mut output.values {
+            if route.options.missing.is_some() {
+                route.options.check_output(values.dtype)?;
+            }
+            if let Some(copies) = &prepared.copies
+                && copies.apply(route, &prepared.producers.parts, data_of, values)?
+            {
+                output.values = None;
+            }
         }
-        self.regrid(pieces, out, !copied, threads)
-    }
-
-    /// Out of line, to keep a small copy quick. The values are left alone unless it `writes`.
-    #[inline(never)]
-    fn regrid(
-        &mut self,
-        pieces: Pieces,
-        out: Output,
-        writes: bool,
-        threads: &Threads,
-    ) -> Result<()> {
-        let (link, plan) = (&*self.link, self.link.plan(threads)?);
-        let reader = Reader::new(
-            &link.route,
-            (&link.producers.parts, &plan.reads),
-            link.turned,
-            pieces,
-        )?;
-        let pipeline = self
-            .pipeline
-            .get_or_insert_with(|| Box::new(Pipeline::new(&link.route, plan)));
-        pipeline.run(
-            (&link.route, plan, &link.producers),
-            &reader,
-            (out, writes),
-            threads,
-        )
+        let wants_more =
+            output.values.is_some() || output.coverage.is_some() || output.integral.is_some();
+        match wants_more && !route.tile.is_empty() {
+            true => self.pipeline.run(prepared, data_of, output, threads),
+            false => Ok(()),
+        }
     }
 }

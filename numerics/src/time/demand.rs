@@ -43,6 +43,7 @@ impl Filter {
 pub enum Need {
     /// It would need one from before time 0, or from before its consumer was part of the run.
     Nothing,
+    /// This sample.
     One(u64),
     /// This sample, and the next one with this weight.
     Between(u64, f64),
@@ -51,9 +52,13 @@ pub enum Need {
 /// A consumer's schedule set against its producer's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Demand {
+    /// The producer's.
     pub sends: Schedule,
+    /// The consumer's.
     pub gets: Schedule,
+    /// How far a get reads behind its own time.
     pub lag: Tick,
+    /// What it makes of the samples there.
     pub filter: Filter,
     /// The gets before this one have no data, even if their samples were sent.
     first_get: i64,
@@ -154,6 +159,7 @@ impl Demand {
         self.sends.floor(self.source_tick(get - 1)) + 1..=self.sends.floor(self.source_tick(get))
     }
 
+    /// What the get with this number reads.
     #[inline(always)]
     pub fn need(&self, get: i64) -> Need {
         match get < self.first_get {

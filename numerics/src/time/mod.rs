@@ -18,4 +18,4 @@ pub use period::{Lag, Period, check_lag, check_period, wall_time};
 pub use schedule::{Clock, Schedule, Tick};
 pub use timeline::Timeline;
 pub use tolerance::{CallerClock, rounding};
-pub use window::{Format, Window};
+pub use window::{Format, OpenWindow};

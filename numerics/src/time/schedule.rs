@@ -57,6 +57,7 @@ impl Clock {
         numerator * (self.parts / denominator)
     }
 
+    /// A time or a span in seconds.
     #[inline]
     pub fn seconds(self, tick: Tick) -> f64 {
         let ticks = i64::try_from(tick).map_or_else(|_| tick as f64, |tick| tick as f64);
@@ -106,6 +107,7 @@ fn gcd(a: Tick, b: Tick) -> Tick {
 /// When samples fall: number 0 at time 0, and the others, negative ones too, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
+    /// The clock whose ticks it counts in.
     pub clock: Clock,
     step: Spacing,
 }
@@ -126,6 +128,7 @@ impl Schedule {
         Clock::fitting(&[period])?.schedule(period, origin)
     }
 
+    /// When a sample falls, in ticks.
     #[inline]
     pub fn tick(&self, sample: i64) -> Tick {
         match self.step {
@@ -139,6 +142,7 @@ impl Schedule {
         }
     }
 
+    /// When a sample falls, in seconds.
     #[inline]
     pub fn time(&self, sample: i64) -> f64 {
         self.clock.seconds(self.tick(sample))
@@ -247,6 +251,7 @@ impl Schedule {
         }
     }
 
+    /// The period as a user would give it.
     pub fn period(&self) -> Period {
         match self.step {
             Spacing::Ticks(step) => Period::Seconds(self.clock.seconds(step)),

@@ -31,6 +31,7 @@ impl Timeline {
         }
     }
 
+    /// Whether the caller may pass due times.
     #[inline]
     pub fn may_skip(&self) -> bool {
         self.may_skip
@@ -42,6 +43,7 @@ impl Timeline {
         self.next
     }
 
+    /// When the next call is due.
     #[inline]
     pub fn next_time(&self) -> f64 {
         self.next_time

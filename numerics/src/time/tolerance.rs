@@ -39,6 +39,7 @@ impl CallerClock {
         }
     }
 
+    /// How far a time may lie from a due one and still stand for it.
     #[inline]
     pub fn tolerance(self) -> f64 {
         self.tolerance

@@ -14,6 +14,7 @@ use crate::{
 /// How the samples of a stream are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Format {
+    /// The type of the values.
     pub dtype: DType,
     /// The value that marks a missing cell, besides NaN.
     pub missing: Option<f64>,
@@ -55,7 +56,7 @@ impl Format {
 }
 
 /// The state of one open window. Of `floats` and `integers`, one is empty.
-pub struct Window {
+pub struct OpenWindow {
     filter: Filter,
     source: Format,
     floats: Vec<f64>,
@@ -72,7 +73,8 @@ pub struct Window {
     fractions: Vec<f64>,
 }
 
-impl Window {
+impl OpenWindow {
+    /// An empty window over so many cells.
     pub fn new(filter: Filter, source: Format, cells: usize) -> Self {
         let exact = !source.dtype.is_float() && !source.fraction;
         let cells_if = |wanted: bool| if wanted { cells } else { 0 };
@@ -332,9 +334,9 @@ vectorized! {
 mod tests {
     use super::*;
 
-    fn window<T: Element>(filter: Filter, missing: Option<f64>, fraction: bool) -> Window {
+    fn window<T: Element>(filter: Filter, missing: Option<f64>, fraction: bool) -> OpenWindow {
         let dtype = T::DTYPE;
-        Window::new(
+        OpenWindow::new(
             filter,
             Format {
                 dtype,
@@ -345,7 +347,7 @@ mod tests {
         )
     }
 
-    fn close<T: Element>(mut window: Window) -> Result<([T; 2], [f64; 2])> {
+    fn close<T: Element>(mut window: OpenWindow) -> Result<([T; 2], [f64; 2])> {
         let (mut values, mut fractions) = ([T::default(); 2], [0.0; 2]);
         window.close(CellsMut::new(&mut values), &mut fractions)?;
         Ok((values, fractions))
@@ -379,7 +381,7 @@ mod tests {
             missing: Some(-9.0),
             fraction: false,
         };
-        let (mut window, mut means) = (Window::new(Filter::Mean, format, 19), [0.0; 19]);
+        let (mut window, mut means) = (OpenWindow::new(Filter::Mean, format, 19), [0.0; 19]);
         for gaps in [&[0, 9, 18][..], &[], &[3]] {
             for value in [1.0, 2.0, 9.0] {
                 let mut sample = [value; 19];
@@ -389,7 +391,7 @@ mod tests {
                 window.add(0, Cells::new(&sample[..10]), None);
                 window.add(10, Cells::new(&sample[10..]), None);
                 if value == 2.0 && gaps == [3] {
-                    let mut restored = Window::new(Filter::Mean, format, 19);
+                    let mut restored = OpenWindow::new(Filter::Mean, format, 19);
                     for (to, from) in restored.columns().into_iter().zip(window.columns()) {
                         to.copy_from_slice(from);
                     }

@@ -32,8 +32,8 @@ enum Places {
     Far(Vec<[u32; ABREAST]>),
 }
 
-trait Place: Copy + Into<u32> {}
-impl<P: Copy + Into<u32>> Place for P {}
+trait SourcePlace: Copy + Into<u32> {}
+impl<P: Copy + Into<u32>> SourcePlace for P {}
 
 /// Which targets share a slice.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +65,8 @@ impl Matrix {
     /// From the taps of each target. `place` tells which of the `sources` has a tap's index.
     pub fn new(
         taps: &[&[Tap]],
-        (sources, place): (usize, &dyn Fn(usize) -> usize),
+        sources: usize,
+        place: &dyn Fn(usize) -> usize,
         grouping: Grouping,
     ) -> Self {
         let mut order: Vec<u16> = (0..taps.len() as u16).collect();
@@ -178,7 +179,7 @@ impl Matrix {
 
 /// One term for each of a slice's targets.
 #[inline(always)]
-fn term<S: Simd, P: Place>(
+fn term<S: Simd, P: SourcePlace>(
     simd: S,
     (places, weights): (&[P; ABREAST], [f64; ABREAST]),
     sources: &[f64],
@@ -189,7 +190,7 @@ fn term<S: Simd, P: Place>(
 }
 
 vectorized! {
-    fn multiply_one<P: Place>(
+    fn multiply_one<P: SourcePlace>(
         simd; pairs: &[[Slice; 2]], places: &[[P; ABREAST]], weights: &[[f64; ABREAST]],
         sources: &[f64], out: &mut [f64], ahead: &mut Prefetcher,
     ) {
@@ -217,7 +218,7 @@ vectorized! {
 
 /// The sums of a slice's targets, in each of [`LANES`] arrays.
 #[inline(always)]
-fn sum_columns<S: Simd, P: Place>(
+fn sum_columns<S: Simd, P: SourcePlace>(
     simd: S,
     (places, weights): (&[[P; ABREAST]], &[[f64; ABREAST]]),
     sources: &[Column],
@@ -238,7 +239,7 @@ fn sum_columns<S: Simd, P: Place>(
 }
 
 vectorized! {
-    fn multiply_columns<P: Place>(
+    fn multiply_columns<P: SourcePlace>(
         simd; matrix: &Matrix, places: &[[P; ABREAST]], sources: &[Column], out: &mut [Column],
         ahead: &mut Prefetcher,
     ) {

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::error::Result;
 use matrix::Matrix;
-use pass_y::Rows;
+use pass_y::SourceRows;
 use prefetch::Prefetcher;
 use separable::Separable;
 
@@ -31,7 +31,7 @@ const UNCHANGED_CELLS: usize = if cfg!(test) { 40 } else { 4096 };
 
 /// Some target cells, the source cells that make them, and the weights between. Both sides are few
 /// enough to stay in the cache.
-pub(super) struct Block {
+pub(super) struct KernelBlock {
     pub source: Patch,
     /// The rows of `source` that stand for a pole. Each is the whole row next to it, and is to be
     /// replaced by its mean.
@@ -39,10 +39,10 @@ pub(super) struct Block {
     pub target: Patch,
     /// The share of each target cell that the source covers, unless all are 1.
     pub cover: Option<Vec<f64>>,
-    kernel: Kernel,
+    kernel: LinearMap,
 }
 
-enum Kernel {
+enum LinearMap {
     /// Between equal grids.
     Identity,
     Separable(Separable),
@@ -58,7 +58,7 @@ pub(super) struct KernelScratch {
     pub prefetcher: Prefetcher,
 }
 
-impl Block {
+impl KernelBlock {
     /// Makes each of `targets` from the same one of `sources`.
     pub fn apply(
         &self,
@@ -66,49 +66,38 @@ impl Block {
         targets: &mut [&mut [f64]],
         scratch: &mut KernelScratch,
     ) {
+        let (transposed, ahead) = (&mut scratch.transposed, &mut scratch.prefetcher);
         match &self.kernel {
             _ if self.source.len() == 0 => targets.iter_mut().for_each(|target| target.fill(0.0)),
-            Kernel::Identity => (sources.iter().zip(targets))
+            LinearMap::Identity => (sources.iter().zip(targets))
                 .for_each(|(source, target)| target.copy_from_slice(source)),
-            Kernel::Separable(kernel) => {
-                scratch
-                    .prefetcher
-                    .spread_over(kernel.turns() * sources.len());
+            LinearMap::Separable(kernel) => {
+                ahead.spread_over(kernel.turns() * sources.len());
                 for (source, target) in sources.iter().zip(targets) {
-                    let KernelScratch {
-                        transposed,
-                        halfway,
-                        prefetcher,
-                    } = scratch;
-                    kernel.apply(source, target, (transposed, halfway), prefetcher);
+                    kernel.apply(source, target, transposed, &mut scratch.halfway, ahead);
                 }
             }
-            Kernel::Sparse(matrix) => {
+            LinearMap::Sparse(matrix) => {
                 for (sources, targets) in sources.chunks(LANES).zip(targets.chunks_mut(LANES)) {
-                    matrix.apply(
-                        sources,
-                        targets,
-                        &mut scratch.transposed,
-                        &mut scratch.prefetcher,
-                    );
+                    matrix.apply(sources, targets, transposed, ahead);
                 }
             }
         }
     }
 
-    /// Whether it has [`Block::apply_in_place`].
+    /// Whether it has [`KernelBlock::apply_in_place`].
     pub fn reads_in_place(&self) -> bool {
-        matches!(&self.kernel, Kernel::Separable(kernel) if kernel.reads_in_place())
+        matches!(&self.kernel, LinearMap::Separable(kernel) if kernel.reads_in_place())
     }
 
-    /// Like [`Block::apply`], for a source that is not in a [`Plane`].
+    /// Like [`KernelBlock::apply`], for a source that is not in a [`Plane`].
     pub fn apply_in_place<T: Float>(
         &self,
-        source: Rows<T>,
+        source: SourceRows<T>,
         target: &mut [f64],
         scratch: &mut KernelScratch,
     ) {
-        let Kernel::Separable(kernel) = &self.kernel else {
+        let LinearMap::Separable(kernel) = &self.kernel else {
             unreachable!("no other kernel reads in place");
         };
         scratch.prefetcher.spread_over(kernel.turns());
@@ -120,10 +109,10 @@ impl Block {
         );
     }
 
-    /// How many levels are best given to one call of [`Block::apply`].
+    /// How many levels are best given to one call of [`KernelBlock::apply`].
     pub fn levels_at_once(&self) -> usize {
         match self.kernel {
-            Kernel::Sparse(_) => LANES,
+            LinearMap::Sparse(_) => LANES,
             _ => 1,
         }
     }
@@ -131,15 +120,15 @@ impl Block {
     /// About as many cells as could be read in the time that it takes.
     pub fn effort(&self) -> usize {
         match &self.kernel {
-            Kernel::Sparse(matrix) => matrix.terms(),
+            LinearMap::Sparse(matrix) => matrix.terms(),
             _ => self.source.len() + self.target.len(),
         }
     }
 }
 
 /// The blocks that have each cell of a tile once.
-pub(super) struct Blocks {
-    pub all: Vec<Block>,
+pub(super) struct KernelBlocks {
+    pub all: Vec<KernelBlock>,
     /// What corrects their results, if the method needs that.
     pub repair: Option<Arc<dyn Repair>>,
     /// The tile's cells.
@@ -149,10 +138,10 @@ pub(super) struct Blocks {
     recipe: Recipe,
 }
 
-impl Blocks {
+impl KernelBlocks {
     /// Fields between the same cells share their blocks, for as long as one of them uses them.
     pub fn shared(route: &Route, tile: &[Stretch], threads: &Threads) -> Result<Arc<Self>> {
-        static IN_USE: Shared<Blocks> = Shared::new();
+        static IN_USE: Shared<KernelBlocks> = Shared::new();
         let Route {
             source,
             target,
@@ -174,24 +163,24 @@ impl Blocks {
                 None,
             )
         } else if options.is_separable(source, target) {
-            let block = |band: separable::Rectangle| Block {
+            let block = |band: separable::Rectangle| KernelBlock {
                 source: band.source,
                 poles: band.poles,
                 target: band.target,
                 cover: partial(band.cover),
-                kernel: Kernel::Separable(band.kernel),
+                kernel: LinearMap::Separable(band.kernel),
             };
             let all = Vec::from_iter(separable::rectangles(route, &runs).into_iter().map(block));
             let cells = all.iter().flat_map(|block| block.target.cells());
             let repair = Higher::new(route, cells, threads)?.repair;
             (all, repair)
         } else {
-            let block = |chunk: sparse::Chunk| Block {
+            let block = |chunk: sparse::Chunk| KernelBlock {
                 source: chunk.source,
                 poles: Vec::new(),
                 target: chunk.target,
                 cover: partial(chunk.cover),
-                kernel: Kernel::Sparse(chunk.matrix),
+                kernel: LinearMap::Sparse(chunk.matrix),
             };
             let cells = cells();
             let higher = Higher::new(route, cells.iter().copied(), threads)?;
@@ -212,13 +201,13 @@ fn partial(cover: Vec<f64>) -> Option<Vec<f64>> {
     cover.iter().any(|&share| share != 1.0).then_some(cover)
 }
 
-fn unchanged(cells: &[usize]) -> Block {
-    Block {
+fn unchanged(cells: &[usize]) -> KernelBlock {
+    KernelBlock {
         // Not one patch for both sides, since their vectors may be turned differently.
         source: Patch::list(cells.iter().copied()),
         poles: Vec::new(),
         target: Patch::list(cells.iter().copied()),
         cover: None,
-        kernel: Kernel::Identity,
+        kernel: LinearMap::Identity,
     }
 }

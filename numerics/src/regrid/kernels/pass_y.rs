@@ -18,7 +18,7 @@ const VECTORS: usize = STRIP / LANES;
 
 /// The rows of a block's source, one after the other. A tap's index is where its row starts.
 #[derive(Clone, Copy)]
-pub(in crate::regrid) enum Rows<'r, T> {
+pub(in crate::regrid) enum SourceRows<'r, T> {
     Whole(&'r [T]),
     /// The cells outside a set count as 0.
     Within(&'r [T], &'r [u8]),
@@ -48,7 +48,7 @@ fn last_word(bytes: &[u8]) -> u64 {
 #[inline(always)]
 fn sum_strip<S: Simd, T: Float>(
     simd: S,
-    rows: Rows<T>,
+    rows: SourceRows<T>,
     at: usize,
     taps: &[Tap],
 ) -> [Column; VECTORS] {
@@ -62,7 +62,7 @@ fn sum_strip<S: Simd, T: Float>(
         };
     }
     match rows {
-        Rows::Whole(values) => {
+        SourceRows::Whole(values) => {
             for tap in taps {
                 let strip = strip!(values, tap);
                 for i in 0..VECTORS {
@@ -70,7 +70,7 @@ fn sum_strip<S: Simd, T: Float>(
                 }
             }
         }
-        Rows::Within(values, set) => {
+        SourceRows::Within(values, set) => {
             for tap in taps {
                 let (strip, members) = (strip!(values, tap), members(set, at + tap.index));
                 for i in 0..VECTORS {
@@ -78,7 +78,7 @@ fn sum_strip<S: Simd, T: Float>(
                 }
             }
         }
-        Rows::Ones(set) => {
+        SourceRows::Ones(set) => {
             for tap in taps {
                 let (weight, members) =
                     (f64x8::splat(simd, tap.weight), members(set, at + tap.index));
@@ -99,7 +99,7 @@ fn sum_strip<S: Simd, T: Float>(
 vectorized! {
     /// Makes [`LANES`] target rows, and leaves them transposed. There are at least [`STRIP`] columns.
     pub(super) fn sum_into_columns<T: Float>(
-        simd; rows: Rows<T>, taps: [&[Tap]; LANES], columns: &mut [Column], ahead: &mut Prefetcher,
+        simd; rows: SourceRows<T>, taps: [&[Tap]; LANES], columns: &mut [Column], ahead: &mut Prefetcher,
     ) {
         #[repr(align(64))]
         struct Aligned([[Column; VECTORS]; LANES]);
@@ -123,7 +123,7 @@ vectorized! {
 vectorized! {
     /// Makes all target rows.
     pub(super) fn sum_into_rows(simd; rows: &[f64], y: &Weights, out: &mut [f64], ahead: &mut Prefetcher) {
-        let (width, rows) = (out.len() / y.len(), Rows::Whole(rows));
+        let (width, rows) = (out.len() / y.len(), SourceRows::Whole(rows));
         for (row, out) in out.chunks_mut(width).enumerate() {
             let taps = y.of(row);
             let Some(last) = width.checked_sub(STRIP) else {

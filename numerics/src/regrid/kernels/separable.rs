@@ -7,14 +7,14 @@ use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use super::{
     matrix::{Grouping, MAX_TARGETS, Matrix},
-    pass_y::{Rows, STRIP, sum_into_columns, sum_into_rows},
+    pass_y::{STRIP, SourceRows, sum_into_columns, sum_into_rows},
     prefetch::Prefetcher,
     transpose::to_columns,
 };
 use crate::regrid::{
     route::Route,
     simd::{Float, LANES, Plane},
-    tiles::patch::{Columns, Patch},
+    tiles::patch::{Patch, PatchColumns},
     weights::{
         axis::{Tap, Weights, row_of},
         higher::along_axis,
@@ -45,7 +45,7 @@ impl Separable {
         x_rows.div_ceil(LANES) * self.x.turns() + self.y.len() * y_columns.div_ceil(STRIP)
     }
 
-    /// Whether it takes [`Rows`]. That spares a copy where the source is the larger side.
+    /// Whether it takes [`SourceRows`]. That spares a copy where the source is the larger side.
     pub fn reads_in_place(&self) -> bool {
         !self.x_first && self.x.sources >= STRIP
     }
@@ -53,7 +53,7 @@ impl Separable {
     /// The pass along y, then that along x.
     pub fn apply_to_rows<T: Float>(
         &self,
-        rows: Rows<T>,
+        rows: SourceRows<T>,
         target: &mut [f64],
         transposed: &mut [Plane; 2],
         ahead: &mut Prefetcher,
@@ -78,12 +78,13 @@ impl Separable {
         &self,
         source: &Plane,
         target: &mut [f64],
-        (transposed, halfway): (&mut [Plane; 2], &mut Plane),
+        transposed: &mut [Plane; 2],
+        halfway: &mut Plane,
         ahead: &mut Prefetcher,
     ) {
         let (x, source) = (&*self.x, source.padded());
         if !self.x_first {
-            return self.apply_to_rows(Rows::Whole(source), target, transposed, ahead);
+            return self.apply_to_rows(SourceRows::Whole(source), target, transposed, ahead);
         }
         let stride = x.targets.next_multiple_of(LANES);
         let groups = halfway
@@ -109,7 +110,7 @@ pub(super) struct Rectangle {
 }
 
 /// The pass along x for some target columns, with the source's columns and the target's.
-type PassX = (Arc<Matrix>, [Arc<Columns>; 2]);
+type PassX = (Arc<Matrix>, [Arc<PatchColumns>; 2]);
 
 /// Rectangles around these runs of target cells.
 pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle> {
@@ -155,10 +156,13 @@ pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle>
                 };
                 let taps = Vec::from_iter(own.clone().map(|i| x.of(i)));
                 let place = |column| from.partition_point(|&it| it < column);
-                let matrix = Arc::new(Matrix::new(&taps, (from.len(), &place), Grouping::ByPlace));
+                let matrix = Arc::new(Matrix::new(&taps, from.len(), &place, Grouping::ByPlace));
                 (
                     matrix,
-                    [Columns::new(from.into_iter()), Columns::new(columns)],
+                    [
+                        PatchColumns::new(from.into_iter()),
+                        PatchColumns::new(columns),
+                    ],
                 )
             });
             let stride = match x_first {
@@ -194,14 +198,14 @@ pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle>
 
 /// The row and the columns of each piece of the runs, by rising row.
 fn by_row(runs: &[Range<usize>], nx: usize) -> Vec<(usize, Range<usize>)> {
-    let mut pieces = Vec::new();
+    let mut data_of = Vec::new();
     for &Range { start: first, end } in runs {
         for y in first / nx..end.div_ceil(nx) {
-            pieces.push((y, first.saturating_sub(y * nx)..nx.min(end - y * nx)));
+            data_of.push((y, first.saturating_sub(y * nx)..nx.min(end - y * nx)));
         }
     }
-    pieces.sort_by_key(|(y, _)| *y);
-    pieces
+    data_of.sort_by_key(|(y, _)| *y);
+    data_of
 }
 
 /// Where the band of target rows from `first` on ends: at a whole number of groups of [`LANES`] on
@@ -252,8 +256,8 @@ fn window(x: &Weights, targets: Range<usize>, nx: usize) -> Vec<usize> {
 }
 
 /// Ranges of at most `widest` columns that have all of these pieces of rows.
-fn spans(pieces: &[(usize, Range<usize>)], widest: usize) -> Vec<Range<usize>> {
-    let mut joined = Vec::from_iter(pieces.iter().map(|(_, columns)| columns.clone()));
+fn spans(data_of: &[(usize, Range<usize>)], widest: usize) -> Vec<Range<usize>> {
+    let mut joined = Vec::from_iter(data_of.iter().map(|(_, columns)| columns.clone()));
     joined.sort_by_key(|columns| columns.start);
     joined.dedup_by(|next, kept| {
         let near = next.start <= kept.end + SKIPPED;

@@ -32,7 +32,7 @@ impl Chunk {
         sources.dedup();
         let place = |cell| sources.partition_point(|&source| source < cell);
         Self {
-            matrix: Matrix::new(taps, (sources.len(), &place), Grouping::ByTerms),
+            matrix: Matrix::new(taps, sources.len(), &place, Grouping::ByTerms),
             source: Patch::list(sources.into_iter()),
             target: Patch::list(cells.iter().copied()),
             cover: cover.to_vec(),

@@ -7,14 +7,14 @@
 use std::sync::OnceLock;
 
 use super::{
+    BlockOnLevel,
     fill::Donors,
     finish::{Formula, times_cover},
-    read::Input,
+    read::KernelInput,
     repair::Ready,
 };
 use crate::regrid::{
-    kernels::{Block, KernelScratch, pass_y::Rows},
-    route::Route,
+    kernels::{KernelScratch, pass_y::SourceRows},
     simd::Plane,
     tiles::bits,
 };
@@ -26,7 +26,7 @@ const POSITIVE: f64 = 0f64.next_up();
 pub(in crate::regrid) struct Coast {
     /// The first of the tile's levels that is like those for which this holds.
     pub class: usize,
-    /// As in [`Input::valid`].
+    /// As in [`KernelInput::valid`].
     pub valid: Vec<u8>,
     /// The unmasked cells whose weight is above 0.
     pub reached: Vec<u8>,
@@ -41,15 +41,16 @@ pub(in crate::regrid) struct Coast {
 }
 
 impl Coast {
-    /// For the tile's level `class`, on which the block's `unmasked` targets get this input.
+    /// For a block whose kernel took this input.
     pub fn new(
-        (route, class): (&Route, usize),
-        (block, unmasked): (&Block, &[u8]),
-        (input, repair): (&Input, Option<&mut Ready>),
+        at: BlockOnLevel,
+        input: &KernelInput,
+        repair: Option<&mut Ready>,
         [sources, weights]: &mut [Plane; 2],
         scratch: &mut KernelScratch,
     ) -> Self {
-        let (levels, len) = (route.vertical.of(class), block.target.len());
+        let (route, block, unmasked) = (at.route, at.block, at.unmasked);
+        let (levels, len) = (route.vertical.of(at.k), block.target.len());
         let (mut reached, mut partial) = (unmasked.to_vec(), Vec::new());
         let weights = weights.resize(len);
         // A target's weights add up to exactly 1, so this shortcut changes no bit.
@@ -57,7 +58,7 @@ impl Coast {
             weights.fill(1.0);
         } else {
             if levels.len() == 1 && block.reads_in_place() {
-                block.apply_in_place(Rows::<f64>::Ones(&input.valid), weights, scratch);
+                block.apply_in_place(SourceRows::<f64>::Ones(&input.valid), weights, scratch);
             } else {
                 input.weights(levels, block.source.len(), sources);
                 block.apply(&[sources], &mut [weights], scratch);
@@ -70,9 +71,9 @@ impl Coast {
             bits::members(&cells).for_each(|i| partial.push((i as u32, weights[i])));
         }
         let (mut present, least) = (reached.clone(), Formula::new(&route.options).min_coverage);
-        let covered = block.cover.is_none() && route.vertical.cover[class] == 1.0;
-        if (least > 0.0 || !covered) && !route.options.bare {
-            times_cover(weights, block.cover.as_deref(), route.vertical.cover[class]);
+
+        if (least > 0.0 || !at.cover().is_whole()) && !route.options.bare {
+            times_cover(weights, at.cover());
             bits::keep_at_least(&mut present, weights, least.max(POSITIVE));
         }
         let holes = route.options.fills().then(|| {
@@ -83,7 +84,7 @@ impl Coast {
             bits::members(&Vec::from_iter(holes)).collect()
         });
         Self {
-            class,
+            class: at.class,
             valid: input.valid.clone(),
             reached,
             partial,

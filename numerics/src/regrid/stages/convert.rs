@@ -39,28 +39,6 @@ pub(in crate::regrid) fn missing_value<T: Element>(missing: Option<f64>) -> Resu
     })
 }
 
-/// Reads the values from `start` on, with NaN for the sentinel.
-pub fn widen(cells: Cells, start: usize, sentinel: Option<f64>, out: &mut [f64]) {
-    let mark = sentinel.unwrap_or(f64::NAN);
-    match cells.dtype {
-        DType::F64 => widen_floats(&cells.typed()[start..], mark, out),
-        DType::F32 => widen_floats(&cells.typed()[start..], mark as f32, out),
-        dtype => with_dtype!(dtype, T => {
-            for (out, &value) in out.iter_mut().zip(&cells.typed::<T>()[start..]) {
-                *out = if is_missing(value, sentinel) { f64::NAN } else { as_f64(value) };
-            }
-        }),
-    }
-}
-
-vectorized! {
-    fn widen_floats<T: Element>(values: &[T], sentinel: T, out: &mut [f64]) {
-        for (out, &value) in out.iter_mut().zip(values) {
-            *out = if value == sentinel { f64::NAN } else { value.to_f64() };
-        }
-    }
-}
-
 #[inline(always)]
 fn as_f64<T: Element>(value: T) -> f64 {
     value.to_f64()
@@ -119,7 +97,7 @@ fn narrow_integer<T: Element>(values: &[f64], out: &mut [T], missing: Option<f64
 /// What stands for "missing" among exact integers. No element type reaches it.
 pub(in crate::regrid) const NO_INTEGER: i128 = i128::MIN;
 
-/// Like [`widen`], exactly, for integers.
+/// Reads integers from `start` on, with [`NO_INTEGER`] for the sentinel.
 pub(in crate::regrid) fn widen_exactly(
     cells: Cells,
     start: usize,

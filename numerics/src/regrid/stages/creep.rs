@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     fill::Candidates,
-    read::{Footprint, Input, ReadScratch, Reader},
+    read::{Footprint, KernelInput, ReadScratch, SourceReader},
 };
 use crate::{
     error::Result,
@@ -60,19 +60,11 @@ impl Creeping {
     }
 
     /// Reads the tile's level `k`, and lets it creep.
-    pub fn read(
-        &self,
-        (route, k): (&Route, usize),
-        reader: &Reader,
-        scratch: &mut ReadScratch,
-    ) -> Crept {
-        let (mut input, mut weights) = (Input::default(), Plane::default());
+    pub fn read(&self, reader: &SourceReader, k: usize, scratch: &mut ReadScratch) -> Crept {
+        let (mut input, mut weights) = (KernelInput::default(), Plane::default());
         reader.read(&self.footprint, k, &mut input, scratch);
-        let weights = input.weights(
-            route.vertical.of(k),
-            self.footprint.patch.len(),
-            &mut weights,
-        );
+        let (levels, len) = (reader.route.vertical.of(k), self.footprint.patch.len());
+        let weights = input.weights(levels, len, &mut weights);
         let planes = input.planes[..reader.planes()].iter();
         Crept(planes.map(|sums| self.creep.means(sums, weights)).collect())
     }
@@ -82,7 +74,7 @@ impl Creeping {
         &self,
         Crept(means): &Crept,
         holes: impl Iterator<Item = usize>,
-        donors: &mut Input,
+        donors: &mut KernelInput,
         weights: &mut [f64],
     ) {
         for (place, hole) in holes.enumerate() {

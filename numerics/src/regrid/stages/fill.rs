@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     nearest::Nearest,
-    read::{Footprint, Input, ReadScratch, Reader},
+    read::{Footprint, KernelInput, ReadScratch, SourceReader},
 };
 use crate::regrid::{
     route::Route,
@@ -73,12 +73,13 @@ impl Candidates {
 
     /// The cells that have data in this call, for the tile's level `k`.
     pub fn valid(
-        (route, k): (&Route, usize),
-        (reader, whole_source): (&Reader, &[Footprint]),
-        input: &mut Input,
+        reader: &SourceReader,
+        whole_source: &[Footprint],
+        k: usize,
+        input: &mut KernelInput,
         scratch: &mut ReadScratch,
     ) -> Self {
-        let [_, ny, nx] = route.source.shape();
+        let [_, ny, nx] = reader.route.source.shape();
         let mut cells = vec![0; (ny * nx).div_ceil(8)];
         for footprint in whole_source {
             reader.read(footprint, k, input, scratch);

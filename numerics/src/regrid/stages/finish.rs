@@ -5,6 +5,25 @@ use crate::{
     regrid::{options::RegridOptions, simd::vectorized},
 };
 
+/// The share of each of a block's target cells that the source grid covers: the product of these two.
+#[derive(Clone, Copy)]
+pub(in crate::regrid) struct Cover<'c> {
+    /// `None` if all are 1.
+    pub of_cells: Option<&'c [f64]>,
+    pub of_level: f64,
+}
+
+impl Cover<'_> {
+    pub const WHOLE: Self = Self {
+        of_cells: None,
+        of_level: 1.0,
+    };
+
+    pub fn is_whole(self) -> bool {
+        self.of_cells.is_none() && self.of_level == 1.0
+    }
+}
+
 /// The options that decide a cell's value.
 #[derive(Clone, Copy)]
 pub(in crate::regrid) struct Formula {
@@ -59,14 +78,9 @@ impl Formula {
         }
     }
 
-    /// [`Formula::value`] for each of the sums. The cover is the cell's times the level's.
-    pub fn apply(
-        self,
-        sums: &mut [f64],
-        [weights, valid]: [&[f64]; 2],
-        cover: (Option<&[f64]>, f64),
-    ) {
-        apply(self, sums, weights, valid, cover.0, cover.1);
+    /// [`Formula::value`] for each of the sums.
+    pub fn apply(self, sums: &mut [f64], weights: &[f64], valid: &[f64], cover: Cover) {
+        apply(self, sums, weights, valid, cover);
     }
 
     /// Applies the scale and the offset to means.
@@ -78,20 +92,17 @@ impl Formula {
 }
 
 vectorized! {
-    fn apply(
-        formula: Formula, sums: &mut [f64], weights: &[f64], valid: &[f64], cover: Option<&[f64]>,
-        level_cover: f64,
-    ) {
+    fn apply(formula: Formula, sums: &mut [f64], weights: &[f64], valid: &[f64], cover: Cover) {
         let cells = sums.iter_mut().zip(weights.iter().zip(valid));
-        match cover {
-            Some(cover) => for ((sum, (&weight, &valid)), cover) in cells.zip(cover) {
-                *sum = formula.value(*sum, weight, valid, cover * level_cover);
+        match cover.of_cells {
+            Some(of_cells) => for ((sum, (&weight, &valid)), of_cell) in cells.zip(of_cells) {
+                *sum = formula.value(*sum, weight, valid, of_cell * cover.of_level);
             },
             None if formula.whole_cell => for (sum, (&weight, &valid)) in cells {
-                *sum = formula.value(*sum, weight, valid, level_cover);
+                *sum = formula.value(*sum, weight, valid, cover.of_level);
             },
             None => for (sum, (&weight, &valid)) in cells {
-                *sum = formula.value(*sum, weight, valid, level_cover);
+                *sum = formula.value(*sum, weight, valid, cover.of_level);
             },
         }
     }
@@ -105,13 +116,13 @@ vectorized! {
 
 vectorized! {
     /// Turns weights into coverage.
-    pub(in crate::regrid) fn times_cover(weights: &mut [f64], cover: Option<&[f64]>, level_cover: f64) {
-        match cover {
-            Some(cover) => for (weight, cover) in weights.iter_mut().zip(cover) {
-                *weight *= cover * level_cover;
+    pub(in crate::regrid) fn times_cover(weights: &mut [f64], cover: Cover) {
+        match cover.of_cells {
+            Some(of_cells) => for (weight, of_cell) in weights.iter_mut().zip(of_cells) {
+                *weight *= of_cell * cover.of_level;
             },
-            None if level_cover == 1.0 => (),
-            None => weights.iter_mut().for_each(|weight| *weight *= level_cover),
+            None if cover.of_level == 1.0 => (),
+            None => weights.iter_mut().for_each(|weight| *weight *= cover.of_level),
         }
     }
 }

@@ -23,7 +23,7 @@ pub(in crate::regrid) struct Integrand<'i> {
 
 /// One row of an integrand. A cell's area is `factor` times its measure.
 #[derive(Clone, Copy)]
-struct Row<'r> {
+struct IntegrandRow<'r> {
     values: &'r [f64],
     factor: f64,
     measures: &'r [f64],
@@ -31,14 +31,16 @@ struct Row<'r> {
 }
 
 impl Integrand<'_> {
-    fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+    fn rows(&self) -> impl Iterator<Item = IntegrandRow<'_>> {
         let (width, areas) = (self.patch.width(), self.patch.areas(self.grid));
-        areas.enumerate().map(move |(j, (factor, measures))| Row {
-            values: &self.values[j * width..][..width],
-            factor,
-            measures,
-            shares: self.shares.map(|shares| &shares[j * width..][..width]),
-        })
+        areas
+            .enumerate()
+            .map(move |(j, (factor, measures))| IntegrandRow {
+                values: &self.values[j * width..][..width],
+                factor,
+                measures,
+                shares: self.shares.map(|shares| &shares[j * width..][..width]),
+            })
     }
 
     /// Adds each cell's term exactly, so that the tiling does not matter.
@@ -70,7 +72,7 @@ fn term(value: f64, area: f64) -> (f64, f64) {
 }
 
 vectorized! {
-    fn terms(row: Row, out: &mut [f64]) {
+    fn terms(row: IntegrandRow, out: &mut [f64]) {
         let cells = out.iter_mut().zip(row.values).zip(row.measures);
         match row.shares {
             Some(shares) => for (((out, &value), measure), share) in cells.zip(shares) {
@@ -84,7 +86,7 @@ vectorized! {
 }
 
 vectorized! {
-    fn add_moments(simd; row: Row, lanes: &mut [[f64; LANES]; 3]) {
+    fn add_moments(simd; row: IntegrandRow, lanes: &mut [[f64; LANES]; 3]) {
         let (zero, whole) = (f64x8::splat(simd, 0.0), row.values.len() / LANES * LANES);
         let (mut sums, shares) = ([zero; 3], row.shares.map(|shares| shares.as_chunks().0));
         for (i, (values, measures)) in row.values.as_chunks().0.iter().zip(row.measures.as_chunks().0).enumerate() {
@@ -133,7 +135,7 @@ impl Moments {
     }
 
     /// The correction that makes the integral `wanted`, if one can.
-    pub fn correction(&self, wanted: f64) -> Option<Correction> {
+    pub fn correction(&self, wanted: f64) -> Option<GlobalCorrection> {
         let [integral, magnitude, area] = self.values();
         let (share, constant) = match magnitude {
             0.0 => (0.0, (wanted - integral) / area),
@@ -141,19 +143,19 @@ impl Moments {
         };
         (share + constant)
             .is_finite()
-            .then_some(Correction { share, constant })
+            .then_some(GlobalCorrection { share, constant })
     }
 }
 
 /// What `conserve = "global"` adds to each value: a share of its magnitude, or else a constant.
 #[derive(Clone, Copy)]
-pub(in crate::regrid) struct Correction {
+pub(in crate::regrid) struct GlobalCorrection {
     share: f64,
     constant: f64,
 }
 
 vectorized! {
-    pub(in crate::regrid) fn correct(values: &mut [f64], correction: Correction) {
+    pub(in crate::regrid) fn correct(values: &mut [f64], correction: GlobalCorrection) {
         for value in values {
             *value += correction.share * value.abs() + correction.constant;
         }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(super) enum Nearest {
-    Rectilinear(Rows),
+    Rectilinear(CellsByRow),
     Mesh(Centres),
 }
 
@@ -36,10 +36,10 @@ impl Nearest {
             starts.push(ranks.len());
         }
         let coordinates = |axis: &Axis| {
-            let coordinate = |rank| Coordinate::new(axis.position(axis.by_rank(rank)), grid);
+            let coordinate = |rank| AxisPosition::new(axis.position(axis.by_rank(rank)), grid);
             (0..axis.distinct()).map(coordinate).collect()
         };
-        Self::Rectilinear(Rows {
+        Self::Rectilinear(CellsByRow {
             starts,
             ranks,
             coordinates: [columns, rows].map(coordinates),
@@ -56,18 +56,18 @@ impl Nearest {
 }
 
 /// Cells of a rectilinear grid, row by row. A *rank* counts along an axis by rising coordinate.
-pub(super) struct Rows {
+pub(super) struct CellsByRow {
     /// Where each row starts among `ranks`, and the last ends.
     starts: Vec<usize>,
     /// The rank of each cell's column.
     ranks: Vec<u32>,
     /// Of the columns and of the rows, by rank.
-    coordinates: [Vec<Coordinate>; 2],
+    coordinates: [Vec<AxisPosition>; 2],
 }
 
 /// A coordinate, with what a distance on the sphere needs of it.
 #[derive(Clone, Copy)]
-struct Coordinate {
+struct AxisPosition {
     at: f64,
     /// The sine and cosine of half of it.
     half: (f64, f64),
@@ -75,7 +75,7 @@ struct Coordinate {
     stretch: f64,
 }
 
-impl Coordinate {
+impl AxisPosition {
     fn new(at: f64, grid: &Grid) -> Self {
         let half = (at / 2.0).to_radians().sin_cos();
         let stretch = match grid.is_lonlat() {
@@ -87,7 +87,7 @@ impl Coordinate {
     }
 }
 
-impl Rows {
+impl CellsByRow {
     fn find(&self, Route { source, target, .. }: &Route, cell: usize) -> Option<usize> {
         if self.ranks.is_empty() {
             return None;
@@ -102,11 +102,11 @@ impl Rows {
         let along_y = Ruler::new(source.y_axis(), other.y_axis());
         let [x, y] = target.centre(cell);
         let [x, y] = [(x, &along_x), (y, &along_y)]
-            .map(|(at, ruler)| Coordinate::new(ruler.wrapped(at, ruler.centre(0)), source));
+            .map(|(at, ruler)| AxisPosition::new(ruler.wrapped(at, ruler.centre(0)), source));
         // What a step along one axis adds to a measure that grows with distance: its haversine on
         // the sphere, and its square on a plane.
         let is_lonlat = source.is_lonlat();
-        let apart = |a: Coordinate, b: Coordinate, ruler: &Ruler| {
+        let apart = |a: AxisPosition, b: AxisPosition, ruler: &Ruler| {
             let step = (a.at - b.at).abs();
             let chord = match is_lonlat {
                 true => a.half.0 * b.half.1 - a.half.1 * b.half.0,

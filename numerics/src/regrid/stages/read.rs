@@ -8,13 +8,13 @@ use crate::{
     regrid::{
         kernels::prefetch::Prefetcher,
         route::Route,
-        sample::{Direction, Piece, Pieces, Sample},
+        sample::{DataOfPart, Direction, PartData, PartSample},
         simd::{Plane, vectorized},
         tiles::{
             bits,
-            gather::{Gather, Lent},
+            gather::{Gather, SlotValues},
             patch::Patch,
-            producers::{Producers, SizedPart},
+            producers::Producers,
         },
         weights::axis::Tap,
     },
@@ -37,7 +37,7 @@ impl Footprint {
         let grid = &route.source;
         let per_level = grid.mask().is_some_and(|mask| mask.len() == grid.len());
         let unmasked = |level| patch.unmasked(grid.mask_level(level));
-        let gather = |field| Gather::new((&patch, grid), producers, field);
+        let gather = |field| Gather::new(&patch, grid, producers, field);
         Self {
             gathers: (0..producers.fields.len()).map(gather).collect(),
             unmasked: Vec::from_iter(
@@ -70,7 +70,7 @@ pub(in crate::regrid) const PLANES: usize = 4;
 
 /// A footprint's cells on one level of the tile, as a kernel takes them.
 #[derive(Default)]
-pub(in crate::regrid) struct Input {
+pub(in crate::regrid) struct KernelInput {
     /// The value or a vector's Cartesian components, each times the fraction; then the fraction, if
     /// there is one. All are 0 in a gap.
     pub planes: [Plane; PLANES],
@@ -78,7 +78,7 @@ pub(in crate::regrid) struct Input {
     pub valid: Vec<u8>,
 }
 
-impl Input {
+impl KernelInput {
     /// Makes `out` the weight that each of `len` cells has: that of the levels on which it is valid.
     pub fn weights<'o>(&self, levels: &[Tap], len: usize, out: &'o mut Plane) -> &'o mut [f64] {
         let out = out.resize(len);
@@ -99,10 +99,10 @@ pub(in crate::regrid) struct ReadScratch {
 }
 
 /// The data of one call.
-pub(in crate::regrid) struct Reader<'r, 'a> {
-    route: &'r Route,
-    parts: &'r [SizedPart],
-    pieces: Pieces<'r, 'a>,
+pub(in crate::regrid) struct SourceReader<'r, 'a> {
+    pub route: &'r Route,
+    pub producers: &'r Producers,
+    data_of: DataOfPart<'r, 'a>,
     /// The component that is wanted, of a vector.
     pub wanted: Option<Direction>,
     /// The planes of values: 1, or a vector's 2 or 3.
@@ -112,25 +112,26 @@ pub(in crate::regrid) struct Reader<'r, 'a> {
     later: Option<f64>,
 }
 
-impl<'r, 'a> Reader<'r, 'a> {
-    /// Checks the pieces of the parts that are `read`, and finds out what they need.
+impl<'r, 'a> SourceReader<'r, 'a> {
+    /// Checks the data of the parts that are `read`, and finds out what they need.
     pub fn new(
         route: &'r Route,
-        (parts, read): (&'r [SizedPart], &[usize]),
+        producers: &'r Producers,
+        read: &[usize],
         wanted: Option<Direction>,
-        pieces: Pieces<'r, 'a>,
+        data_of: DataOfPart<'r, 'a>,
     ) -> Result<Self> {
         let (mut has_fraction, mut later) = (false, None);
         for &part in read {
-            let piece = pieces(part);
-            parts[part].check(&piece)?;
-            has_fraction |= piece.samples().any(|sample| sample.fraction.is_some());
-            later = later.or(piece.later.map(|(_, weight)| weight));
+            let data = data_of(part);
+            producers.parts[part].check(&data)?;
+            has_fraction |= data.samples().any(|sample| sample.fraction.is_some());
+            later = later.or(data.later.map(|(_, weight)| weight));
         }
         Ok(Self {
             route,
-            parts,
-            pieces,
+            producers,
+            data_of,
             wanted,
             components: wanted.map_or(1, |wanted| vector::components(wanted, &route.target)),
             has_fraction,
@@ -138,7 +139,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         })
     }
 
-    /// How many of an [`Input`]'s planes are used.
+    /// How many of an [`KernelInput`]'s planes are used.
     pub fn planes(&self) -> usize {
         self.components + usize::from(self.has_fraction)
     }
@@ -148,32 +149,21 @@ impl<'r, 'a> Reader<'r, 'a> {
         &self,
         footprint: &Footprint,
         k: usize,
-        input: &mut Input,
+        input: &mut KernelInput,
         scratch: &mut ReadScratch,
     ) {
         let (planes, len) = (&mut input.planes[..self.planes()], footprint.patch.len());
-        input.valid.clear();
+        let (valid, spare) = (&mut input.valid, &mut scratch.spare);
+        valid.clear();
         if let [level] = self.route.vertical.of(k) {
-            return self.read_level(
-                footprint,
-                level.index,
-                planes,
-                &mut input.valid,
-                &mut scratch.spare,
-            );
+            return self.read_level(footprint, level.index, planes, valid, spare);
         }
-        planes
-            .iter_mut()
-            .for_each(|plane| plane.resize(len).fill(0.0));
+        for plane in &mut *planes {
+            plane.resize(len).fill(0.0);
+        }
         for level in self.route.vertical.of(k) {
             let terms = &mut scratch.level[..planes.len()];
-            self.read_level(
-                footprint,
-                level.index,
-                terms,
-                &mut input.valid,
-                &mut scratch.spare,
-            );
+            self.read_level(footprint, level.index, terms, valid, spare);
             for (plane, term) in planes.iter_mut().zip(terms) {
                 add_scaled(plane, term, level.weight);
             }
@@ -196,10 +186,10 @@ impl<'r, 'a> Reader<'r, 'a> {
             plane.resize(len);
         }
         match self.lend_level(footprint, level) {
-            Some(Lent { cells, sentinel }) if cells.dtype == DType::F32 => {
+            Some(SlotValues { cells, sentinel }) if cells.dtype == DType::F32 => {
                 bits::copy_valid::<f32>(valid, cells.typed(), sentinel, &mut planes[0])
             }
-            Some(Lent { cells, sentinel }) => {
+            Some(SlotValues { cells, sentinel }) => {
                 bits::copy_valid::<f64>(valid, cells.typed(), sentinel, &mut planes[0])
             }
             None => {
@@ -217,7 +207,12 @@ impl<'r, 'a> Reader<'r, 'a> {
 
     /// A footprint's values on the tile's level `k`, if a kernel can take them as they lie in a slot.
     /// The input's set becomes that of the unmasked cells, and its planes are left alone.
-    pub fn lend(&self, footprint: &Footprint, k: usize, input: &mut Input) -> Option<Lent<'a>> {
+    pub fn lend(
+        &self,
+        footprint: &Footprint,
+        k: usize,
+        input: &mut KernelInput,
+    ) -> Option<SlotValues<'a>> {
         let ([level], []) = (self.route.vertical.of(k), &footprint.poles[..]) else {
             return None;
         };
@@ -226,17 +221,18 @@ impl<'r, 'a> Reader<'r, 'a> {
         self.lend_level(footprint, level.index)
     }
 
-    fn lend_level(&self, footprint: &Footprint, level: usize) -> Option<Lent<'a>> {
+    fn lend_level(&self, footprint: &Footprint, level: usize) -> Option<SlotValues<'a>> {
         if self.planes() > 1 || self.later.is_some() {
             return None;
         }
-        let data = |part| {
-            Some((
-                (self.pieces)(part).sample.values,
-                self.parts[part].sentinel(),
+        let parts = &self.producers.parts;
+        let values = |part| {
+            Some(SlotValues::new(
+                (self.data_of)(part).sample.values,
+                parts[part].sentinel(),
             ))
         };
-        footprint.gathers[0].lend((self.parts, level), &data, footprint.patch.len())
+        footprint.gathers[0].lend(parts, level, &values, footprint.patch.len())
     }
 
     /// Fills the planes. The first has NaN wherever there is no data.
@@ -250,10 +246,18 @@ impl<'r, 'a> Reader<'r, 'a> {
         let ((values, fraction), len) =
             (planes.split_at_mut(self.components), footprint.patch.len());
         let [first, second, other_fraction, spare @ ..] = spare;
-        let from = |component: usize| (&footprint.gathers[component], level);
+        let mut read = |component: usize, values: &mut [f64], fractions: Option<&mut [f64]>| {
+            self.read_field(
+                &footprint.gathers[component],
+                level,
+                values,
+                fractions,
+                spare,
+            )
+        };
         let fraction = fraction.first_mut().map(|it| &mut **it);
         let Some(own) = self.wanted.map(|wanted| wanted as usize) else {
-            if let Some(lent) = self.read_field(from(0), &mut values[0], fraction, spare) {
+            if let Some(lent) = read(0, &mut values[0], fraction) {
                 values[0].copy_from_slice(lent);
             }
             return;
@@ -261,20 +265,13 @@ impl<'r, 'a> Reader<'r, 'a> {
         let (first, second) = (first.resize(len), second.resize(len));
         let mut pair: [&[f64]; 2] = match fraction {
             None => [
-                self.read_field(from(own), first, None, spare)
-                    .unwrap_or(first),
-                self.read_field(from(1 - own), second, None, spare)
-                    .unwrap_or(second),
+                read(own, first, None).unwrap_or(first),
+                read(1 - own, second, None).unwrap_or(second),
             ],
             // The pair has the fraction of the component that is wanted.
             Some(fraction) => {
-                self.read_field(from(own), first, Some(fraction), spare);
-                self.read_field(
-                    from(1 - own),
-                    second,
-                    Some(other_fraction.resize(len)),
-                    spare,
-                );
+                read(own, first, Some(fraction));
+                read(1 - own, second, Some(other_fraction.resize(len)));
                 change_fraction(second, other_fraction, fraction);
                 [first, second]
             }
@@ -287,26 +284,36 @@ impl<'r, 'a> Reader<'r, 'a> {
     /// the values lie just so in a slot, it returns them instead.
     fn read_field(
         &self,
-        (gather, level): (&Gather, usize),
+        gather: &Gather,
+        level: usize,
         values: &mut [f64],
         fractions: Option<&mut [f64]>,
         spare: &mut [Plane; 4],
     ) -> Option<&'a [f64]> {
-        let (parts, pieces, len) = (self.parts, self.pieces, values.len());
-        let sample = |part: usize, is_later: bool| match pieces(part) {
-            Piece {
-                later: Some((later, _)),
-                ..
-            } if is_later => later,
-            piece => piece.sample,
+        let (parts, data_of, len) = (&self.producers.parts, self.data_of, values.len());
+        let sample = |part: usize, is_later: bool| {
+            let data = data_of(part);
+            data.later
+                .filter(|_| is_later)
+                .map_or(data.sample, |(later, _)| later)
         };
         let read_values = |is_later, out: &mut [f64]| {
-            let data = |part| Some((sample(part, is_later).values, parts[part].sentinel()));
-            gather.read((parts, level), &data, f64::NAN, out)
+            let array = |part| {
+                Some(SlotValues::new(
+                    sample(part, is_later).values,
+                    parts[part].sentinel(),
+                ))
+            };
+            gather.read(parts, level, &array, f64::NAN, out)
         };
         let read_fractions = |is_later, out: &mut [f64]| {
-            let data = |part| Some((Cells::new(sample(part, is_later).fraction?), None));
-            gather.read((parts, level), &data, 1.0, out)
+            let array = |part| {
+                Some(SlotValues::new(
+                    Cells::new(sample(part, is_later).fraction?),
+                    None,
+                ))
+            };
+            gather.read(parts, level, &array, 1.0, out)
         };
         if fractions.is_none() && self.later.is_none() {
             return read_values(false, values);
@@ -337,20 +344,13 @@ impl<'r, 'a> Reader<'r, 'a> {
 
     /// Asks for the memory that reading a footprint on the tile's level `k` will need.
     pub fn prefetch(&self, footprint: &Footprint, k: usize, ahead: &mut Prefetcher) {
-        for from in footprint
-            .gathers
-            .iter()
-            .flat_map(|gather| &gather.from_parts)
-        {
+        let arrays =
+            |sample: PartSample<'a>| [Some(sample.values), sample.fraction.map(Cells::new)];
+        for from in footprint.gathers.iter().flat_map(|it| &it.from_parts) {
+            let (part, data) = (&self.producers.parts[from.part], (self.data_of)(from.part));
             let levels = self.route.vertical.of(k).iter();
-            for start in levels.filter_map(|level| self.parts[from.part].level_start(level.index)) {
-                let arrays =
-                    |sample: Sample<'a>| [Some(sample.values), sample.fraction.map(Cells::new)];
-                for cells in (self.pieces)(from.part)
-                    .samples()
-                    .flat_map(arrays)
-                    .flatten()
-                {
+            for start in levels.filter_map(|level| part.level_start(level.index)) {
+                for cells in data.samples().flat_map(arrays).flatten() {
                     let size = cells.dtype.size();
                     let byte = |offset: u32| (start + offset as usize) * size;
                     for range in from.ranges.iter().rev() {

@@ -3,9 +3,12 @@
 
 use std::sync::Arc;
 
-use super::read::{Footprint, Input, ReadScratch, Reader};
+use super::{
+    BlockOnLevel,
+    read::{Footprint, KernelInput, ReadScratch, SourceReader},
+};
 use crate::regrid::{
-    kernels::Block,
+    kernels::KernelBlock,
     route::Route,
     shared::Shared,
     simd::Plane,
@@ -36,7 +39,7 @@ pub(in crate::regrid) struct Pattern {
 /// The memory in which a thread repairs.
 #[derive(Default)]
 pub(in crate::regrid) struct RepairScratch {
-    input: Input,
+    input: KernelInput,
     weights: Plane,
     unused: Plane,
 }
@@ -51,7 +54,7 @@ impl Repairer {
     pub fn new(
         repair: &Arc<dyn Repair>,
         route: &Route,
-        block: &Block,
+        block: &KernelBlock,
         producers: &Producers,
     ) -> Self {
         let sources = repair.sources(&Vec::from_iter(block.target.cells()));
@@ -63,24 +66,24 @@ impl Repairer {
         }
     }
 
-    /// Whether the block needs it on the tile's level `k`, where the kernel took this input.
-    pub fn is_needed(&self, route: &Route, k: usize, block: &Block, input: &Input) -> bool {
-        let cells = route.vertical.of(k).len() * block.source.len();
-        let masked = route.target.mask().is_some();
+    /// Whether a block needs it, whose kernel took this input.
+    pub fn is_needed(&self, at: BlockOnLevel, input: &KernelInput) -> bool {
+        let cells = at.route.vertical.of(at.k).len() * at.block.source.len();
+        let masked = at.route.target.mask().is_some();
         cells > 0
             && (self.repair.is_needed_without_gaps(masked) || bits::count(&input.valid) < cells)
     }
 
-    /// Reads its sources on the tile's level `k`, which is of this class. `known` is the pattern that
-    /// the field had last.
+    /// Reads its sources. `known` is the pattern that the field had last.
     pub fn read<'r>(
         &self,
-        (route, block): (&Route, &Block),
-        (reader, read): (&Reader, &mut ReadScratch),
-        [k, class]: [usize; 2],
+        at: BlockOnLevel,
+        reader: &SourceReader,
         known: &'r mut Option<Arc<Pattern>>,
+        read: &mut ReadScratch,
         scratch: &'r mut RepairScratch,
     ) -> Ready<'r> {
+        let (route, block, k, class) = (at.route, at.block, at.k, at.class);
         let (input, levels) = (&mut scratch.input, route.vertical.of(k));
         reader.read(&self.footprint, k, input, read);
         let weights = input.weights(levels, self.sources.len(), &mut scratch.weights);

@@ -6,7 +6,7 @@ use super::convert::narrow;
 use crate::{
     element::{CellsMut, DType},
     error::Result,
-    regrid::{simd::Plane, tiles::placement::Placement},
+    regrid::{simd::Plane, tiles::placement::ArrayPlaces},
 };
 
 /// A stretch of the caller's arrays. Either may be absent.
@@ -56,13 +56,13 @@ impl<'o> Destination<'o> {
     }
 
     /// Where the stretch has a placement on the level that starts at `level` in the whole arrays.
-    fn range(&self, level: usize, placement: &Placement) -> Range<usize> {
+    fn range(&self, level: usize, placement: &ArrayPlaces) -> Range<usize> {
         let Range { start, end } = placement.extent();
         level + start - self.start..level + end - self.start
     }
 
     /// The bytes that storing a block will write, and any between them.
-    pub fn bytes(&self, level: usize, placement: &Placement) -> &[u8] {
+    pub fn bytes(&self, level: usize, placement: &ArrayPlaces) -> &[u8] {
         let (Range { start, end }, values) = (self.range(level, placement), self.values.as_ref());
         values.map_or(&[], |it| {
             &it.bytes[start * it.dtype.size()..end * it.dtype.size()]
@@ -73,7 +73,7 @@ impl<'o> Destination<'o> {
     pub fn in_place(
         &mut self,
         level: usize,
-        placement: &Placement,
+        placement: &ArrayPlaces,
         len: usize,
     ) -> Option<&mut [f64]> {
         let (range, plain) = (
@@ -93,7 +93,7 @@ impl<'o> Destination<'o> {
     pub fn store(
         &mut self,
         level: usize,
-        placement: &Placement,
+        placement: &ArrayPlaces,
         values: &[f64],
         scratch: &mut Plane,
     ) -> Result<()> {
@@ -122,7 +122,7 @@ impl<'o> Destination<'o> {
         Ok(())
     }
 
-    pub fn store_coverage(&mut self, level: usize, placement: &Placement, coverage: &[f64]) {
+    pub fn store_coverage(&mut self, level: usize, placement: &ArrayPlaces, coverage: &[f64]) {
         let range = self.range(level, placement);
         if let Some(out) = &mut self.coverage {
             placement.scatter(coverage, &mut out[range]);

@@ -31,7 +31,8 @@ pub(super) fn to_cartesian(patch: &Patch, grid: &Grid, pair: [&[f64]; 2], planes
 
 /// Leaves the wanted component in `x`, from x and the other Cartesian components.
 pub(in crate::regrid) fn from_cartesian(
-    (patch, grid): (&Patch, &Grid),
+    patch: &Patch,
+    grid: &Grid,
     wanted: Direction,
     x: &mut [f64],
     others: &[Plane],

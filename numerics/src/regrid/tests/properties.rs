@@ -205,15 +205,19 @@ fn what_is_delivered_is_what_reaches_the_consumers() {
             (tiling(random, &scene.source), tiling(random, &scene.target));
         consumed.retain(|_| random.u8(..4) > 0);
         let shares = reach(
-            (&scene.source, &Tile::whole(&scene.source)),
-            (&scene.target, &consumed),
+            &scene.source,
+            &Tile::whole(&scene.source),
+            &scene.target,
+            &consumed,
             &scene.options,
         )
         .unwrap();
         for tile in &produced {
             let own = reach(
-                (&scene.source, tile),
-                (&scene.target, &consumed),
+                &scene.source,
+                tile,
+                &scene.target,
+                &consumed,
                 &scene.options,
             );
             let expected = tile

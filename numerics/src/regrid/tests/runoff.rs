@@ -85,8 +85,10 @@ fn all_of_it_arrives_whatever_the_masks_and_tiles() {
         let (received, _) = integral(target, |cell| found.values[cell]);
         assert_close(&[received, found.integral], &[sent; 2], 1e-13 * size);
         let shares = reach(
-            (source, &Tile::whole(source)),
-            (target, &[Tile::whole(target)]),
+            source,
+            &Tile::whole(source),
+            target,
+            &[Tile::whole(target)],
             &scene.options,
         )
         .unwrap();

@@ -194,9 +194,9 @@ impl Packed {
         }
     }
 
-    fn sample(&self) -> Sample<'_> {
+    fn sample(&self) -> PartSample<'_> {
         let bytes = &bytemuck::cast_slice(&self.words)[..self.cells * self.dtype.size()];
-        Sample {
+        PartSample {
             values: Cells {
                 dtype: self.dtype,
                 bytes,
@@ -357,9 +357,11 @@ impl Scene {
             let mut transfer = match self.north {
                 Some((_, wanted)) => Transfer::vector(
                     source,
-                    east,
-                    north,
-                    wanted,
+                    VectorParts {
+                        east,
+                        north,
+                        wanted,
+                    },
                     target,
                     tile,
                     options,
@@ -369,10 +371,10 @@ impl Scene {
             }
             .unwrap();
             let reads: Vec<bool> = (0..parts.len()).map(|part| transfer.reads(part)).collect();
-            let pieces = |part: usize| {
+            let data_of = |part: usize| {
                 assert!(reads[part], "part {part} is read without notice");
                 let (now, later) = &packed[part];
-                Piece {
+                PartData {
                     sample: now.sample(),
                     later: later.as_ref().map(|(l, share)| (l.sample(), *share)),
                 }
@@ -380,20 +382,15 @@ impl Scene {
             let [mut alone, mut array, mut shares] =
                 [0, 1, 2].map(|_| vec![UNTOUCHED; tile.array_len(target)]);
             for out in [
-                Output {
-                    values: CellsMut::new(&mut alone),
-                    coverage: None,
-                    integral: None,
-                    board: None,
-                },
-                Output {
-                    values: CellsMut::new(&mut array),
+                TransferOutput::plain(CellsMut::new(&mut alone)),
+                TransferOutput {
+                    values: Some(CellsMut::new(&mut array)),
                     coverage: Some(&mut shares),
                     integral: Some(&mut integral),
                     board: None,
                 },
             ] {
-                transfer.apply(&pieces, out, threads).unwrap();
+                transfer.apply(&data_of, out, threads).unwrap();
             }
             assert_same_bits(&alone, &array);
             for (array, whole) in [(&mut array, &mut values), (&mut shares, &mut coverage)] {

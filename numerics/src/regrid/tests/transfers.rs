@@ -1,7 +1,13 @@
 //! Equal grids, element types, and what a transfer tells its caller.
 
+use std::sync::atomic::AtomicU64;
+
 use super::*;
-use crate::{element::Element, error::Result, grid::Tile};
+use crate::{
+    element::{Cells, CellsMut, Element},
+    error::Result,
+    grid::Tile,
+};
 
 /// Takes three cells to the same grid.
 fn copied<S: Element, D: Element>(
@@ -18,10 +24,7 @@ fn copied<S: Element, D: Element>(
 }
 
 fn bands(grid: &Grid, tasks: usize) -> Vec<Part> {
-    let part = |rank| Part {
-        tile: Tile::share(grid, rank, tasks),
-        missing: None,
-    };
+    let part = |rank| Part::plain(Tile::share(grid, rank, tasks));
     (0..tasks).map(part).collect()
 }
 
@@ -161,10 +164,7 @@ fn an_infinity_stays_in_the_cells_that_it_overlaps() {
 #[test]
 fn only_the_parts_under_a_tile_are_read() {
     let (source, target) = (named("r8x4"), named("r4x2"));
-    let part = |i: usize| Part {
-        tile: Tile::new(i % 8..i % 8 + 1, i / 8 * 2..i / 8 * 2 + 2),
-        missing: None,
-    };
+    let part = |i: usize| Part::plain(Tile::new(i % 8..i % 8 + 1, i / 8 * 2..i / 8 * 2 + 2));
     let parts: Vec<Part> = (0..16).map(part).collect();
     let read = |target: &Grid, tile: Tile, options: RegridOptions| {
         let transfer =
@@ -235,8 +235,10 @@ fn a_level_that_nobody_wants_reaches_nothing() {
     let source = named("r1x1").with_levels(&[1.0, 2.0]).unwrap();
     let target = named("r2x1").with_levels(&[2.0]).unwrap();
     let shares = reach(
-        (&source, &Tile::whole(&source)),
-        (&target, &[Tile::new(0..1, 0..1)]),
+        &source,
+        &Tile::whole(&source),
+        &target,
+        &[Tile::new(0..1, 0..1)],
         &options(|_| ()),
     );
     assert_eq!(shares, Ok(vec![0.0, 0.5]));
@@ -248,8 +250,10 @@ fn conserve_brings_over_only_the_levels_that_are_taken() {
     let target = named("r1x1").with_levels(&[2.0, 3.0, 4.0]).unwrap();
     let target = target.with_mask(&[true, true, false]).unwrap();
     let shares = reach(
-        (&source, &Tile::whole(&source)),
-        (&target, &[Tile::whole(&target).levels([1, 2])]),
+        &source,
+        &Tile::whole(&source),
+        &target,
+        &[Tile::whole(&target).levels([1, 2])],
         &options(|o| o.conserve = Conserve::Global),
     );
     assert_eq!(shares, Ok(vec![0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0]));
@@ -306,4 +310,42 @@ fn a_stray_fraction_is_refused_with_its_cell_unless_that_has_no_value() {
             "cell x = 0, y = 1 on level 0",
         );
     }
+}
+
+#[test]
+fn a_task_takes_the_sums_that_another_has_posted_for_the_same_get() {
+    let masked = |name: &str| {
+        let grid = Grid::named(name).unwrap();
+        let mask = Vec::from_iter((0..grid.len()).map(|cell| cell % 7 != 0));
+        grid.with_mask(&mask).unwrap()
+    };
+    let (source, target) = (masked("r24x20"), masked("r10x18"));
+    let words = Vec::from_iter((0..Board::words(&source, &target)).map(|_| AtomicU64::new(0)));
+    let options = options(|o| o.conserve = Conserve::Global);
+    let (parts, threads) = (bands(&source, 1), Threads::new(1));
+    let southern_row = |values: &[f64], get| {
+        let (tile, mut row) = (Tile::new(0..10, 0..1), [0.0_f64; 10]);
+        let board = Board {
+            words: &words,
+            get,
+            rank: 1,
+            task_count: 2,
+        };
+        let out = TransferOutput {
+            board: Some(board),
+            ..TransferOutput::plain(CellsMut::new(&mut row))
+        };
+        let mut transfer =
+            Transfer::new(&source, &parts, &target, &tile, &options, &threads).unwrap();
+        transfer
+            .apply(&|_| PartData::plain(Cells::new(values)), out, &threads)
+            .unwrap();
+        row[1]
+    };
+    let mut values = Vec::from_iter((0..source.len()).map(|cell| cell as f64));
+    let first = southern_row(&values, 0);
+    // The far north matters to the row through the correction alone.
+    values[24 * 18..].fill(1e6);
+    assert_eq!(southern_row(&values, 0), first);
+    assert_ne!(southern_row(&values, 1), first);
 }

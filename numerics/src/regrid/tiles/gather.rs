@@ -6,10 +6,10 @@ use fearless_simd::{f64x8, prelude::*};
 
 use super::{
     patch::Patch,
-    producers::{Overlap, Producers, SizedPart},
+    producers::{PartStretch, Producers, SizedPart},
 };
 use crate::{
-    element::{Cells, DType, Element},
+    element::{Cells, DType, Element, stored_sentinel},
     grid::Grid,
     regrid::simd::{Float, LANES, vectorized},
     with_dtype,
@@ -20,7 +20,7 @@ const NEAR: u32 = 16;
 
 /// Cells that follow each other in a part's level and in the patch.
 #[derive(Clone, Copy)]
-struct Move {
+struct SlotMove {
     offset: u32,
     place: u32,
     len: u32,
@@ -31,7 +31,7 @@ struct Move {
 pub(in crate::regrid) struct FromPart {
     pub part: usize,
     /// Each is at least a vector long.
-    moves: Vec<Move>,
+    moves: Vec<SlotMove>,
     /// The offset and the place of each other cell.
     singles: Vec<[u32; 2]>,
     cells: usize,
@@ -40,8 +40,8 @@ pub(in crate::regrid) struct FromPart {
 }
 
 impl FromPart {
-    fn new((part, overlaps): (usize, Vec<Overlap>)) -> Self {
-        let mut moves = Vec::from_iter(overlaps.iter().map(|it| Move {
+    fn new(part: usize, overlaps: &[PartStretch]) -> Self {
+        let mut moves = Vec::from_iter(overlaps.iter().map(|it| SlotMove {
             offset: it.offset as u32,
             place: it.place as u32,
             len: it.len as u32,
@@ -57,7 +57,7 @@ impl FromPart {
             part,
             ..Self::default()
         };
-        for it @ Move { offset, place, len } in moves {
+        for it @ SlotMove { offset, place, len } in moves {
             from.cells += len as usize;
             if len as usize >= LANES {
                 from.moves.push(it);
@@ -71,21 +71,73 @@ impl FromPart {
         }
         from
     }
+}
 
-    /// Widens the values of one level, with NaN for the sentinel. `vector` does so for [`LANES`] of them.
+/// Values as they lie in a slot.
+#[derive(Clone, Copy)]
+pub(in crate::regrid) struct SlotValues<'a> {
+    pub cells: Cells<'a>,
+    /// As the values hold it, or NaN if there is none.
+    pub sentinel: f64,
+}
+
+impl<'a> SlotValues<'a> {
+    #[inline]
+    pub fn new(cells: Cells<'a>, sentinel: Option<f64>) -> Self {
+        let sentinel = stored_sentinel(sentinel, cells.dtype);
+        Self { cells, sentinel }
+    }
+
+    /// Widens the picked values, whose offsets count from `start`, with NaN for the sentinel.
+    fn widen(self, start: usize, picks: Picks, out: &mut [f64]) {
+        let Self { cells, sentinel } = self;
+        match cells.dtype {
+            DType::F64 => widen_floats::<f64>(picks, &cells.typed()[start..], sentinel, out),
+            DType::F32 => widen_floats::<f32>(picks, &cells.typed()[start..], sentinel, out),
+            dtype => with_dtype!(dtype, T => {
+                let vector = |values: &[T; LANES]| values.map(|value| widen_one(value, sentinel));
+                picks.widen(&cells.typed()[start..], sentinel, vector, out)
+            }),
+        }
+    }
+}
+
+/// Fills `out` with the values from `start` on, and NaN for the sentinel.
+pub fn widen(cells: Cells, start: usize, sentinel: Option<f64>, out: &mut [f64]) {
+    let len = u32::try_from(out.len()).expect("values are widened in batches");
+    let singles: [_; LANES] = std::array::from_fn(|i| [i as u32; 2]);
+    let picks = Picks {
+        moves: &[SlotMove {
+            offset: 0,
+            place: 0,
+            len,
+        }],
+        singles: singles.get(..out.len()).unwrap_or_default(),
+    };
+    SlotValues::new(cells, sentinel).widen(start, picks, out);
+}
+
+/// Which values are read, and where they go. See [`FromPart`].
+#[derive(Clone, Copy)]
+struct Picks<'p> {
+    moves: &'p [SlotMove],
+    singles: &'p [[u32; 2]],
+}
+
+impl Picks<'_> {
+    /// `vector` does for [`LANES`] values what [`widen_one`] does for one.
     #[inline(always)]
     fn widen<T: Element>(
-        &self,
-        (values, sentinel): (&[T], f64),
+        self,
+        values: &[T],
+        sentinel: f64,
         vector: impl Fn(&[T; LANES]) -> [f64; LANES],
         out: &mut [f64],
     ) {
-        for &Move { offset, place, len } in &self.moves {
+        for &SlotMove { offset, place, len } in self.moves {
             let values = &values[offset as usize..][..len as usize];
             let out = &mut out[place as usize..][..len as usize];
-            for (out, values) in
-                (out.as_chunks_mut::<LANES>().0.iter_mut()).zip(values.as_chunks().0)
-            {
+            for (out, values) in out.as_chunks_mut().0.iter_mut().zip(values.as_chunks().0) {
                 *out = vector(values);
             }
             // The last vector overlaps the one before.
@@ -93,7 +145,7 @@ impl FromPart {
                 *out = vector(values);
             }
         }
-        for &[offset, place] in &self.singles {
+        for &[offset, place] in self.singles {
             out[place as usize] = widen_one(values[offset as usize], sentinel);
         }
     }
@@ -107,19 +159,15 @@ fn widen_one<T: Element>(value: T, sentinel: f64) -> f64 {
     }
 }
 
-fn widen_integers<T: Element>(from: &FromPart, values: &[T], sentinel: f64, out: &mut [f64]) {
-    let vector = |values: &[T; LANES]| values.map(|value| widen_one(value, sentinel));
-    from.widen((values, sentinel), vector, out);
-}
-
 vectorized! {
     /// It names its vectors. From a plain loop over `f32`, the compiler makes AVX-512's slow scatters.
-    fn widen_floats<T: Float>(simd; from: &FromPart, values: &[T], sentinel: f64, out: &mut [f64]) {
+    fn widen_floats<T: Float>(simd; picks: Picks, values: &[T], sentinel: f64, out: &mut [f64]) {
         if sentinel.is_nan() {
-            return from.widen((values, f64::NAN), #[inline(always)] |it| T::load(simd, it).into(), out);
+            return picks.widen(values, f64::NAN, #[inline(always)] |it| T::load(simd, it).into(), out);
         }
-        from.widen(
-            (values, sentinel),
+        picks.widen(
+            values,
+            sentinel,
             #[inline(always)]
             |values| {
                 let values = T::load(simd, values);
@@ -130,25 +178,8 @@ vectorized! {
     }
 }
 
-/// A sentinel as values of this type hold it, or NaN if there is none.
-#[inline]
-fn stored(sentinel: Option<f64>, dtype: DType) -> f64 {
-    match sentinel {
-        Some(sentinel) if dtype == DType::F32 => f64::from(sentinel as f32),
-        _ => sentinel.unwrap_or(f64::NAN),
-    }
-}
-
-/// Floating-point values as they lie in a slot.
-#[derive(Clone, Copy)]
-pub(in crate::regrid) struct Lent<'a> {
-    pub cells: Cells<'a>,
-    /// As the values hold it, or NaN if there is none.
-    pub sentinel: f64,
-}
-
-/// Gives a part's array, if it has one, and its sentinel.
-type Arrays<'f, 'a> = &'f dyn Fn(usize) -> Option<(Cells<'a>, Option<f64>)>;
+/// Gives a part's array, if it has one.
+type ArrayOfPart<'f, 'a> = &'f dyn Fn(usize) -> Option<SlotValues<'a>>;
 
 /// Where the parts of one field have the cells of a patch.
 pub(in crate::regrid) struct Gather {
@@ -156,63 +187,57 @@ pub(in crate::regrid) struct Gather {
 }
 
 impl Gather {
-    pub fn new((patch, grid): (&Patch, &Grid), producers: &Producers, field: usize) -> Self {
+    pub fn new(patch: &Patch, grid: &Grid, producers: &Producers, field: usize) -> Self {
         let found = producers.find(field, grid, &patch.stretches());
+        let from_parts = found
+            .iter()
+            .map(|(part, cells)| FromPart::new(*part, cells));
         Self {
-            from_parts: found.into_iter().map(FromPart::new).collect(),
+            from_parts: from_parts.collect(),
         }
     }
 
     /// The patch's `len` cells on one level, if they are floating-point and follow each other in one part.
     pub fn lend<'a>(
         &self,
-        (parts, level): (&[SizedPart], usize),
-        data: Arrays<'_, 'a>,
+        parts: &[SizedPart],
+        level: usize,
+        array: ArrayOfPart<'_, 'a>,
         len: usize,
-    ) -> Option<Lent<'a>> {
+    ) -> Option<SlotValues<'a>> {
         let [from] = &self.from_parts[..] else {
             return None;
         };
         let whole = from.moves.first().filter(|it| it.len as usize == len)?;
-        let (Cells { dtype, bytes }, sentinel) =
-            data(from.part).filter(|(it, _)| it.dtype.is_float())?;
+        let values = array(from.part).filter(|it| it.cells.dtype.is_float())?;
         let start = parts[from.part].level_start(level)? + whole.offset as usize;
-        let bytes = &bytes[start * dtype.size()..][..len * dtype.size()];
-        Some(Lent {
-            cells: Cells { dtype, bytes },
-            sentinel: stored(sentinel, dtype),
-        })
+        let cells = values.cells.slice(start..start + len);
+        Some(SlotValues { cells, ..values })
     }
 
     /// Reads one level into `out`, or returns it if a slot has it just so. A cell for which there is
     /// no part, or no array, becomes `absent`.
     pub fn read<'a>(
         &self,
-        (parts, level): (&[SizedPart], usize),
-        data: Arrays<'_, 'a>,
+        parts: &[SizedPart],
+        level: usize,
+        array: ArrayOfPart<'_, 'a>,
         absent: f64,
         out: &mut [f64],
     ) -> Option<&'a [f64]> {
-        let lent = self.lend((parts, level), data, out.len());
+        let lent = self.lend(parts, level, array, out.len());
         if let Some(lent) = lent.filter(|it| it.cells.dtype == DType::F64 && it.sentinel.is_nan()) {
             return Some(lent.cells.typed());
         }
-        let found = |from: &FromPart| parts[from.part].level_start(level).zip(data(from.part));
+        let found = |from: &FromPart| parts[from.part].level_start(level).zip(array(from.part));
         let present = self.from_parts.iter().filter(|from| found(from).is_some());
         if present.map(|from| from.cells).sum::<usize>() < out.len() {
             out.fill(absent);
         }
         for from in &self.from_parts {
-            let Some((start, (cells, sentinel))) = found(from) else {
-                continue;
-            };
-            let sentinel = stored(sentinel, cells.dtype);
-            match cells.dtype {
-                DType::F64 => widen_floats::<f64>(from, &cells.typed()[start..], sentinel, out),
-                DType::F32 => widen_floats::<f32>(from, &cells.typed()[start..], sentinel, out),
-                dtype => {
-                    with_dtype!(dtype, T => widen_integers::<T>(from, &cells.typed()[start..], sentinel, out))
-                }
+            if let Some((start, values)) = found(from) {
+                let (moves, singles) = (&from.moves, &from.singles);
+                values.widen(start, Picks { moves, singles }, out);
             }
         }
         None

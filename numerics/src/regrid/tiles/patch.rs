@@ -6,7 +6,7 @@ use super::{bits, stretch::Stretch};
 use crate::grid::{Grid, Tile, sphere::Point};
 
 /// The columns of a [`Patch`], and what is known of them. Patches with the same columns share it.
-pub(in crate::regrid) struct Columns {
+pub(in crate::regrid) struct PatchColumns {
     indices: Vec<u32>,
     measures: OnceLock<Vec<f64>>,
     frames: OnceLock<Frames>,
@@ -16,7 +16,7 @@ pub(in crate::regrid) struct Columns {
 /// direction in each column.
 pub(in crate::regrid) type Frames = [[Vec<f64>; 3]; 2];
 
-impl Columns {
+impl PatchColumns {
     pub fn new(indices: impl Iterator<Item = usize>) -> Arc<Self> {
         Arc::new(Self {
             indices: indices.map(|index| index as u32).collect(),
@@ -34,14 +34,14 @@ pub(in crate::regrid) struct Patch {
     /// The sine and cosine of each row's latitude.
     latitudes: Arc<[(f64, f64)]>,
     nx: usize,
-    columns: Arc<Columns>,
+    columns: Arc<PatchColumns>,
 }
 
 impl Patch {
     pub fn rectangle(
         grid: &Grid,
         rows: impl Iterator<Item = usize>,
-        columns: Arc<Columns>,
+        columns: Arc<PatchColumns>,
     ) -> Self {
         let rows: Arc<[usize]> = rows.collect();
         Self {
@@ -61,7 +61,7 @@ impl Patch {
             rows: None,
             latitudes: Arc::default(),
             nx: 0,
-            columns: Columns::new(cells),
+            columns: PatchColumns::new(cells),
         }
     }
 
@@ -81,7 +81,7 @@ impl Patch {
             y.end.min(grid.y_axis().distinct())
         };
         let height = CELLS.div_ceil(x.len().max(1)).next_multiple_of(8);
-        let columns = Columns::new(x);
+        let columns = PatchColumns::new(x);
         let band = |y: usize| Self::rectangle(grid, y..end.min(y + height), columns.clone());
         (y.start..end).step_by(height).map(band).collect()
     }

@@ -6,7 +6,7 @@ use super::{bits, patch::Patch, stretch::Stretch};
 
 /// Cells that follow each other in the patch and in a level of the array.
 #[derive(Clone, Copy)]
-struct Move {
+struct ArrayMove {
     place: u32,
     len: u32,
     array: usize,
@@ -14,9 +14,9 @@ struct Move {
 
 /// In the order of the array. Of a rectangle around a listed tile, it has only some cells.
 #[derive(Clone, Default)]
-pub(in crate::regrid) struct Placement(Vec<Move>);
+pub(in crate::regrid) struct ArrayPlaces(Vec<ArrayMove>);
 
-impl Placement {
+impl ArrayPlaces {
     /// One for each of these patches, which between them have each cell of the tile once.
     pub fn all(patches: &[&Patch], tile: &[Stretch]) -> Vec<Self> {
         let mut index = Vec::new();
@@ -49,7 +49,7 @@ impl Placement {
                     {
                         it.len += len
                     }
-                    _ => stretches.push(Move { place, len, array }),
+                    _ => stretches.push(ArrayMove { place, len, array }),
                 }
             }
         }
@@ -82,7 +82,7 @@ impl Placement {
     /// Copies the patch's values into the array's [extent](Self::extent).
     pub fn scatter<T: Copy>(&self, values: &[T], extent: &mut [T]) {
         let start = self.extent().start;
-        for &Move { place, len, array } in &self.0 {
+        for &ArrayMove { place, len, array } in &self.0 {
             let (place, len, array) = (place as usize, len as usize, array - start);
             if len == 1 {
                 extent[array] = values[place];

@@ -8,7 +8,7 @@ use crate::{
     grid::{Grid, Tile},
     regrid::{
         route::Route,
-        sample::{Part, Piece},
+        sample::{Part, PartData},
     },
 };
 
@@ -45,10 +45,10 @@ impl SizedPart {
         Some(k * self.cells_per_level)
     }
 
-    /// Checks that a piece has a value, and any fraction, for each cell of the part.
+    /// Checks that the data has a value, and any fraction, for each cell of the part.
     #[inline]
-    pub fn check(&self, piece: &Piece) -> Result<()> {
-        for sample in piece.samples() {
+    pub fn check(&self, data: &PartData) -> Result<()> {
+        for sample in data.samples() {
             let (values, cells) = (sample.values, self.cells);
             if values.bytes.len() != cells * values.dtype.size() {
                 refuse!("the source has {} values for {cells} cells", values.len());
@@ -66,7 +66,7 @@ impl SizedPart {
 
 /// Cells that follow each other in the grid, in some array, and in a level of a part.
 #[derive(Clone, Copy)]
-pub(in crate::regrid) struct Overlap {
+pub(in crate::regrid) struct PartStretch {
     /// The first one's index in the grid, its place in the array, and its offset in the part.
     pub cell: usize,
     pub place: usize,
@@ -107,7 +107,7 @@ impl Producers {
         field: usize,
         grid: &Grid,
         wanted: &[Stretch],
-    ) -> Vec<(usize, Vec<Overlap>)> {
+    ) -> Vec<(usize, Vec<PartStretch>)> {
         let nx = grid.shape()[2];
         let first = wanted.iter().map(|it| it.cell).min().unwrap_or(0);
         let end = wanted.iter().map(|it| it.cell + it.len).max().unwrap_or(0);
@@ -128,7 +128,7 @@ impl Producers {
     }
 }
 
-fn in_rectangle(wanted: &[Stretch], [x, y]: [Range<usize>; 2], nx: usize) -> Vec<Overlap> {
+fn in_rectangle(wanted: &[Stretch], [x, y]: [Range<usize>; 2], nx: usize) -> Vec<PartStretch> {
     let mut found = Vec::new();
     for it in wanted {
         for row in (it.cell / nx).max(y.start)..(it.cell + it.len).div_ceil(nx).min(y.end) {
@@ -136,7 +136,7 @@ fn in_rectangle(wanted: &[Stretch], [x, y]: [Range<usize>; 2], nx: usize) -> Vec
                 it.cell.max(row * nx + x.start),
                 (it.cell + it.len).min(row * nx + x.end),
             );
-            found.extend((cell < end).then(|| Overlap {
+            found.extend((cell < end).then(|| PartStretch {
                 cell,
                 place: it.place + cell - it.cell,
                 offset: (row - y.start) * x.len() + cell - row * nx - x.start,
@@ -174,11 +174,11 @@ impl SortedCells {
         }
     }
 
-    fn in_list(&self, tile: &Tile, grid: &Grid) -> Vec<Overlap> {
-        let (mut found, mut again) = (Vec::<Overlap>::new(), Vec::new());
+    fn in_list(&self, tile: &Tile, grid: &Grid) -> Vec<PartStretch> {
+        let (mut found, mut again) = (Vec::<PartStretch>::new(), Vec::new());
         tile.find(grid, &self.cells, |i, offset| {
             let (cell, place) = (self.cells[i] as usize, self.places[i]);
-            let one = Overlap {
+            let one = PartStretch {
                 cell,
                 place,
                 offset,
@@ -195,7 +195,7 @@ impl SortedCells {
             }
             let repeats = &self.repeats[self.repeats.partition_point(|it| it.0 < i)..];
             let repeats = repeats.iter().take_while(|it| it.0 == i);
-            again.extend(repeats.map(|&(_, place)| Overlap { place, ..one }));
+            again.extend(repeats.map(|&(_, place)| PartStretch { place, ..one }));
         });
         found.extend(again);
         found

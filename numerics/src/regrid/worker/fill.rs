@@ -1,59 +1,45 @@
 //! Filling a block's holes from their donors.
 
 use super::{Pass, Regridded, StageScratch};
-use crate::regrid::stages::{coast::Coast, fill::Candidates, finish::Formula, vector};
+use crate::regrid::stages::{
+    coast::Coast,
+    fill::Candidates,
+    finish::{Cover, Formula},
+    vector,
+};
 
 impl Pass<'_, '_> {
     /// Gives each hole the value of its donor; and beside a fraction, the donor's weights.
-    pub(super) fn fill(&self, it: &mut Regridded, coast: &Coast, scratch: &mut StageScratch) {
-        let Self {
-            route,
-            reader,
-            plan,
-            producers,
-            ..
-        } = *self;
-        let StageScratch {
-            read,
-            donors: input,
-            valid,
-            spare: [weights, _],
-            ..
-        } = scratch;
-        let (k, level) = (it.k, &self.whole_levels[it.k - self.first_level]);
-        let choose =
-            |among: &Candidates| among.donors(route, producers, &it.block.target, &coast.holes);
-        let by_masks = coast.donors.get_or_init(|| {
-            choose(
-                level
-                    .unmasked
-                    .get_or_init(|| Candidates::unmasked(route, k, producers)),
-            )
-        });
+    pub(super) fn fill(&self, sums: &mut Regridded, coast: &Coast, scratch: &mut StageScratch) {
+        let (route, reader, plan) = (self.route, self.reader, self.plan);
+        let (producers, [weights, _]) = (reader.producers, &mut scratch.spare);
+        let (read, input) = (&mut scratch.read, &mut scratch.donors);
+        let (k, level) = (sums.at.k, &self.whole_levels[sums.at.k - self.first_level]);
+        let choose = |among: &Candidates| {
+            among.donors(route, producers, &sums.at.block.target, &coast.holes)
+        };
+        let unmasked = || Candidates::unmasked(route, k, producers);
+        let by_masks = coast
+            .donors
+            .get_or_init(|| choose(level.unmasked.get_or_init(unmasked)));
         let Some(mut donors) = by_masks.as_ref() else {
             return;
         };
         let (levels, count) = (route.vertical.of(k), coast.holes.len());
         reader.read(&donors.footprint, k, input, read);
         if input.weights(levels, count, weights).contains(&0.0) {
-            let source = (reader, plan.whole_source(route, producers));
-            let among = level
-                .valid
-                .get_or_init(|| Candidates::valid((route, k), source, input, read));
-            let known = it.memo.donors.take().filter(|known| known.0 == among.hash);
-            let known = it
-                .memo
-                .donors
-                .insert(known.unwrap_or_else(|| Box::new((among.hash, choose(among)))));
+            let whole_source = plan.whole_source(route, producers);
+            let valid = || Candidates::valid(reader, whole_source, k, input, read);
+            let (among, memo) = (level.valid.get_or_init(valid), &mut sums.memo.donors);
+            let known = memo.take().filter(|known| known.0 == among.hash);
+            let known = memo.insert(known.unwrap_or_else(|| Box::new((among.hash, choose(among)))));
             let Some(by_data) = &known.1 else { return };
             donors = by_data;
             reader.read(&donors.footprint, k, input, read);
             input.weights(levels, count, weights);
         }
         if let Some(creeping) = plan.creeping.get(k) {
-            let crept = level
-                .crept
-                .get_or_init(|| creeping.read((route, k), reader, read));
+            let crept = level.crept.get_or_init(|| creeping.read(reader, k, read));
             let holes = donors.holes.cells().map(|cell| route.target.twin(cell));
             creeping.replace_donors(crept, holes, input, weights);
         }
@@ -61,23 +47,20 @@ impl Pass<'_, '_> {
         let [values, others @ ..] = &mut input.planes;
         let (others, fractions) = others[..reader.planes() - 1].split_at(reader.components - 1);
         if let Some(wanted) = reader.wanted {
-            vector::from_cartesian((&donors.holes, &route.target), wanted, values, others);
+            vector::from_cartesian(&donors.holes, &route.target, wanted, values, others);
         }
         let formula = Formula {
             min_coverage: 0.0,
             ..self.formula
         };
-        formula.apply(
-            values,
-            [fractions.first().unwrap_or(weights), weights],
-            (None, 1.0),
-        );
+        let divisors = fractions.first().unwrap_or(weights);
+        formula.apply(values, divisors, weights, Cover::WHOLE);
         for (&hole, &value) in coast.holes.iter().zip(&**values) {
-            it.values[hole] = value;
+            sums.values[hole] = value;
         }
-        if let ([fractions], Some(regridded)) = (fractions, it.others.last_mut()) {
+        if let ([fractions], Some(regridded)) = (fractions, sums.others.last_mut()) {
             for (i, &hole) in coast.holes.iter().enumerate() {
-                (regridded[hole], valid[hole]) = (fractions[i], weights[i]);
+                (regridded[hole], scratch.valid[hole]) = (fractions[i], weights[i]);
             }
         }
     }

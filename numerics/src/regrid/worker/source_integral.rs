@@ -12,12 +12,7 @@ use crate::regrid::{
 impl Pass<'_, '_> {
     /// The source's integral over a footprint, for the tile's level `k`.
     pub fn source_integral(&self, footprint: &Footprint, k: usize, scratch: &mut Scratch) -> f64 {
-        let Self {
-            route,
-            reader,
-            formula,
-            ..
-        } = *self;
+        let (route, reader, formula) = (self.route, self.reader, self.formula);
         let (input, StageScratch { read, valid, .. }) =
             (&mut scratch.inputs[0], &mut scratch.stages);
         let (patch, levels) = (&footprint.patch, route.vertical.of(k));

@@ -1,5 +1,7 @@
 //! The threads that large jobs are shared among.
 
+pub(super) mod cores;
+
 use std::{
     sync::{
         OnceLock,
@@ -12,7 +14,7 @@ use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-use super::cores::on_task_cores;
+use self::cores::on_task_cores;
 use crate::{
     error::{Error, Result},
     float_environment::DefaultFloats,
