@@ -124,10 +124,8 @@ impl Consumer {
         self.get_view(Patience::Try.at(time))
     }
 
-    /// Gives up the gets that were due before `time`. Unlike the option `skip`, it leaves the task's
-    /// other fields alone. This is for bindings.
-    #[doc(hidden)]
-    pub fn pass(&mut self, time: f64) -> Result<()> {
+    /// See [`crate::interop::pass_gets`].
+    pub(crate) fn pass(&mut self, time: f64) -> Result<()> {
         self.inlet().map(|mut inlet| inlet.pass(time))
     }
 
@@ -336,11 +334,8 @@ struct ViewedField {
 }
 
 impl<T: Element> View<'_, T> {
-    /// The same view, no longer borrowing its consumer, whose calls fail until the view is gone.
-    ///
-    /// This is for bindings. The memory stays allocated for as long as the consumer lives.
-    #[doc(hidden)]
-    pub fn detach(self) -> View<'static, T> {
+    /// See [`crate::interop::detach_view`].
+    pub(crate) fn detach(self) -> View<'static, T> {
         View {
             field: self.field,
             borrow: PhantomData,

@@ -110,19 +110,15 @@ impl Producer {
         self.lend_slot(Patience::Try.at(time))
     }
 
-    /// Gives up the sends that were due before `time`. A get that needs one of them fails. This is for
-    /// bindings.
-    #[doc(hidden)]
-    pub fn pass(&mut self, time: f64) -> Result<()> {
+    /// See [`crate::interop::pass_sends`].
+    pub(crate) fn pass(&mut self, time: f64) -> Result<()> {
         self.task
             .lease(&self.port)
             .map(|mut outlet| outlet.pass(time))
     }
 
-    /// For a binding that must copy an array to send it. Where a send at `time`, with or without a
-    /// fraction, would not be due, this does all that it would. Otherwise the send is still to be made.
-    #[doc(hidden)]
-    pub fn is_due(&mut self, time: f64, has_fraction: bool, waits: bool) -> Result<bool> {
+    /// See [`crate::interop::is_send_due`].
+    pub(crate) fn is_due(&mut self, time: f64, has_fraction: bool, waits: bool) -> Result<bool> {
         let patience = if waits { Patience::Wait } else { Patience::Try };
         let entered = (self.check_fraction(has_fraction))
             .and_then(|()| self.task.enter(&self.port, time, patience));
@@ -275,11 +271,8 @@ impl<T: Element> Slot<'_, T> {
         commit(&self.task, &mut self.outlet, self.time)
     }
 
-    /// The same slot, no longer borrowing its producer, whose calls fail until the slot is gone.
-    ///
-    /// This is for bindings. The memory stays allocated for as long as the producer lives.
-    #[doc(hidden)]
-    pub fn detach(self) -> Slot<'static, T> {
+    /// See [`crate::interop::detach_slot`].
+    pub(crate) fn detach(self) -> Slot<'static, T> {
         let Self {
             outlet, task, time, ..
         } = self;

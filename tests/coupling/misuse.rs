@@ -51,7 +51,7 @@ fn wrong_arrays_times_and_orders_are_refused_and_change_nothing() {
         );
         refused(out.send(f64::NAN, &[1.0; 2]), "not finite");
         refused(out.send(-1.0, &[1.0; 2]), "cannot go back");
-        let slot = out.slot::<f64>(0.0)?.done().unwrap().detach();
+        let slot = couplet::interop::detach_slot(out.slot::<f64>(0.0)?.done().unwrap());
         refused(out.send(0.0, &[1.0; 2]), "still in use");
         drop(slot);
         out.send(0.0, &[1.0, 300.0])?;
