@@ -1,6 +1,7 @@
 //! The `couplet` command.
 
 mod analyze;
+mod bench;
 mod bridge;
 mod catalog;
 mod check;
@@ -40,6 +41,7 @@ enum Command {
     Catalog(catalog::Args),
     Pool(pool::Args),
     Bridge(bridge::Args),
+    Bench(bench::Args),
     Clean(clean::Args),
     Component(component::Args),
     Completions(completions::Args),
@@ -61,6 +63,7 @@ fn main() -> ExitCode {
         Command::Catalog(args) => catalog::run(args),
         Command::Pool(args) => pool::run(args),
         Command::Bridge(args) => bridge::run(args),
+        Command::Bench(args) => bench::run(args),
         Command::Clean(args) => clean::run(args),
         Command::Component(args) => component::run(args),
         Command::Completions(args) => completions::run(args),

@@ -1,16 +1,29 @@
 //! Which processors each task is bound to.
 
-use std::{collections::BTreeMap, fs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
+use numerics::paths;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 /// One hardware thread.
 #[derive(Clone, Copy)]
 pub struct Cpu {
-    id: usize,
+    pub id: usize,
     /// The same for the threads of one core.
-    core: usize,
-    node: usize,
+    pub core: usize,
+    /// The same for the threads that share a last-level cache.
+    pub cache: usize,
+    pub node: usize,
+    pub socket: usize,
+}
+
+/// How many cores, caches, nodes or sockets these processors lie on.
+pub fn count_distinct(cpus: &[Cpu], part: impl Fn(&Cpu) -> usize) -> usize {
+    BTreeSet::from_iter(cpus.iter().map(part)).len()
 }
 
 /// The processors that this process may use, or none if a control group limits it to fewer: that
@@ -20,29 +33,35 @@ pub fn usable() -> Vec<Cpu> {
     if std::thread::available_parallelism().map_or(0, usize::from) < allowed.count() as usize {
         return Vec::new();
     }
-    let describe = |id: usize| {
-        let dir = format!("/sys/devices/system/cpu/cpu{id}");
-        let siblings = fs::read_to_string(format!("{dir}/topology/thread_siblings_list"));
-        let first = |list: String| list.trim().split([',', '-']).next()?.parse().ok();
-        let mut entries = fs::read_dir(dir).into_iter().flatten().flatten();
-        let node = entries.find_map(|entry| {
-            entry
-                .file_name()
-                .to_str()?
-                .strip_prefix("node")?
-                .parse()
-                .ok()
-        });
-        Cpu {
-            id,
-            core: siblings.ok().and_then(first).unwrap_or(id),
-            node: node.unwrap_or(0),
-        }
-    };
     (0..CpuSet::MAX_CPU)
         .filter(|&id| allowed.is_set(id))
-        .map(describe)
+        .map(|id| describe(Path::new("/sys/devices/system/cpu"), id))
         .collect()
+}
+
+/// A processor as Linux describes it under `root`. Where Linux does not say, it is a core of its own,
+/// on the first cache, node and socket.
+pub fn describe(root: &Path, id: usize) -> Cpu {
+    let dir = root.join(format!("cpu{id}"));
+    let first_number = |file: &str| {
+        let list = fs::read_to_string(dir.join(file)).ok()?;
+        list.trim().split([',', '-']).next()?.parse().ok()
+    };
+    let highest_numbered = |folder: &Path, prefix: &str| {
+        let entries = paths::list(folder).unwrap_or_default();
+        let names = entries.iter().filter_map(|it| it.file_name()?.to_str());
+        let numbers = names.filter_map(|name| name.strip_prefix(prefix)?.parse::<usize>().ok());
+        numbers.max()
+    };
+    let cache = highest_numbered(&dir.join("cache"), "index")
+        .and_then(|last| first_number(&format!("cache/index{last}/shared_cpu_list")));
+    Cpu {
+        id,
+        core: first_number("topology/thread_siblings_list").unwrap_or(id),
+        cache: cache.unwrap_or(0),
+        node: highest_numbered(&dir, "node").unwrap_or(0),
+        socket: first_number("topology/physical_package_id").unwrap_or(0),
+    }
 }
 
 /// What is handed out whole: a core with its threads, or one thread.
@@ -129,8 +148,6 @@ fn divide(weights: &[f64], nodes: &[Vec<Unit>], places: &mut Vec<Vec<usize>>) {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
     use super::*;
 
     /// Each node's processors as `lscpu` lists them. The second half are the first half's siblings.
@@ -149,7 +166,9 @@ mod tests {
             (0..ids.len()).map(move |at| Cpu {
                 id: ids[at],
                 core: ids[at % (ids.len() / 2)],
+                cache: node,
                 node,
+                socket: node,
             })
         });
         cpus.collect()
