@@ -1,18 +1,20 @@
 # make bench [ONLY=PATTERN]    measures Couplet beside its peers; writes target/bench/report
+# make bench ONLY=exchange     runs only `couplet bench`; writes target/bench/exchange.html and .txt
 # make bench-check             runs every measure at a tiny size, in the profile of the tests
 
 SUITE := benches/suite
 BENCH := $(abspath $(CARGO_TARGET_DIR))/bench
 BENCH_PYTHON := $(BENCH)/venv/bin/python
 BENCH_DRIVER = CARGO="$(CARGO)" $(BENCH_PYTHON) $(SUITE)/bench.py $(if $(ONLY),--only '$(ONLY)')
-BENCH_PEERS := $(addprefix $(BENCH)/bin/,task-openmpi task-mpich task-window task-yac.so)
+BENCH_PEERS := $(addprefix $(BENCH)/bin/,task-openmpi task-mpich task-yac.so)
 # For the benchmark's own loops, which all sides share. Couplet keeps its default flags.
 BENCH_CFLAGS := -std=gnu11 -O3 -march=native -g -fPIC -Wall -Wno-stringop-overflow
 BENCH_OBJECTS := $(BENCH)/bin/task.o $(BENCH)/bin/work.o
 # The driver runs `regrid`. Any other Cargo benchmark prints its own results.
 BENCH_OTHERS := $(filter-out regrid,$(basename $(notdir $(wildcard benches/*.rs))))
+EXCHANGE = bench --mpicc mpicc.openmpi --mpicc mpicc.mpich
 
-.PHONY: bench bench-check bench-packages bench-release
+.PHONY: bench bench-check bench-exchange bench-check-exchange bench-packages bench-release
 .SECONDARY: $(BENCH_OBJECTS)
 
 bench: $(BENCH_PEERS) $(BENCH)/release/task-couplet $(BENCH)/release/python | bench-packages
@@ -25,6 +27,20 @@ bench-check: $(BENCH_PEERS) $(BENCH)/debug/task-couplet $(BENCH)/debug/python | 
 	ln -sf ../../debug/couplet $(BENCH)/debug/couplet-mpi
 	$(BENCH_DRIVER) --check
 	$(CARGO) test --workspace --features mpi $(addprefix --bench ,$(BENCH_OTHERS))
+
+bench: $(if $(filter-out exchange,$(ONLY)),,bench-exchange)
+bench-check: bench-check-exchange
+ifeq ($(ONLY),exchange)
+bench: BENCH_DRIVER = @:
+endif
+
+bench-exchange: bench-release
+	$(CARGO_TARGET_DIR)/release/couplet $(EXCHANGE) --output $(BENCH)/exchange.html > $(BENCH)/exchange.txt
+	@cat $(BENCH)/exchange.txt
+
+bench-check-exchange: test-build
+	@mkdir -p $(BENCH)/debug
+	$(CARGO_TARGET_DIR)/debug/couplet $(EXCHANGE) --quick --sizes 256KiB --tasks 2 --output $(BENCH)/debug/exchange.html
 
 bench-packages:
 	@scripts/packages.sh bench
@@ -48,9 +64,6 @@ $(BENCH)/bin/%.o: $(SUITE)/task/%.c $(SUITE)/task/task.h | test-packages
 
 $(BENCH)/bin/task-openmpi $(BENCH)/bin/task-mpich: $(BENCH)/bin/task-%: $(SUITE)/task/link_mpi.c $(BENCH_OBJECTS)
 	mpicc.$* $(BENCH_CFLAGS) $^ -lm -o $@
-
-$(BENCH)/bin/task-window: $(SUITE)/task/link_window.c $(BENCH_OBJECTS)
-	mpicc.openmpi $(BENCH_CFLAGS) $^ -lm -o $@
 
 # A folder for PYTHONPATH, with this checkout's package and the extension of that profile.
 $(BENCH)/%/python: $(wildcard bindings/python/couplet/*.py)

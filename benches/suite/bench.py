@@ -1,5 +1,7 @@
 """Measures Couplet beside MPI, YAC and CDO. `make bench` builds the programs and runs this.
 
+The plain exchange is not here, since `couplet bench` measures it.
+
 Couplet's side of a case leaves an experiment file in target/bench/release/runs, whose first line
 shows how to run it alone, for instance under a profiler.
 """

@@ -42,9 +42,9 @@ class Case:
                 samples[name].append(sides[name]())
         return samples
 
-    def race(self, teams: Mapping[str, Team], rounds: int = 15) -> Samples:
+    def race(self, teams: Mapping[str, Team]) -> Samples:
         """The time of a step for each team, in short turns."""
-        return self.alternate({name: self._turn(team) for name, team in teams.items()}, rounds)
+        return self.alternate({name: self._turn(team) for name, team in teams.items()}, 15)
 
     def start_and_race(self, entrants: Mapping[str, Program]) -> Samples:
         with ExitStack() as stack:

@@ -13,15 +13,21 @@ from typing import TypeVar
 import programs
 import real_cases
 from case import Case, Measure
-from exchange import KIB, MIB, NEAR, exchange, one_grid
 from programs import CORES, Failure, Shape, Work, output, start, wall_time
 from results import Row, Table, Target
 
 T = TypeVar("T")
+KIB, MIB = 2**10, 2**20
 FINE, MEDIUM, COARSE = (1440, 720), (360, 180), (192, 96)
 RELIEF = Path("/usr/share/ferret-vis/data")
 # What the Data Broker's report gives for whole runs, by the number of nodes.
 BROKER_REPORTED = {4: None, 31: 1.005, 64: 1.04, 96: 1.06, 128: 1.08}
+
+
+def one_grid(size: int) -> tuple[Shape, Shape]:
+    """The same grid for both sides, with a field of so many bytes."""
+    nx = min(size // 8, 1024)
+    return (nx, size // 8 // nx), (nx, size // 8 // nx)
 
 
 def spread(case: Case, tasks: tuple[int, int]) -> Iterator[Row]:
@@ -158,25 +164,6 @@ def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
         return few if tiny else full
 
     yield from real_cases.tables(tiny)
-    sizes = {"64B": 64, "4KiB": 4 * KIB, "32KiB": 32 * KIB, "256KiB": 256 * KIB}
-    sizes |= {"1MiB": MIB, "8MiB": 8 * MIB, "64MiB": 64 * MIB}
-    yield (
-        Table(
-            "exchange",
-            "Exchange between two tasks",
-            "Half a round trip, in which the writer fills the field and the reader sums it. "
-            "Turns are sorted by whether a flag crossed between the two cores in under "
-            f"{NEAR * 1e9:.0f} ns (near) or not (far). "
-            "Peers are the fastest of MPI's sends between arrays, the same "
-            "with both sides' arrays in huge pages, MPI-3 shared windows, and a bare flag. "
-            "Ratio: the peer's time over Couplet's.",
-        ),
-        {name: partial(exchange, size=sizes[name]) for name in series([*sizes], ["256KiB"])}
-        | {
-            f"{fields}x{size // KIB}KiB": partial(exchange, size=size, fields=fields)
-            for fields, size in series([(30, 32 * KIB), (30, 144 * KIB)], [(3, KIB)])
-        },
-    )
     yield (
         Table(
             "spread",
@@ -186,6 +173,7 @@ def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
         ),
         {f"{m}-to-{n}": partial(spread, tasks=(m, n)) for m, n in [(1, 4), (4, 3)]},
     )
+    sizes = {"4KiB": 4 * KIB, "256KiB": 256 * KIB, "1MiB": MIB, "8MiB": 8 * MIB, "64MiB": 64 * MIB}
     yield (
         Table(
             "bridge",

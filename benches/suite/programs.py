@@ -41,14 +41,12 @@ class Work:
     levels: int = 1
     fields: int = 1
     sweeps: int = 0
-    # Of the tasks' own arrays.
-    pages: Literal["ordinary", "huge"] = "ordinary"
 
     def environment(self, variant: str) -> dict[str, str]:
         a, b = (f"{nx}x{ny}/{n}" for (nx, ny), n in zip(self.grids, self.tasks, strict=True))
         sizes = f"levels={self.levels} fields={self.fields} sweeps={self.sweeps}"
         work = f"{self.pattern} a={a} b={b} {sizes}"
-        return {"BENCH_WORK": work, "BENCH_VARIANT": variant, "BENCH_PAGES": self.pages}
+        return {"BENCH_WORK": work, "BENCH_VARIANT": variant}
 
     @property
     def crowded(self) -> bool:
@@ -131,13 +129,6 @@ def mpi(work: Work) -> dict[str, Program]:
     }
 
 
-def windows(work: Work) -> dict[str, Program]:
-    """Exchange in place without Couplet, in the variants of task/link_window.c."""
-    command: list[str | Path] = [*_open_mpi(work, "--mca", "osc", "sm"), BENCH / "bin/task-window"]
-    names = {"message": "window and message", "flag": "window and flag", "bare": "bare flag"}
-    return {name: Program(work, command, work.environment(way)) for way, name in names.items()}
-
-
 def python_script(profile: str, name: str, *arguments: str, ranks: int = 0) -> Any:
     """What a script of this folder prints as JSON. With `ranks`, Open MPI starts it."""
     launcher = _open_mpi(Work("round-trip", ((0, 0), (0, 0)), (1, ranks - 1))) if ranks else []
@@ -175,8 +166,6 @@ class Span(NamedTuple):
     start: float
     end: float
     cpu: float
-    flag_before: float
-    flag_after: float
 
 
 class Team:
@@ -184,8 +173,6 @@ class Team:
 
     def __init__(self, work: Work, lines: list[TextIO], failure: Callable[[], Failure]) -> None:
         self.work = work
-        # For each turn, the time of a flag between the two cores before and after it.
-        self.flag_times: list[tuple[float, float]] = []
         self._lines = lines
         self._failure = failure
         self._order(lines, 0, 0)
@@ -198,7 +185,6 @@ class Team:
         untimed = 1 + steps // 10 if self.work.pattern == "round-trip" else 0
         self._order(self._lines, untimed, steps)
         spans = self._spans()
-        self.flag_times += [(s.flag_before, s.flag_after) for s in spans if s.side == 0][:1]
         return (max(s.end for s in spans) - min(s.start for s in spans if s.side == 0)) / steps
 
     def keep_waiting(self, seconds: float) -> Span:
@@ -227,8 +213,8 @@ class Team:
 
 
 @contextmanager
-def start(program: Program, probed: bool = False) -> Iterator[Team]:
-    """Two tasks that are `probed` share some memory, and time a flag around each turn."""
+def start(program: Program) -> Iterator[Team]:
+    """Starts the tasks, and ends them when the context does."""
 
     def failure() -> Failure:
         # The launcher needs a moment to say what went wrong.
@@ -245,17 +231,12 @@ def start(program: Program, probed: bool = False) -> Iterator[Team]:
                 break
         raise failure()
 
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        tempfile.NamedTemporaryFile(dir="/dev/shm", prefix="bench-") as shared,
-        socket.socket(socket.AF_UNIX) as server,
-    ):
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
         log, tasks = Path(folder, "log"), sum(program.work.tasks)
         server.bind(f"{folder}/control")
         server.listen(tasks)
         server.settimeout(1)
         environment = {**os.environ, **program.environment, "BENCH_CONTROL": server.getsockname()}
-        environment |= {"BENCH_SHARED": shared.name} if probed else {}
         with log.open("w") as file:
             launcher = subprocess.Popen(
                 program.command, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file

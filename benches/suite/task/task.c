@@ -4,25 +4,14 @@
 #define _GNU_SOURCE
 #include "task.h"
 
-#include <fcntl.h>
-#include <math.h>
-#include <sched.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
-
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
-
-static const size_t HUGE_PAGE = 2 << 20;
 
 void die(const char *format, ...) {
     va_list arguments;
@@ -38,44 +27,11 @@ const char *setting(const char *name) {
     return value;
 }
 
-static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
-
-static void *aligned(size_t alignment, size_t bytes) {
-    void *memory;
-    if (posix_memalign(&memory, alignment, bytes)) die("no memory for %zu bytes", bytes);
-    return memory;
-}
-
 double *allocate(size_t count) {
-    static char *next, *end;
-    size_t bytes = round_up(count * sizeof(double), 64);
-    if (strcmp(setting("BENCH_PAGES"), "huge")) return aligned(64, bytes);
-    if (bytes > (size_t)(end - next)) {
-        size_t pages = round_up(bytes, HUGE_PAGE);
-        next = aligned(HUGE_PAGE, pages), end = next + pages;
-        madvise(next, pages, MADV_HUGEPAGE);
-    }
-    next += bytes;
-    return (double *)(next - bytes);
-}
-
-void *allocate_shared(size_t bytes) {
-    static size_t offset;
-    bytes = round_up(bytes, HUGE_PAGE);
-    int file = open(setting("BENCH_SHARED"), O_RDWR);
-    if (file < 0 || posix_fallocate(file, offset, bytes)) die("no shared memory for %zu bytes", bytes);
-    void *memory = mmap(aligned(HUGE_PAGE, bytes), bytes, PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, offset);
-    if (memory == MAP_FAILED) die("cannot map %zu shared bytes", bytes);
-    madvise(memory, bytes, MADV_COLLAPSE);
-    close(file);
-    offset += bytes;
+    void *memory;
+    size_t bytes = (count * sizeof(double) + 63) / 64 * 64;
+    if (posix_memalign(&memory, 64, bytes)) die("no memory for %zu bytes", bytes);
     return memory;
-}
-
-void await(const _Atomic long *flag, long value) {
-    for (long spins = 0; atomic_load_explicit(flag, memory_order_acquire) < value; spins++)
-        if (spins > 1 << 20) sched_yield();
 }
 
 bool sends(const struct task *task, int side) {
@@ -141,33 +97,9 @@ static void advance(const struct task *task, long steps) {
     }
 }
 
-// The time that a flag takes from one of two tasks to the other, or 0 without BENCH_SHARED. It tells
-// whether their cores share a cache just now, which on a virtual machine changes.
-static double flag_time(int side) {
-    enum { TRIES = 4, TRIPS = 40 };
-    static struct {
-        _Alignas(128) _Atomic long trips;
-    } *flags;
-    static long trips;
-    if (!getenv("BENCH_SHARED")) return 0;
-    if (!flags) flags = allocate_shared(2 * sizeof *flags);
-    double least = INFINITY;
-    for (int try = 0; try < TRIES; try++) {
-        double start = seconds(CLOCK_MONOTONIC);
-        for (long end = trips + TRIPS; trips < end; trips++) {
-            if (side == B) await(&flags[A].trips, trips + 1);
-            atomic_store_explicit(&flags[side].trips, trips + 1, memory_order_release);
-            if (side == A) await(&flags[B].trips, trips + 1);
-        }
-        least = fmin(least, (seconds(CLOCK_MONOTONIC) - start) / (2 * TRIPS));
-    }
-    return least;
-}
-
-// A stretch of this task's time: its ends on the host's clock, the CPU time used in it, and the time
-// of a flag before and after it.
+// A stretch of this task's time: its ends on the host's clock, and the CPU time used in it.
 struct span {
-    double start, end, cpu, flag_before, flag_after;
+    double start, end, cpu;
 };
 
 static struct span span_start(void) {
@@ -190,13 +122,11 @@ static struct span open_task(struct task *task) {
 }
 
 static struct span take_turn(const struct task *task, long untimed, long timed) {
-    double flag_before = flag_time(task->side);
     advance(task, untimed);
     struct span span = span_start();
     advance(task, timed);
     span = span_end(span);
     link_drain();
-    span.flag_before = flag_before, span.flag_after = flag_time(task->side);
     return span;
 }
 
@@ -210,8 +140,7 @@ static void serve(struct task *task, const char *path) {
     long untimed, timed, turn = 0;
     while (fscanf(orders, "%ld %ld", &untimed, &timed) == 2) {
         struct span span = turn++ ? take_turn(task, untimed, timed) : open_task(task);
-        dprintf(driver, "%d %d %.9f %.9f %.9f %g %g\n", task->side, getpid(), span.start, span.end,
-                span.cpu, span.flag_before, span.flag_after);
+        dprintf(driver, "%d %d %.9f %.9f %.9f\n", task->side, getpid(), span.start, span.end, span.cpu);
     }
     if (!turn) die("the driver has gone");
 }

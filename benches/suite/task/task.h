@@ -40,12 +40,8 @@ static const char *const SIDE_NAMES[] = {"a", "b"};
 
 _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *setting(const char *name);
-// An array of the task's own, in huge pages if BENCH_PAGES is "huge".
+// An array of the task's own.
 double *allocate(size_t count);
-// Zeroed memory in huge pages that both of two tasks map. They must ask for the same sizes in turn.
-void *allocate_shared(size_t bytes);
-// Spins until the other task has raised a flag to this value.
-void await(const _Atomic long *flag, long value);
 bool sends(const struct task *task, int side);
 struct band band_of(const struct task *task, int side, int rank);
 // The number of values of one field that this task holds.
