@@ -361,7 +361,6 @@ const _: () = { fn f<T: Unpin + Default>() {} let _ = f::<couplet::Setup>; };
 
 const _: () = { fn f<T: couplet::Element>(it: &mut couplet::Slot<'_, T>) { let _: (&mut [T], &mut [f64]) = <couplet::Slot<'_, T>>::with_fraction(it); } };
 const _: () = { fn f<T: couplet::Element>(it: couplet::Slot<'_, T>) { let _: couplet::Result<()> = <couplet::Slot<'_, T>>::commit(it); } };
-const _: () = { fn f<T: couplet::Element>(it: couplet::Slot<'_, T>) { let _: couplet::Slot<'static, T> = <couplet::Slot<'_, T>>::detach(it); } };
 
 const _: () = { fn f<T>(it: &couplet::Status<T>) { match it { couplet::Status::Done(a0) => { let _: &T = a0; } couplet::Status::NotDue => {} couplet::Status::NoData => {} couplet::Status::WouldBlock => {} } } };
 const _: () = { fn f<T>(it: &couplet::Status<T>) { let _: bool = <couplet::Status<T>>::is_done(it); } };
@@ -392,7 +391,6 @@ const _: () = { fn f<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + Clone
 const _: () = { fn f(it: &couplet::Vertical) { match it { couplet::Vertical::None => {} couplet::Vertical::Linear => {} couplet::Vertical::Conservative => {} _ => {} } } };
 const _: () = { fn f<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + Serialize + DeserializeOwned + Clone + Copy + Debug + Default + PartialEq + Eq + Hash + PartialOrd + Ord + Display + FromStr + TryFrom<String>>() {} let _ = f::<couplet::Vertical>; };
 
-const _: () = { fn f<T: couplet::Element>(it: couplet::View<'_, T>) { let _: couplet::View<'static, T> = <couplet::View<'_, T>>::detach(it); } };
 
 const _: () = { fn f(source: &couplet::Grid, target: &couplet::Grid, method: couplet::Method, threads: usize) { let _: couplet::Result<couplet::WeightTable> = couplet::WeightTable::new(source, target, method, threads); } };
 const _: () = { fn f(it: &couplet::WeightTable) { is_iterator::<(usize, usize, f64)>(couplet::WeightTable::links(it)); } };
