@@ -1,6 +1,10 @@
 //! Reading and writing CF NetCDF files, against what other programs make of them.
 
 #![cfg(feature = "netcdf")]
+#![allow(
+    clippy::disallowed_methods,
+    reason = "a test may take a failure for absence, and then fails"
+)]
 
 #[path = "common/data.rs"]
 mod data;
@@ -299,6 +303,30 @@ mod reading {
     }
 
     #[test]
+    fn bounds_that_cannot_be_read_are_not_left_out() {
+        let folder = Folder::default();
+        let variables = "float a(t, lat, lon); double t(t); t:axis = \"T\"; t:bounds = \"tb\"; double tb(t, two);";
+        small(&folder, "t = 1; two = 2;", variables, "t = 1; tb = 0, 2;");
+        folder.run("nccopy -k classic small.nc in.nc");
+        let file = File::open(folder.path("in.nc")).unwrap();
+        assert!(
+            file.reader("a")
+                .unwrap()
+                .variable()
+                .time
+                .as_ref()
+                .unwrap()
+                .bounded
+        );
+        let bytes = fs::read(folder.path("in.nc")).unwrap();
+        fs::write(folder.path("in.nc"), &bytes[..bytes.len() - 8]).unwrap();
+        assert_eq!(
+            file.reader("a").err().unwrap().kind(),
+            couplet::ErrorKind::Io
+        );
+    }
+
+    #[test]
     fn a_grid_is_a_name_or_a_file_in_a_folder() {
         let folder = Folder::default();
         let grid = |text: &str| cf::grid(text, &folder.path(""));
@@ -502,6 +530,14 @@ mod writing {
         let folder = Folder::default();
         let (path, [a, _, _]) = (folder.path("out.nc"), series());
         assert_refused(create(&path, &[a.clone(), a.clone()]), "two variables");
+        for name in ["o.zarr", "o.GRB2", "o.nc.gz"] {
+            let variables = std::slice::from_ref(&a);
+            assert_refused(create(&folder.path(name), variables), "only NetCDF");
+            assert_refused(
+                Writer::check(&folder.path(name), variables, &[]),
+                "only NetCDF",
+            );
+        }
         let mut byte = Variable::new("bad\nname", a.grid.clone(), DType::U8);
         assert_refused(create(&path, &[byte.clone()]), "cannot store");
         byte.name = "byte".into();

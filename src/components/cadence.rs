@@ -70,11 +70,3 @@ impl Cadence {
             .saturating_add(1)
     }
 }
-
-/// A time as a date if there is an origin, else in seconds.
-pub fn show(time: f64, origin: Option<Origin>) -> String {
-    match origin {
-        Some(origin) => origin.date_at(time).to_string(),
-        None => format!("t = {}", Period::Seconds(time)),
-    }
-}

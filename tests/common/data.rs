@@ -14,7 +14,7 @@ pub fn data(name: &str) -> String {
     let mut paths = folders
         .iter()
         .map(|folder| format!("/usr/share/{folder}/{name}"));
-    let found = paths.find(|path| Path::new(path).is_file());
+    let found = paths.find(|path| Path::new(path).try_exists().unwrap());
     found.unwrap_or_else(|| panic!("no {name}: install ferret-datasets and libncarg-data"))
 }
 
@@ -34,12 +34,9 @@ impl Folder {
 
     /// The names of the files in it, sorted.
     pub fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.0)
-            .unwrap()
-            .map(|entry| entry.unwrap().file_name());
-        let mut names: Vec<_> = entries.map(|name| name.into_string().unwrap()).collect();
-        names.sort();
-        names
+        let paths = numerics::paths::list(self.0.path()).unwrap();
+        let names = paths.iter().map(|path| path.file_name().unwrap());
+        names.map(|name| name.to_str().unwrap().into()).collect()
     }
 
     pub fn command(&self, program: &str) -> Command {

@@ -259,6 +259,30 @@ fn a_stopped_run_leaves_its_records_under_the_real_name() {
     }
 }
 
+#[test]
+fn a_stopped_run_keeps_a_finished_file_unless_it_has_carried_that_on() {
+    let folder = Folder::default();
+    folder.days(3);
+    let leg = |run: &str| copy(run, "cyclic = true\nrecords = 'in_order'\nevery = 1", "");
+    let stop = |run: &str| {
+        let running = crate::next_leg(&folder, &leg(run)).couplet("run");
+        wait_for_records(&folder, 8);
+        running.signal(Signal::TERM);
+        assert!(!running.end().0.success());
+    };
+    let chain = "checkpoint_every = 4\nrestart = 'latest'";
+    let first = leg(&format!("duration = 4\n{chain}"));
+    crate::next_leg(&folder, &first).couplet("run").succeeds();
+    let finished = folder.bytes("out.nc");
+    stop(&format!("duration = 1e12\n{chain}"));
+    assert!(!folder.path("out.nc.kept-1").try_exists().unwrap());
+
+    fs::write(folder.path("out.nc"), &finished).unwrap();
+    stop("duration = 1e12");
+    assert!(folder.bytes("out.nc.kept-1") == finished);
+    assert!(folder.archived("v").len() >= 8);
+}
+
 const FROM_A_MODEL: &str = "[component.model]\ncommand = ['model']\n\
     [component.out]\nkind = 'archive'\nfile = 'out.nc'\n[component.out.consume.v]";
 

@@ -1,6 +1,10 @@
 //! The built-in components, through the `couplet` command.
 
 #![cfg(feature = "cli")]
+#![allow(
+    clippy::disallowed_methods,
+    reason = "a test may take a failure for absence, and then fails"
+)]
 
 mod added;
 mod archive;
@@ -57,6 +61,14 @@ fn copy(run: &str, produce: &str, consume: &str) -> String {
          [component.out]\nkind = 'archive'\nfile = 'out.nc'\n\
          [component.out.consume.v]\n{consume}\n"
     )
+}
+
+/// Like `Folder::experiment`, but each run in a folder has the same name, as the legs of a chain have.
+fn next_leg<'a>(folder: &'a Folder, text: &str) -> &'a Folder {
+    let name = format!("chain{}", folder.path("").file_name().unwrap().display());
+    let text = format!("[run]\nname = {name:?}\n{text}");
+    std::fs::write(folder.path(runs::EXPERIMENT), text).unwrap();
+    folder
 }
 
 fn with_writers(text: &str, tasks: usize) -> String {

@@ -45,6 +45,33 @@ const GOOD: Option<&str> = Some("good.nc");
 const OTHER: Option<&str> = Some("other.nc");
 
 #[test]
+fn a_longer_file_is_kept_beside_a_shorter_one_and_a_chain_of_legs_keeps_none() {
+    let folder = Folder::default();
+    folder.days(8);
+    let kept = || {
+        Vec::from_iter(
+            folder
+                .names()
+                .into_iter()
+                .filter(|it| it.contains(".kept-")),
+        )
+    };
+    for days in [2, 4, 4] {
+        let text = leg(days, "checkpoint_every = '2d'\nrestart = 'latest'");
+        crate::next_leg(&folder, &text).couplet("run").succeeds();
+    }
+    assert_eq!(kept(), [""; 0]);
+    let mut formers = Vec::new();
+    for days in [3, 1] {
+        formers.push(folder.bytes("out.nc"));
+        folder.runs(&leg(days, ""));
+    }
+    assert_eq!(kept(), ["out.nc.kept-1", "out.nc.kept-2"]);
+    assert!(Vec::from_iter(kept().iter().map(|name| folder.bytes(name))) == formers);
+    assert_eq!(folder.archived("v"), [0.0, 1.0]);
+}
+
+#[test]
 fn only_the_file_of_the_checkpoints_own_run_is_continued() {
     let folder = two_runs();
     folder.run("nccopy -d1 good.nc compressed.nc");

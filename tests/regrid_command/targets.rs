@@ -104,6 +104,33 @@ fn a_faulty_description_is_refused_with_the_cause() {
 }
 
 #[test]
+fn an_esmf_cell_of_several_polygons_is_refused_whatever_parts_them() {
+    let folder = small("float a(lat, lon);", "a = 7, 7, 7, 7;");
+    for (mark, attributes) in [
+        (-8, ""),
+        (-80, "elementConn:polygon_break_value = -80;"),
+        (0, "elementConn:polygon_break_value = 0;"),
+        (
+            -1,
+            "elementConn:polygon_break_value = -1; elementConn:_FillValue = -1;",
+        ),
+    ] {
+        let cdl = format!(
+            "dimensions: n = 6; e = 1; m = 7; two = 2; variables: double nodeCoords(n, two); \
+             int elementConn(e, m), numElementConn(e); {attributes} data: numElementConn = 7; \
+             nodeCoords = 0, 0, 9, 0, 9, 9, 30, 0, 39, 0, 39, 9; elementConn = 1, 2, 3, {mark}, 4, 5, 6;"
+        );
+        let refusal = couplet::cf::grid("mesh.nc", folder.ncgen("mesh.nc", &cdl).parent().unwrap());
+        assert!(
+            refusal
+                .unwrap_err()
+                .to_string()
+                .contains("several polygons")
+        );
+    }
+}
+
+#[test]
 fn scrip_esmf_and_ugrid_files_give_their_cells() {
     let folder = small("float a(lat, lon);", "a = 7, 7, 7, 7;");
     let scrip = "dimensions: n = 4; c = 4; r = 2; variables: int grid_dims(r), grid_imask(n); \

@@ -3,7 +3,7 @@
 use super::{
     attributes::Attributes,
     dataset::{Array, Dataset},
-    dimensions::{Line, Meaning, bounds_array},
+    dimensions::{ArrayAxis, AxisRole, bounds_array},
     grids::{
         mesh::{NODE_COUNTS, is_mesh},
         signs::{SIGNS, has_angle_units, is_position},
@@ -164,9 +164,9 @@ fn link_corners(dataset: &mut Dataset, index: usize) {
 /// Of two dimensions it must be time, since the rows of a plain grid repeat its longitudes too.
 fn repeats_position(dataset: &Dataset, array: &Array) -> bool {
     let is_time = || {
-        let line = Line::new(dataset, array, 0);
+        let line = ArrayAxis::new(dataset, array, 0);
         let is_stated = line.coordinate.is_some() && !line.dimension.unlimited;
-        line.meaning == Some(Meaning::Time)
+        line.meaning == Some(AxisRole::Time)
             && (is_stated || line.name().to_lowercase().contains("time"))
     };
     match array.dimensions.len() {

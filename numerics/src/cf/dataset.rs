@@ -6,6 +6,7 @@
 use std::{
     collections::{HashMap, hash_map::Entry},
     ops::Range,
+    sync::OnceLock,
 };
 
 use parking_lot::Mutex;
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use super::{attributes::Attributes, packing::Packing};
 use crate::{
     element::{DType, Element},
-    error::{Error, Result, refuse},
+    error::{Error, ErrorKind, Result, refuse},
     grid::Grid,
     memory::{self, check_room},
     with_dtype,
@@ -230,6 +231,8 @@ pub struct Dataset {
     stored: HashMap<String, Array>,
     /// The grids that were read, by the arrays that define each.
     surfaces: Mutex<HashMap<Vec<String>, Surface>>,
+    /// The first failure of the file system; see [`Dataset::unless_failed`].
+    failure: OnceLock<Error>,
 }
 
 impl Dataset {
@@ -252,7 +255,25 @@ impl Dataset {
             assumed: None,
             stored: HashMap::new(),
             surfaces: Mutex::default(),
+            failure: OnceLock::new(),
         }
+    }
+
+    /// The `outcome` of making sense of the dataset, unless any read of it has failed.
+    ///
+    /// A coordinate or bounds that make no sense are passed over in many places. Whatever is concluded
+    /// from the dataset goes through here, so that those which could not be read never are.
+    pub(super) fn unless_failed<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.failure.get().cloned().map_or(outcome, Err)
+    }
+
+    /// The error for a failed read of an array, which is noted if the file system is at fault.
+    fn unreadable(&self, array: &Array, cause: Error) -> Error {
+        let error = Error::io(format_args!("read {:?}", array.path), &cause);
+        if cause.kind() == ErrorKind::Io {
+            self.failure.get_or_init(|| error.clone());
+        }
+        error
     }
 
     /// The array with this path.
@@ -345,7 +366,7 @@ impl Dataset {
                 (self.storage).read(stored, &part, bytemuck::cast_slice_mut(out))
             }
         };
-        read.map_err(|cause| Error::io(format_args!("read {:?}", array.path), cause))
+        read.map_err(|cause| self.unreadable(array, cause))
     }
 
     /// A box of an array as it is stored: nothing is unpacked, and fill values stay.
@@ -380,7 +401,13 @@ impl Dataset {
     /// The strings of an array of text, without their padding.
     pub(super) fn texts(&self, array: &Array) -> Result<Vec<String>> {
         check_room(array.size(), size_of::<String>())?;
-        let texts = self.storage.texts(array)?;
+        let texts = self
+            .storage
+            .texts(array)
+            .map_err(|cause| match cause.kind() {
+                ErrorKind::Io => self.unreadable(array, cause),
+                _ => cause,
+            })?;
         let count = |dimensions: &[Dimension]| dimensions.iter().map(|it| it.len).product();
         let without_last = &array.dimensions[..array.dimensions.len().saturating_sub(1)];
         if ![array.size(), count(without_last)].contains(&texts.len()) {

@@ -46,18 +46,18 @@ pub(super) fn bounds(dataset: &Dataset, coordinate: &Array) -> Result<Option<Vec
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Meaning {
+pub(super) enum AxisRole {
     Time,
     Level,
 }
 
 /// One dimension of an array, with its coordinate.
-pub(super) struct Line<'a> {
+pub(super) struct ArrayAxis<'a> {
     /// Among the array's dimensions.
     pub place: usize,
     pub dimension: &'a Dimension,
     pub coordinate: Option<&'a Array>,
-    pub meaning: Option<Meaning>,
+    pub meaning: Option<AxisRole>,
 }
 
 fn has_units_of(array: &Array, unit: &str) -> bool {
@@ -65,28 +65,28 @@ fn has_units_of(array: &Array, unit: &str) -> bool {
     units.is_some_and(|units| units::conversion(units, unit).is_ok())
 }
 
-fn stated_meaning(array: &Array) -> Option<Meaning> {
+fn stated_meaning(array: &Array) -> Option<AxisRole> {
     let axis = array.word("axis");
     if axis == "t"
         || array.word("units").contains(" since ")
         || array.word("standard_name") == "time"
     {
-        Some(Meaning::Time)
+        Some(AxisRole::Time)
     } else if axis == "z" || !array.word("positive").is_empty() || has_units_of(array, "Pa") {
-        Some(Meaning::Level)
+        Some(AxisRole::Level)
     } else {
         None
     }
 }
 
-impl<'a> Line<'a> {
+impl<'a> ArrayAxis<'a> {
     pub fn new(dataset: &'a Dataset, array: &'a Array, place: usize) -> Self {
         let dimension = &array.dimensions[place];
         let named_time = dimension.name.to_lowercase().contains("time");
         let mut along = dataset.within(array);
         along.retain(|other| other.lies_along(dimension));
         let stands_in = |other: &&&Array| match stated_meaning(other) {
-            Some(Meaning::Level) => !named_time && !dimension.unlimited,
+            Some(AxisRole::Level) => !named_time && !dimension.unlimited,
             meaning => meaning.is_some(),
         };
         let own = along.iter().find(|other| other.is_coordinate());
@@ -95,7 +95,7 @@ impl<'a> Line<'a> {
             named_time || dimension.unlimited || coordinate.is_some_and(|it| has_units_of(it, "s"));
         let meaning = coordinate
             .and_then(stated_meaning)
-            .or(like_time.then_some(Meaning::Time));
+            .or(like_time.then_some(AxisRole::Time));
         Self {
             place,
             dimension,

@@ -6,7 +6,7 @@ use super::{
     attributes::Attributes,
     conventions,
     dataset::{Array, Dataset},
-    describe::Purpose,
+    describe::ReadPurpose,
     dimensions::BOUNDS,
     grids::{
         arrange::{Arrangement, arrange},
@@ -38,7 +38,8 @@ impl File {
     pub fn open_on(path: &Path, grid: Option<Grid>) -> Result<Self> {
         let mut dataset = Dataset::open(path).map_err(|error| error.context(path.display()))?;
         dataset.assumed = grid.map(|grid| grid.surface());
-        Ok(Self::new(dataset))
+        let file = Self::new(dataset);
+        file.unless_failed(Ok(())).map(|()| file)
     }
 
     #[doc(hidden)]
@@ -55,8 +56,17 @@ impl File {
     /// Whether any variable lies on a grid that can be read.
     #[doc(hidden)]
     pub fn has_coordinates(&self) -> bool {
-        self.data()
-            .any(|array| horizontal::locate(&self.0, array).is_usable())
+        // After a failed read nothing shows that there are none, and `reader` reports the failure.
+        let is_located = |array| horizontal::locate(&self.0, array).is_usable();
+        self.data().any(is_located) || self.unless_failed(Ok(())).is_err()
+    }
+
+    /// See [`Dataset::unless_failed`].
+    pub(super) fn unless_failed<T>(&self, outcome: Result<T>) -> Result<T> {
+        let failed = self.0.unless_failed(Ok(()));
+        failed
+            .map_err(|error| error.context(&self.0.shown))
+            .and(outcome)
     }
 
     /// The global attributes.
@@ -76,6 +86,7 @@ impl File {
             .filter(on_grid)
             .map(|array| &*array.path)
             .collect();
+        self.unless_failed(Ok(()))?;
         if fields.is_empty() {
             let cause = Error::invalid(match &self.0.assumed {
                 Some(grid) => format!("no variable has the rows and columns of {grid}"),
@@ -106,14 +117,14 @@ impl File {
 
     /// A reader for the variable `name`, or `group/name`.
     pub fn reader(&self, name: &str) -> Result<Reader> {
-        Reader::new(self.0.clone(), self.index(name)?, Purpose::Field)
+        Reader::new(self.0.clone(), self.index(name)?, ReadPurpose::Field)
     }
 
     /// Like [`File::reader`], but a record may hold several fields, one for each member of further
     /// dimensions, and the caller must look at [`Variable::faults`].
     #[doc(hidden)]
     pub fn stack_reader(&self, name: &str) -> Result<Reader> {
-        Reader::new(self.0.clone(), self.index(name)?, Purpose::Regridding)
+        Reader::new(self.0.clone(), self.index(name)?, ReadPurpose::Regridding)
     }
 
     fn index(&self, name: &str) -> Result<usize> {
@@ -139,7 +150,12 @@ impl File {
         {
             return Ok(None);
         }
-        arrange(&self.0, &self.0.arrays[self.index(name)?], grid, window)
+        self.unless_failed(arrange(
+            &self.0,
+            &self.0.arrays[self.index(name)?],
+            grid,
+            window,
+        ))
     }
 
     /// The pairs among these variables whose names in CF say that they are the components of one

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use super::{
     dataset::{Array, Dataset, transposed, zeros},
-    describe::{Order, Purpose, describe},
+    describe::{Order, ReadPurpose, describe},
     packing::Packing,
     variable::Variable,
 };
@@ -25,16 +25,33 @@ pub struct Reader {
     variable: Variable,
 }
 
+/// One of the fields that a variable has in all its records.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldIndex {
+    /// Along time.
+    pub record: usize,
+    /// Along all further dimensions, such as that of an ensemble.
+    pub member: usize,
+}
+
+/// Some cells of a grid.
+struct CellBox {
+    levels: Range<usize>,
+    rows: Range<usize>,
+    columns: Range<usize>,
+}
+
 fn about(dataset: &Dataset, array: &Array, error: Error) -> Error {
     error.context(format_args!("{}: variable {:?}", dataset.shown, array.path))
 }
 
 impl Reader {
-    pub(super) fn new(dataset: Arc<Dataset>, index: usize, purpose: Purpose) -> Result<Self> {
+    pub(super) fn new(dataset: Arc<Dataset>, index: usize, purpose: ReadPurpose) -> Result<Self> {
         let array = &dataset.arrays[index];
         let about = |error| about(&dataset, array, error);
         let packing = Packing::of(array.dtype, &array.attributes).map_err(about)?;
-        let (variable, order) = describe(&dataset, array, &packing, purpose).map_err(about)?;
+        let described = describe(&dataset, array, &packing, purpose);
+        let (variable, order) = dataset.unless_failed(described).map_err(about)?;
         Ok(Self {
             dataset,
             index,
@@ -83,14 +100,14 @@ impl Reader {
     /// Missing cells become NaN, or [`Variable::missing`] if `T` is an integer. A value that an
     /// integer `T` cannot hold is an error.
     pub fn read<T: Element>(&self, record: usize, tile: &Tile, out: &mut [T]) -> Result<()> {
-        self.read_member([record, 0], tile, out)
+        self.read_member(FieldIndex { record, member: 0 }, tile, out)
     }
 
     /// Like [`Reader::read`], for a record and one of its [`Variable::members`].
     #[doc(hidden)]
     pub fn read_member<T: Element>(
         &self,
-        field: [usize; 2],
+        field: FieldIndex,
         tile: &Tile,
         out: &mut [T],
     ) -> Result<()> {
@@ -102,13 +119,9 @@ impl Reader {
         &self.dataset.arrays[self.index]
     }
 
-    fn read_tile<T: Element>(
-        &self,
-        field @ [record, _]: [usize; 2],
-        tile: &Tile,
-        out: &mut [T],
-    ) -> Result<()> {
+    fn read_tile<T: Element>(&self, field: FieldIndex, tile: &Tile, out: &mut [T]) -> Result<()> {
         let (grid, records) = (&self.variable.grid, self.variable.records());
+        let record = field.record;
         tile.check(grid)?;
         if record >= records {
             refuse!("it has {records} records, so none has the index {record}");
@@ -142,20 +155,28 @@ impl Reader {
             }
             return Ok(());
         }
+        let cells = |levels| CellBox {
+            levels,
+            rows: tile.y(),
+            columns: tile.x(),
+        };
         let Some(levels) = tile.level_indices() else {
-            return self.read_box(field, [0..grid.shape()[0], tile.y(), tile.x()], out);
+            return self.read_box(field, cells(0..grid.shape()[0]), out);
         };
         let planes = out.chunks_mut(tile.y().len() * tile.x().len());
-        planes.zip(levels).try_for_each(|(plane, &level)| {
-            self.read_box(field, [level..level + 1, tile.y(), tile.x()], plane)
-        })
+        planes
+            .zip(levels)
+            .try_for_each(|(plane, &level)| self.read_box(field, cells(level..level + 1), plane))
     }
 
-    /// `cells` are levels, rows and columns.
     fn read_box<T: Element>(
         &self,
-        [record, mut member]: [usize; 2],
-        [levels, rows, columns]: [Range<usize>; 3],
+        FieldIndex { record, mut member }: FieldIndex,
+        CellBox {
+            levels,
+            rows,
+            columns,
+        }: CellBox,
         out: &mut [T],
     ) -> Result<()> {
         let (order, shape) = (&self.order, self.array().shape());

@@ -25,18 +25,18 @@ const LATITUDE: [&str; 3] = ["lat", "latitude", "degrees_north"];
 
 /// An array of `f64` that is known from the start.
 #[derive(PartialEq)]
-pub(super) struct Coordinate {
+pub(super) struct OutputCoordinate {
     /// As asked for; another array may have taken it.
     wanted: String,
     pub attributes: Attributes,
     pub values: Vec<f64>,
     pub bounds: Option<Vec<f64>>,
     pub bounds_attributes: Attributes,
-    pub shape: Shape,
+    pub shape: CoordinateShape,
 }
 
 #[derive(PartialEq)]
-pub(super) enum Shape {
+pub(super) enum CoordinateShape {
     Axis,
     Scalar,
     /// A value for each cell along these dimensions, and the dimension of its corners.
@@ -53,13 +53,13 @@ pub(super) struct Auxiliary {
 }
 
 /// The names of a coordinate and of its bounds in the file.
-pub(super) struct Names {
+pub(super) struct CoordinateNames {
     pub values: String,
     pub bounds: Option<String>,
 }
 
-pub(super) struct Clock {
-    pub names: Names,
+pub(super) struct OutputClock {
+    pub names: CoordinateNames,
     pub axis: Arc<TimeAxis>,
     /// `None` for the one that grows.
     pub capacity: Option<usize>,
@@ -71,7 +71,7 @@ pub(super) struct Clock {
     pub auxiliaries: Vec<(String, Auxiliary)>,
 }
 
-pub(super) struct Field {
+pub(super) struct OutputField {
     pub name: String,
     pub dtype: DType,
     pub missing: Option<f64>,
@@ -85,7 +85,7 @@ pub(super) struct Field {
     pub attributes: Attributes,
 }
 
-impl Field {
+impl OutputField {
     /// The number of values in a record.
     pub fn len(&self) -> usize {
         self.shape.iter().product()
@@ -103,9 +103,9 @@ pub(super) struct BareDimension {
 #[derive(Default)]
 pub(super) struct Schema {
     pub attributes: Attributes,
-    pub clocks: Vec<Clock>,
-    pub fields: Vec<Field>,
-    pub coordinates: Vec<(Names, Coordinate)>,
+    pub clocks: Vec<OutputClock>,
+    pub fields: Vec<OutputField>,
+    pub coordinates: Vec<(CoordinateNames, OutputCoordinate)>,
     pub auxiliaries: Vec<(String, Auxiliary)>,
     taken: HashSet<String>,
     pub pair_dimension: String,
@@ -148,16 +148,16 @@ impl Schema {
     /// The dimensions of a coordinate, and the further one of its bounds.
     pub fn dimensions_of<'a>(
         &'a self,
-        names: &Names,
-        coordinate: &'a Coordinate,
+        names: &CoordinateNames,
+        coordinate: &'a OutputCoordinate,
     ) -> (Vec<String>, &'a str) {
         match &coordinate.shape {
-            Shape::Axis => (vec![names.values.clone()], &self.pair_dimension),
-            Shape::Cells(along, corners) => (
+            CoordinateShape::Axis => (vec![names.values.clone()], &self.pair_dimension),
+            CoordinateShape::Cells(along, corners) => (
                 along.clone(),
                 corners.as_ref().unwrap_or(&self.pair_dimension),
             ),
-            Shape::Scalar => (Vec::new(), &self.pair_dimension),
+            CoordinateShape::Scalar => (Vec::new(), &self.pair_dimension),
         }
     }
 
@@ -170,14 +170,14 @@ impl Schema {
         name
     }
 
-    fn names(&mut self, wanted: &str, bounded: bool) -> Names {
+    fn names(&mut self, wanted: &str, bounded: bool) -> CoordinateNames {
         let values = self.unique(wanted);
         let bounds = bounded.then(|| self.unique(&format!("{values}_bnds")));
-        Names { values, bounds }
+        CoordinateNames { values, bounds }
     }
 
     /// Gives the name of the coordinate, which is shared if it is already there.
-    fn add_coordinate(&mut self, new: Coordinate) -> String {
+    fn add_coordinate(&mut self, new: OutputCoordinate) -> String {
         if let Some((names, _)) = self.coordinates.iter().find(|(_, known)| *known == new) {
             return names.values.clone();
         }
@@ -214,9 +214,9 @@ impl Schema {
             let attributes = Attributes::default()
                 .with("standard_name", long)
                 .with("units", units);
-            self.add_coordinate(Coordinate {
+            self.add_coordinate(OutputCoordinate {
                 bounds: corners.map(|corners| corners[i].to_vec()),
-                shape: Shape::Cells(along.to_vec(), vertices.clone()),
+                shape: CoordinateShape::Cells(along.to_vec(), vertices.clone()),
                 ..axis(short, attributes, centres[i], None)
             })
         };
@@ -228,11 +228,11 @@ impl Schema {
     }
 
     fn add_clock(&mut self, axis: &Arc<TimeAxis>) -> usize {
-        let same = |clock: &Clock| Arc::ptr_eq(&clock.axis, axis) || clock.axis == *axis;
+        let same = |clock: &OutputClock| Arc::ptr_eq(&clock.axis, axis) || clock.axis == *axis;
         self.clocks.iter().position(same).unwrap_or_else(|| {
             let names = self.names(&axis.name, axis.bounded);
             let capacity = Some(axis.stamps.len().max(1));
-            self.clocks.push(Clock {
+            self.clocks.push(OutputClock {
                 names,
                 axis: axis.clone(),
                 capacity,
@@ -271,8 +271,8 @@ impl Schema {
                 .with("grid_mapping_name", "rotated_latitude_longitude")
                 .with("grid_north_pole_longitude", lon)
                 .with("grid_north_pole_latitude", lat);
-            let pole = Coordinate {
-                shape: Shape::Scalar,
+            let pole = OutputCoordinate {
+                shape: CoordinateShape::Scalar,
                 ..axis("rotated_pole", pole, &[0.0], None)
             };
             attributes.set("grid_mapping", self.add_coordinate(pole));
@@ -298,7 +298,7 @@ impl Schema {
         if let Some(clock) = clock {
             dimensions.insert(0, self.clocks[clock].names.values.clone());
         }
-        self.fields.push(Field {
+        self.fields.push(OutputField {
             name,
             dtype,
             missing,
@@ -341,8 +341,8 @@ impl Schema {
         let gridded = variable
             .gridded_companions
             .iter()
-            .filter(|it| it.1)
-            .map(|it| it.0.replace('/', "_"));
+            .filter(|it| it.is_coordinate)
+            .map(|it| it.name.replace('/', "_"));
         names.extend(gridded.filter(|name| self.fields.iter().any(|it| it.name == *name)));
         let attributes = &mut self.fields[index].attributes;
         names.splice(..0, attributes.text("coordinates").map(String::from));
@@ -371,8 +371,9 @@ impl Schema {
                 Along::Level => self.fields[index].dimensions[level].clone(),
                 Along::Own(name, 2) if *name == self.pair_dimension => name.clone(),
                 Along::Own(name, len) => {
-                    let is_it = |it: &Coordinate| {
-                        it.shape == Shape::Axis && (&it.wanted, it.values.len()) == (name, *len)
+                    let is_it = |it: &OutputCoordinate| {
+                        it.shape == CoordinateShape::Axis
+                            && (&it.wanted, it.values.len()) == (name, *len)
                     };
                     match self.coordinates.iter().find(|(_, it)| is_it(it)) {
                         Some((names, _)) if companion.name == *name => return names.values.clone(),
@@ -459,19 +460,19 @@ fn axis(
     attributes: Attributes,
     values: &[f64],
     bounds: Option<&[[f64; 2]]>,
-) -> Coordinate {
-    Coordinate {
+) -> OutputCoordinate {
+    OutputCoordinate {
         wanted: name.into(),
         attributes,
         values: values.to_vec(),
         bounds: bounds.map(|bounds| bounds.as_flattened().to_vec()),
         bounds_attributes: Attributes::default(),
-        shape: Shape::Axis,
+        shape: CoordinateShape::Axis,
     }
 }
 
 /// The level axis if there is one, then y and x if the grid has axes.
-fn axes(variable: &Variable) -> Result<Vec<Coordinate>> {
+fn axes(variable: &Variable) -> Result<Vec<OutputCoordinate>> {
     let grid = &variable.grid;
     let mut axes = Vec::new();
     if let Some(levels) = grid.levels() {

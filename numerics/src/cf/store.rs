@@ -5,8 +5,8 @@ use std::fs::File;
 use super::{
     attributes::Attributes,
     dataset::Dimension,
-    disk::{ClassicFile, Header, ValueType, Version},
-    schema::{Auxiliary, Clock, Field, Names, Schema, Shape},
+    disk::{ClassicFile, ClassicFormat, ClassicHeader, ValueType},
+    schema::{Auxiliary, CoordinateNames, CoordinateShape, OutputClock, OutputField, Schema},
     variable::Values,
 };
 use crate::{element::DType, error::Result};
@@ -54,8 +54,8 @@ impl Schema {
     }
 
     /// Refuses what NetCDF cannot store.
-    pub fn header(&self) -> Result<Header> {
-        let stored = |field: &Field| {
+    pub fn header(&self) -> Result<ClassicHeader> {
+        let stored = |field: &OutputField| {
             let records = field.clock.and_then(|clock| self.clocks[clock].capacity);
             (
                 field.dtype,
@@ -66,14 +66,14 @@ impl Schema {
         let coordinates = coordinates.map(|(_, it)| it.bounds.as_ref().unwrap_or(&it.values));
         let coordinates = coordinates.map(|values| (DType::F64, values.len()));
         let arrays = self.fields.iter().map(stored).chain(coordinates);
-        let mut header = Header::new(Version::to_hold(arrays));
+        let mut header = ClassicHeader::new(ClassicFormat::to_hold(arrays));
 
         header.add_dimension(&Dimension::fixed(&self.pair_dimension, 2))?;
         for bare in &self.dimensions {
             header.add_dimension(&Dimension::fixed(&bare.name, bare.len))?;
         }
         for clock in &self.clocks {
-            let Clock { names, axis, .. } = clock;
+            let OutputClock { names, axis, .. } = clock;
             header.add_dimension(&match clock.capacity {
                 Some(len) => Dimension::fixed(&names.values, len),
                 None => Dimension::unlimited(&names.values),
@@ -96,7 +96,7 @@ impl Schema {
             )?;
         }
         for (names, coordinate) in &self.coordinates {
-            if coordinate.shape == Shape::Axis {
+            if coordinate.shape == CoordinateShape::Axis {
                 header.add_dimension(&Dimension::fixed(&names.values, coordinate.values.len()))?;
             }
             let (along, last_dimension) = self.dimensions_of(names, coordinate);
@@ -130,7 +130,7 @@ impl Schema {
     /// Its time comes last, and only then do readers count it.
     pub fn put_time(&self, file: &mut ClassicFile, index: usize, record: usize) -> Result<()> {
         let clock = &self.clocks[index];
-        let lacks_it = |field: &&Field| field.clock == Some(index) && field.records <= record;
+        let lacks_it = |field: &&OutputField| field.clock == Some(index) && field.records <= record;
         for field in self.fields.iter().filter(lacks_it) {
             file.fill(&field.name, Some(record))?;
         }
@@ -158,8 +158,8 @@ fn words(names: &[String]) -> Vec<&str> {
 }
 
 fn add_coordinate(
-    header: &mut Header,
-    names: &Names,
+    header: &mut ClassicHeader,
+    names: &CoordinateNames,
     along: &[&str],
     attributes: &Attributes,
     bounds: BoundsLayout,
@@ -178,7 +178,7 @@ fn add_coordinate(
     header.add_array(name, &along, DOUBLE, bounds.attributes)
 }
 
-fn add_auxiliary(header: &mut Header, name: &str, auxiliary: &Auxiliary) -> Result<()> {
+fn add_auxiliary(header: &mut ClassicHeader, name: &str, auxiliary: &Auxiliary) -> Result<()> {
     let attributes = auxiliary.attributes.clone();
     let (value_type, attributes) = match auxiliary.values {
         Values::Numbers(_) => (DOUBLE, attributes),

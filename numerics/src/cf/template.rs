@@ -14,6 +14,7 @@ use super::{
         surface::surface,
     },
     variable::Variable,
+    weights::links::{WeightSide, read_file},
 };
 use crate::{
     element::DType,
@@ -56,17 +57,17 @@ pub fn described(path: &Path) -> Result<Option<File>> {
     Ok(contents.map(|contents| File::new(contents.into_dataset(path.display().to_string()))))
 }
 
-/// The source (0) or the target (1) of the weights in a file.
-pub fn grid_of_weights(path: &Path, side: usize) -> Result<Grid> {
+/// The source or the target of the weights in a file.
+pub fn grid_of_weights(path: &Path, side: WeightSide) -> Result<Grid> {
     let lacking = || {
-        let side = ["source", "target"][side];
+        let side = side.pick(["source", "target"]);
         Error::invalid(format!(
             "they do not say where the cells of their {side} are"
         ))
     };
-    let grid =
-        Dataset::open(path).and_then(|it| grid_files::of_weights(&it, side)?.ok_or_else(lacking));
-    grid.map_err(|error| error.context(format_args!("the weights {}", path.display())))
+    read_file(path, |dataset| {
+        grid_files::of_weights(dataset, side)?.ok_or_else(lacking)
+    })
 }
 
 fn bare(grid: Grid) -> Variable {
@@ -76,9 +77,10 @@ fn bare(grid: Grid) -> Variable {
 impl File {
     /// A variable on the faces of the file's mesh, if it has one.
     #[doc(hidden)]
-    pub fn faces(&self) -> Option<Variable> {
-        self.dataset().arrays.iter().find(|it| is_mesh(it))?;
-        without_fields(self.dataset()).ok().flatten()
+    pub fn faces(&self) -> Result<Option<Variable>> {
+        let has_mesh = self.dataset().arrays.iter().any(is_mesh);
+        let faces = has_mesh.then(|| without_fields(self.dataset()).ok().flatten());
+        self.unless_failed(Ok(faces.flatten()))
     }
 
     /// One field of a variable, on a grid that is sound.
@@ -95,6 +97,10 @@ impl File {
     /// A variable on the grid that the file stands for; see [`grid`].
     #[doc(hidden)]
     pub fn template(&self) -> Result<Variable> {
+        self.unless_failed(self.find_template())
+    }
+
+    fn find_template(&self) -> Result<Variable> {
         let dataset = self.dataset();
         let about = |error: Error| error.context(&dataset.shown);
         if let Some(grid) = grid_files::of_grid_file(dataset).map_err(about)? {

@@ -40,19 +40,18 @@ pub struct Variable {
     pub(super) companions: Vec<Companion>,
     /// The time axis that the companions were read with.
     pub(super) origin_of_companions: Option<Arc<TimeAxis>>,
-    /// The companions that are fields themselves, and whether each is a coordinate.
-    pub(super) gridded_companions: Vec<(String, bool)>,
+    pub(super) gridded_companions: Vec<GriddedCompanion>,
     /// Bounds to write as they were read, since they have a formula or make no layers.
     pub(super) stated_level_bounds: Option<(Vec<f64>, Attributes)>,
     pub(super) other_dates: Option<Arc<TimeAxis>>,
     pub(super) quantity: Quantity,
     pub(super) notes: Vec<String>,
-    pub(super) faults: Faults,
+    pub(super) faults: VariableFaults,
 }
 
 /// What is wrong with the parts of a variable that not every job needs.
 #[derive(Clone, Debug, Default)]
-pub struct Faults {
+pub struct VariableFaults {
     /// With the bounds of its cells. The grid has inferred ones.
     pub cells: Option<Error>,
     /// With its levels, which are then a further dimension.
@@ -71,6 +70,14 @@ pub(super) struct Companion {
     pub values: Values,
     pub bounds: Option<Box<Companion>>,
     /// Whether the variable's `coordinates` should name it.
+    pub is_coordinate: bool,
+}
+
+/// A companion that is a field itself, such as the surface pressure of hybrid levels.
+#[derive(Clone, Debug)]
+pub(super) struct GriddedCompanion {
+    pub name: String,
+    /// Whether the variable's `coordinates` names it, rather than the formula of its levels.
     pub is_coordinate: bool,
 }
 
@@ -133,7 +140,7 @@ impl Variable {
             other_dates: None,
             quantity: Quantity::default(),
             notes: Vec::new(),
-            faults: Faults::default(),
+            faults: VariableFaults::default(),
         }
     }
 
@@ -173,7 +180,7 @@ impl Variable {
     }
 
     #[doc(hidden)]
-    pub fn faults(&self) -> &Faults {
+    pub fn faults(&self) -> &VariableFaults {
         &self.faults
     }
 
@@ -183,8 +190,8 @@ impl Variable {
         let wanted = self
             .gridded_companions
             .iter()
-            .filter(move |it| with_terms || it.1);
-        wanted.map(|it| &*it.0)
+            .filter(move |it| with_terms || it.is_coordinate);
+        wanted.map(|it| &*it.name)
     }
 
     /// Whether it is a vector's component along an axis of a grid whose axes need not run east
@@ -307,8 +314,7 @@ impl Variable {
     pub fn on(mut self, grid: Grid) -> Self {
         if grid.levels() != self.grid.levels() {
             (self.companions).retain(|it| it.is_coordinate && !it.along.contains(&Along::Level));
-            self.gridded_companions
-                .retain(|(_, is_coordinate)| *is_coordinate);
+            self.gridded_companions.retain(|it| it.is_coordinate);
             self.stated_level_bounds = None;
             self.level_attributes = self.level_attributes.without(&["formula_terms"]);
         }

@@ -8,7 +8,7 @@ use super::{
     disk::{ClassicFile, unwritable},
     file::File,
     reader::Reader,
-    schema::{Field, Schema},
+    schema::{OutputField, Schema},
     time_axis::Stamp,
     variable::Variable,
 };
@@ -246,7 +246,7 @@ impl Writer {
     }
 
     fn complete(&mut self) -> Result<()> {
-        let unwritten = |field: &&Field| field.clock.is_none() && field.records == 0;
+        let unwritten = |field: &&OutputField| field.clock.is_none() && field.records == 0;
         if let Some(field) = self.schema.fields.iter().find(unwritten) {
             refuse!("the variable {:?} was never written", field.name);
         }
@@ -266,7 +266,7 @@ impl Writer {
         let Some(field) = self.schema.fields.get(index) else {
             refuse!("there is no variable with the index {index}");
         };
-        let Field {
+        let OutputField {
             name,
             dtype,
             records: record,
@@ -317,7 +317,8 @@ impl Writer {
         // Fields mostly come in order, so the next one tells at once that a record is not whole.
         let (earlier, later) = self.schema.fields.split_at(index);
         let whole = self.schema.clocks[clock].whole;
-        let is_awaited = |it: &Field| it.clock == Some(clock) && !it.ended && it.records <= whole;
+        let is_awaited =
+            |it: &OutputField| it.clock == Some(clock) && !it.ended && it.records <= whole;
         match later.iter().chain(earlier).any(is_awaited) {
             true => Ok(()),
             false => self.put_times(clock, self.whole_records(clock)),

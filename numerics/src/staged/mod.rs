@@ -153,16 +153,22 @@ fn set_access(path: &Path, former: &Metadata, mut mode: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// Moves a file out of the way, to the first of `NAME.kept-1`, `NAME.kept-2` and so on that is free.
-pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
+/// The first of `NAME.kept-1`, `NAME.kept-2` and so on that is free.
+pub fn next_kept_path(path: &Path) -> io::Result<PathBuf> {
     let mut count = 1;
     loop {
         let kept = paths::suffixed(path, &format!(".kept-{count}"));
         if if_present(kept.symlink_metadata())?.is_none() {
-            return rename(path, &kept).map(|()| kept);
+            return Ok(kept);
         }
         count += 1;
     }
+}
+
+/// Moves a file out of the way, to its [`next_kept_path`].
+pub fn set_aside(path: &Path) -> io::Result<PathBuf> {
+    let kept = next_kept_path(path)?;
+    rename(path, &kept).map(|()| kept)
 }
 
 /// Renames, and waits until the new name is on the disk.

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The names that an output has in turn.
-struct Places {
+struct OutputNames {
     /// Where the next version of `partial` is built, so that `partial` is readable at all times.
     next: PathBuf,
     partial: PathBuf,
@@ -29,22 +29,22 @@ struct Places {
 /// Owns an unfinished output, against other writers too. Dropping it removes what it has written,
 /// unless [`Partial::keep`] was called.
 pub struct Partial {
-    places: Places,
+    places: OutputNames,
     /// The partial file, which is locked.
     locked: File,
-    state: Progress,
+    state: PartialState,
     is_kept: bool,
 }
 
 #[derive(PartialEq)]
-enum Progress {
+enum PartialState {
     /// The partial file is empty, or an earlier writer's.
     Claimed,
     Begun,
     Published,
 }
 
-impl Places {
+impl OutputNames {
     fn checked(target: &Path, inputs: &[&Path]) -> Result<Self> {
         let target = destination(target).and_then(std::path::absolute);
         let target = target.map_err(uncreatable)?;
@@ -80,7 +80,7 @@ impl Partial {
     /// Refuses a `target` that cannot be written, that another process is writing, or whose writing
     /// would replace one of `inputs`. It changes nothing.
     pub fn check(target: &Path, inputs: &[&Path]) -> Result<()> {
-        let path = Places::checked(target, inputs)?.partial;
+        let path = OutputNames::checked(target, inputs)?.partial;
         let opened = if_present(File::options().write(true).open(&path)).map_err(uncreatable)?;
         opened.map_or(Ok(()), |file| lock_if_free(&file, &path))
     }
@@ -88,7 +88,7 @@ impl Partial {
     /// Becomes the one writer of `target`, or of the file that it is a link to. Refuses what
     /// [`Partial::check`] does.
     pub fn claim(target: &Path, inputs: &[&Path]) -> Result<Self> {
-        let places = Places::checked(target, inputs)?;
+        let places = OutputNames::checked(target, inputs)?;
         let former = paths::metadata(&places.target).map_err(uncreatable)?;
         let locked = (File::options().write(true).create(true).truncate(false))
             .mode(former.map_or(0o666, |_| OWNER_ONLY))
@@ -98,7 +98,7 @@ impl Partial {
         Ok(Self {
             places,
             locked,
-            state: Progress::Claimed,
+            state: PartialState::Claimed,
             is_kept: false,
         })
     }
@@ -115,7 +115,7 @@ impl Partial {
 
     /// An empty file in which to build the partial file's first or next version.
     pub fn begin_version(&self) -> Result<File> {
-        let Places {
+        let OutputNames {
             next,
             partial,
             target,
@@ -133,7 +133,7 @@ impl Partial {
         // The present one may be the only copy of its records.
         version.sync_data()?;
         rename(&self.places.next, &self.places.partial)?;
-        (self.locked, self.state) = (version, Progress::Begun);
+        (self.locked, self.state) = (version, PartialState::Begun);
         Ok(())
     }
 
@@ -150,13 +150,13 @@ impl Partial {
 
     /// Gives the file its name, once it is on the disk.
     pub fn publish(mut self) -> io::Result<()> {
-        let Places {
+        let OutputNames {
             partial, target, ..
         } = &self.places;
         self.sync()?;
         keep_mode(partial, target)?;
         rename(partial, target)?;
-        self.state = Progress::Published;
+        self.state = PartialState::Published;
         Ok(())
     }
 }
@@ -164,10 +164,10 @@ impl Partial {
 impl Drop for Partial {
     fn drop(&mut self) {
         let is_rubbish = match self.state {
-            Progress::Claimed => self.locked.metadata().is_ok_and(|found| found.len() == 0),
-            Progress::Begun => !self.is_kept,
+            PartialState::Claimed => self.locked.metadata().is_ok_and(|found| found.len() == 0),
+            PartialState::Begun => !self.is_kept,
             // The other names may be another writer's by now.
-            Progress::Published => return,
+            PartialState::Published => return,
         };
         // A file that cannot be removed still has a name that says what it is.
         let _ = fs::remove_file(&self.places.next);

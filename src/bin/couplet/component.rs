@@ -11,9 +11,9 @@ use std::{
 
 use couplet::{
     Error, Result, Setup,
-    cf::partial_path,
     experiment::{Experiment, Kind},
 };
+use numerics::staged;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 /// Runs one task of a built-in component, for a run that `mpirun` or a script starts.
@@ -55,19 +55,42 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Tells the user of a failed run where the archives' records are.
-pub fn mention_partial_files(experiment: &Experiment) {
+/// The files that the archives write. An archive reports a path that cannot be followed itself.
+fn archive_files(experiment: &Experiment) -> impl Iterator<Item = PathBuf> {
     let archives = experiment
         .components
         .iter()
-        .filter(|section| section.kind == Kind::Archive);
-    let partials = archives
-        .flat_map(|section| &section.file)
-        .map(|file| partial_path(file));
-    for partial in partials.filter(|partial| partial.exists()) {
-        crate::tell(format_args!(
-            "\nUnfinished output is kept in {}",
-            partial.display()
-        ));
+        .filter(|it| it.kind == Kind::Archive);
+    (archives.flat_map(|section| &section.file)).flat_map(|file| staged::destination(file))
+}
+
+/// Tells the user of a failed run where the archives' records are.
+pub fn mention_partial_files(experiment: &Experiment) {
+    for partial in archive_files(experiment).map(|file| staged::partial_path(&file)) {
+        if !matches!(partial.try_exists(), Ok(false)) {
+            crate::tell(format_args!(
+                "\nUnfinished output is kept in {}",
+                partial.display()
+            ));
+        }
+    }
+}
+
+/// Call this before a run, and its result afterwards, to tell the user of the files that the archives
+/// have moved aside. They say so themselves only in their logs.
+pub fn watch_former_files(experiment: &Experiment) -> impl FnOnce() + use<> {
+    let next = |file: PathBuf| Some((staged::next_kept_path(&file).ok()?, file));
+    let free_names = Vec::from_iter(archive_files(experiment).filter_map(next));
+    move || {
+        for (kept, file) in free_names
+            .iter()
+            .filter(|(kept, _)| kept.symlink_metadata().is_ok())
+        {
+            crate::tell(format_args!(
+                "The former {} is kept as {}, since the new one may lack some of its records.",
+                file.display(),
+                kept.display()
+            ));
+        }
     }
 }

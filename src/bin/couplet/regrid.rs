@@ -12,11 +12,12 @@ use std::{
 };
 
 use couplet::{
-    DType, Error, Grid, GridKind, Result, Tile, WeightTable, cf,
+    DType, Error, ErrorKind, Grid, GridKind, Result, Tile, WeightTable, cf,
     regrid::{Conserve, Fill, Method, Normalize, Vertical},
 };
+use numerics::{cf::WeightSide, paths};
 
-use job::Job;
+use job::RegridJob;
 use workspace::Workspace;
 
 const EXAMPLES: &str = "Examples:
@@ -147,8 +148,16 @@ fn pair(text: &str) -> Result<[String; 2]> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let output = std::path::absolute(&args.output).ok();
-    if (args.save_weights.as_ref()).is_some_and(|path| std::path::absolute(path).ok() == output) {
+    for path in args.save_weights.iter().chain([&args.output]) {
+        numerics::cf::check_name(path).map_err(|error| error.context(path.display()))?;
+    }
+    let resolved = |path: &Path| {
+        let unknown = |cause| Error::io(format_args!("create {}", path.display()), cause);
+        paths::resolve(path).map_err(unknown)
+    };
+    if let Some(path) = &args.save_weights
+        && resolved(path)? == resolved(&args.output)?
+    {
         return Err(Error::invalid(
             "--save-weights names the output; give it another name",
         ));
@@ -169,9 +178,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let variables = Vec::from_iter(group.readers.iter().map(|it| it.variable().clone()));
         let names = Vec::from_iter(variables.iter().map(|it| &*it.name)).join(",");
         let is_companion = group.is_companion;
-        match Job::new(group, &target, &args, &mut workspace, &mut outputs) {
+        match RegridJob::new(group, &target, &args, &mut workspace, &mut outputs) {
             Ok(job) => jobs.push(job),
-            Err(fault) if is_companion => workspace.note(format!("{names} was left out: {fault}")),
+            Err(fault) if is_companion && fault.kind() != ErrorKind::Io => {
+                workspace.note(format!("{names} was left out: {fault}"))
+            }
             Err(fault) => return Err(fault.context(format_args!("cannot regrid {names}"))),
         }
         sources.extend(variables);
@@ -260,7 +271,7 @@ fn input(args: &Args) -> Result<cf::File> {
     let grid = match (&args.from, &args.weights) {
         (Some(grid), _) => cf::grid(grid, Path::new(""))?,
         (None, Some(weights)) if !file.has_coordinates() => {
-            numerics::cf::grid_of_weights(weights, 0).map_err(|error| {
+            numerics::cf::grid_of_weights(weights, WeightSide::Source).map_err(|error| {
                 error.context("the input has no coordinates, so it needs --from")
             })?
         }
@@ -279,11 +290,13 @@ fn target(args: &Args) -> Result<cf::Variable> {
             let first = cf::template(grid, Path::new(""))?;
             let needs_cells =
                 weights.is_none() && args.method.unwrap_or_default() == Method::Conservative;
-            let faces = (needs_cells && first.grid.kind() == GridKind::Points)
-                .then(|| cf::File::open(grid).ok()?.faces());
-            Ok(faces.flatten().unwrap_or(first))
+            let is_points = needs_cells && first.grid.kind() == GridKind::Points;
+            if !is_points || numerics::cf::described(Path::new(grid))?.is_some() {
+                return Ok(first);
+            }
+            Ok(cf::File::open(grid)?.faces()?.unwrap_or(first))
         }
-        (None, _, Some(weights)) => numerics::cf::grid_of_weights(weights, 1)
+        (None, _, Some(weights)) => numerics::cf::grid_of_weights(weights, WeightSide::Target)
             .map(|grid| cf::Variable::new("grid", grid, DType::F64))
             .map_err(|error| error.context("--to is needed")),
         (None, _, None) => Err(Error::invalid("--to is needed")),

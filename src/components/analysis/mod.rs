@@ -14,7 +14,7 @@ use crate::{
     experiment::{ComponentSection, Consume, Produce},
     grid::{Grid, GridKind},
 };
-use stage::Stage;
+use stage::AnalysisStage;
 
 type TakeTurn = Box<dyn FnMut() -> Result<Turn>>;
 
@@ -27,20 +27,14 @@ pub fn run(component: &mut Component, section: &ComponentSection, dir: &Path) ->
         for field in names {
             let wishes = section.consume.get(field).cloned().unwrap_or_default();
             let offer = discover(component, field, &wishes)?;
-            inputs.extend(offer.map(|offer| Input { offer, wishes }));
+            inputs.extend(offer.map(|offer| AnalysedField { offer, wishes }));
         }
         if inputs.len() < names.len() {
             stand_in(component, name, names, &inputs)?;
             stranded = Some(name);
             continue;
         }
-        let step = declare(
-            component,
-            (name, options),
-            &inputs,
-            target.as_ref(),
-            section,
-        );
+        let step = declare(component, name, options, &inputs, target.as_ref(), section);
         let step = step.map_err(|error| error.context(format_args!("cannot compute {name:?}")));
         steps.extend(noted(component, step));
     }
@@ -58,7 +52,7 @@ fn stand_in(
     component: &mut Component,
     name: &str,
     fields: &[String],
-    found: &[Input],
+    found: &[AnalysedField],
 ) -> Result<()> {
     let bare = Grid::named("r1x1")?;
     let grid = found.first().map_or(&bare, |it| &it.offer.grid);
@@ -71,12 +65,12 @@ fn stand_in(
 }
 
 /// A field to analyse, with its options in the experiment file.
-struct Input {
+struct AnalysedField {
     offer: Offer,
     wishes: Consume,
 }
 
-impl Input {
+impl AnalysedField {
     /// Those in which it is got.
     fn units(&self) -> Option<&str> {
         let rescaled = self.wishes.scale.or(self.wishes.offset).is_some();
@@ -91,8 +85,9 @@ impl Input {
 
 fn declare(
     component: &mut Component,
-    (name, options): (&str, &Produce),
-    inputs: &[Input],
+    name: &str,
+    options: &Produce,
+    inputs: &[AnalysedField],
     target: Option<&Grid>,
     section: &ComponentSection,
 ) -> Result<TakeTurn> {
@@ -160,13 +155,13 @@ fn declare(
         .end_time()
         .map_or(f64::INFINITY, |end| end + tolerance);
     Ok(match dtype {
-        DType::F32 => Stage::<f32>::step(analysis, consumers, producer, places, end),
-        _ => Stage::<f64>::step(analysis, consumers, producer, places, end),
+        DType::F32 => AnalysisStage::<f32>::step(analysis, consumers, producer, places, end),
+        _ => AnalysisStage::<f64>::step(analysis, consumers, producer, places, end),
     })
 }
 
 /// The grid on which the fields are got. Masked cells come as missing ones.
-fn grid_for(first: &Input, target: Option<&Grid>) -> Result<Grid> {
+fn grid_for(first: &AnalysedField, target: Option<&Grid>) -> Result<Grid> {
     let own = cf::Variable::new("", first.offer.grid.clone().without_mask(), DType::F64);
     Ok(match target {
         Some(target) => own.on_columns_of(target)?.grid,
@@ -175,7 +170,12 @@ fn grid_for(first: &Input, target: Option<&Grid>) -> Result<Grid> {
 }
 
 /// The same grid, with the directions of a vector whose name says that it follows the rows.
-fn frame(operation: Operation, first: &Input, grid: &Grid, regridded: bool) -> Result<Grid> {
+fn frame(
+    operation: Operation,
+    first: &AnalysedField,
+    grid: &Grid,
+    regridded: bool,
+) -> Result<Grid> {
     let (own, name) = (&first.offer.grid, first.attribute("standard_name"));
     let turned = own.angles().is_none() && name.is_some_and(|name| own.has_rows_along(name));
     match (operation.takes_vector() && turned, regridded) {
@@ -188,7 +188,7 @@ fn frame(operation: Operation, first: &Input, grid: &Grid, regridded: bool) -> R
 /// The coordinates of an element that is found, with their units.
 fn place_parts<'a>(
     operation: Operation,
-    first: &'a Input,
+    first: &'a AnalysedField,
     grid: &Grid,
 ) -> Vec<(&'static str, Option<&'a str>)> {
     let mut parts = match grid.kind() {

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// It takes whichever field is ready and holds no slot while it waits, so it causes no deadlock.
-pub struct Stage<T> {
+pub struct AnalysisStage<T> {
     analysis: Analysis,
     /// Each with its latest sample.
     inputs: Vec<(Consumer, Vec<T>)>,
@@ -24,7 +24,7 @@ pub struct Stage<T> {
     end: f64,
 }
 
-impl<T: Real> Stage<T> {
+impl<T: Real> AnalysisStage<T> {
     pub fn step(
         analysis: Analysis,
         inputs: Vec<Consumer>,

@@ -16,7 +16,7 @@ use crate::{
         format::{hex, read_json, write_json},
     },
     element::Element,
-    error::Result,
+    error::{Error, Result},
     time::rounding,
 };
 
@@ -63,7 +63,9 @@ impl SavedDigests {
     /// `None` if the checkpoint is of version 1, or of a run without this archive.
     pub fn read(checkpoint: &Path, component: &str) -> Result<Option<Self>> {
         let name = file_name(component);
-        let exists = checkpoint.join(&name).exists();
+        let path = checkpoint.join(&name);
+        let unknown = |cause| Error::io(format_args!("look for {}", path.display()), cause);
+        let exists = path.try_exists().map_err(unknown)?;
         exists.then(|| read_json(checkpoint, &name)).transpose()
     }
 }

@@ -1,6 +1,6 @@
 //! How one field is stored: the variables that follow from its producer's offer and its options.
 
-use super::timing::Timing;
+use super::timing::RecordTiming;
 use crate::{
     broker::Offer,
     cf::{Attributes, Variable},
@@ -13,20 +13,20 @@ use crate::{
     with_dtype,
 };
 
-pub struct Entry {
+pub struct ArchivedField {
     /// The consumer's.
     pub name: String,
     /// The values, then the coverage if it is wanted. They have no time axis yet.
     pub variables: Vec<Variable>,
     pub every: Period,
-    pub timing: Timing,
+    pub timing: RecordTiming,
     /// What the experiment file may leave unsaid.
     pub defaults: Consume,
     /// What marks a missing integer, if neither the user nor the producer has kept it free for that.
     pub borrowed_gap: Option<f64>,
 }
 
-impl Entry {
+impl ArchivedField {
     /// `target` is a variable on the archive's grid. `None` if the producer has no usable period.
     pub fn new(
         name: &str,
@@ -47,7 +47,7 @@ impl Entry {
         let lag = options
             .lag
             .unwrap_or(if reduces { Lag::Step } else { 0.into() });
-        let timing = Timing {
+        let timing = RecordTiming {
             sends,
             gets: Cadence::new(every, origin)?,
             lag,

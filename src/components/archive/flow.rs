@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::VecDeque, rc::Rc};
 
-use super::{entry::Entry, output::Output, timing::Timing};
+use super::{entry::ArchivedField, output::ArchiveFile, timing::RecordTiming};
 use crate::{
     broker::{Component, Consumer, Producer, Slot},
     cf::{Stamp, Variable},
@@ -17,23 +17,36 @@ use crate::{
 };
 
 /// One field's way, or a part of it. Only rank 0 has the output.
-pub type Flow = Box<dyn FnMut(Option<&mut Output>) -> Result<Turn>>;
+pub type FieldFlow = Box<dyn FnMut(Option<&mut ArchiveFile>) -> Result<Turn>>;
 
-/// The stamps of the tiles that rank 0 has passed on and not yet written, and whether each has
-/// data. One without is passed on only because every send must be made.
-type Stamps = Rc<RefCell<VecDeque<(Stamp, bool)>>>;
+/// The tiles that rank 0 has passed on and not yet written.
+type PassedTiles = Rc<RefCell<VecDeque<PassedTile>>>;
+
+struct PassedTile {
+    stamp: Stamp,
+    /// One without data is passed on only because every send must be made.
+    has_data: bool,
+}
+
+/// See [`ArchivedField::borrowed_gap`].
+#[derive(Clone, Copy)]
+struct BorrowedGap {
+    value: f64,
+    /// Whether the file declares it missing.
+    is_declared: bool,
+}
 
 /// Declares a field whose first variable has the index `first` in the file.
 pub fn declare(
     component: &mut Component,
     name: &str,
-    entry: &Entry,
+    entry: &ArchivedField,
     first: usize,
-) -> Result<Vec<Flow>> {
+) -> Result<Vec<FieldFlow>> {
     let grid = &entry.variables[0].grid;
     let tile = Tile::share(grid, component.rank(), component.tasks());
     let consumer = component.consume(name, grid, entry.defaults.clone().tile(tile.clone()))?;
-    let (mut flows, mut relays) = (Vec::<Flow>::new(), Vec::new());
+    let (mut flows, mut relays) = (Vec::<FieldFlow>::new(), Vec::new());
     let passed = entry.variables.iter().filter(|_| component.tasks() > 1);
     for (index, Variable { dtype, .. }) in passed.cloned().enumerate().collect::<Vec<_>>() {
         let what = if index == 0 { "tiles" } else { "coverage" };
@@ -44,14 +57,14 @@ pub fn declare(
             .dtype(dtype)
             .tile(tile.clone());
         let producer = component.produce(&relay, grid, options)?;
-        let stamps = (component.rank() == 0).then(Stamps::default);
+        let stamps = (component.rank() == 0).then(PassedTiles::default);
         if let Some(stamps) = stamps.clone() {
             let mut whole = component.consume(&relay, grid, Consume::new().source(own))?;
             flows.push(with_dtype!(dtype, T => Box::new(move |output| {
                 collect::<T>(&mut whole, &stamps, first + index, output)
             })));
         }
-        relays.push(Relay { producer, stamps });
+        relays.push(TileRelay { producer, stamps });
     }
     let (timing, end) = (entry.timing, component.end_time());
     let needs_coverage = entry.variables.len() > 1 || entry.borrowed_gap.is_some();
@@ -60,7 +73,10 @@ pub fn declare(
         timing,
         end: end.map_or(f64::INFINITY, |end| end + timing.gets.tolerance()),
         variables: first..first + entry.variables.len(),
-        gap: (entry.borrowed_gap).map(|gap| (gap, entry.variables[0].missing.is_some())),
+        gap: (entry.borrowed_gap).map(|value| BorrowedGap {
+            value,
+            is_declared: entry.variables[0].missing.is_some(),
+        }),
         coverage: needs_coverage
             .then(|| filled(0.0, tile.cells(grid), "a coverage"))
             .transpose()?,
@@ -77,21 +93,20 @@ pub fn declare(
     Ok(flows)
 }
 
-struct Relay {
+struct TileRelay {
     producer: Producer,
-    stamps: Option<Stamps>,
+    stamps: Option<PassedTiles>,
 }
 
 struct Intake {
     consumer: Consumer,
-    timing: Timing,
+    timing: RecordTiming,
     end: f64,
     variables: std::ops::Range<usize>,
-    /// [`Entry::borrowed_gap`], and whether the file declares it missing.
-    gap: Option<(f64, bool)>,
+    gap: Option<BorrowedGap>,
     coverage: Option<Vec<f64>>,
     /// One for each variable, or none if this is the only task.
-    relays: Vec<Relay>,
+    relays: Vec<TileRelay>,
 }
 
 impl Intake {
@@ -99,7 +114,7 @@ impl Intake {
     fn turn<T: Element>(
         &mut self,
         spare: &mut Vec<T>,
-        mut output: Option<&mut Output>,
+        mut output: Option<&mut ArchiveFile>,
     ) -> Result<Turn> {
         let time = self.consumer.next_time()?;
         let stamp = self.timing.stamp(time, self.consumer.next_window()?);
@@ -121,7 +136,7 @@ impl Intake {
         time: f64,
         stamp: Stamp,
         spare: &mut Vec<T>,
-        output: Option<&mut Output>,
+        output: Option<&mut ArchiveFile>,
     ) -> Result<Status> {
         let output = output.expect("the only task is rank 0");
         let first = self.variables.start;
@@ -180,12 +195,15 @@ impl Intake {
         values.commit()?;
         second.map_or(Ok(()), Slot::commit)?;
         for stamps in self.relays.iter().flat_map(|relay| &relay.stamps) {
-            stamps.borrow_mut().push_back((stamp, status.is_done()));
+            stamps.borrow_mut().push_back(PassedTile {
+                stamp,
+                has_data: status.is_done(),
+            });
         }
         Ok(status)
     }
 
-    fn close(&mut self, time: f64, output: Option<&mut Output>) -> Result<Turn> {
+    fn close(&mut self, time: f64, output: Option<&mut ArchiveFile>) -> Result<Turn> {
         if let Some(output) = output.filter(|_| self.relays.is_empty()) {
             self.variables
                 .clone()
@@ -202,16 +220,17 @@ impl Intake {
 /// Refuses integers that would not read back as they came.
 fn check_gaps<T: Element>(
     consumer: &Consumer,
-    gap: Option<(f64, bool)>,
+    gap: Option<BorrowedGap>,
     values: &[T],
     coverage: &[f64],
 ) -> Result<()> {
-    let Some((gap, declared)) = gap.map(|(gap, declared)| (T::cast_f64(gap), declared)) else {
+    let Some(BorrowedGap { value, is_declared }) = gap else {
         return Ok(());
     };
+    let gap = T::cast_f64(value);
     let mut cells = values.iter().zip(coverage);
-    if cells.any(|(value, &coverage)| *value == gap && (coverage > 0.0) == declared) {
-        let what = match declared {
+    if cells.any(|(value, &coverage)| *value == gap && (coverage > 0.0) == is_declared) {
+        let what = match is_declared {
             true => format!("holds {gap}, which would read as missing"),
             false => "has cells that nobody produces".to_owned(),
         };
@@ -226,17 +245,23 @@ fn check_gaps<T: Element>(
 /// Writes the next record of a variable, if all tasks have passed their tiles on.
 fn collect<T: Element>(
     whole: &mut Consumer,
-    stamps: &Stamps,
+    stamps: &PassedTiles,
     variable: usize,
-    output: Option<&mut Output>,
+    output: Option<&mut ArchiveFile>,
 ) -> Result<Turn> {
     let (time, output) = (whole.next_time()?, output.expect("rank 0 collects"));
     match whole.try_view::<T>(time).map(Status::done) {
         Ok(None) => return Ok(Turn::Blocked),
         Ok(Some(values)) => {
             match stamps.borrow_mut().pop_front() {
-                Some((stamp, true)) => output.put(variable, time, stamp, &values)?,
-                Some((stamp, false)) => output.skip::<T>(variable, time, stamp)?,
+                Some(PassedTile {
+                    stamp,
+                    has_data: true,
+                }) => output.put(variable, time, stamp, &values)?,
+                Some(PassedTile {
+                    stamp,
+                    has_data: false,
+                }) => output.skip::<T>(variable, time, stamp)?,
                 None => {}
             }
             return Ok(Turn::Moved);

@@ -3,6 +3,7 @@
 mod digests;
 mod entry;
 mod flow;
+mod former;
 mod output;
 mod restart;
 mod timing;
@@ -18,7 +19,7 @@ use crate::{
     grid::Grid,
     paths,
 };
-use entry::Entry;
+use entry::ArchivedField;
 use output::Draft;
 
 pub fn run(
@@ -36,7 +37,7 @@ pub fn run(
     for (name, options) in &section.consume {
         let offer = discover(component, name, options)?;
         let entry = offer.as_ref().map_or(Ok(None), |offer| {
-            Entry::new(name, options, offer, target.as_ref(), origin)
+            ArchivedField::new(name, options, offer, target.as_ref(), origin)
         });
         let declared = entry.and_then(|entry| match entry {
             Some(entry) => {
@@ -54,7 +55,7 @@ pub fn run(
         let about = |error: Error| error.context(format_args!("cannot store {name:?}"));
         noted(component, declared.map_err(about));
     }
-    if let Some(other) = fellow_writer(section, experiment) {
+    if let Some(other) = noted(component, fellow_writer(section, experiment)).flatten() {
         let file = section.file[0].display();
         component.fault(format_args!("{file} is the file of {other} too"));
     }
@@ -81,14 +82,22 @@ pub fn run(
 }
 
 /// Another archive that writes the same file, however it spells the path.
-fn fellow_writer<'a>(section: &ComponentSection, experiment: &'a Experiment) -> Option<&'a str> {
-    let own = paths::resolve(&section.file[0]).ok()?;
-    let mut others = experiment.components.iter();
-    let other = others.find(|other| {
-        (other.kind == Kind::Archive && other.name != section.name)
-            && paths::resolve(&other.file[0]).is_ok_and(|file| file == own)
-    });
-    other.map(|other| other.name.as_str())
+fn fellow_writer<'a>(
+    section: &ComponentSection,
+    experiment: &'a Experiment,
+) -> Result<Option<&'a str>> {
+    let resolved = |archive: &ComponentSection| {
+        let path = &archive.file[0];
+        (numerics::staged::destination(path).and_then(|file| paths::resolve(&file)))
+            .map_err(|cause| Error::io(format_args!("create {}", path.display()), cause))
+    };
+    let own = resolved(section)?;
+    for other in &experiment.components {
+        if other.kind == Kind::Archive && other.name != section.name && resolved(other)? == own {
+            return Ok(Some(&other.name));
+        }
+    }
+    Ok(None)
 }
 
 fn data_files(experiment: &Experiment) -> impl Iterator<Item = &Path> {

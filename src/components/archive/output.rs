@@ -9,14 +9,18 @@ use std::{
 
 use super::{
     digests::{Digest, DigestLog},
-    entry::{Entry, usual_gap},
+    entry::{ArchivedField, usual_gap},
+    former::{self, CUT_SHORT, Completeness},
     restart::{self, BEGUN_AT, ENDED_AT, OldFile},
-    timing::Timing,
+    timing::RecordTiming,
 };
 use crate::{
     broker::Component,
-    cf::{Attributes, Stamp, TimeAxis, Value, Variable, Writer, partial_path},
-    components::cadence::{Cadence, show},
+    cf::{
+        Attributes, Stamp, TimeAxis, Value, Variable, Writer, finish_after, partial_path,
+        series::show_time,
+    },
+    components::cadence::Cadence,
     element::{DType, Element},
     error::{Error, ErrorKind, Result},
     memory::filled,
@@ -24,15 +28,12 @@ use crate::{
     time::Origin,
 };
 
-/// The global attribute of a file that ends before its run would have.
-const CUT_SHORT: &str = "cut_short";
-
 /// An output that has been checked, and that nothing has been written to.
 pub struct Draft {
     path: PathBuf,
     variables: Vec<Variable>,
     /// By variable, as is `fields`, which has the names of their consumers.
-    timings: Vec<Timing>,
+    timings: Vec<RecordTiming>,
     fields: Vec<String>,
     /// The file to continue.
     old: Option<OldFile>,
@@ -41,7 +42,7 @@ pub struct Draft {
 impl Draft {
     pub fn new(
         path: &Path,
-        entries: &[Entry],
+        entries: &[ArchivedField],
         inputs: &[&Path],
         component: &Component,
     ) -> Result<Self> {
@@ -59,6 +60,8 @@ impl Draft {
             }
         }
         Writer::check(path, &variables, inputs)?;
+        let path = &numerics::staged::destination(path)
+            .map_err(|cause| Error::io(format_args!("create {}", path.display()), cause))?;
         Ok(Self {
             old: restart::find(path, &variables, &timings, component)?,
             path: path.into(),
@@ -69,14 +72,22 @@ impl Draft {
     }
 
     /// Starts writing, in a run that has started and may take `checkpoints`.
-    pub fn open(self, component: &mut Component, checkpoints: Option<Cadence>) -> Result<Output> {
+    pub fn open(
+        self,
+        component: &mut Component,
+        checkpoints: Option<Cadence>,
+    ) -> Result<ArchiveFile> {
         let begun = (self.old.as_ref()).map_or(component.start_time(), |old| old.begun);
         let mut writer = self.writer(begun)?;
         writer.keep_partial();
         let count = self.variables.len();
-        let (ends, digests) = match self.old {
-            Some(old) => (old.ends, old.digests),
-            None => (vec![f64::INFINITY; count], vec![Digest::default(); count]),
+        let (ends, digests, former_records) = match self.old {
+            Some(old) => (old.ends, old.digests, old.named_records),
+            None => (
+                vec![f64::INFINITY; count],
+                vec![Digest::default(); count],
+                None,
+            ),
         };
         let checkpoints = checkpoints.map(|cadence| {
             let names = self.variables.iter().map(|it| it.name.clone()).collect();
@@ -92,16 +103,24 @@ impl Draft {
             }));
             (cadence, log)
         });
-        let axis_start = |timing: &Timing| {
-            let sharing = self
-                .timings
+        // By the index of each axis's first variable.
+        let mut firsts = vec![f64::INFINITY; count];
+        let axis_of = |timing: &RecordTiming| {
+            self.timings
                 .iter()
-                .zip(&self.fields)
-                .filter(|(other, _)| other.agrees_with(timing));
-            let firsts = sharing.filter_map(|(_, field)| component.first_time_with_data(field));
-            firsts.fold(f64::INFINITY, f64::min) - timing.gets.tolerance()
+                .take_while(|it| !it.agrees_with(timing))
+                .count()
         };
-        let mut output = Output {
+        for (timing, field) in self.timings.iter().zip(&self.fields) {
+            let first = &mut firsts[axis_of(timing)];
+            *first = first.min(
+                component
+                    .first_time_with_data(field)
+                    .unwrap_or(f64::INFINITY),
+            );
+        }
+        let axis_start = |timing: &RecordTiming| firsts[axis_of(timing)] - timing.gets.tolerance();
+        let mut output = ArchiveFile {
             axis_starts: self.timings.iter().map(axis_start).collect(),
             cells: self.variables.iter().map(|it| it.grid.len()).collect(),
             writer,
@@ -110,6 +129,7 @@ impl Draft {
             timings: self.timings,
             checkpoints,
             ends,
+            former_records,
             end: component.end_time().unwrap_or(f64::INFINITY),
         };
         output.note_ends()?;
@@ -130,13 +150,13 @@ impl Draft {
                 notice(format_args!(
                     "there is no {} to continue, so it begins at the restart, {}",
                     path.display(),
-                    show(begun, None)
+                    show_time(begun, None)
                 ));
             }
             return Writer::create(path, variables, &attributes, &[]);
         };
         if old.spares_finished {
-            restart::move_aside(path)?;
+            former::keep(path, "may be another run's")?;
         }
         let keep = |variable: usize, stamp: Stamp| stamp.time <= old.lasts[variable];
         Writer::resume(path, variables, &attributes, &[], &old.file, keep)
@@ -145,14 +165,14 @@ impl Draft {
 
 /// One axis for each set of stamps. The one with the most records is the first, and is `time`.
 fn time_axes(
-    entries: &[Entry],
+    entries: &[ArchivedField],
     origin: Option<Origin>,
     end: Option<f64>,
-) -> Vec<(Timing, Arc<TimeAxis>)> {
+) -> Vec<(RecordTiming, Arc<TimeAxis>)> {
     /// Beyond this, an axis grows as it goes.
     const LONGEST_GUESS: usize = 1 << 20;
-    let mut timings: Vec<Timing> = Vec::new();
-    for Entry { timing, .. } in entries {
+    let mut timings: Vec<RecordTiming> = Vec::new();
+    for ArchivedField { timing, .. } in entries {
         if !timings.iter().any(|known| known.agrees_with(timing)) {
             timings.push(*timing);
         }
@@ -160,12 +180,12 @@ fn time_axes(
     timings.sort_by(|a, b| {
         (a.gets.seconds().total_cmp(&b.gets.seconds())).then(a.reduces.cmp(&b.reduces))
     });
-    let records = |timing: &Timing| {
+    let records = |timing: &RecordTiming| {
         let gets = end.map_or(0, |end| timing.gets.until(end).saturating_add(1));
         timing.with_data(0..gets).count().min(LONGEST_GUESS)
     };
     let most = timings.iter().map(records).max().unwrap_or(0);
-    let axis = |(index, timing): (usize, Timing)| {
+    let axis = |(index, timing): (usize, RecordTiming)| {
         let (name, records) = match index {
             0 => ("time".to_owned(), most),
             _ => (format!("time_{}", index + 1), records(&timing)),
@@ -183,11 +203,11 @@ fn time_axes(
     timings.into_iter().enumerate().map(axis).collect()
 }
 
-pub struct Output {
+pub struct ArchiveFile {
     writer: Writer,
     path: PathBuf,
     /// By variable, as are the next three.
-    timings: Vec<Timing>,
+    timings: Vec<RecordTiming>,
     /// The time from which on gets make records on its axis.
     axis_starts: Vec<f64>,
     cells: Vec<usize>,
@@ -198,9 +218,11 @@ pub struct Output {
     end: f64,
     /// See [`ENDED_AT`].
     ends: Vec<f64>,
+    /// By variable: how many records the file of the output's name has, if this run continues that.
+    former_records: Option<Vec<usize>>,
 }
 
-impl Output {
+impl ArchiveFile {
     /// Writes the record that was got at `time`.
     pub fn put<T: Element>(
         &mut self,
@@ -273,13 +295,28 @@ impl Output {
         }
     }
 
+    /// Whether every stream that goes on has come as far as in the file that is continued.
+    fn has_overtaken_former(&self) -> bool {
+        let has_overtaken = |(variable, &former): (usize, &usize)| {
+            self.writer.records(variable) >= former || self.ends[variable].is_finite()
+        };
+        (self.former_records.as_ref()).is_some_and(|it| it.iter().enumerate().all(has_overtaken))
+    }
+
     /// Gives the file its name, unless the run failed. Returns how the run ended.
     pub fn close(mut self, outcome: Result<()>) -> Result<()> {
+        let finish = |writer, completeness| {
+            finish_after(writer, |path| former::make_way(path, completeness))
+        };
         let closed = match &outcome {
-            Ok(()) => self.writer.finish(),
+            Ok(()) => finish(self.writer, Completeness::Finished),
             Err(stop) if stop.kind() == ErrorKind::Stopped => {
+                let completeness = match self.has_overtaken_former() {
+                    true => Completeness::Overtook,
+                    false => Completeness::CutShort,
+                };
                 let marked = self.writer.set_attribute(CUT_SHORT, stop.to_string());
-                marked.and_then(|()| self.writer.finish())
+                marked.and_then(|()| finish(self.writer, completeness))
             }
             Err(failure) => Err(failure.clone()),
         };

@@ -1,23 +1,19 @@
 //! Which file an archive continues at a restart: `NAME.partial`, `NAME`, or neither.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use super::{
     digests::{Digest, SavedDigests},
-    timing::Timing,
+    timing::RecordTiming,
 };
 use crate::{
     broker::Component,
-    cf::{File, Reader, Value, Variable, partial_path},
-    components::cadence::show,
+    cf::{File, Reader, Value, Variable, partial_path, series::show_time},
     element::Element,
-    error::{Error, Result, refuse},
+    error::{Error, ErrorKind, Result, refuse},
     grid::Tile,
     memory::filled,
-    show::notice,
+    paths,
     time::rounding,
     with_dtype,
 };
@@ -40,6 +36,8 @@ pub struct OldFile {
     pub ends: Vec<f64>,
     /// By variable: of the records to keep.
     pub digests: Vec<Digest>,
+    /// If it has the output's name: the number of records of each variable, also after the restart.
+    pub named_records: Option<Vec<usize>>,
     /// Whether a finished file has the output's name, and nothing shows that this run may replace it.
     pub spares_finished: bool,
 }
@@ -48,7 +46,7 @@ pub struct OldFile {
 pub fn find(
     path: &Path,
     variables: &[Variable],
-    timings: &[Timing],
+    timings: &[RecordTiming],
     component: &Component,
 ) -> Result<Option<OldFile>> {
     let Some(checkpoint) = component.restart_dir() else {
@@ -57,16 +55,25 @@ pub fn find(
     let saved = SavedDigests::read(checkpoint, component.name())?;
     let names = Vec::from_iter(variables.iter().map(|variable| variable.name.clone()));
     let partial = partial_path(path);
+    let is_there = |path: &Path| {
+        let unknown = |cause| Error::io(format_args!("look for {}", path.display()), cause);
+        Ok(paths::metadata(path).map_err(unknown)?.is_some())
+    };
     let (mut fitting, mut misfits) = ([None, None], Vec::new());
     for (found, path) in fitting.iter_mut().zip([&*partial, path]) {
-        if !path.exists() {
+        if !is_there(path)? {
             continue;
         }
         let mut misfit = |why: &dyn std::fmt::Display| {
             misfits.push(format!("cannot continue {}: {why}", path.display()));
         };
-        match (OldFile::open(path, variables, timings, component), &saved) {
-            (Err(error), _) => misfit(&error),
+        let mut opened = OldFile::open(path, variables, timings, component);
+        if let (Ok(old), true) = (&mut opened, path == partial) {
+            old.named_records = None;
+        }
+        match (opened, &saved) {
+            (Err(error), _) if error.kind() == ErrorKind::Invalid => misfit(&error),
+            (Err(failure), _) => return Err(failure),
             (Ok(old), Some(saved))
                 if *saved == SavedDigests::new(old.begun, &names, &old.digests) =>
             {
@@ -93,7 +100,7 @@ pub fn find(
         ),
         [_, Some(finished)] => Ok(Some(finished)),
         [Some(unfinished), None] => Ok(Some(OldFile {
-            spares_finished: path.exists(),
+            spares_finished: is_there(path)?,
             ..unfinished
         })),
         [None, None] if misfits.is_empty() => Ok(None),
@@ -108,7 +115,7 @@ impl OldFile {
     fn open(
         path: &Path,
         variables: &[Variable],
-        timings: &[Timing],
+        timings: &[RecordTiming],
         component: &Component,
     ) -> Result<Self> {
         let (start, origin) = (component.start_time(), component.origin());
@@ -119,11 +126,16 @@ impl OldFile {
         };
         let begun = number(BEGUN_AT, 0).unwrap_or(0.0);
         if begun > start + rounding(start) {
-            refuse!("it begins after the restart, at {}", show(begun, origin));
+            refuse!(
+                "it begins after the restart, at {}",
+                show_time(begun, origin)
+            );
         }
         let (mut lasts, mut ends, mut digests) = (Vec::new(), Vec::new(), Vec::new());
+        let mut records = Vec::new();
         for (variable, timing) in variables.iter().zip(timings) {
             let reader = file.predecessor(variable)?;
+            records.push(reader.variable().records());
             let stamps = reader.variable().time.iter().flat_map(|axis| &axis.stamps);
             let mut stamps = stamps.peekable();
             let end = number(ENDED_AT, ends.len()).filter(|end| *end < start);
@@ -138,8 +150,8 @@ impl OldFile {
                     None => refuse!(
                         "{:?} lacks the record that was due at {}, before the restart at {}",
                         variable.name,
-                        show(timing.gets.time(get), origin),
-                        show(start, origin)
+                        show_time(timing.gets.time(get), origin),
+                        show_time(start, origin)
                     ),
                 }
             }
@@ -153,6 +165,7 @@ impl OldFile {
             lasts,
             ends,
             digests,
+            named_records: Some(records),
             spares_finished: false,
         })
     }
@@ -165,23 +178,4 @@ fn digest<T: Element>(reader: &Reader, records: usize) -> Result<Digest> {
         reader.read(record, &Tile::whole(grid), &mut values)?;
         Ok(digest.with(&values, *missing))
     })
-}
-
-/// Gives a finished file a free name beside its own.
-pub fn move_aside(path: &Path) -> Result<()> {
-    let named = |count: u32| {
-        let mut name = path.as_os_str().to_owned();
-        name.push(format!(".kept-{count}"));
-        PathBuf::from(name)
-    };
-    let free = (1..).map(named).find(|name| !name.exists());
-    let kept = free.expect("a folder has finitely many files");
-    fs::rename(path, &kept)
-        .map_err(|cause| Error::io(format_args!("move {} aside", path.display()), cause))?;
-    notice(format_args!(
-        "{} may be another run's, so it is kept as {}",
-        path.display(),
-        kept.display()
-    ));
-    Ok(())
 }

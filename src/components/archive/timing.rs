@@ -5,14 +5,14 @@ use std::ops::Range;
 use crate::{cf::Stamp, components::cadence::Cadence, time::Lag};
 
 #[derive(Clone, Copy)]
-pub struct Timing {
+pub struct RecordTiming {
     pub sends: Cadence,
     pub gets: Cadence,
     pub lag: Lag,
     pub reduces: bool,
 }
 
-impl Timing {
+impl RecordTiming {
     /// The producer's time that a get at `time` reads.
     fn source(&self, time: f64) -> f64 {
         match (self.lag, self.sends) {

@@ -1,7 +1,7 @@
 //! Filling one field's slots from its records.
 
 use super::{
-    series::{Files, Series},
+    series::{Files, ForcingSeries},
     track::{Pick, Track},
 };
 use crate::{
@@ -16,14 +16,14 @@ use crate::{
 /// A variable on this task's tile.
 pub struct TileSeries {
     track: Track,
-    series: Series,
+    series: ForcingSeries,
     tile: Tile,
     /// The records last interpolated between, each with its number.
     ends: [(Option<usize>, Vec<f64>); 2],
 }
 
 impl TileSeries {
-    pub fn new(track: Track, series: Series, tile: Tile) -> Self {
+    pub fn new(track: Track, series: ForcingSeries, tile: Tile) -> Self {
         Self {
             track,
             series,

@@ -17,7 +17,7 @@ use crate::{
     units, with_dtype,
 };
 use feed::{Feed, Supply, TileSeries};
-use series::{Files, Series};
+use series::{Files, ForcingSeries};
 use track::Track;
 
 pub fn run(component: &mut Component, section: &ComponentSection) -> Result<()> {
@@ -47,7 +47,7 @@ fn declare(
     let period = options
         .every
         .and_then(|every| Some(Cadence::new(every, origin).ok()?.seconds()));
-    let values = Series::open(
+    let values = ForcingSeries::open(
         paths,
         options.variable.as_deref().unwrap_or(name),
         period,
@@ -81,7 +81,7 @@ fn declare(
 
     let cadence = Cadence::new(every, origin)?;
     let span = (component.start_time(), component.end_time());
-    let track = |series: &Series| {
+    let track = |series: &ForcingSeries| {
         let in_order = options.records == Some(Records::InOrder);
         let cyclic = options.cyclic.unwrap_or(false);
         let track = Track::new(series, in_order, cyclic, cadence, origin)?;
@@ -89,7 +89,7 @@ fn declare(
     };
     let fraction = match (&options.fraction_variable, options.fraction) {
         (Some(name), None | Some(true)) => {
-            let series = Series::open(paths, name, period, files)?;
+            let series = ForcingSeries::open(paths, name, period, files)?;
             if let Some(difference) = variable.grid_difference(&series.variable) {
                 refuse!("its fraction {name:?} is on another grid: {difference}");
             }
@@ -109,7 +109,7 @@ fn declare(
 }
 
 /// What was assumed about a series.
-fn doubts(series: &Series, options: &Produce) -> Vec<String> {
+fn doubts(series: &ForcingSeries, options: &Produce) -> Vec<String> {
     let variable = &series.variable;
     let mut doubts = variable.notes().to_vec();
     if let Some(fault) = &variable.faults().layers {

@@ -1,17 +1,18 @@
 //! When the records of one file hold, and what is doubtful about that.
 
 use crate::{
-    cf::{Stamp, Variable, meaning::cell_methods},
-    components::cadence::{SNAP, show},
+    cf::{Stamp, Variable, meaning::cell_methods, series::show_time},
     error::{Result, refuse},
     time::Origin,
 };
 
-/// The date from which a file counts, and its stamps in seconds.
-pub type Axis = (Option<Origin>, Vec<Stamp>);
-
-/// `period` is that of the sends in seconds, if it is given.
-pub fn decode(variable: &Variable, period: Option<f64>, notes: &mut Vec<String>) -> Result<Axis> {
+/// The date from which a file counts, and its stamps in seconds. `period` is that of the sends in
+/// seconds, if it is given.
+pub fn decode(
+    variable: &Variable,
+    period: Option<f64>,
+    notes: &mut Vec<String>,
+) -> Result<(Option<Origin>, Vec<Stamp>)> {
     let Some(dates) = variable.dates() else {
         refuse!("{:?} has no time axis", variable.name);
     };
@@ -23,7 +24,7 @@ pub fn decode(variable: &Variable, period: Option<f64>, notes: &mut Vec<String>)
         .windows(2)
         .position(|pair| pair[1].time <= pair[0].time)
     {
-        let [earlier, later] = [at, at + 1].map(|record| show(stamps[record].time, origin));
+        let [earlier, later] = [at, at + 1].map(|record| show_time(stamps[record].time, origin));
         refuse!("its times must rise, but {later} follows {earlier}");
     }
     if axis.climatology {
@@ -75,28 +76,4 @@ fn centre(stamps: &mut [Stamp], methods: &[String], period: Option<f64>, notes: 
             stamp.time = start.midpoint(end);
         }
     }
-}
-
-/// A note on the stretches that lack records: by their bounds or, without those, by their usual step.
-pub fn holes(stamps: &[Stamp], origin: Option<Origin>) -> Option<String> {
-    let mut steps = Vec::from_iter(stamps.windows(2).map(|pair| pair[1].time - pair[0].time));
-    steps.sort_by(f64::total_cmp);
-    let usual = *steps.get(steps.len().checked_sub(1)? / 2)?;
-    let hole = |pair: &[Stamp]| match (pair[0].bounds, pair[1].bounds) {
-        (Some([start, end]), Some([next, _])) if end > start => {
-            (next - end > (end - start) / 2.0).then_some([end, next])
-        }
-        _ => (pair[1].time - pair[0].time > (1.5 + SNAP) * usual)
-            .then_some([pair[0].time, pair[1].time]),
-    };
-    let mut holes = stamps.windows(2).filter_map(hole);
-    let [from, to] = holes.next()?.map(|time| show(time, origin));
-    let more = match holes.count() {
-        0 => String::new(),
-        count => format!(", and {count} more"),
-    };
-    Some(format!(
-        "its records have a gap from {from} to {to}{more}, across which the sends are interpolated. \
-         Is a file missing?"
-    ))
 }

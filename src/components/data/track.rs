@@ -1,8 +1,9 @@
 //! Which records a send at a given time is made of.
 
-use super::series::{Series, Times};
+use super::series::{ForcingSeries, Times};
 use crate::{
-    components::cadence::{Cadence, DAY, SNAP, show},
+    cf::series::show_time,
+    components::cadence::{Cadence, DAY, SNAP},
     error::{Result, refuse},
     time::Origin,
 };
@@ -15,13 +16,13 @@ pub enum Pick {
 }
 
 pub struct Track {
-    selection: Selection,
+    selection: RecordChoice,
     cadence: Cadence,
     run: Option<Origin>,
     files: String,
 }
 
-enum Selection {
+enum RecordChoice {
     /// One record for all time.
     Constant,
     InOrder {
@@ -45,7 +46,7 @@ struct Cycle {
 
 impl Track {
     pub fn new(
-        series: &Series,
+        series: &ForcingSeries,
         in_order: bool,
         cyclic: bool,
         cadence: Cadence,
@@ -54,13 +55,13 @@ impl Track {
         const REMEDY: &str = "records = \"in_order\" needs no dates";
         let (records, files) = (series.records(), series.shown());
         let selection = match &series.times {
-            _ if series.is_constant() || cyclic && records == 1 => Selection::Constant,
-            _ if in_order => Selection::InOrder { records, cyclic },
+            _ if series.is_constant() || cyclic && records == 1 => RecordChoice::Constant,
+            _ if in_order => RecordChoice::InOrder { records, cyclic },
             Err(error) => refuse!("{error}; {REMEDY}"),
             Ok(times) if run.is_some() && times.origin.is_none() => {
                 refuse!("the run has a `start`, but the times of {files} have no date; {REMEDY}")
             }
-            Ok(times) => Selection::ByDate {
+            Ok(times) => RecordChoice::ByDate {
                 cycle: cyclic
                     .then(|| Cycle::of(times, run.is_some(), &files))
                     .transpose()?,
@@ -79,12 +80,12 @@ impl Track {
     /// `None` if the files do not cover `time`.
     pub fn pick(&self, time: f64) -> Option<Pick> {
         match &self.selection {
-            Selection::Constant => Some(Pick::One(0)),
-            Selection::InOrder { records, cyclic } => {
+            RecordChoice::Constant => Some(Pick::One(0)),
+            RecordChoice::InOrder { records, cyclic } => {
                 let send = self.cadence.until(time) as usize;
                 (*cyclic || send < *records).then(|| Pick::One(send % records))
             }
-            Selection::ByDate {
+            RecordChoice::ByDate {
                 times,
                 cycle,
                 tolerance,
@@ -114,7 +115,7 @@ impl Track {
     /// Whether the last record lies before `time`.
     pub fn has_ended(&self, time: f64) -> bool {
         match &self.selection {
-            Selection::ByDate {
+            RecordChoice::ByDate {
                 times,
                 cycle: None,
                 tolerance,
@@ -156,26 +157,26 @@ impl Track {
             Some(_) => last < first || self.pick(from).and(self.pick(to)).is_some(),
             None => self.pick(from).is_some() || start > 0.0 && self.has_ended(from),
         };
-        let [from, to] = [from, to].map(|time| show(time, self.run));
+        let [from, to] = [from, to].map(|time| show_time(time, self.run));
         let sends = match end {
             Some(_) => format!("from {from} to {to}"),
             None => format!("from {from} on"),
         };
         match &self.selection {
-            Selection::Constant
-            | Selection::InOrder { cyclic: true, .. }
-            | Selection::ByDate { cycle: Some(_), .. }
+            RecordChoice::Constant
+            | RecordChoice::InOrder { cyclic: true, .. }
+            | RecordChoice::ByDate { cycle: Some(_), .. }
                 if end.is_none() =>
             {
                 refuse!("a constant or cyclic field never ends, so the run needs a `duration`")
             }
-            Selection::InOrder { records, .. } if !covered => refuse!(
+            RecordChoice::InOrder { records, .. } if !covered => refuse!(
                 "the run needs {} records, {sends}, but {files} has {records}. Shorten `duration`, \
                  or repeat them with cyclic = true",
                 last + 1
             ),
-            Selection::ByDate { times, .. } if !covered => {
-                let [first, last] = times.reach.map(|time| show(time, times.origin));
+            RecordChoice::ByDate { times, .. } if !covered => {
+                let [first, last] = times.reach.map(|time| show_time(time, times.origin));
                 let zero = match self.run {
                     Some(_) => "",
                     None => " The run has no `start`, so the first record is at t = 0.",
@@ -219,7 +220,7 @@ impl Cycle {
         } {
             Some(cycle) => Ok(cycle),
             None => {
-                let [first, last] = [0.0, span].map(|time| show(time, times.origin));
+                let [first, last] = [0.0, span].map(|time| show_time(time, times.origin));
                 refuse!(
                     "the records of {files}, from {first} to {last}, neither fill whole years nor \
                      are evenly spaced, so they cannot be cyclic by date"

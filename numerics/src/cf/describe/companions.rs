@@ -3,10 +3,10 @@
 use crate::{
     cf::{
         dataset::{Array, Dataset, Dimension, transposed},
-        dimensions::{Line, bounds_array},
+        dimensions::{ArrayAxis, bounds_array},
         grids::signs::is_position,
         meaning::is_parametric,
-        variable::{Along, Companion, Values, Variable},
+        variable::{Along, Companion, GriddedCompanion, Values, Variable},
     },
     error::{Result, refuse},
 };
@@ -15,7 +15,7 @@ pub(super) fn add(
     dataset: &Dataset,
     array: &Array,
     horizontal: &[usize],
-    [time, level]: [Option<&Line>; 2],
+    [time, level]: [Option<&ArrayAxis>; 2],
     variable: &mut Variable,
 ) {
     let cells = Vec::from_iter(horizontal.iter().map(|&place| &array.dimensions[place]));
@@ -99,9 +99,10 @@ pub(super) fn add(
             && !is_position(other)
             && !other.is_coordinate()
         {
-            variable
-                .gridded_companions
-                .push((other.path.clone(), is_coordinate));
+            variable.gridded_companions.push(GriddedCompanion {
+                name: other.path.clone(),
+                is_coordinate,
+            });
         }
     }
 }
@@ -111,7 +112,7 @@ fn read(
     dataset: &Dataset,
     array: &Array,
     other: &Array,
-    lines: [Option<&Line>; 2],
+    lines: [Option<&ArrayAxis>; 2],
 ) -> Result<Companion> {
     let mut companion = without_bounds(dataset, array, other, lines)?;
     if let Some(bounds) = bounds_array(dataset, other) {
@@ -124,7 +125,7 @@ fn without_bounds(
     dataset: &Dataset,
     array: &Array,
     other: &Array,
-    [time, level]: [Option<&Line>; 2],
+    [time, level]: [Option<&ArrayAxis>; 2],
 ) -> Result<Companion> {
     let (mut shape, mut attributes) = (other.shape(), other.attributes.descriptive());
     let texts = other
@@ -142,7 +143,7 @@ fn without_bounds(
     if shape.contains(&0) {
         refuse!("it is empty");
     }
-    let is = |line: Option<&Line>, place: usize| {
+    let is = |line: Option<&ArrayAxis>, place: usize| {
         line.is_some_and(|it| *it.dimension == other.dimensions[place])
     };
     // Records come first in a file.

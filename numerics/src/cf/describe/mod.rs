@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{
     dataset::{Array, Dataset, Surface},
-    dimensions::{Line, Meaning, bounds, bounds_array},
+    dimensions::{ArrayAxis, AxisRole, bounds, bounds_array},
     grids::{
         horizontal::{Horizontal, locate},
         surface::surface,
@@ -34,7 +34,7 @@ pub(super) struct Order {
 
 /// How much of a variable must be sound.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum ReadPurpose {
     /// A record must be one field on one grid.
     Field,
     /// A record may be a stack of fields, and faults in the cells' bounds are left to the caller.
@@ -45,19 +45,21 @@ pub(super) fn describe(
     dataset: &Dataset,
     array: &Array,
     packing: &Packing,
-    purpose: Purpose,
+    purpose: ReadPurpose,
 ) -> Result<(Variable, Order)> {
     let lines = |horizontal: &[usize]| {
         let places = (0..array.dimensions.len()).filter(|place| !horizontal.contains(place));
-        Vec::from_iter(places.map(|place| Line::new(dataset, array, place)))
+        Vec::from_iter(places.map(|place| ArrayAxis::new(dataset, array, place)))
     };
     // A number for each time, or a profile of them that says that it is one.
-    let has_no_place = |line: &Line| {
+    let has_no_place = |line: &ArrayAxis| {
         let is_vertical = line.coordinate.is_some_and(|it| it.word("axis") == "z");
-        line.meaning == Some(Meaning::Time) || line.dimension.len == 1 || is_vertical
+        line.meaning == Some(AxisRole::Time) || line.dimension.len == 1 || is_vertical
     };
     let (surface, horizontal) = match locate(dataset, array) {
-        Horizontal::Absent if purpose == Purpose::Field && lines(&[]).iter().all(has_no_place) => {
+        Horizontal::Absent
+            if purpose == ReadPurpose::Field && lines(&[]).iter().all(has_no_place) =>
+        {
             (Surface::from(Grid::named("scalar")?), Vec::new())
         }
         found => surface(dataset, array, &found)?,
@@ -74,7 +76,7 @@ pub(super) fn describe(
             .map(|note| format!("{}: {note}", array.path)),
     );
     match (surface.fault, purpose) {
-        (Some(fault), Purpose::Field) => return Err(fault),
+        (Some(fault), ReadPurpose::Field) => return Err(fault),
         (fault, _) => variable.faults.cells = fault,
     }
 
@@ -85,15 +87,15 @@ pub(super) fn describe(
             .max_by_key(|&i| rest[i].dimension.len)
             .map(|i| rest.remove(i))
     };
-    let (mut time, mut level) = (take(Meaning::Time), take(Meaning::Level));
+    let (mut time, mut level) = (take(AxisRole::Time), take(AxisRole::Level));
     rest.retain(|line| line.dimension.len != 1);
     // Dimensions that say nothing of themselves stand in for levels, and then for time.
-    let is_named = |line: &Line| {
+    let is_named = |line: &ArrayAxis| {
         dataset
             .find(array, &line.dimension.name)
             .is_some_and(|it| it.dtype.is_none())
     };
-    let may_stand_in = |line: &mut Line| purpose == Purpose::Field || !is_named(line);
+    let may_stand_in = |line: &mut ArrayAxis| purpose == ReadPurpose::Field || !is_named(line);
     level = level.or_else(|| rest.pop_if(may_stand_in));
     if time.is_none() && rest.len() == 1 {
         time = rest.pop_if(may_stand_in);
@@ -101,7 +103,7 @@ pub(super) fn describe(
     if let Some(line) = &level
         && let Err(fault) = add_levels(dataset, line, &mut variable)
     {
-        if purpose == Purpose::Field {
+        if purpose == ReadPurpose::Field {
             return Err(fault);
         }
         variable.faults.levels = Some(fault);
@@ -109,7 +111,7 @@ pub(super) fn describe(
     }
     for line in &rest {
         let (name, len) = (&line.dimension.name, line.dimension.checked_len()?);
-        if purpose == Purpose::Field || len == 0 {
+        if purpose == ReadPurpose::Field || len == 0 {
             refuse!(
                 "it has the dimension {name:?} beside time, level, latitude and longitude; \
                  pick one index of it first, as with `ncks -d {name},0`"
@@ -139,7 +141,7 @@ pub(super) fn describe(
     Ok((variable, order))
 }
 
-fn add_levels(dataset: &Dataset, line: &Line, variable: &mut Variable) -> Result<()> {
+fn add_levels(dataset: &Dataset, line: &ArrayAxis, variable: &mut Variable) -> Result<()> {
     let grid = variable.grid.clone().with_levels(&line.points(dataset)?)?;
     variable.grid = grid.clone();
     variable.level_name = line.name();

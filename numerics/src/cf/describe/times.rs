@@ -4,14 +4,18 @@ use crate::{
     cf::{
         attributes::Attributes,
         dataset::{Array, Dataset},
-        dimensions::{Line, bounds},
+        dimensions::{ArrayAxis, bounds},
         time_axis::{Stamp, TimeAxis},
     },
     error::Result,
     time::{Calendar, Date, Origin},
 };
 
-pub(super) fn axis(dataset: &Dataset, line: &Line, notes: &mut Vec<String>) -> Result<TimeAxis> {
+pub(super) fn axis(
+    dataset: &Dataset,
+    line: &ArrayAxis,
+    notes: &mut Vec<String>,
+) -> Result<TimeAxis> {
     let mut times = line.points(dataset)?;
     if dataset.unfinished {
         // A writer gives a record its time last.
@@ -94,7 +98,7 @@ fn other_calendar(dataset: &Dataset, axis: &Attributes) -> Option<Calendar> {
 pub(super) fn other_dates(
     dataset: &Dataset,
     array: &Array,
-    line: Option<&Line>,
+    line: Option<&ArrayAxis>,
     own: Option<&TimeAxis>,
 ) -> Option<TimeAxis> {
     const START_OF_FORECAST: &str = "forecast_reference_time";
@@ -136,7 +140,7 @@ pub(super) fn other_dates(
 }
 
 /// Dates that are spelled out, as WRF's and MPAS's are. Two such arrays are the records' bounds.
-fn from_text(dataset: &Dataset, line: &Line) -> Option<TimeAxis> {
+fn from_text(dataset: &Dataset, line: &ArrayAxis) -> Option<TimeAxis> {
     let parse = |array: &Array| {
         (array.dtype.is_none() && array.dimensions.first() == Some(line.dimension)).then_some(())?;
         let texts = dataset.texts(array).ok()?;

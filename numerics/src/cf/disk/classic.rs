@@ -11,7 +11,7 @@ use std::{
 use super::{
     Listing,
     editor::Editable,
-    header::{Header, StoredArray, Version, padded},
+    header::{ClassicFormat, ClassicHeader, StoredArray, padded},
     types::{ValueType, to_bytes, to_rows},
     unreadable,
 };
@@ -38,7 +38,7 @@ pub(in crate::cf) fn unwritable(cause: io::Error) -> Error {
 
 pub(in crate::cf) struct ClassicFile {
     file: File,
-    header: Header,
+    header: ClassicHeader,
     /// The header's, which takes a walk through all arrays.
     record_bytes: u64,
 }
@@ -72,9 +72,9 @@ impl Runs {
 
 impl ClassicFile {
     /// Reads on after the magic number. Refuses a file that is cut short.
-    pub(super) fn open(file: File, version: Version) -> Result<Self> {
+    pub(super) fn open(file: File, version: ClassicFormat) -> Result<Self> {
         let length = || Ok(file.metadata().map_err(unreadable)?.len());
-        let header = Header::decode(BufReader::new(&file), version, length()?)?;
+        let header = ClassicHeader::decode(BufReader::new(&file), version, length()?)?;
         // A writer may have added a record meanwhile.
         let (needed, length) = (header.end_of_data(), length()?);
         if needed > length {
@@ -89,10 +89,10 @@ impl ClassicFile {
 
     /// Starts an empty `file`, with so many bytes to `spare` after the header. Each array must then
     /// be written or filled.
-    pub fn create(file: File, header: Header, spare: u64) -> Result<Self> {
+    pub fn create(file: File, header: ClassicHeader, spare: u64) -> Result<Self> {
         let mut created = Self {
             file,
-            header: Header::new(Version::Cdf2),
+            header: ClassicHeader::new(ClassicFormat::Cdf2),
             record_bytes: 0,
         };
         created.replace_header(header, spare).map(|()| created)
@@ -103,20 +103,23 @@ impl ClassicFile {
     }
 
     /// Changes the header, and moves the values if they are then in the way.
-    pub fn change_header(&mut self, change: impl FnOnce(&mut Header) -> Result<()>) -> Result<()> {
+    pub fn change_header(
+        &mut self,
+        change: impl FnOnce(&mut ClassicHeader) -> Result<()>,
+    ) -> Result<()> {
         let mut header = self.header.clone();
         change(&mut header)?;
         self.replace_header(header, SPARE)
     }
 
     /// The new header has the present one's arrays, and after them any that have no place yet.
-    fn replace_header(&mut self, mut new: Header, spare: u64) -> Result<()> {
+    fn replace_header(&mut self, mut new: ClassicHeader, spare: u64) -> Result<()> {
         let old = &self.header;
         let needed = new.encode()?.len() as u64;
         let old_start = old.arrays.values().map(|it| it.begin).min();
         let start = (old_start.filter(|&start| start >= needed)).unwrap_or(needed + spare);
         let fixed_shift = start - old_start.unwrap_or(start);
-        let end_of_fixed = place(&mut new, Section::Fixed, start, fixed_shift);
+        let end_of_fixed = place(&mut new, FileSection::Fixed, start, fixed_shift);
 
         let with_records = old.arrays.values().filter(|it| old.has_records(it));
         let old_records = with_records.map(|it| it.begin).min();
@@ -124,7 +127,7 @@ impl ClassicFile {
             .map_or(0, |it| it + fixed_shift)
             .max(end_of_fixed);
         let record_shift = new_records - old_records.unwrap_or(new_records);
-        place(&mut new, Section::Records, new_records, record_shift);
+        place(&mut new, FileSection::Records, new_records, record_shift);
         let (mut encoded, record_bytes) = (new.encode()?, new.record_bytes());
         encoded.resize(start as usize, 0);
 
@@ -333,18 +336,18 @@ impl ClassicFile {
 
 /// The arrays without records come first in a file, and then the records.
 #[derive(Clone, Copy, PartialEq)]
-enum Section {
+enum FileSection {
     Fixed,
     Records,
 }
 
 /// Moves the arrays of a section on by `shift`, and puts those without a place after them. Gives
 /// the end of the section, or of its first record.
-fn place(header: &mut Header, section: Section, start: u64, shift: u64) -> u64 {
+fn place(header: &mut ClassicHeader, section: FileSection, start: u64, shift: u64) -> u64 {
     let mut end = start;
     for index in 0..header.arrays.len() {
         let array = &header.arrays[index];
-        if header.has_records(array) == (section == Section::Records) {
+        if header.has_records(array) == (section == FileSection::Records) {
             let begin = if array.begin == 0 {
                 end
             } else {

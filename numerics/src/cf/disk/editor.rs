@@ -3,7 +3,7 @@
 use std::{fs::File, ops::Range, path::Path};
 
 use super::{
-    Access, ClassicFile, Header, Listing, Version, open,
+    ClassicFile, ClassicFormat, ClassicHeader, Listing, OpenMode, open,
     types::{to_bytes, to_numbers},
 };
 use crate::{
@@ -43,14 +43,18 @@ impl Editor {
             .open(path)
             .map_err(|cause| Error::io("create the file", cause))?;
         Ok(Self {
-            file: Box::new(ClassicFile::create(file, Header::new(Version::Cdf2), 0)?),
+            file: Box::new(ClassicFile::create(
+                file,
+                ClassicHeader::new(ClassicFormat::Cdf2),
+                0,
+            )?),
             listing: Listing::default(),
         })
     }
 
     /// Opens a file in any NetCDF format. Refuses one that is truncated.
     pub fn open(path: &Path) -> Result<Self> {
-        let file = open(path, Access::Change)?;
+        let file = open(path, OpenMode::Change)?;
         let listing = file.listing()?;
         Ok(Self { file, listing })
     }

@@ -35,7 +35,7 @@ const HUGE: u64 = u32::MAX as u64 - 3;
 
 /// A classic format. Its number is the last byte of a file's magic number.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::cf) enum Version {
+pub(in crate::cf) enum ClassicFormat {
     Cdf1 = 1,
     /// It has offsets of 64 bits.
     Cdf2 = 2,
@@ -43,7 +43,7 @@ pub(in crate::cf) enum Version {
     Cdf5 = 5,
 }
 
-impl Version {
+impl ClassicFormat {
     /// That of a file which starts with these four bytes.
     pub(super) fn of(magic: &[u8]) -> Option<Self> {
         let mut all = [Self::Cdf1, Self::Cdf2, Self::Cdf5].into_iter();
@@ -90,11 +90,12 @@ struct StoredAttribute {
 
 impl StoredAttribute {
     /// Numbers of a type that this `version` lacks become `f64`.
-    fn new(name: &str, value: &Value, version: Version) -> Result<Self> {
+    fn new(name: &str, value: &Value, version: ClassicFormat) -> Result<Self> {
         let (value_type, mut bytes) = match value {
             Value::Text(text) => (ValueType::Character, text.clone().into_bytes()),
             Value::Numbers(dtype, numbers) => {
-                let lacks = version != Version::Cdf5 && ValueType::Number(*dtype).needs_cdf5();
+                let lacks =
+                    version != ClassicFormat::Cdf5 && ValueType::Number(*dtype).needs_cdf5();
                 let dtype = if lacks { DType::F64 } else { *dtype };
                 (ValueType::Number(dtype), to_bytes(dtype, numbers))
             }
@@ -149,8 +150,8 @@ impl StoredArray {
 }
 
 #[derive(Clone)]
-pub(in crate::cf) struct Header {
-    version: Version,
+pub(in crate::cf) struct ClassicHeader {
+    version: ClassicFormat,
     /// The length of the unlimited dimension.
     pub(super) records: usize,
     /// The unlimited one has the length 0 here.
@@ -186,8 +187,8 @@ fn checked_name(name: &str) -> Result<String> {
     refuse!("NetCDF cannot store {name:?}: the name {fault}")
 }
 
-impl Header {
-    pub fn new(version: Version) -> Self {
+impl ClassicHeader {
+    pub fn new(version: ClassicFormat) -> Self {
         Self {
             version,
             records: 0,
@@ -251,7 +252,7 @@ impl Header {
             StoredAttribute::new(name, value, self.version)?.put_into(&mut array.attributes);
         }
         let needs_cdf5 = value_type.needs_cdf5() || self.slab_bytes(&array) >= HUGE;
-        let fault = if needs_cdf5 && self.version != Version::Cdf5 {
+        let fault = if needs_cdf5 && self.version != ClassicFormat::Cdf5 {
             "its type or its size needs the format CDF-5"
         } else if !self.grows_at_most_first(&array) {
             "only its first dimension can be empty or grow"
@@ -283,7 +284,7 @@ impl Header {
 
     /// Adds or replaces a global attribute, in a type that every format has.
     pub fn set_attribute(&mut self, name: &str, value: &Value) -> Result<()> {
-        StoredAttribute::new(name, value, Version::Cdf1)?.put_into(&mut self.attributes);
+        StoredAttribute::new(name, value, ClassicFormat::Cdf1)?.put_into(&mut self.attributes);
         Ok(())
     }
 
@@ -383,7 +384,7 @@ impl Header {
             let most = u64::MAX >> (64 - 8 * version.count_bytes());
             encoder.count(padded(self.slab_bytes(array)).min(most) as usize)?;
             // An offset has a sign.
-            if version == Version::Cdf1 && array.begin > i32::MAX as u64 {
+            if version == ClassicFormat::Cdf1 && array.begin > i32::MAX as u64 {
                 return Err(too_large());
             }
             encoder.integer(array.begin, version.offset_bytes())?;
@@ -392,7 +393,7 @@ impl Header {
     }
 
     /// Reads what follows the magic number in a file of this `length`.
-    pub(super) fn decode(input: impl Read, version: Version, length: u64) -> Result<Self> {
+    pub(super) fn decode(input: impl Read, version: ClassicFormat, length: u64) -> Result<Self> {
         let mut decoder = Decoder {
             input,
             version,
@@ -455,7 +456,7 @@ fn damaged() -> Error {
 }
 
 struct Encoder {
-    version: Version,
+    version: ClassicFormat,
     bytes: Vec<u8>,
 }
 
@@ -502,7 +503,7 @@ impl Encoder {
 
 struct Decoder<R> {
     input: R,
-    version: Version,
+    version: ClassicFormat,
     /// Of the file.
     length: u64,
     position: u64,

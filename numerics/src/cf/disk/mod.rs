@@ -28,7 +28,7 @@ use crate::{
 pub(super) use classic::{ClassicFile, unwritable};
 use editor::Editable;
 pub use editor::Editor;
-pub(super) use header::{Header, Version};
+pub(super) use header::{ClassicFormat, ClassicHeader};
 use netcdf4::Netcdf4File;
 pub(super) use types::ValueType;
 
@@ -43,7 +43,7 @@ struct Listing {
 
 /// What a file is opened for.
 #[derive(Clone, Copy, PartialEq)]
-enum Access {
+enum OpenMode {
     Read,
     Change,
 }
@@ -52,7 +52,7 @@ fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::io("read the file", cause)
 }
 
-fn open(path: &Path, access: Access) -> Result<Box<dyn Editable>> {
+fn open(path: &Path, access: OpenMode) -> Result<Box<dyn Editable>> {
     let unopened = |error| Error::io("open the file", error);
     // The library would fetch a URL. A canonical path cannot look like one.
     let path = fs::canonicalize(path).map_err(unopened)?;
@@ -60,12 +60,12 @@ fn open(path: &Path, access: Access) -> Result<Box<dyn Editable>> {
         refuse!("this is not a regular file");
     }
     let file = (fs::File::options().read(true))
-        .write(access == Access::Change)
+        .write(access == OpenMode::Change)
         .open(&path)
         .map_err(unopened)?;
     let mut magic = Vec::new();
     ((&file).take(4).read_to_end(&mut magic)).map_err(unreadable)?;
-    Ok(match Version::of(&magic) {
+    Ok(match ClassicFormat::of(&magic) {
         Some(version) => Box::new(ClassicFile::open(file, version)?),
         None => {
             let metadata = file.metadata().map_err(unreadable)?;
@@ -78,7 +78,7 @@ fn open(path: &Path, access: Access) -> Result<Box<dyn Editable>> {
 impl Dataset {
     /// Opens a file in any NetCDF format. Refuses one that is truncated.
     pub fn open(path: &Path) -> Result<Self> {
-        let file = open(path, Access::Read)?;
+        let file = open(path, OpenMode::Read)?;
         let listing = file.listing()?;
         let (shown, storage): (_, Box<dyn Storage>) = (path.display().to_string(), file);
         let mut dataset = Self::new(shown, listing.arrays, listing.attributes, storage);

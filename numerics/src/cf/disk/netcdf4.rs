@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    Access, Listing,
+    Listing, OpenMode,
     editor::Editable,
     library::{check_present, checked},
     types::{ValueType, to_numbers, to_rows, to_text},
@@ -150,9 +150,9 @@ pub(super) struct Netcdf4File {
 
 impl Netcdf4File {
     /// Opens the file that has this `metadata` and starts with `magic`.
-    pub fn open(path: PathBuf, metadata: Metadata, magic: &[u8], access: Access) -> Result<Self> {
+    pub fn open(path: PathBuf, metadata: Metadata, magic: &[u8], access: OpenMode) -> Result<Self> {
         check_present()?;
-        let mode = if access == Access::Change {
+        let mode = if access == OpenMode::Change {
             NC_WRITE
         } else {
             0

@@ -134,16 +134,17 @@ fn an_edited_file_keeps_its_format_and_all_that_it_had() {
 
 #[test]
 fn a_new_file_has_the_bytes_that_the_library_gives_it() {
-    use super::{ClassicFile, Header, ValueType, Version};
+    use super::{ClassicFile, ClassicFormat, ClassicHeader, ValueType};
     use crate::cf::{Attributes, Value};
     let dir = tempfile::tempdir().unwrap();
     let cdl = "dimensions: t = unlimited; x = 3; variables: short a(t, x); a:_FillValue = -1s; \
         double b(t); byte c(x); c:units = \"m\"; :half = 0.5; data: a = 1, 2, 3; b = _; c = 4, 5, 6;";
-    for (format, version) in FORMATS
-        .into_iter()
-        .zip([Version::Cdf1, Version::Cdf2, Version::Cdf5])
-    {
-        let mut header = Header::new(version);
+    for (format, version) in FORMATS.into_iter().zip([
+        ClassicFormat::Cdf1,
+        ClassicFormat::Cdf2,
+        ClassicFormat::Cdf5,
+    ]) {
+        let mut header = ClassicHeader::new(version);
         header.add_dimension(&Dimension::unlimited("t")).unwrap();
         header.add_dimension(&Dimension::fixed("x", 3)).unwrap();
         header.set_attribute("half", &0.5.into()).unwrap();

@@ -3,13 +3,13 @@
 //!
 //! A grid needs a place for every cell, so these get one that disturbs no neighbour, and no area.
 
-use super::rows::{Rows, SIDES};
+use super::rows::{CurvilinearShape, SIDES};
 use crate::{
     error::{Result, refuse},
     grid::sphere::Point,
 };
 
-pub(super) struct Found {
+pub(super) struct KnownCells {
     /// For each cell, whether the file says where it is.
     pub known: Vec<bool>,
     /// The place that stands for none, unless it is a fill value.
@@ -41,10 +41,10 @@ pub(super) fn mend(
     shape: &[usize],
     centres: &mut [Vec<f64>; 2],
     corners: &mut Option<[Vec<f64>; 2]>,
-) -> Result<Found> {
+) -> Result<KnownCells> {
     let cells = centres[0].len();
     let rows = match *shape {
-        [.., ny, nx] => Some(Rows { ny, nx }),
+        [.., ny, nx] => Some(CurvilinearShape { ny, nx }),
         _ => None,
     };
     let placeholder = rows.and_then(|rows| placeholder(rows, centres));
@@ -74,7 +74,7 @@ pub(super) fn mend(
         Some(_) => has_corners.contains(&false),
         None => shape.len() > 2,
     };
-    let found = Found {
+    let found = KnownCells {
         known,
         placeholder,
         astray,
@@ -119,7 +119,7 @@ pub(super) fn mend(
 /// Whether a corner lies over 2° from the cell's centre, and ten times as far as any neighbour's
 /// centre. That happens where corners were averaged with placeholders, or across the seam.
 fn strays(
-    rows: Rows,
+    rows: CurvilinearShape,
     centres: &[Vec<f64>; 2],
     known: &[bool],
     cell: usize,
@@ -143,7 +143,7 @@ fn strays(
 
 /// A whole-numbered place that a block of four cells share, or two neighbours if its longitude
 /// and latitude are the same number. Real grids do gather lines of cells in their own poles.
-fn placeholder(rows: Rows, centres: &[Vec<f64>; 2]) -> Option<[f64; 2]> {
+fn placeholder(rows: CurvilinearShape, centres: &[Vec<f64>; 2]) -> Option<[f64; 2]> {
     (0..centres[0].len()).find_map(|cell| {
         let place @ [lon, lat] = at(centres, cell);
         if lon.fract() != 0.0 || lat.fract() != 0.0 || lat.abs() >= 90.0 {
@@ -160,7 +160,7 @@ fn placeholder(rows: Rows, centres: &[Vec<f64>; 2]) -> Option<[f64; 2]> {
 
 /// Whether a cell that has the placeholder's coordinates continues a row or a column, and so
 /// really lies there.
-fn fits_in(rows: Rows, centres: &[Vec<f64>; 2], cell: usize) -> bool {
+fn fits_in(rows: CurvilinearShape, centres: &[Vec<f64>; 2], cell: usize) -> bool {
     let own = at(centres, cell);
     let continues = |step: [isize; 2]| {
         let next = rows.beside(cell, step)?;

@@ -6,7 +6,10 @@ use super::{
     signs::{degrees, positions},
 };
 use crate::{
-    cf::dataset::{Array, Dataset},
+    cf::{
+        dataset::{Array, Dataset},
+        weights::links::WeightSide,
+    },
     error::{Result, refuse},
     grid::Grid,
     memory::check_room,
@@ -14,6 +17,9 @@ use crate::{
 
 /// Rectilinear coordinates that went through radians in single precision differ by less, in degrees.
 const ROUNDING: f64 = 1e-5;
+
+/// What parts the polygons of a cell in an ESMF mesh that names no `polygon_break_value`.
+const USUAL_BREAK: f64 = -8.0;
 
 /// The grid of a SCRIP or ESMF grid file, with its mask, or `None` for any other file.
 pub(in crate::cf) fn of_grid_file(dataset: &Dataset) -> Result<Option<Grid>> {
@@ -29,9 +35,9 @@ pub(in crate::cf) fn of_grid_file(dataset: &Dataset) -> Result<Option<Grid>> {
     grid.clone().with_mask(&Vec::from_iter(open)).map(Some)
 }
 
-/// The source (0) or the target (1) of a weight file, if the file says where its cells are, or how many.
-pub(in crate::cf) fn of_weights(dataset: &Dataset, side: usize) -> Result<Option<Grid>> {
-    let (prefix, letter) = [("src_grid", "a"), ("dst_grid", "b")][side];
+/// The source or the target of a weight file, if the file says where its cells are, or how many.
+pub(in crate::cf) fn of_weights(dataset: &Dataset, side: WeightSide) -> Result<Option<Grid>> {
+    let (prefix, letter) = side.pick([("src_grid", "a"), ("dst_grid", "b")]);
     let names = ["xc", "yc", "xv", "yv"].map(|name| format!("{name}_{letter}"));
     let dims = format!("{prefix}_dims");
     let found = scrip(dataset, prefix)
@@ -156,12 +162,18 @@ fn esmf_mesh(dataset: &Dataset) -> Result<Option<Grid>> {
         dataset.values(table)?,
         table.dimensions.get(1).map(|it| it.len),
     );
+    // The mark between polygons may be the fill value too.
+    let stored = dataset.numbers(table, &table.whole())?;
+    let stated_break = table.attributes.numbers("polygon_break_value");
+    let polygon_break = stated_break.first().copied().unwrap_or(USUAL_BREAK);
     let (mut indices, mut start) = (Vec::new(), 0);
     for count in counts {
         let Some(row) = all.get(start..start + count) else {
             refuse!("numElementConn counts more nodes than elementConn has");
         };
-        if row.contains(&-8.0) {
+        let mut nodes = stored[start..start + count].iter().rev();
+        // Marks at the end of a row are only padding.
+        if nodes.any(|&it| it != polygon_break) && nodes.any(|&it| it == polygon_break) {
             refuse!("elementConn has cells that are made of several polygons");
         }
         indices.extend(

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     cf::{
         dataset::{Array, Dataset, Dimension},
-        dimensions::Line,
+        dimensions::ArrayAxis,
     },
     error::{Result, refuse},
     grid::Grid,
@@ -81,7 +81,8 @@ impl Horizontal<'_> {
 }
 
 pub(in crate::cf) fn locate<'a>(dataset: &'a Dataset, array: &'a Array) -> Horizontal<'a> {
-    let found = mesh_of(dataset, array).unwrap_or_else(|| Search::new(dataset, array).run());
+    let found =
+        mesh_of(dataset, array).unwrap_or_else(|| CoordinateSearch::new(dataset, array).run());
     let assumed = dataset.assumed.as_ref().filter(|_| !found.is_usable());
     let on_assumed = |grid: &'a Grid| {
         let [_, ny, nx] = grid.shape();
@@ -139,7 +140,7 @@ pub(in crate::cf) fn mappings<'a>(dataset: &'a Dataset, array: &Array) -> Vec<&'
 }
 
 /// The arrays among which the coordinates of one array are sought.
-struct Search<'a> {
+struct CoordinateSearch<'a> {
     dataset: &'a Dataset,
     array: &'a Array,
     /// By its `coordinates`.
@@ -152,7 +153,7 @@ fn unusable<'a>(words: &str) -> Horizontal<'a> {
     Horizontal::Unusable(words.into())
 }
 
-impl<'a> Search<'a> {
+impl<'a> CoordinateSearch<'a> {
     fn new(dataset: &'a Dataset, array: &'a Array) -> Self {
         let named = dataset.named_by(array, "coordinates");
         let mut search = Self {
@@ -204,7 +205,7 @@ impl<'a> Search<'a> {
             SIGNS[0].is_sure(rival) && dataset.values(rival).ok() != dataset.values(lon).ok()
         };
         // Any third dimension that is neither time nor level counts tiles.
-        let outer = (lon.dimensions.len() > 2).then(|| Line::new(dataset, lon, 0));
+        let outer = (lon.dimensions.len() > 2).then(|| ArrayAxis::new(dataset, lon, 0));
         Some(if lon.dimensions != lat.dimensions {
             return None;
         } else if !(SIGNS[0].is_sure(lon) && SIGNS[1].is_sure(lat)) {

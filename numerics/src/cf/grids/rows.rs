@@ -14,14 +14,14 @@ const NEAR: f64 = 0.3;
 
 /// The shape of a curvilinear grid, or of each of its tiles.
 #[derive(Clone, Copy)]
-pub(super) struct Rows {
+pub(super) struct CurvilinearShape {
     pub ny: usize,
     pub nx: usize,
 }
 
 pub(super) const SIDES: [[isize; 2]; 4] = [[1, 0], [0, 1], [-1, 0], [0, -1]];
 
-impl Rows {
+impl CurvilinearShape {
     fn len(self) -> usize {
         self.ny * self.nx
     }

@@ -1,6 +1,7 @@
 //! Weight files, as SCRIP, CDO, OASIS and ESMF write them.
 
 pub(super) mod column;
+pub(super) mod links;
 mod options;
 pub(super) mod read;
 pub(super) mod scrip;

@@ -6,7 +6,7 @@ use super::scrip::scrip_contents;
 use crate::{
     cf::{
         dataset::{Array, Contents},
-        disk::{ClassicFile, Header, Version, unwritable},
+        disk::{ClassicFile, ClassicFormat, ClassicHeader, unwritable},
         writer::check_name,
     },
     element::DType,
@@ -35,7 +35,7 @@ pub fn write_weights(
 pub fn write_contents(path: &Path, contents: &Contents, inputs: &[&Path]) -> Result<()> {
     let dtype = |array: &Array| array.dtype.unwrap_or(DType::F64);
     let sizes = (contents.arrays.iter()).map(|(array, values)| (dtype(array), values.len()));
-    let mut header = Header::new(Version::to_hold(sizes));
+    let mut header = ClassicHeader::new(ClassicFormat::to_hold(sizes));
     for (name, value) in contents.attributes.iter() {
         header.set_attribute(name, value)?;
     }

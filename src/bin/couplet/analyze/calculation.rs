@@ -8,12 +8,12 @@ use couplet::{
     cf::{Attributes, Stamp, TimeAxis, Value, Variable, Writer},
 };
 
-use super::{Args, series::Series};
+use super::{Args, series::InputSeries};
 
 pub struct Calculation {
     pub result: Variable,
     operation: Operation,
-    series: Series,
+    series: InputSeries,
     course: Course,
     threads: usize,
     /// The bytes that a median may hold.
@@ -39,7 +39,7 @@ fn buffer<T: Real>(len: usize) -> Result<Vec<T>> {
 
 impl Calculation {
     pub fn new(args: &Args, names: &[String], name: &str) -> Result<Self> {
-        let (operation, series) = (args.operation, Series::open(&args.inputs, names)?);
+        let (operation, series) = (args.operation, InputSeries::open(&args.inputs, names)?);
         let source = &series.variable;
         let dimension = args.dim.as_ref().map(|name| series.dimension(name));
         let dimension = dimension.transpose()?;
@@ -203,7 +203,7 @@ fn block(grid: &Grid, first: usize, most: usize) -> Tile {
 
 /// Visits the whole fields of each record, with its index.
 fn stream<T: Real>(
-    series: &Series,
+    series: &InputSeries,
     mut visit: impl FnMut(usize, &[&[T]]) -> Result<()>,
 ) -> Result<()> {
     let grid = &series.variable.grid;
@@ -217,7 +217,11 @@ fn stream<T: Real>(
 }
 
 /// The first record with the extreme of the series, and that element.
-fn search(series: &Series, operation: Operation, analysis: &Analysis) -> Result<(usize, Extreme)> {
+fn search(
+    series: &InputSeries,
+    operation: Operation,
+    analysis: &Analysis,
+) -> Result<(usize, Extreme)> {
     let sign = if operation == Operation::MaxElement {
         1.0
     } else {

@@ -5,6 +5,7 @@ use couplet::{
     cf::Reader,
     regrid::{Fill, Method},
 };
+use numerics::cf::FieldIndex;
 
 use super::workspace::borrow;
 
@@ -19,7 +20,7 @@ pub fn matter_to(options: &RegridOptions) -> bool {
 pub fn masked(grid: Grid, reader: &Reader, buffer: &mut Vec<u64>) -> Result<Grid> {
     let variable = reader.variable();
     let (values, mut mask) = (borrow::<f64>(buffer, grid.len())?, vec![false; grid.len()]);
-    let members = |record| (0..variable.members()).map(move |member| [record, member]);
+    let members = |record| (0..variable.members()).map(move |member| FieldIndex { record, member });
     for field in (0..variable.records()).flat_map(members) {
         reader.read_member(field, &Tile::whole(&grid), values)?;
         for (has_data, &value) in mask.iter_mut().zip(&*values) {

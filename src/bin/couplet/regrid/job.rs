@@ -7,18 +7,19 @@ use couplet::{
     units::Affine,
     with_dtype,
 };
+use numerics::cf::FieldIndex;
 
 use super::{
     Args, gaps, same_columns,
-    selection::{Group, check_pair},
-    workspace::{Workspace, borrow},
+    selection::{VariableGroup, check_pair},
+    workspace::{RegridderKey, Workspace, borrow},
 };
 
-pub struct Job {
+pub struct RegridJob {
     /// One, or the eastward and the northward component.
     readers: Vec<Reader>,
     regridder: usize,
-    totals: Option<Totals>,
+    totals: Option<AmountsPerArea>,
     read_as: DType,
     write_as: DType,
     /// In one field of a result.
@@ -29,20 +30,20 @@ pub struct Job {
 }
 
 /// For amounts in whole cells, which are regridded as amounts per area.
-struct Totals {
+struct AmountsPerArea {
     /// Of one level of the source and of the target.
     areas: [Vec<f64>; 2],
     /// The regridder that rescales the totals and gives them their type.
     converter: usize,
 }
 
-impl Job {
+impl RegridJob {
     /// Adds the variables that the job will write to `outputs`.
     pub fn new(
-        Group {
+        VariableGroup {
             readers,
             is_companion,
-        }: Group,
+        }: VariableGroup,
         target: &Variable,
         args: &Args,
         workspace: &mut Workspace,
@@ -117,13 +118,23 @@ impl Job {
             conversion.offset = options.offset.take();
             conversion.missing = options.missing.take();
             (read_as, options.normalize) = (DType::F64, Normalize::Cell);
-            totals = Some(Totals {
+            totals = Some(AmountsPerArea {
                 areas: [from.areas(), grid.areas()],
-                converter: workspace.regridder((grid.clone(), grid.clone(), conversion, None))?,
+                converter: workspace.regridder(RegridderKey {
+                    source: grid.clone(),
+                    target: grid.clone(),
+                    options: conversion,
+                    sentinel: None,
+                })?,
             });
         }
         let sentinel = source.missing.filter(|_| !read_as.is_float());
-        let regridder = workspace.regridder((from, grid.clone(), options, sentinel))?;
+        let regridder = workspace.regridder(RegridderKey {
+            source: from,
+            target: grid.clone(),
+            options,
+            sentinel,
+        })?;
 
         let output = outputs.len();
         for (reader, direction) in readers.iter().zip(["eastward", "northward"]) {
@@ -165,7 +176,7 @@ impl Job {
 
     /// The grid that it regrids from.
     pub fn source<'w>(&self, workspace: &'w Workspace) -> &'w Grid {
-        &workspace.regridders[self.regridder].0.0
+        &workspace.keys[self.regridder].source
     }
 
     /// Regrids a record, if the variable has it.
@@ -195,11 +206,11 @@ impl Job {
         let (first, second) = result.split_at_mut(members * self.cells);
         for member in 0..members {
             for (reader, values) in self.readers.iter().zip(source.chunks_mut(grid.len())) {
-                reader.read_member([record, member], &Tile::whole(grid), values)?;
+                reader.read_member(FieldIndex { record, member }, &Tile::whole(grid), values)?;
             }
             let own = member * self.cells..(member + 1) * self.cells;
             let (first, coverage) = (&mut first[own.clone()], coverage.get_mut(own.clone()));
-            let regridder = &mut regridders[self.regridder].1;
+            let regridder = &mut regridders[self.regridder];
             let regridded = match (&self.totals, second.get_mut(own)) {
                 (Some(totals), _) => {
                     let amounts = borrow::<f64>(amounts, self.cells)?;
@@ -209,7 +220,7 @@ impl Job {
                         amounts,
                         coverage,
                     ))
-                    .and_then(|()| regridders[totals.converter].1.apply(amounts, first))
+                    .and_then(|()| regridders[totals.converter].apply(amounts, first))
                 }
                 (None, None) => regridder.apply_with(source, None, first, coverage),
                 (None, Some(second)) => {
@@ -230,7 +241,7 @@ impl Job {
     }
 }
 
-impl Totals {
+impl AmountsPerArea {
     fn share_out(
         &self,
         regridder: &mut Regridder,

@@ -1,7 +1,7 @@
 //! Which variables are regridded, and which of them together.
 
 use couplet::{
-    Error, GridKind, Result,
+    Error, ErrorKind, GridKind, Result,
     cf::{File, Reader, Variable},
     regrid::{Conserve, Method},
     units::{self, Affine},
@@ -10,7 +10,7 @@ use couplet::{
 use super::{Args, same_columns, workspace::Workspace};
 
 /// One variable, or the two components of a vector.
-pub struct Group {
+pub struct VariableGroup {
     pub readers: Vec<Reader>,
     /// Whether it comes along only as a coordinate of others, so that options which change values
     /// are not for it.
@@ -22,7 +22,7 @@ pub fn select(
     file: &File,
     target: &Variable,
     workspace: &mut Workspace,
-) -> Result<Vec<Group>> {
+) -> Result<Vec<VariableGroup>> {
     let mut names = match &args.var[..] {
         [] => file.fields()?,
         names => names.iter().map(|name| name.trim()).collect(),
@@ -54,7 +54,7 @@ pub fn select(
         let members = pair.map_or(vec![name], |pair| pair.to_vec());
         if !seen.contains(&members) {
             let readers = members.iter().map(|name| file.stack_reader(name));
-            groups.push(Group {
+            groups.push(VariableGroup {
                 readers: readers.collect::<Result<_>>()?,
                 is_companion: false,
             });
@@ -64,7 +64,7 @@ pub fn select(
     if args.var.is_empty() && args.weights.is_none() {
         leave_out_points(args, target, &mut groups, workspace);
     }
-    add_companions(args, file, &mut groups, workspace);
+    add_companions(args, file, &mut groups, workspace)?;
     Ok(groups)
 }
 
@@ -72,10 +72,10 @@ pub fn select(
 fn leave_out_points(
     args: &Args,
     target: &Variable,
-    groups: &mut Vec<Group>,
+    groups: &mut Vec<VariableGroup>,
     workspace: &mut Workspace,
 ) {
-    let lacks_cells = |group: &Group| {
+    let lacks_cells = |group: &VariableGroup| {
         let grid = &group.readers[0].variable().grid;
         grid.kind() == GridKind::Points && !same_columns(grid, &target.grid)
     };
@@ -95,8 +95,13 @@ fn leave_out_points(
 }
 
 /// Adds the fields that are coordinates of the chosen ones, or terms of their levels.
-fn add_companions(args: &Args, file: &File, groups: &mut Vec<Group>, workspace: &mut Workspace) {
-    let variables = |groups: &[Group]| {
+fn add_companions(
+    args: &Args,
+    file: &File,
+    groups: &mut Vec<VariableGroup>,
+    workspace: &mut Workspace,
+) -> Result<()> {
+    let variables = |groups: &[VariableGroup]| {
         let readers = groups.iter().flat_map(|it| &it.readers);
         Vec::from_iter(readers.map(|reader| reader.variable().clone()))
     };
@@ -115,15 +120,17 @@ fn add_companions(args: &Args, file: &File, groups: &mut Vec<Group>, workspace: 
                 if args.save_weights.is_none()
                     || same_columns(&reader.variable().grid, &chosen[0].grid) =>
             {
-                groups.push(Group {
+                groups.push(VariableGroup {
                     readers: vec![reader],
                     is_companion: true,
                 });
             }
             Ok(_) => workspace.note(format!("{name} was left out, as it lies on another grid")),
+            Err(failure) if failure.kind() == ErrorKind::Io => return Err(failure),
             Err(fault) => workspace.note(format!("{name} was left out: {fault}")),
         }
     }
+    Ok(())
 }
 
 pub fn check_pair(east: &Variable, north: &Variable) -> Result<()> {

@@ -4,13 +4,22 @@ use std::num::NonZeroUsize;
 
 use couplet::{Element, Error, Grid, RegridOptions, Regridder, Result, WeightTable};
 
-/// What tells regridders apart: the two grids, the options and the source's missing value.
-type Purpose = (Grid, Grid, RegridOptions, Option<f64>);
+/// What tells regridders apart.
+#[derive(PartialEq)]
+pub struct RegridderKey {
+    pub source: Grid,
+    pub target: Grid,
+    pub options: RegridOptions,
+    /// The number that stands for missing data in the source.
+    pub sentinel: Option<f64>,
+}
 
 pub struct Workspace {
     pub threads: usize,
     pub weights: Option<WeightTable>,
-    pub regridders: Vec<(Purpose, Regridder)>,
+    pub regridders: Vec<Regridder>,
+    /// By regridder.
+    pub keys: Vec<RegridderKey>,
     /// For the source, the result, the coverage and totals, aligned for any element type.
     pub buffers: [Vec<u64>; 4],
     /// What the user should hear, each once.
@@ -24,6 +33,7 @@ impl Workspace {
             threads: threads.map_or(1, usize::from),
             weights: None,
             regridders: Vec::new(),
+            keys: Vec::new(),
             buffers: Default::default(),
             notes: Vec::new(),
         }
@@ -36,21 +46,23 @@ impl Workspace {
         }
     }
 
-    /// The index of a regridder for this purpose.
-    pub fn regridder(&mut self, purpose: Purpose) -> Result<usize> {
-        if let Some(index) = self
-            .regridders
-            .iter()
-            .position(|(known, _)| *known == purpose)
-        {
+    /// The index of the regridder with this key, which is made if it is new.
+    pub fn regridder(&mut self, key: RegridderKey) -> Result<usize> {
+        if let Some(index) = self.keys.iter().position(|known| *known == key) {
             return Ok(index);
         }
-        let (source, target, options, sentinel) = &purpose;
+        let RegridderKey {
+            source,
+            target,
+            options,
+            sentinel,
+        } = &key;
         let mut regridder = Regridder::new(source, target, options)?.with_threads(self.threads);
         if let Some(sentinel) = *sentinel {
             regridder = regridder.with_source_missing(sentinel);
         }
-        self.regridders.push((purpose, regridder));
+        self.regridders.push(regridder);
+        self.keys.push(key);
         Ok(self.regridders.len() - 1)
     }
 }
