@@ -21,7 +21,7 @@ use core::{
 /// Marks a registration segment that is ready for use.
 pub const MAGIC: u64 = u64::from_le_bytes(*b"COUPLET\0");
 /// Tasks can share a run only if they agree on this.
-pub const LAYOUT_VERSION: u32 = 4;
+pub const LAYOUT_VERSION: u32 = 5;
 
 /// Most tasks in a run.
 pub const MAX_TASKS: usize = 2048;
@@ -105,12 +105,14 @@ pub struct Progress {
     pub charter: RecordAt,
     /// The index of the plan.
     pub plan: RecordAt,
-    /// The merged budgets, once every task has finished.
+    /// The merged budgets, once every task has finished or the run has stopped on request.
     pub budgets: RecordAt,
     /// 1 once the run is to stop after its next checkpoint, and 2 once it has.
     pub stop: AtomicU32,
     /// The models' own name for time 0, if they count in time stamps and not in seconds.
     pub first_stamp: RecordAt,
+    /// What the launcher should tell its user about the run's checkpoints.
+    pub checkpoint_warning: RecordAt,
 }
 
 /// The seats of one component, allotted when its first task joins.
@@ -232,7 +234,8 @@ layout! {
     Stopwatch: 8 { word: 0 }
     Progress: 128 {
         barriers: 0, bell: 16, arrived: 20, posted: 24, ready: 28, finished: 32, swept_at: 40,
-        data_len: 48, charter: 56, plan: 64, budgets: 72, stop: 80, first_stamp: 88
+        data_len: 48, charter: 56, plan: 64, budgets: 72, stop: 80, first_stamp: 88,
+        checkpoint_warning: 96
     }
     Block: 8 { first: 0, tasks: 4 }
     Seat: 128 {

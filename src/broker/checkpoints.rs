@@ -4,16 +4,17 @@
 //! get there one by one, since a task may serve whichever is ready, so several checkpoints can be open.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     path::{Path, PathBuf},
 };
 
 use super::task::Task;
 use crate::{
-    checkpoint::Folder,
+    checkpoint::{Folder, OwnState},
     error::{Result, refuse},
     plan::Declarations,
     port::{PartWriter, Port, Timed},
+    run::Run,
     show::{self, notice, seconds},
     time::{CallerClock, Filter, Schedule, rounding},
 };
@@ -30,8 +31,7 @@ pub(super) struct Checkpoints {
     next: i64,
     /// The number of the first one that the model has not asked about.
     unasked: i64,
-    /// Whether the model asks, and so has state of its own.
-    asks: bool,
+    own_state: OwnState,
     /// The time of the latest checkpoint, or the start.
     latest: f64,
     end: f64,
@@ -39,6 +39,8 @@ pub(super) struct Checkpoints {
     open: VecDeque<PartWriter>,
     /// By outlet: for how many of the open checkpoints it is saved.
     saved: Vec<usize>,
+    /// By inlet: how many of the open checkpoints it has come to.
+    reached: Vec<usize>,
 }
 
 impl Checkpoints {
@@ -53,11 +55,15 @@ impl Checkpoints {
             schedule: schedule.map(|schedule| (schedule, schedule.caller_clock(start))),
             next,
             unasked: next,
-            asks: false,
+            own_state: match declarations.stateless {
+                true => OwnState::Stateless,
+                false => OwnState::Unknown,
+            },
             latest: start,
             end: settings.terms.end.unwrap_or(f64::INFINITY),
             open: VecDeque::new(),
             saved: vec![0; declarations.produces.len()],
+            reached: vec![0; declarations.consumes.len()],
         })
     }
 
@@ -74,7 +80,7 @@ impl Checkpoints {
 
     /// The folder of the checkpoint that is scheduled at a caller's `time` and still to be taken.
     pub fn due(&mut self, time: f64) -> Result<Option<PathBuf>> {
-        self.asks = true;
+        self.own_state = OwnState::Saved;
         let scheduled = self.schedule.as_mut().and_then(|(schedule, clock)| {
             *clock = clock.at(time);
             let number = schedule.due_for(*clock, time)?;
@@ -124,23 +130,27 @@ impl Checkpoints {
                 .get_mut(*saved)
                 .filter(|part| has_reached(&mut *outlet, part.time))
             {
-                part.add(&self.folder, &port.label.field, &mut outlet)?;
+                part.add_outlet(&self.folder, &port.label.field, &mut outlet)?;
                 *saved += 1;
             }
         }
+        for (port, reached) in task.inlets.borrow().iter().zip(&mut self.reached) {
+            if !port.connected.get() {
+                *reached = self.open.len();
+            } else if let Some(mut inlet) = port.lease() {
+                while let Some(part) = self.open.get_mut(*reached)
+                    && has_reached(&mut *inlet, part.time)
+                {
+                    part.add_inlet(&inlet);
+                    *reached += 1;
+                }
+            }
+        }
         while let Some(time) = self.open.front().map(|part| part.time) {
-            let inlets = task.inlets.borrow();
-            let mut inlets = inlets
-                .iter()
-                .filter(|port| port.connected.get())
-                .map(Port::lease);
-            if self.saved.contains(&0)
-                || !inlets
-                    .all(|inlet| inlet.is_some_and(|mut inlet| has_reached(&mut *inlet, time)))
-            {
+            if self.saved.contains(&0) || self.reached.contains(&0) {
                 return Ok(f64::NEG_INFINITY);
             }
-            self.saved.iter_mut().for_each(|saved| *saved -= 1);
+            (self.saved.iter_mut().chain(&mut self.reached)).for_each(|count| *count -= 1);
             if let Some(save_state) = &mut self.save_state {
                 save_state(time, &self.folder.staging(time)?)?;
             }
@@ -149,10 +159,15 @@ impl Checkpoints {
                 task.run.segment.read(record)
             };
             let part = self.open.pop_front().expect("it is the front");
-            let published = part.complete(&self.folder, task.run.seats(), configuration)?;
-            // After the last checkpoint the run ends by itself, and better.
-            if published && time + rounding(time) < self.end {
-                task.run.stop_if_wanted(time)?;
+            let tasks = task.run.seats();
+            if let Some(published) =
+                part.complete(&self.folder, self.own_state, tasks, configuration)?
+            {
+                warn_of_unsaved(&task.run, &published.unsaved)?;
+                // After the last checkpoint the run ends by itself, and better.
+                if time + rounding(time) < self.end {
+                    (task.run).stop_if_wanted(time, &task.wired().index, &published.accounts)?;
+                }
             }
         }
         let upcoming = self.upcoming().min(f64::MAX);
@@ -189,6 +204,7 @@ impl Checkpoints {
         {
             check_position(&mut *task.lease(port)?, &port.label.field, time)?;
         }
+        self.own_state = OwnState::Saved;
         self.open_until(time);
         if time > self.latest + rounding(time) {
             self.begin(time);
@@ -210,9 +226,9 @@ impl Checkpoints {
             stop_at(&mut *outlet);
         }
         // An inlet has nothing to save, so only a model's own state can tie it to its time.
-        let stateless = !self.asks && self.end.is_finite();
+        let is_untied = self.own_state != OwnState::Saved && self.end.is_finite();
         for mut inlet in task.inlets.borrow().iter().filter_map(Port::lease) {
-            if stateless || inlet.timeline.may_skip() {
+            if is_untied || inlet.timeline.may_skip() {
                 inlet.close();
             }
             stop_at(&mut *inlet);
@@ -233,6 +249,21 @@ impl Checkpoints {
         }
         Ok(())
     }
+}
+
+/// Warns, once in a run, that these models cannot restart from its checkpoints.
+fn warn_of_unsaved(run: &Run, models: &BTreeSet<String>) -> Result<()> {
+    let place = &run.segment.progress.checkpoint_warning;
+    if models.is_empty() || run.segment.fetch::<String>(place)?.is_some() {
+        return Ok(());
+    }
+    let warning = format!(
+        "checkpoints have no state of {}, which never called `checkpoint_due`, so a restart will be \
+         refused. For a model that has no state, or restores it by other means, set `stateless = true`",
+        show::list(models)
+    );
+    notice(format_args!("warning: {warning}"));
+    run.segment.post(place, &warning)
 }
 
 /// The due time of the task's fields that a caller's `time` stands for, or else that time. All tasks

@@ -19,10 +19,11 @@ use super::{
 };
 use crate::{
     element::DType,
-    error::{Result, refuse},
+    error::{Error, Result, refuse},
     experiment::{ComponentSection, Consume, Kind, Produce, renaming_hint},
     flat::Packer,
     grid::{Grid, Tile},
+    paths,
     plan::{Consumption, Declarations, MAX_FIELDS, Production, Since},
     port::{Label, Patience, Port},
     run::{
@@ -33,7 +34,7 @@ use crate::{
     },
     shm,
     show::notice,
-    time::{Format, Lag, Origin, Period},
+    time::{self, Format, Lag, Origin, Period},
 };
 
 /// One task of a component: it declares its fields, starts, exchanges, and finishes.
@@ -79,6 +80,7 @@ impl Component {
             is_output: section
                 .as_ref()
                 .is_some_and(|it| matches!(it.kind, Kind::Archive | Kind::Analysis)),
+            stateless: task.settings.stateless,
             configured: configured.unwrap_or_default(),
             ..Declarations::default()
         };
@@ -226,9 +228,10 @@ impl Component {
             return Ok(None);
         };
         let (run, mut job) = (&self.task.run, Packer::default());
-        let file = std::fs::metadata(path)
+        let file = paths::metadata(path)
+            .map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?
             .map(|it| (it.dev(), it.ino(), it.len(), it.mtime(), it.mtime_nsec()));
-        job.value(&(path.as_os_str(), file.ok(), format!("{:?}", options.bare)));
+        job.value(&(path.as_os_str(), file, format!("{:?}", options.bare)));
         let look = &mut BarrierWait::look_for_storer(&self.task);
         let key = shared::once(run, job.key("weight file"), look, || {
             let table = options.regrid_with_weights()?.weights;
@@ -289,7 +292,7 @@ impl Component {
                 refuse!("a task can produce, and consume, at most {MAX_FIELDS} fields");
             }
             let timeout = timeout
-                .map(Period::wall_time)
+                .map(time::wall_time)
                 .transpose()?
                 .or(task.settings.timeout);
             let key = shared::store_grid(&task.run, grid, &mut BarrierWait::look_for_storer(task))?;
@@ -559,12 +562,7 @@ impl Drop for Component {
 fn post_accounts(task: &Task) -> Result<()> {
     let mut accounts = Vec::new();
     for outlet in task.outlets.borrow().iter().filter_map(Port::lease) {
-        accounts.extend(
-            outlet
-                .ledgers
-                .iter()
-                .map(|ledger| (ledger.budget, ledger.account.clone())),
-        );
+        accounts.extend(outlet.accounts());
     }
     for inlet in task.inlets.borrow().iter().filter_map(Port::lease) {
         accounts.extend(inlet.accounts());

@@ -19,6 +19,33 @@ pub(super) fn invitation(run: &str, component: &str) -> Result<Option<Supervisio
     Ok(supervision.filter(|it| it.external.iter().any(|name| name == component)))
 }
 
+/// Why a task that knows only a run's name has no [`invitation`], and what to do.
+pub(super) fn why_uninvited(run: &str, component: &str) -> Result<String> {
+    const LIST: &str = "Give all of its components, as an argument or in COUPLET_COMPONENTS";
+    const INVITE: &str = "Give it `external = true` in the experiment file, and start the run anew";
+    let Some(Run { charter, .. }) = Segment::observe(run)?.map(Run::of).transpose()? else {
+        return Ok(format!(
+            "no run of that name is live. {LIST}, or first start an experiment in which it is `external`"
+        ));
+    };
+    let remedy = if charter.supervision.is_some() {
+        INVITE
+    } else {
+        LIST
+    };
+    let obstacle = match charter.components.iter().any(|name| name == component) {
+        false => format!(
+            "its components are {}, and none can be added while it runs",
+            show::list(&charter.components)
+        ),
+        true if charter.supervision.is_some() => "its launcher starts that component".to_owned(),
+        true => "it has no launcher to tell a task about it".to_owned(),
+    };
+    Ok(format!(
+        "{obstacle}. {remedy}. To look at a live run's fields, use `peek`"
+    ))
+}
+
 /// Waits until somebody else has created the run. An external task that created it would keep the
 /// launcher from doing so.
 pub(super) fn await_run(

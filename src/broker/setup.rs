@@ -5,6 +5,7 @@ use std::{
     sync::atomic::Ordering::{Relaxed, Release},
 };
 
+use serde::Deserialize;
 use shm_layout::{MAX_COMPONENTS, MAX_TASKS, stage};
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result, refuse},
-    experiment::{Experiment, RunSection},
+    experiment::{Experiment, Kind, RunSection},
     run::{
         Charter, Run, Supervision,
         launchers::{self, number, text},
@@ -21,8 +22,8 @@ use crate::{
     },
     shm::Directory,
     show,
-    time::Period,
-    words::{check_name, unknown},
+    time::{self, Period},
+    words::{check_name, one_option, unknown},
 };
 
 /// How to join a run.
@@ -49,6 +50,7 @@ pub struct Setup {
     run: RunSection,
     interrupt: Option<Interrupt>,
     apart: bool,
+    stateless: bool,
 }
 
 impl Setup {
@@ -99,9 +101,24 @@ impl Setup {
         self
     }
 
-    /// Sets an option of the experiment file's `[run]` section, such as `set("duration", "10d")`.
+    /// Says that the model saves nothing through Couplet at a checkpoint. Without this, a model that
+    /// never calls [`Component::checkpoint_due`] or [`Component::checkpoint`] cannot restart.
+    pub fn stateless(mut self, stateless: bool) -> Self {
+        self.stateless = stateless;
+        self
+    }
+
+    /// Sets `stateless`, or an option of the experiment file's `[run]` section, such as
+    /// `set("duration", "10d")`.
     pub fn set(mut self, key: &str, value: &str) -> Result<Self> {
-        self.run.set(key, value)?;
+        #[derive(Deserialize)]
+        struct OfComponent {
+            stateless: bool,
+        }
+        match key {
+            "stateless" => self.stateless = one_option::<OfComponent>(key, value)?.stateless,
+            _ => self.run.set(key, value)?,
+        }
         Ok(self)
     }
 
@@ -136,14 +153,14 @@ impl Setup {
             path = external::invitation(&name, &self.component)?.map(|it| it.experiment);
         }
         let experiment = path.map(|path| Experiment::read(&path)).transpose()?;
-        self.run.prefer_folder_named_latest("".as_ref());
+        self.run.prefer_folder_named_latest("".as_ref())?;
         if let Some(experiment) = &experiment {
             self.take_from(experiment);
         }
         let section =
             experiment.and_then(|experiment| experiment.component(&self.component).cloned());
         let mut place = self.place(token)?;
-        let wall_time = |timeout: Option<Period>| timeout.map(Period::wall_time).transpose();
+        let wall_time = |timeout: Option<Period>| timeout.map(time::wall_time).transpose();
         if place.token.is_none() && section.as_ref().is_some_and(|section| section.external) {
             let timeout = wall_time(self.run.registration_timeout)?;
             external::await_run(&place.run, timeout, self.interrupt.as_ref())?;
@@ -157,6 +174,7 @@ impl Setup {
             timeout: wall_time(self.run.timeout)?,
             registration_timeout: wall_time(self.run.registration_timeout)?,
             threads: self.threads,
+            stateless: self.stateless,
             terms,
             start_time,
             interrupt: self.interrupt,
@@ -187,6 +205,9 @@ impl Setup {
         if let Some(section) = experiment.component(&self.component) {
             self.tasks = Some(section.tasks);
             self.threads = section.threads.or(self.threads);
+            // Built-in components save what they need by themselves.
+            self.stateless =
+                section.kind != Kind::Model || section.stateless.unwrap_or(self.stateless);
         }
     }
 
@@ -200,7 +221,7 @@ impl Setup {
         let run = supervised_as
             .or_else(|| self.run.name.clone())
             .or_else(|| text(launchers::RUN));
-        let (Some(run), Some(mut components)) = (run, components) else {
+        let Some(run) = run else {
             refuse!(
                 "{} does not know its run. Start it with `couplet run`, or give the run's name and \
                  components, as arguments or in COUPLET_RUN and COUPLET_COMPONENTS",
@@ -208,6 +229,10 @@ impl Setup {
             );
         };
         check_name("run", &run)?;
+        let Some(mut components) = components else {
+            let reason = external::why_uninvited(&run, &self.component)?;
+            refuse!("{} cannot join the run {run:?}: {reason}", self.component);
+        };
         if components.len() > MAX_COMPONENTS {
             refuse!("a run can have at most {MAX_COMPONENTS} components");
         }

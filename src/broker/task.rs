@@ -29,6 +29,7 @@ pub(super) struct Settings {
     pub timeout: Option<Duration>,
     pub registration_timeout: Option<Duration>,
     pub threads: Option<usize>,
+    pub stateless: bool,
     pub interrupt: Option<Interrupt>,
 }
 

@@ -1,31 +1,63 @@
 //! Putting a checkpoint's folder together, and making the whole appear at once.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, File},
     io,
     path::{Path, PathBuf},
 };
 
+use numerics::staged;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use walkdir::WalkDir;
 
 use super::format::{
-    DATA, INDEX, MANIFEST, Manifest, PartIndex, SavedTile, VERSION, read_json, write_json,
+    DATA, INDEX, MANIFEST, Manifest, PartIndex, SavedTile, VERSION, checksum_of_file, write_json,
 };
 use crate::{
     error::{Error, Result},
-    paths,
-    plan::{Configuration, Declarations, Terms},
-    show::{self, notice},
+    paths::{self, if_present},
+    plan::{Configuration, Declarations},
+    show,
 };
 
-pub(super) const PARTIAL: &str = ".partial";
+/// The task that creates this empty file publishes the folder, which keeps it until it is renamed.
+pub(super) const CLAIM: &str = "manifest.claim";
+/// Ends the name of the file that holds a [`Memo`].
+const MEMO: &str = ".part.memo";
+
+/// What a task knows of its model's own state at a checkpoint.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum OwnState {
+    /// The model asks about checkpoints, so it saves what it needs.
+    Saved,
+    Stateless,
+    /// The model has said nothing either way.
+    Unknown,
+}
+
+/// What a task tells the one that publishes the checkpoint. It does not stay in the folder.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Memo<A> {
+    pub component: String,
+    pub own_state: OwnState,
+    /// Its shares of the budgets up to the checkpoint.
+    pub accounts: A,
+}
+
+/// What the task that has published a checkpoint learnt from the memos.
+pub(crate) struct Published<A> {
+    /// See [`Manifest::unsaved`].
+    pub unsaved: BTreeSet<String>,
+    /// Of each task.
+    pub accounts: Vec<A>,
+}
 
 /// Where a task's parts go.
 pub(crate) struct Folder {
     dir: PathBuf,
     run: String,
-    component: String,
+    pub component: String,
     /// The start of its files' names.
     stem: String,
 }
@@ -47,7 +79,7 @@ impl Folder {
 
     /// The folder in which the checkpoint at `time` is put together, created if need be.
     pub fn staging(&self, time: f64) -> Result<PathBuf> {
-        let path = self.path(time, PARTIAL);
+        let path = self.path(time, staged::SUFFIX);
         fs::create_dir_all(&path).map_err(failed(&path))?;
         Ok(path)
     }
@@ -57,46 +89,74 @@ impl Folder {
         Ok(self.staging(time)?.join(self.stem.clone() + DATA))
     }
 
-    /// Writes the index of this task's part, and publishes the checkpoint if it was the last of
-    /// `tasks`. Returns whether it was.
-    pub fn hand_in(
+    /// Writes the index of this task's part, and publishes the checkpoint if it was the last of `tasks`.
+    pub fn hand_in<A: Serialize + DeserializeOwned>(
         &self,
         time: f64,
         tiles: Vec<SavedTile>,
+        memo: &Memo<A>,
         tasks: usize,
         configuration: impl FnOnce() -> Result<Configuration>,
-    ) -> Result<bool> {
-        let staging = self.staging(time)?;
+    ) -> Result<Option<Published<A>>> {
+        let (staging, whole) = (self.staging(time)?, self.path(time, ""));
         let part = PartIndex {
             component: self.component.clone(),
             time: show::number(time),
             tiles,
         };
-        let hand_in = || -> io::Result<bool> {
-            write_json(&staging.join(self.stem.clone() + INDEX), &part)?;
-            let names = fs::read_dir(&staging)?
-                .flatten()
-                .map(|entry| entry.file_name());
-            let parts = names
-                .filter(|name| name.to_string_lossy().ends_with(INDEX))
-                .count();
-            // Two tasks may both see the full set. The one that creates this file goes on.
-            Ok(parts == tasks && File::create_new(staging.join(CLAIM)).is_ok())
-        };
-        match hand_in() {
-            // The claim was made in a folder that another task had just published and cleared of its own.
-            Ok(true) if !staging.exists() => {
-                let _ = fs::remove_file(self.path(time, "").join(CLAIM));
-                return Ok(false);
+        let is_last = || {
+            let memo = postcard::to_stdvec(memo).map_err(io::Error::other)?;
+            fs::write(staging.join(self.stem.clone() + MEMO), memo)?;
+            let written = write_json(&staging.join(self.stem.clone() + INDEX), &part);
+            let claimed = written.and_then(|()| claim(&staging, tasks));
+            // Another task may have seen this part, and published the folder meanwhile.
+            match if_present(claimed)? {
+                Some(false) => Ok(false),
+                Some(true) if staging.try_exists()? => Ok(true),
+                Some(true) => if_present(fs::remove_file(whole.join(CLAIM))).map(|_| false),
+                None if !staging.try_exists()? && whole.try_exists()? => Ok(false),
+                None => Err(io::ErrorKind::NotFound.into()),
             }
-            Ok(true) => {}
-            // Another task has seen this part and published the folder.
-            Err(_) if !staging.exists() && self.path(time, "").exists() => return Ok(false),
-            outcome => return outcome.map_err(failed(&staging)),
+        };
+        if !is_last().map_err(failed(&staging))? {
+            return Ok(None);
         }
-        publish(self, part.time, configuration()?).map_err(failed(&staging))?;
-        tracing::info!("saved the checkpoint {}", self.path(time, "").display());
-        Ok(true)
+        let published = (self.publish(part.time, configuration()?)).map_err(failed(&staging))?;
+        tracing::info!("saved the checkpoint {}", whole.display());
+        Ok(Some(published))
+    }
+
+    fn publish<A: DeserializeOwned>(
+        &self,
+        time: f64,
+        configuration: Configuration,
+    ) -> io::Result<Published<A>> {
+        let [staging, whole, old] = [staged::SUFFIX, "", ".old"].map(|end| self.path(time, end));
+        let published = collect_memos(&staging)?;
+        let files = sync_and_list(&staging)?;
+        // The parts have checksums within them.
+        let others = (files.keys()).filter(|name| !name.ends_with(INDEX) && !name.ends_with(DATA));
+        let checksums =
+            others.map(|name| Ok((name.clone(), checksum_of_file(&staging.join(name))?)));
+        let manifest = Manifest {
+            version: VERSION,
+            time,
+            configuration,
+            checksums: checksums.collect::<io::Result<_>>()?,
+            files,
+            unsaved: published.unsaved.clone(),
+        };
+        write_json(&staging.join(MANIFEST), &manifest)?;
+        // An earlier run's checkpoint of this time stays whole until the new one has taken its name.
+        if whole.try_exists()? {
+            staged::keep_mode(&staging, &whole)?;
+            if_present(fs::remove_dir_all(&old))?;
+            staged::rename(&whole, &old)?;
+        }
+        staged::rename(&staging, &whole)?;
+        if_present(fs::remove_dir_all(&old))?;
+        fs::remove_file(whole.join(CLAIM))?;
+        Ok(published)
     }
 }
 
@@ -110,65 +170,39 @@ pub(crate) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     }
 }
 
-/// Refuses a folder in which no checkpoint could be written.
-pub(crate) fn check_writable(dir: &Path) -> Result<()> {
-    paths::check_writable(dir).map_err(|cause| {
-        Error::io(
-            format_args!("write checkpoints in {}", dir.display()),
-            cause,
-        )
-    })
+fn files_ending(dir: &Path, suffix: &str) -> io::Result<Vec<PathBuf>> {
+    let mut files = paths::list(dir)?;
+    files.retain(|path| path.to_string_lossy().ends_with(suffix));
+    Ok(files)
 }
 
-/// Makes the folder for a run's checkpoints, and clears it of those that an earlier run left undone.
-pub(crate) fn prepare(dir: &Path, terms: &Terms) -> Result<()> {
-    fs::create_dir_all(dir).map_err(failed(dir))?;
-    clear_unfinished(dir, terms).map(drop)
-}
-
-/// At the end of a run: removes the checkpoints that only some tasks took, and says so.
-pub(crate) fn discard_unfinished(dir: &Path, terms: &Terms) -> Result<()> {
-    let times = clear_unfinished(dir, terms)?;
-    if !times.is_empty() {
-        let times = show::list(times.into_iter().map(show::seconds));
-        notice(format_args!(
-            "there is no checkpoint at t = {times}, because not every task took it"
-        ));
+/// Whether all parts are in, and this is the first of the tasks that see so.
+fn claim(staging: &Path, tasks: usize) -> io::Result<bool> {
+    if files_ending(staging, INDEX)?.len() != tasks {
+        return Ok(false);
     }
-    Ok(())
+    match File::create_new(staging.join(CLAIM)) {
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        created => created.map(|_| true),
+    }
 }
 
-/// Deals with the run's `.partial` folders, and returns the times of those that it removes. One whose
-/// writer was killed after the manifest is whole: it gets its name, unless the run restarts from it.
-fn clear_unfinished(dir: &Path, terms: &Terms) -> Result<Vec<f64>> {
-    let mut times = Vec::new();
-    for entry in fs::read_dir(dir).map_err(failed(dir))?.flatten() {
-        let (path, name) = (entry.path(), entry.file_name());
-        let time = name.to_str().and_then(|name| {
-            let time = name.strip_prefix(&terms.title)?.strip_prefix('-')?;
-            time.strip_suffix(PARTIAL)?.parse::<f64>().ok()
-        });
-        let Some(time) = time.filter(|time| *time >= 0.0) else {
-            continue;
+/// Reads the memos of all tasks, and removes them.
+fn collect_memos<A: DeserializeOwned>(staging: &Path) -> io::Result<Published<A>> {
+    let (mut known, mut unknown, mut accounts) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    for path in files_ending(staging, MEMO)? {
+        let memo: Memo<A> = postcard::from_bytes(&fs::read(&path)?).map_err(io::Error::other)?;
+        fs::remove_file(path)?;
+        match memo.own_state {
+            OwnState::Saved | OwnState::Stateless => known.insert(memo.component),
+            OwnState::Unknown => unknown.insert(memo.component),
         };
-        if terms.restart.as_ref() == Some(&path) {
-            continue;
-        }
-        let whole = path.with_extension("");
-        if read_json::<Manifest>(&path, MANIFEST).is_ok() && !whole.exists() {
-            fs::rename(&path, &whole).map_err(failed(&path))?;
-            let _ = fs::remove_file(whole.join(CLAIM));
-        } else {
-            fs::remove_dir_all(&path).map_err(failed(&path))?;
-            times.push(time);
-        }
+        accounts.push(memo.accounts);
     }
-    times.sort_by(f64::total_cmp);
-    Ok(times)
+    // One task may save the state of all.
+    let unsaved = &unknown - &known;
+    Ok(Published { unsaved, accounts })
 }
-
-/// The task that creates this empty file publishes the folder, which keeps it until it is renamed.
-const CLAIM: &str = "manifest.claim";
 
 /// Puts everything in a folder on the disk, and returns the length of each file by its relative path.
 fn sync_and_list(dir: &Path) -> io::Result<BTreeMap<String, u64>> {
@@ -179,7 +213,7 @@ fn sync_and_list(dir: &Path) -> io::Result<BTreeMap<String, u64>> {
             entry.map_err(|error| error.into_io_error().unwrap_or(io::ErrorKind::Other.into()))?;
         let kind = entry.file_type();
         if kind.is_file() || kind.is_dir() {
-            File::open(entry.path())?.sync_all()?;
+            staged::sync(entry.path())?;
         }
         let name = entry.path().strip_prefix(dir).ok().and_then(Path::to_str);
         if let Some(name) = name.filter(|name| kind.is_file() && *name != CLAIM) {
@@ -187,25 +221,4 @@ fn sync_and_list(dir: &Path) -> io::Result<BTreeMap<String, u64>> {
         }
     }
     Ok(files)
-}
-
-fn publish(folder: &Folder, time: f64, configuration: Configuration) -> io::Result<()> {
-    let [staging, whole, old] = [PARTIAL, "", ".old"].map(|suffix| folder.path(time, suffix));
-    let manifest = Manifest {
-        version: VERSION,
-        time,
-        configuration,
-        files: sync_and_list(&staging)?,
-    };
-    write_json(&staging.join(MANIFEST), &manifest)?;
-    File::open(&staging)?.sync_all()?;
-    // An earlier run's checkpoint of this time stays whole until the new one has taken its name.
-    if whole.exists() {
-        let _ = fs::remove_dir_all(&old);
-        fs::rename(&whole, &old)?;
-    }
-    fs::rename(&staging, &whole)?;
-    File::open(&folder.dir)?.sync_all()?;
-    let _ = fs::remove_dir_all(&old);
-    fs::remove_file(whole.join(CLAIM))
 }

@@ -4,27 +4,30 @@
 //! pieces of its `COMPONENT.RANK.part.bin` belong in the whole grid. Numbers there are little-endian.
 //!
 //! Version 2 has all that version 1 has. It adds files in subfolders to the manifest, the options in
-//! [`OPTIONS_SINCE_2`] to its configuration, and the archives' digests.
+//! [`OPTIONS_SINCE_2`] to its configuration, and the archives' digests. Version 3 adds
+//! [`Manifest::checksums`] and [`Manifest::unsaved`].
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt::Display,
     fs::{self, File},
-    io::Write,
+    io::{self, BufRead, BufReader},
     path::Path,
 };
 
+use numerics::staged;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::{
     error::{Error, ErrorKind, Result},
-    plan::Configuration,
+    paths::{self, if_present},
+    plan::{Configuration, Declarations},
     show,
 };
 
-pub(super) const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 3;
 /// The options that version 1 did not record, and that a restart from it cannot compare.
 const OPTIONS_SINCE_2: [&str; 1] = ["vector"];
 pub(crate) const MANIFEST: &str = "manifest.json";
@@ -45,6 +48,12 @@ pub(crate) struct Manifest {
     pub(crate) configuration: Configuration,
     /// The length of every other file in the folder and below it, the models' own included.
     pub(crate) files: BTreeMap<String, u64>,
+    /// Of those of them that are not the tasks' parts.
+    #[serde(default)]
+    pub checksums: BTreeMap<String, String>,
+    /// The models that are not `stateless`, and none of whose tasks had asked about checkpoints.
+    #[serde(default)]
+    pub unsaved: BTreeSet<String>,
 }
 
 /// One task's part.
@@ -82,6 +91,17 @@ pub(crate) fn hex(checksum: u64) -> String {
     format!("{checksum:016x}")
 }
 
+pub(super) fn checksum_of_file(path: &Path) -> io::Result<String> {
+    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+    let mut checksum = Xxh3::new();
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        checksum.update(bytes);
+        let len = bytes.len();
+        file.consume(len);
+    }
+    Ok(hex(checksum.digest()))
+}
+
 /// What every JSON file of a checkpoint looks like, in any version.
 #[derive(Serialize, Deserialize)]
 struct Envelope<'a> {
@@ -93,18 +113,14 @@ struct Envelope<'a> {
 }
 
 /// Writes a JSON file, which appears only when it is whole and on the disk.
-pub(crate) fn write_json(path: &Path, content: &impl Serialize) -> std::io::Result<()> {
+pub(crate) fn write_json(path: &Path, content: &impl Serialize) -> io::Result<()> {
     let content = serde_json::value::to_raw_value(content)?;
     let envelope = Envelope {
         couplet_checkpoint: VERSION,
         xxh3: hex(xxh3_64(content.get().as_bytes())),
         content: &content,
     };
-    let draft = path.with_extension("draft");
-    let mut file = File::create(&draft)?;
-    file.write_all(&serde_json::to_vec(&envelope)?)?;
-    file.sync_all()?;
-    fs::rename(draft, path)
+    staged::write(path, serde_json::to_vec(&envelope)?)
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(dir: &Path, name: &str) -> Result<T> {
@@ -113,8 +129,9 @@ pub(crate) fn read_json<T: DeserializeOwned>(dir: &Path, name: &str) -> Result<T
 
 fn read_with_version<T: DeserializeOwned>(dir: &Path, name: &str) -> Result<(T, u32)> {
     let damaged = |cause: &dyn Display| refusal(dir, format_args!("{name} is damaged: {cause}"));
-    let text =
-        fs::read(dir.join(name)).map_err(|cause| refusal(dir, format_args!("{name}: {cause}")))?;
+    let path = dir.join(name);
+    let text = if_present(fs::read(&path)).map_err(unreadable(&path))?;
+    let text = text.ok_or_else(|| lacking(dir, name))?;
     let envelope: Envelope<'_> = serde_json::from_slice(&text).map_err(|cause| damaged(&cause))?;
     let version = envelope.couplet_checkpoint;
     if !(1..=VERSION).contains(&version) {
@@ -137,56 +154,115 @@ pub(crate) fn refusal(dir: &Path, reason: impl Display) -> Error {
     )
 }
 
+fn lacking(dir: &Path, name: &str) -> Error {
+    refusal(dir, format_args!("it is incomplete: {name} is missing"))
+}
+
+/// Makes the error for a failure of the file system, which says nothing about the checkpoint.
+pub(crate) fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::io(format_args!("read {}", path.display()), cause)
+}
+
+/// `None` in place of a [`refusal`]. Any other error stays one.
+pub(super) fn unless_faulty<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(fault) if fault.kind() == ErrorKind::Checkpoint => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Why `dir`, which has no manifest, is no checkpoint, and which ones near it are.
+fn why_no_checkpoint(dir: &Path) -> Result<String> {
+    let mut reason = match paths::metadata(dir).map_err(unreadable(dir))? {
+        Some(found) if found.is_dir() => {
+            format!("it has no {MANIFEST}, so it is incomplete or no checkpoint")
+        }
+        _ => "there is no such folder".to_owned(),
+    };
+    // This is only a hint, so it leaves out what cannot be read.
+    let folders = [Some(dir), dir.parent()].into_iter().flatten();
+    let mut whole = Vec::from_iter(folders.flat_map(paths::list).flatten());
+    whole.retain(|path| read_json::<Manifest>(path, MANIFEST).is_ok());
+    whole.sort_by_key(|path| std::cmp::Reverse((path.as_os_str().len(), path.clone())));
+    if !whole.is_empty() {
+        let whole = show::list(whole.iter().map(|path| path.display()));
+        reason += &format!(". Whole checkpoints: {whole}");
+    }
+    Ok(reason)
+}
+
 impl Manifest {
     pub fn read(dir: &Path) -> Result<Self> {
-        if dir.join(MANIFEST).exists() {
-            let (manifest, version) = read_with_version(dir, MANIFEST)?;
-            return Ok(Self {
-                version,
-                ..manifest
-            });
+        let path = dir.join(MANIFEST);
+        if paths::metadata(&path).map_err(unreadable(&path))?.is_none() {
+            return Err(refusal(dir, why_no_checkpoint(dir)?));
         }
-        let nearby = [Some(dir), dir.parent()]
-            .into_iter()
-            .flatten()
-            .flat_map(fs::read_dir);
-        let nearby = nearby.flatten().flatten().map(|entry| entry.path());
-        let mut whole: Vec<_> = nearby
-            .filter(|path| read_json::<Self>(path, MANIFEST).is_ok())
-            .collect();
-        whole.sort_by_key(|path| std::cmp::Reverse((path.as_os_str().len(), path.clone())));
-        let mut reason = match dir.is_dir() {
-            true => format!("it has no {MANIFEST}, so it is incomplete or no checkpoint"),
-            false => "there is no such folder".to_owned(),
-        };
-        if !whole.is_empty() {
-            reason += &format!(
-                ". Whole checkpoints: {}",
-                show::list(whole.iter().map(|path| path.display()))
-            );
-        }
-        Err(refusal(dir, reason))
+        let (manifest, version) = read_with_version(dir, MANIFEST)?;
+        Ok(Self {
+            version,
+            ..manifest
+        })
     }
 
     /// Refuses a checkpoint that lacks a file, or a part of one.
-    pub fn check_files(&self, dir: &Path) -> Result<()> {
+    pub fn check_lengths(&self, dir: &Path) -> Result<()> {
         for (name, &written) in &self.files {
-            let found = fs::metadata(dir.join(name)).map(|metadata| metadata.len());
-            let reason = match found {
-                Ok(found) if found == written => continue,
-                Ok(found) => {
-                    format!("{name} is damaged: it has {found} bytes, and {written} were written")
-                }
-                Err(cause) => format!("it is incomplete: {name}: {cause}"),
-            };
-            return Err(refusal(dir, reason));
+            let path = dir.join(name);
+            let found = paths::metadata(&path).map_err(unreadable(&path))?;
+            let found = found.ok_or_else(|| lacking(dir, name))?.len();
+            if found != written {
+                let reason =
+                    format!("{name} is damaged: it has {found} bytes, and {written} were written");
+                return Err(refusal(dir, reason));
+            }
         }
         Ok(())
     }
 
-    /// Refuses a checkpoint that is not whole, or is not of a run like this one.
-    pub fn verify(&self, dir: &Path, configuration: &Configuration) -> Result<()> {
-        self.check_files(dir)?;
+    /// Refuses a checkpoint that is not whole, is not of a run like this one, or would have one of
+    /// these tasks go on from its initial state.
+    pub fn verify(
+        &self,
+        dir: &Path,
+        configuration: &Configuration,
+        tasks: &[Declarations],
+    ) -> Result<()> {
+        self.check_lengths(dir)?;
+        self.check_configuration(dir, configuration)?;
+        self.check_states(dir, tasks)?;
+        for (name, written) in &self.checksums {
+            let path = dir.join(name);
+            if checksum_of_file(&path).map_err(unreadable(&path))? != *written {
+                return Err(refusal(
+                    dir,
+                    format_args!("{name} is damaged: its checksum is wrong"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_states(&self, dir: &Path, tasks: &[Declarations]) -> Result<()> {
+        let has_state = |component: &&String| {
+            let mut own = tasks
+                .iter()
+                .filter(|task| task.component == **component)
+                .peekable();
+            own.peek().is_some() && !own.any(|task| task.stateless)
+        };
+        let models = show::list(self.unsaved.iter().filter(has_state));
+        if models.is_empty() {
+            return Ok(());
+        }
+        let reason = format_args!(
+            "it has no state of {models}, which never called `checkpoint_due` or `checkpoint` and \
+             would start afresh. For a model that has no state, or restores it by other means, set \
+             `stateless = true`"
+        );
+        Err(refusal(dir, reason))
+    }
+
+    fn check_configuration(&self, dir: &Path, configuration: &Configuration) -> Result<()> {
         let changes = match self.version {
             1 => (configuration.without(&OPTIONS_SINCE_2))
                 .changes_from(&self.configuration.with_outputs_guessed()),

@@ -5,8 +5,8 @@
 
 mod folder;
 pub(crate) mod format;
-mod latest;
+mod stock;
 
-pub(crate) use folder::{Folder, check_writable, discard_unfinished, failed, prepare};
+pub(crate) use folder::{Folder, Memo, OwnState, Published, failed};
 pub(crate) use format::Manifest;
-pub(crate) use latest::latest;
+pub(crate) use stock::{check_writable, discard_unfinished, latest, prepare};

@@ -5,7 +5,7 @@ use shm_layout::{MAX_COMPONENTS, MAX_TASKS};
 use super::{ComponentSection, Experiment, Kind, RunSection, syntax::Document};
 use crate::{
     error::{Result, refuse},
-    time::{Lag, Period},
+    time::{self, Period},
     words::{check_name, unknown},
 };
 
@@ -32,7 +32,7 @@ fn run(run: &RunSection, source: &Document<'_>) -> Result<()> {
         (Some(_), None) => refuse!("a `calendar` needs a `start`"),
         _ => Ok(()),
     };
-    let host_timeout = || match run.host_timeout.map(Period::wall_time).transpose()? {
+    let host_timeout = || match run.host_timeout.map(time::wall_time).transpose()? {
         Some(span) if span.as_secs() == 0 => refuse!("`host_timeout` must be at least 1 s"),
         _ => Ok(()),
     };
@@ -54,7 +54,7 @@ fn run(run: &RunSection, source: &Document<'_>) -> Result<()> {
 }
 
 fn timeout(timeout: Option<Period>) -> Result<()> {
-    timeout.map(Period::wall_time).transpose().map(drop)
+    timeout.map(time::wall_time).transpose().map(drop)
 }
 
 fn component(
@@ -92,6 +92,7 @@ fn component(
     only(&["command"], !section.command.is_empty(), &[Model])?;
     only(&["mpi"], section.mpi, &[Model])?;
     only(&["external"], section.external, &[Model])?;
+    only(&["stateless"], section.stateless.is_some(), &[Model])?;
     only(&["file"], !section.file.is_empty(), &[Archive, Data])?;
     only(&["find"], !section.find.is_empty(), &[Data])?;
     if !section.find.is_empty() && !section.file.is_empty() {
@@ -140,7 +141,10 @@ fn component(
         let find = options.find.as_ref().unwrap_or(&section.find);
         let has_input = !files.is_empty() || !find.is_empty();
         needs(kind != Data || has_input, "a `file` to read")?;
-        if let Some(Err(error)) = options.every.map(|every| every.check("every")) {
+        if let Some(Err(error)) = options
+            .every
+            .map(|every| time::check_period(every, "every"))
+        {
             return fail(&["produce", field, "every"], &error);
         }
         timeout(options.timeout).or_else(|error| fail(&["produce", field, "timeout"], &error))?;
@@ -149,11 +153,14 @@ fn component(
         for (key, present, kind) in options.built_in_only() {
             only(&["consume", field, key], present, &[kind])?;
         }
-        if let Some(Err(error)) = options.every.map(|every| every.check("every")) {
+        if let Some(Err(error)) = options
+            .every
+            .map(|every| time::check_period(every, "every"))
+        {
             return fail(&["consume", field, "every"], &error);
         }
         timeout(options.timeout).or_else(|error| fail(&["consume", field, "timeout"], &error))?;
-        (options.lag.map_or(Ok(()), Lag::check))
+        (options.lag.map_or(Ok(()), time::check_lag))
             .or_else(|error| fail(&["consume", field, "lag"], &error))?;
         (options.regrid().check_numbers()).or_else(|error| fail(&["consume", field], &error))?;
         // A list as `field` may go with a `source` in the model's code.

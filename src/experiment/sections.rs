@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{Consume, Produce, check, syntax};
 use crate::{
     error::Result,
-    time::{Calendar, Date, Origin, Period, Schedule},
+    time::{self, Calendar, Date, Origin, Period, Schedule},
     words::words,
 };
 
@@ -101,6 +101,8 @@ pub struct ComponentSection {
     /// Whether its tasks are started by somebody else, such as a notebook or a debugger.
     #[serde(default)]
     pub external: bool,
+    /// Whether the model saves nothing through Couplet at a checkpoint, and may restart all the same.
+    pub stateless: Option<bool>,
     /// The cores that each task is bound to, and its threads for regridding. Default: an equal share.
     pub threads: Option<usize>,
     /// The files that a `data` component reads, or the one that an `archive` writes.
@@ -230,7 +232,7 @@ impl RunSection {
         let end = |duration| match duration {
             Period::Seconds(0.0) => Ok(0.0),
             _ => {
-                duration.check("duration")?;
+                time::check_period(duration, "duration")?;
                 Ok(Schedule::alone(duration, self.origin()?)?.time(1))
             }
         };
@@ -240,7 +242,7 @@ impl RunSection {
     /// The times of the checkpoints, the first of which is number 1.
     pub(crate) fn checkpoints(&self) -> Result<Option<Schedule>> {
         let schedule = |every: Period| {
-            every.check("checkpoint_every")?;
+            time::check_period(every, "checkpoint_every")?;
             Schedule::alone(every, self.origin()?)
         };
         self.checkpoint_every.map(schedule).transpose()

@@ -4,10 +4,17 @@ mod bridge;
 mod supervisor;
 mod warnings;
 
-#[doc(hidden)]
-pub use bridge::{Host, Link, Relay, RelayHandle, Traffic};
 pub use supervisor::{Purpose, Supervisor, clean, stop};
 
 pub use crate::plan::{ComponentSummary, Flow, Summary};
 #[doc(hidden)]
 pub use crate::run::launchers::{ModelTask, model_task};
+
+/// What only the `couplet` command needs. Nothing here is promised to programs.
+#[doc(hidden)]
+pub mod command {
+    pub use super::{
+        bridge::{Host, Relay, RelayHandle, Traffic, Transport},
+        warnings::Warnings,
+    };
+}

@@ -41,7 +41,7 @@ impl Purpose {
 
 /// Creates a run for the tasks that a launcher starts, and watches it. The tasks fail if it goes.
 pub struct Supervisor {
-    run: Run,
+    pub(super) run: Run,
     experiment: Experiment,
     file: PathBuf,
     start_time: f64,
@@ -269,21 +269,13 @@ impl Supervisor {
             return Ok(None);
         }
         let summary = |(plan, tasks, grids): (_, Vec<_>, _)| Summary::new(&plan, &tasks, &grids);
-        make_plan(&self.run).ok().map(summary).transpose()
+        match make_plan(&self.run) {
+            Err(fault) if fault.kind() != ErrorKind::Io => Ok(None),
+            planned => planned.and_then(summary).map(Some),
+        }
     }
 
-    /// What looks like a mistake, once every task has registered. The tasks' own warnings, which
-    /// the [`Summary`] has too, come first if `with_own`.
-    #[doc(hidden)]
-    pub fn warnings(&self, with_own: bool) -> Option<Vec<String>> {
-        let all_posted = self.run.behind(stage::POSTED).is_empty();
-        // A plan that has a fault is reported as that.
-        all_posted.then(|| {
-            Vec::from_iter(super::warnings::of_run(&self.run, with_own).unwrap_or_default())
-        })
-    }
-
-    /// The budgets, once every task has finished.
+    /// The budgets, once every task has finished, or up to the checkpoint after which the run stopped.
     pub fn budgets(&self) -> Result<Vec<Budget>> {
         Ok(self
             .run

@@ -1,9 +1,12 @@
-//! What a launcher should tell its user about a run that is about to start.
+//! What a launcher should tell its user about a run that goes on nonetheless.
 
 use std::sync::atomic::Ordering::Acquire;
 
 use indexmap::IndexSet;
 
+use shm_layout::stage;
+
+use super::{Purpose, Supervisor};
 use crate::{
     cf::{
         Attributes,
@@ -15,9 +18,47 @@ use crate::{
     run::{Run, make_plan},
 };
 
+/// Hands out each of a run's warnings once.
+pub struct Warnings<'a> {
+    run: &'a Run,
+    purpose: Purpose,
+    has_told_of_plan: bool,
+    has_told_of_checkpoints: bool,
+}
+
+impl<'a> Warnings<'a> {
+    /// For the run of this supervisor.
+    pub fn new(supervisor: &'a Supervisor, purpose: Purpose) -> Self {
+        Self {
+            run: &supervisor.run,
+            purpose,
+            has_told_of_plan: false,
+            has_told_of_checkpoints: false,
+        }
+    }
+
+    /// Those that have come up since the last call.
+    pub fn take_new(&mut self) -> Vec<String> {
+        let (mut warnings, segment) = (Vec::new(), &self.run.segment);
+        // The tasks report a plan that has a fault, and shared memory that is damaged.
+        if !self.has_told_of_plan && self.run.behind(stage::POSTED).is_empty() {
+            self.has_told_of_plan = true;
+            // A check's summary has the tasks' own warnings.
+            warnings.extend(of_plan(self.run, self.purpose == Purpose::Run).unwrap_or_default());
+        }
+        if !self.has_told_of_checkpoints
+            && let Ok(Some(warning)) = segment.fetch(&segment.progress.checkpoint_warning)
+        {
+            self.has_told_of_checkpoints = true;
+            warnings.push(warning);
+        }
+        warnings
+    }
+}
+
 /// The warnings about fields that are regridded against what their attributes say, after the
 /// tasks' own if `with_own`. Every task must have posted its declarations.
-pub(super) fn of_run(run: &Run, with_own: bool) -> Result<IndexSet<String>> {
+fn of_plan(run: &Run, with_own: bool) -> Result<IndexSet<String>> {
     let seats = run.segment.seats[..run.seats()].iter();
     let tasks = seats.map(|seat| run.segment.read(seat.declarations.load(Acquire)));
     let mut tasks: Vec<Declarations> = tasks.collect::<Result<_>>()?;

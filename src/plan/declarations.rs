@@ -33,6 +33,8 @@ pub(crate) struct Declarations {
     pub spare_limit: Option<u64>,
     /// Whether it is an archive or an analysis.
     pub is_output: bool,
+    /// Whether its component needs no call of `checkpoint_due` to go on rightly after a restart.
+    pub stateless: bool,
     #[serde(with = "tilings")]
     pub produces: Vec<Production>,
     #[serde(with = "tilings")]

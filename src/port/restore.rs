@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Outlet, save::stream_name, split};
 use crate::{
-    checkpoint::format::{Item, SavedTile, hex, refusal},
+    checkpoint::format::{Item, SavedTile, hex, refusal, unreadable},
     error::Result,
     grid::Run,
     memory::filled,
@@ -137,7 +137,7 @@ fn fill(
         }
     }
     // Integrals have no cells, so the field's first tile takes them all over.
-    let leads = outlet.leads;
+    let leads = outlet.is_first_tile();
     for ledger in outlet.ledgers.iter_mut().filter(|_| leads) {
         for &[sample, bits] in overlaps
             .iter()
@@ -159,23 +159,19 @@ fn fill(
 
 /// Copies the shared cells of a saved item into `columns`.
 fn copy(overlap: &Overlap<'_>, item: &Item, columns: &mut [&mut [u8]], dir: &Path) -> Result<()> {
-    let damaged = |cause: &dyn std::fmt::Display| {
-        refusal(dir, format_args!("{} is damaged: {cause}", overlap.file))
-    };
     let cells: usize = overlap.tile.cells.iter().map(|[_, len]| len).sum();
     let mut bytes = filled(
         0,
         cells * item.widths.iter().sum::<usize>(),
         "a saved sample",
     )?;
-    let read = File::open(dir.join(overlap.file))
-        .and_then(|file| file.read_exact_at(&mut bytes, item.offset));
-    read.map_err(|cause| damaged(&cause))?;
+    let path = dir.join(overlap.file);
+    let read = File::open(&path).and_then(|file| file.read_exact_at(&mut bytes, item.offset));
+    read.map_err(unreadable(&path))?;
     if hex(xxh3_64(&bytes)) != item.xxh3 {
-        return Err(damaged(&format_args!(
-            "the checksum of {:?} is wrong",
-            overlap.tile.field
-        )));
+        let (file, field) = (overlap.file, &overlap.tile.field);
+        let reason = format_args!("{file} is damaged: the checksum of {field:?} is wrong");
+        return Err(refusal(dir, reason));
     }
     let mut rest = &bytes[..];
     for (column, &width) in columns.iter_mut().zip(&item.widths) {

@@ -4,14 +4,15 @@ use std::{collections::BTreeMap, fs::File, io::Write};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Outlet, StreamWriter};
+use super::{Inlet, Outlet, StreamWriter};
 use crate::{
     checkpoint::{
-        Folder, failed,
+        Folder, Memo, OwnState, Published, failed,
         format::{Item, SavedTile, hex},
     },
     error::Result,
     plan::Configuration,
+    run::budget::{Account, Accounts},
     time::Demand,
 };
 
@@ -19,7 +20,18 @@ use crate::{
 pub(crate) struct PartWriter {
     pub time: f64,
     tiles: Vec<SavedTile>,
+    /// The file of its arrays, once there are any.
+    data: Option<File>,
     written: u64,
+    /// As they stood at that time.
+    accounts: Accounts,
+}
+
+impl Outlet {
+    /// The budgets that this outlet enters, and its share of each so far.
+    pub fn accounts(&self) -> impl Iterator<Item = (usize, Account)> {
+        (self.ledgers.iter()).map(|ledger| (ledger.budget, ledger.account.clone()))
+    }
 }
 
 impl PartWriter {
@@ -27,12 +39,20 @@ impl PartWriter {
         Self {
             time,
             tiles: Vec::new(),
+            data: None,
             written: 0,
+            accounts: Accounts::new(),
         }
     }
 
+    /// Takes note of an inlet that has made all its gets before the time, and no other.
+    pub fn add_inlet(&mut self, inlet: &Inlet) {
+        self.accounts.extend(inlet.accounts());
+    }
+
     /// Saves an outlet's open windows, and the samples that a get at or after the time needs.
-    pub fn add(&mut self, folder: &Folder, field: &str, outlet: &mut Outlet) -> Result<()> {
+    pub fn add_outlet(&mut self, folder: &Folder, field: &str, outlet: &mut Outlet) -> Result<()> {
+        self.accounts.extend(outlet.accounts());
         let time = self.time;
         let lowest = |demand: &Demand| demand.lowest(demand.gets.first_from(time));
         let (cells, next) = (outlet.cells, outlet.timeline.next());
@@ -92,11 +112,10 @@ impl PartWriter {
         cells: usize,
     ) -> Result<Item> {
         let path = folder.data_file(self.time)?;
-        let mut file = File::options()
-            .append(true)
-            .create(true)
-            .open(&path)
-            .map_err(failed(&path))?;
+        let file = match &mut self.data {
+            Some(file) => file,
+            none => none.insert(File::create(&path).map_err(failed(&path))?),
+        };
         let (offset, mut checksum) = (self.written, Xxh3::new());
         for column in columns {
             file.write_all(column).map_err(failed(&path))?;
@@ -116,10 +135,21 @@ impl PartWriter {
     pub fn complete(
         self,
         folder: &Folder,
+        own_state: OwnState,
         tasks: usize,
         configuration: impl FnOnce() -> Result<Configuration>,
-    ) -> Result<bool> {
-        folder.hand_in(self.time, self.tiles, tasks, configuration)
+    ) -> Result<Option<Published<Accounts>>> {
+        // A write that failed late is reported only to the descriptor that made it.
+        if let Some(data) = self.data {
+            data.sync_all()
+                .map_err(failed(&folder.data_file(self.time)?))?;
+        }
+        let memo = Memo {
+            component: folder.component.clone(),
+            own_state,
+            accounts: self.accounts,
+        };
+        folder.hand_in(self.time, self.tiles, &memo, tasks, configuration)
     }
 }
 

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
-use crate::{error::Result, plan::BudgetPlan, regrid::ExactSum};
+use super::{Index, Run};
+use crate::{error::Result, plan::BudgetPlan, regrid::ExactSum, show::notice};
 
 /// Where a flux went, as one component consumed it. Ask for it with the option `budget`.
 ///
@@ -113,28 +113,31 @@ pub(crate) struct Account {
     pub position: Option<u64>,
 }
 
-/// Sums the accounts of all tasks, for the budgets whose plans are at these offsets.
-pub(crate) fn settle(run: &Run, plans: &[u64]) -> Result<Vec<Budget>> {
-    let mut accounts: Vec<(usize, Account)> = Vec::new();
-    for seat in &run.segment.seats[..run.seats()] {
-        accounts.extend(
-            run.segment
-                .fetch::<Vec<_>>(&seat.accounts)?
-                .unwrap_or_default(),
-        );
-    }
+/// One task's accounts, each with the number of its budget.
+pub(crate) type Accounts = Vec<(usize, Account)>;
+
+/// Sums the accounts of all tasks, and shows the budgets or leaves them for the launcher to.
+pub(super) fn settle(run: &Run, index: &Index, accounts: &[Accounts]) -> Result<Vec<Budget>> {
     let mut budgets = BTreeMap::<usize, Budget>::new();
-    for (index, &record) in plans.iter().enumerate() {
-        let own = accounts.iter().filter(|(budget, _)| *budget == index);
+    for (number, &record) in index.budgets.iter().enumerate() {
+        let own = accounts
+            .iter()
+            .flatten()
+            .filter(|(budget, _)| *budget == number);
         let plan: BudgetPlan = run.segment.read(record)?;
         let part_of = plan.part_of;
         let budget = sum(plan, &Vec::from_iter(own.map(|(_, account)| account)));
         match part_of.and_then(|(whole, factor)| Some((budgets.get_mut(&whole)?, factor))) {
             Some((whole, factor)) => whole.add(&budget, factor),
-            None => drop(budgets.insert(index, budget)),
+            None => drop(budgets.insert(number, budget)),
         }
     }
-    Ok(budgets.into_values().collect())
+    let budgets = Vec::from_iter(budgets.into_values());
+    match run.charter.supervision {
+        Some(_) => run.segment.post(&run.segment.progress.budgets, &budgets)?,
+        None => budgets.iter().for_each(notice),
+    }
+    Ok(budgets)
 }
 
 fn sum(plan: BudgetPlan, accounts: &[&Account]) -> Budget {

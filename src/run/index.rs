@@ -112,8 +112,8 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
         .then(|| Configuration::new(&plan, &tasks, &grids));
     if let (Some(dir), Some(configuration)) = (&terms.restart, &configuration) {
         let manifest = read_manifest(dir, &grids)?;
-        manifest.verify(dir, configuration)?;
-        restart::deal_out(run, (dir, &manifest), &mut plan, &grids)?;
+        manifest.verify(dir, configuration, &tasks)?;
+        restart::deal_out(run, dir, &manifest, &mut plan, &grids)?;
     }
     // A task finds its weights by their key.
     let inlets = plan

@@ -3,14 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use crate::{error::Result, shm::Signal};
+use crate::{
+    error::Result,
+    flat::{Flat, Packer, Unpacker},
+    shm::Signal,
+};
 
 /// What one task gives to one call of `all_gather`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Message {
     /// The components whose tasks take part, sorted.
     pub among: Vec<String>,
-    pub bytes: Vec<u8>,
+    pub bytes: Flat<u8>,
 }
 
 /// The offset of a seat's newest message, or 0. Offsets only grow, so tasks can sleep on it.
@@ -20,7 +24,10 @@ pub(crate) fn newest(run: &Run, seat: usize) -> Signal<'_> {
 
 pub(crate) fn post(run: &Run, seat: usize, message: &Message) -> Result<()> {
     let newest = newest(run, seat);
-    let record = run.segment.append(&(newest.get(), message))?;
+    let mut packed = Packer::default();
+    packed.value(&(newest.get(), &message.among));
+    packed.array(&message.bytes);
+    let record = run.segment.append_packed(&packed)?;
     newest.advance(record, &run.segment.progress.bell);
     Ok(())
 }
@@ -30,8 +37,10 @@ pub(crate) fn read_new(run: &Run, seat: usize, seen: &mut u64) -> Result<Vec<Mes
     let (mut messages, newest) = (Vec::new(), newest(run, seat).get());
     let mut record = newest;
     while record > *seen {
-        let (previous, message): (u64, _) = run.segment.read(record)?;
-        messages.push(message);
+        let mut packed = run.segment.map_packed(record)?;
+        let (previous, among): (u64, _) = packed.value()?;
+        let bytes = packed.array()?;
+        messages.push(Message { among, bytes });
         record = previous.min(record - 1);
     }
     *seen = newest;

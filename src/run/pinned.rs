@@ -19,7 +19,7 @@ use crate::{
 
 /// When a hash changes, raise the version in `shm-layout` and here too.
 const PINNED: (u32, [(&str, u64); 11]) = (
-    4,
+    5,
     [
         ("declarations", 0x2d1720745df34b1e),
         ("fields", 0x6c210631c85a498b),

@@ -26,7 +26,8 @@ pub(crate) struct Saved {
 /// Lists, for each outlet of each task, the records of the [`Saved`] tiles that it needs.
 pub(super) fn deal_out(
     run: &Run,
-    (dir, manifest): (&Path, &Manifest),
+    dir: &Path,
+    manifest: &Manifest,
     plan: &mut Plan,
     grids: &Grids,
 ) -> Result<()> {

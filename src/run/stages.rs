@@ -12,7 +12,7 @@ use super::{
     budget::{self, Budget},
     index::publish_plan,
 };
-use crate::{checkpoint, error::Result, plan::Declarations, shm::Signal, show::notice};
+use crate::{checkpoint, error::Result, plan::Declarations, shm::Signal};
 
 /// Moves a task on from [`stage::JOINED`] or [`stage::ASKING`].
 pub(crate) fn arrive(run: &Run, seat: usize, stage: u32) {
@@ -49,11 +49,9 @@ pub(crate) fn count_finished(run: &Run, seat: usize) -> Result<Vec<Budget>> {
     if is_last(run, &progress.finished)
         && let index @ Index { leads: true, .. } = segment.read(progress.plan.load(Acquire))?
     {
-        budgets = budget::settle(run, &index.budgets)?;
-        match run.charter.supervision {
-            Some(_) => segment.post(&progress.budgets, &budgets)?,
-            None => budgets.iter().for_each(notice),
-        }
+        let seats = segment.seats[..run.seats()].iter();
+        let accounts = seats.map(|seat| Ok(segment.fetch(&seat.accounts)?.unwrap_or_default()));
+        budgets = budget::settle(run, &index, &accounts.collect::<Result<Vec<_>>>()?)?;
         let Declarations { terms, .. } =
             segment.read(segment.seats[seat].declarations.load(Acquire))?;
         if let Some(dir) = &terms.checkpoint_dir {

@@ -2,7 +2,10 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::Run;
+use super::{
+    Index, Run,
+    budget::{self, Accounts},
+};
 use crate::{
     error::{Error, ErrorKind, Result, refuse},
     plan::Declarations,
@@ -33,12 +36,14 @@ impl Run {
         Ok(())
     }
 
-    /// Ends the run if that is wanted, now that its checkpoint at `time` is whole.
-    pub fn stop_if_wanted(&self, time: f64) -> Result<()> {
+    /// Ends the run if that is wanted, now that its checkpoint at `time` is whole. The budgets are
+    /// those of the tasks' `accounts` at that time, since that is where the next leg takes over.
+    pub fn stop_if_wanted(&self, time: f64, index: &Index, accounts: &[Accounts]) -> Result<()> {
         let stop = &self.segment.progress.stop;
         if stop.load(SeqCst) != WANTED {
             return Ok(());
         }
+        budget::settle(self, index, accounts)?;
         let time = show::seconds(time);
         let message = format!("the run was stopped on request, after its checkpoint at t = {time}");
         let stopped = Error::new(ErrorKind::Stopped, message);

@@ -53,6 +53,11 @@ pub(crate) fn terms(run: &RunSection) -> Result<(Terms, f64)> {
 
 /// The processors that this process may use.
 pub(crate) fn own_cpus() -> Cpus {
+    // OpenMP may have bound the calling thread to one of them.
+    crate::regrid::on_task_cores(thread_cpus)
+}
+
+fn thread_cpus() -> Cpus {
     use rustix::thread::{CpuSet, sched_getaffinity};
     let usable = std::thread::available_parallelism().map_or(1, usize::from);
     let allowed: Vec<u16> = match sched_getaffinity(None) {

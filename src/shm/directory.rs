@@ -20,7 +20,10 @@ use super::{
     lock::{Lock, has_members},
     mapping::occupy_standard_descriptors,
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    paths::{self, if_present},
+};
 
 /// Where `shm_open` keeps its names.
 pub(super) const SHM: &str = "/dev/shm";
@@ -62,6 +65,23 @@ pub(super) enum Open {
 
 /// Opens a plain file that only this user can reach.
 pub(super) fn open_private(path: &Path, how: Open) -> Result<File> {
+    let absent = || cannot("open", path)(io::Error::from_raw_os_error(libc::ENOENT));
+    open_if_present(path, how)?.ok_or_else(absent)
+}
+
+fn cannot(verb: &str, path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::io(format_args!("{verb} {}", path.display()), cause)
+}
+
+/// Opens a file of a run. `None` if there is none, or if what has its name is not ours to touch.
+pub(super) fn open_if_ours(path: &Path) -> Result<Option<File>> {
+    match open_if_present(path, Open::Existing) {
+        Err(refusal) if refusal.kind() == ErrorKind::Registration => Ok(None),
+        opened => opened,
+    }
+}
+
+fn open_if_present(path: &Path, how: Open) -> Result<Option<File>> {
     let refused = |why: &str| {
         let message = format!("{} {why}, so Couplet will not use it", path.display());
         Error::new(ErrorKind::Registration, message)
@@ -73,7 +93,7 @@ pub(super) fn open_private(path: &Path, how: Open) -> Result<File> {
         () if found.mode() & 0o077 != 0 => Err(refused("is open to other users")),
         () => Ok(()),
     };
-    let failed = |cause| Error::io(format_args!("open {}", path.display()), cause);
+    let failed = cannot("open", path);
     occupy_standard_descriptors();
     let opened = OpenOptions::new()
         .read(true)
@@ -83,8 +103,9 @@ pub(super) fn open_private(path: &Path, how: Open) -> Result<File> {
         .mode(0o600)
         .custom_flags(libc::O_NOFOLLOW)
         .open(path);
-    match opened {
-        Ok(file) => vet(file.metadata().map_err(failed)?).map(|()| file),
+    match if_present(opened) {
+        Ok(None) => Ok(None),
+        Ok(Some(file)) => vet(file.metadata().map_err(failed)?).map(|()| Some(file)),
         Err(cause) => {
             fs::symlink_metadata(path).map_or(Ok(()), vet)?;
             Err(failed(cause))
@@ -127,12 +148,10 @@ impl Directory {
     /// Whether a process still belongs to the run. If none does, removes what is left of it.
     pub fn is_live(&self, run: &str) -> Result<bool> {
         let path = segment_path(run);
-        if fs::symlink_metadata(&path).is_err() {
+        let Some(segment) = open_if_present(&path, Open::Existing)? else {
             return Ok(false);
-        }
-        let segment = open_private(&path, Open::Existing)?;
-        let failed = |cause| Error::io(format_args!("reclaim {}", path.display()), cause);
-        if has_members(&segment).map_err(failed)? {
+        };
+        if has_members(&segment).map_err(cannot("reclaim", &path))? {
             return Ok(true);
         }
         self.remove(run).map(|()| false)
@@ -141,15 +160,12 @@ impl Directory {
     /// Takes a run's files away. Processes that have them open keep their memory.
     pub fn remove(&self, run: &str) -> Result<()> {
         let path = segment_path(run);
-        let failed = |cause| Error::io(format_args!("reclaim {}", path.display()), cause);
+        let failed = cannot("reclaim", &path);
         // The data file goes first, because only the segment knows where it is.
-        if let Some(dir) = data_dir(&open_private(&path, Open::Existing)?) {
-            match fs::remove_file(data_path(&dir, run)) {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(failed(cause)),
-                _ => {}
-            }
+        if let Some(dir) = data_dir(&open_private(&path, Open::Existing)?).map_err(&failed)? {
+            if_present(fs::remove_file(data_path(&dir, run))).map_err(&failed)?;
             if is_own_folder(&dir) {
-                let _ = fs::remove_dir(dir);
+                remove_if_empty(&dir).map_err(&failed)?;
             }
         }
         fs::remove_file(&path).map_err(failed)
@@ -158,10 +174,13 @@ impl Directory {
     /// Removes every run that no process belongs to, and returns their names. In `shm_dir` that
     /// includes the data files of runs whose segments went with another `/dev/shm`.
     pub fn reclaim(&self, shm_dir: Option<&Path>) -> Result<Vec<String>> {
-        let mut runs = names()?;
-        // An entry that is refused is not ours to remove, and is no reason to stop.
-        runs.retain(|run| self.is_live(run) == Ok(false));
-        runs.extend(shm_dir.into_iter().flat_map(remove_unused_data));
+        let mut runs = Vec::new();
+        for run in names()? {
+            if open_if_ours(&segment_path(&run))?.is_some() && !self.is_live(&run)? {
+                runs.push(run);
+            }
+        }
+        runs.extend(shm_dir.map_or(Ok(Vec::new()), remove_unused_data)?);
         Ok(runs)
     }
 }
@@ -172,7 +191,7 @@ pub(super) fn create_data_file(shm_dir: Option<&Path>, run: &str) -> Result<(Pat
     let Some(shm_dir) = shm_dir else {
         let path = data_path(SHM.as_ref(), run);
         // Its segment may have been removed by hand.
-        let _ = fs::remove_file(&path);
+        if_present(fs::remove_file(&path)).map_err(cannot("replace", &path))?;
         return Ok((SHM.into(), open_private(&path, Open::New)?));
     };
     let failed = |cause| Error::io(format_args!("keep rings in {}", shm_dir.display()), cause);
@@ -183,10 +202,12 @@ pub(super) fn create_data_file(shm_dir: Option<&Path>, run: &str) -> Result<(Pat
         let dir = parent.join(prefix() + &unique + OWN_FOLDER);
         (fs::DirBuilder::new().mode(0o700).create(&dir)).map_err(failed)?;
         let path = data_path(&dir, run);
-        let created = open_private(&path, Open::New).inspect(mark_in_use);
+        let created = open_if_present(&path, Open::New)?.inspect(mark_in_use);
         // Until it was marked, another job may have taken it for a leftover.
-        if dir.exists() && (created.is_err() || path.exists()) {
-            return created.map(|file| (dir, file));
+        if let Some(file) = created
+            && path.try_exists().map_err(failed)?
+        {
+            return Ok((dir, file));
         }
     }
 }
@@ -202,48 +223,69 @@ fn is_own_folder(dir: &Path) -> bool {
     name.starts_with(&prefix()) && name.ends_with(OWN_FOLDER)
 }
 
-/// Removes this user's data files in `shm_dir` that nobody has open, and returns their runs' names.
-fn remove_unused_data(shm_dir: &Path) -> Vec<String> {
-    let entries = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten();
-    let is_ours = |entry: &fs::DirEntry| {
-        is_own_folder(&entry.path())
-            && entry
-                .metadata()
-                .is_ok_and(|it| it.is_dir() && it.uid() == uid())
-    };
-    let remove = |entry: fs::DirEntry| {
-        let name = entry.file_name().into_string().ok()?;
-        let run = name.strip_prefix(&prefix())?.strip_suffix(".data")?;
-        let file = open_private(&entry.path(), Open::Existing).ok()?;
-        file.try_lock().ok()?;
-        fs::remove_file(entry.path()).ok().map(|()| run.to_owned())
-    };
-    let mut runs = Vec::new();
-    for folder in entries(shm_dir).filter(is_ours) {
-        runs.extend(entries(&folder.path()).filter_map(remove));
-        let _ = fs::remove_dir(folder.path());
+fn remove_if_empty(dir: &Path) -> io::Result<()> {
+    match if_present(fs::remove_dir(dir)) {
+        Err(cause) if cause.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
+        removed => removed.map(drop),
     }
-    runs
 }
 
-/// The names of this user's runs, live or not, in order.
-pub(super) fn names() -> Result<Vec<String>> {
-    let entries = fs::read_dir(SHM).map_err(|cause| Error::io("list /dev/shm", cause))?;
-    let prefix = prefix();
-    let mut runs: Vec<String> = entries
-        .filter_map(|entry| {
-            let name = entry.ok()?.file_name().into_string().ok()?;
-            Some(name.strip_prefix(&prefix)?.strip_suffix(".run")?.to_owned())
-        })
-        .collect();
+/// The names of the runs that have a file with this `suffix` in `dir`, in order.
+fn runs_in(dir: &Path, suffix: &str) -> Result<Vec<String>> {
+    let (files, prefix) = (
+        if_present(paths::list(dir)).map_err(cannot("list", dir))?,
+        prefix(),
+    );
+    let mut runs = Vec::from_iter(files.iter().flatten().filter_map(|file| {
+        let name = file.file_name()?.to_str()?;
+        Some(name.strip_prefix(&prefix)?.strip_suffix(suffix)?.to_owned())
+    }));
     runs.sort();
     Ok(runs)
 }
 
-/// The folder of a run's data file, read from a segment of any layout version.
-pub(super) fn data_dir(segment: &File) -> Option<PathBuf> {
+/// Removes this user's data files in `shm_dir` that nobody has open, and returns their runs' names.
+fn remove_unused_data(shm_dir: &Path) -> Result<Vec<String>> {
+    let folders = if_present(paths::list(shm_dir)).map_err(cannot("list", shm_dir))?;
+    let mut runs = Vec::new();
+    for folder in folders.iter().flatten().filter(|it| is_own_folder(it)) {
+        let failed = cannot("reclaim", folder);
+        let found = if_present(folder.symlink_metadata()).map_err(&failed)?;
+        if !found.is_some_and(|it| it.is_dir() && it.uid() == uid()) {
+            continue;
+        }
+        for run in runs_in(folder, ".data")? {
+            let path = data_path(folder, &run);
+            // A file that cannot be locked, for whatever reason, may be in use.
+            if let Some(_locked) = open_if_ours(&path)?.filter(|file| file.try_lock().is_ok()) {
+                runs.extend(
+                    if_present(fs::remove_file(path))
+                        .map_err(&failed)?
+                        .map(|()| run),
+                );
+            }
+        }
+        remove_if_empty(folder).map_err(failed)?;
+    }
+    Ok(runs)
+}
+
+/// The names of this user's runs, live or not, in order.
+pub(super) fn names() -> Result<Vec<String>> {
+    runs_in(SHM.as_ref(), ".run")
+}
+
+/// The folder of a run's data file, read from a segment of any layout version. A segment whose
+/// creator was killed early names none.
+pub(super) fn data_dir(segment: &File) -> io::Result<Option<PathBuf>> {
     let mut preamble = [0; size_of::<Preamble>()];
-    segment.read_exact_at(&mut preamble, 0).ok()?;
+    match segment.read_exact_at(&mut preamble, 0) {
+        Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+        read => read.map(|()| data_dir_in(&preamble)),
+    }
+}
+
+fn data_dir_in(preamble: &[u8]) -> Option<PathBuf> {
     let (len, bytes) = preamble[std::mem::offset_of!(Preamble, data_dir)..].split_first_chunk()?;
     let dir = Path::new(OsStr::from_bytes(
         bytes.get(..u32::from_ne_bytes(*len) as usize)?,
@@ -260,10 +302,10 @@ mod tests {
         let shared = tempfile::tempdir().unwrap();
         let [(killed, first), (live, _second)] =
             [(); 2].map(|()| create_data_file(Some(shared.path()), "x").unwrap());
-        assert!(remove_unused_data(shared.path()).is_empty());
+        assert!(remove_unused_data(shared.path()).unwrap().is_empty());
         // Not by closing it: a child that another test has just spawned may still share it.
         first.unlock().unwrap();
-        assert_eq!(remove_unused_data(shared.path()), ["x"]);
-        assert!(!killed.exists() && data_path(&live, "x").exists());
+        assert_eq!(remove_unused_data(shared.path()).unwrap(), ["x"]);
+        assert!(!killed.try_exists().unwrap() && data_path(&live, "x").try_exists().unwrap());
     }
 }

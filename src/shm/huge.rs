@@ -21,8 +21,17 @@ pub(crate) enum Access {
     Write,
 }
 
-/// Maps a range of a file, which starts on a huge page.
+/// Maps a range of a file, which starts on a huge page. Core dumps leave it out: they would read every
+/// page, and so fill the hole that elastic rings may grow into.
 pub(super) fn map(file: &File, range: Range<u64>, access: Access) -> io::Result<Mapping> {
+    let mapping = map_aligned(file, range, access)?;
+    if let Mapping::Arena(room, _) = &mapping {
+        room.advise(Advice::DontDump)?;
+    }
+    Ok(mapping)
+}
+
+fn map_aligned(file: &File, range: Range<u64>, access: Access) -> io::Result<Mapping> {
     let len = (range.end - range.start) as usize;
     let plain = |len| {
         let mut options = MmapOptions::new();
@@ -111,5 +120,18 @@ mod tests {
         let ends = [1, words.len() - 1].map(|at| words[at].load(Relaxed).to_ne_bytes());
         assert_eq!((ends[0][0], ends[1][7]), (5, 7));
         assert!(mapping.slice::<AtomicU64>(0, words.len() + 1).is_err());
+    }
+
+    #[test]
+    fn core_dumps_leave_a_mapping_out() {
+        let file = tempfile::tempfile_in("/dev/shm").unwrap();
+        for len in [4096, 8 << 30] {
+            let mapping = map(&file, 0..len, Access::Read).unwrap();
+            let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+            let start = format!("{:x}-", mapping.extent().0.addr());
+            let mut lines = maps.lines().skip_while(|line| !line.starts_with(&start));
+            let flags = lines.find(|line| line.starts_with("VmFlags:")).unwrap();
+            assert!(flags.contains(" dd"), "{flags}");
+        }
     }
 }

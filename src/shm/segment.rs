@@ -53,7 +53,10 @@ impl Segment {
         data_dir: Option<&Path>,
         charter: &impl Serialize,
     ) -> Result<Self> {
-        directory.reclaim(data_dir)?;
+        // What other runs have left is no reason for this one to fail.
+        if let Err(error) = directory.reclaim(data_dir) {
+            tracing::warn!("{error}; `couplet clean` removes what is left");
+        }
         let created = Self::build(run, data_dir, charter);
         if created.is_err() {
             // Nobody holds a lock on it yet, so this removes whatever was made.
@@ -97,28 +100,29 @@ impl Segment {
     /// Opens a run for an observer, if it is live. This takes no lock, which an observer that is
     /// suspended would keep from the tasks.
     pub fn observe(run: &str) -> Result<Option<Self>> {
-        let Some(file) = live_file(run) else {
+        let Some(file) = live_file(run)? else {
             return Ok(None);
         };
-        let first = file
-            .try_clone()
-            .map_err(|cause| Error::io("open a run", cause))?;
+        let first = file.try_clone().map_err(unopened)?;
         let segment = Self::attach(run, file);
         // While the first file has its name, the others that were opened by name belong to it.
-        let named = first.metadata().is_ok_and(|file| file.nlink() > 0);
-        (is_held(&first) && named).then_some(segment).transpose()
+        let named = first.metadata().map_err(unopened)?.nlink() > 0;
+        let is_live = named && has_members(&first).map_err(unopened)?;
+        is_live.then_some(segment).transpose()
     }
 
     /// The names of this user's live runs.
     pub fn live() -> Result<Vec<String>> {
-        let mut runs = directory::names()?;
-        runs.retain(|run| live_file(run).is_some());
+        let mut runs = Vec::new();
+        for run in directory::names()? {
+            runs.extend(live_file(&run)?.map(|_| run));
+        }
         Ok(runs)
     }
 
-    /// Whether any process belongs to the run.
+    /// Whether any process belongs to the run. A probe that fails proves no end.
     pub fn is_live(&self) -> bool {
-        is_held(&self.file)
+        has_members(&self.file).unwrap_or(true)
     }
 
     fn attach(run: &str, file: File) -> Result<Self> {
@@ -135,7 +139,9 @@ impl Segment {
             );
             return Err(Error::new(ErrorKind::Registration, message));
         }
-        let data_dir = directory::data_dir(&file).ok_or_else(|| damaged("no data folder"))?;
+        let data_dir = directory::data_dir(&file)
+            .map_err(unopened)?
+            .ok_or_else(|| damaged("no data folder"))?;
         Ok(Self {
             run: run.to_owned(),
             registration: mapping.get(0)?,
@@ -187,7 +193,7 @@ impl Segment {
     pub fn unlink(&self) {
         // The name may be another run's by now, if this one has lost it.
         if let Ok(directory) = Directory::lock_to_leave()
-            && !self.is_removed()
+            && self.file.metadata().is_ok_and(|file| file.nlink() > 0)
         {
             let _ = directory.remove(&self.run);
         }
@@ -227,8 +233,8 @@ impl Segment {
     }
 }
 
-fn is_held(segment: &File) -> bool {
-    has_members(segment).unwrap_or(false)
+fn unopened(cause: std::io::Error) -> Error {
+    Error::io("open a run", cause)
 }
 
 /// Removes the runs in which this process was the last. Models that fail mostly just call `exit`.
@@ -239,9 +245,11 @@ extern "C" fn clean_up_at_exit() {
 }
 
 /// A run's segment, if a process holds it, which none does before it is built.
-fn live_file(run: &str) -> Option<File> {
-    let file = open_private(&directory::segment_path(run), Open::Existing);
-    file.ok().filter(is_held)
+fn live_file(run: &str) -> Result<Option<File>> {
+    let Some(file) = directory::open_if_ours(&directory::segment_path(run))? else {
+        return Ok(None);
+    };
+    Ok(has_members(&file).map_err(unopened)?.then_some(file))
 }
 
 fn map(run: &str) -> Result<Arc<Mapping>> {

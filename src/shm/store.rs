@@ -31,11 +31,14 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind, Result},
+    memory::check_limit,
     show::bytes,
 };
 
 /// Offset 0 means "no record".
 pub(super) const FIRST_RECORD: u64 = 8;
+
+const RINGS: &str = "the run's rings";
 
 /// The most bytes of spare slots that this process's `ulimit -v` and `-f` can bear, if it has either.
 /// Slots that are never used count against both.
@@ -46,8 +49,12 @@ pub(crate) fn spare_limit() -> Option<u64> {
 
 impl Segment {
     /// Refuses to give a growing ring the last tenth of the file system, which the run's records and
-    /// other runs need.
+    /// other runs need, or the last of a cgroup's memory, without which the model would be killed.
     pub fn check_room_to_grow(&self, needed: u64) -> Result<()> {
+        const LEFT_TO_THE_MODEL: usize = 64 << 20;
+        let wanted = needed as usize + LEFT_TO_THE_MODEL;
+        check_limit(wanted, "a slot and a margin")
+            .map_err(|error| error.context("its ring cannot grow"))?;
         let Some([free, size]) = space(&self.data) else {
             return Ok(());
         };
@@ -115,6 +122,7 @@ impl Segment {
 
     /// Gives a range of the data file its pages, on the calling task's NUMA node.
     pub fn reserve(&self, range: Range<u64>) -> Result<()> {
+        check_limit(range.end.saturating_sub(range.start) as usize, RINGS)?;
         reserve(&self.data, &self.data_dir, range)
     }
 
@@ -123,12 +131,19 @@ impl Segment {
     pub fn settle(&self, arena: &Arena, start: u64, slots: Range<u64>) -> Result<()> {
         let len = slots.end.saturating_sub(slots.start) as usize;
         let words = arena.slice::<AtomicU64>(slots.start, len / 8)?;
-        if let Mapping::Arena(map, used) = &*arena.mapping {
-            // First, since `fallocate` would make small pages.
-            let first = used.start + slots.start as usize;
-            huge::populate(map, first..first + len);
+        // Tasks that share a cgroup do this at the same time, so each looks at its limit as it goes.
+        const STEP: u64 = 4 * HUGE_PAGE;
+        let mut from = slots.start;
+        while from < slots.end {
+            let to = (from + 1).next_multiple_of(STEP).min(slots.end);
+            check_limit((slots.end - from) as usize, RINGS)?;
+            if let Mapping::Arena(map, used) = &*arena.mapping {
+                // First, since `fallocate` would make small pages.
+                huge::populate(map, used.start + from as usize..used.start + to as usize);
+            }
+            reserve(&self.data, &self.data_dir, start + from..start + to)?;
+            from = to;
         }
-        self.reserve(start + slots.start..start + slots.end)?;
         for word in words.iter().step_by(rustix::param::page_size() / 8) {
             word.store(0, Relaxed);
         }

@@ -151,7 +151,7 @@ fn a_restart_with_other_tiles_continues_bit_for_bit() {
 fn checkpoints_of_every_version_are_continued() {
     let (_first, mut expected, _) = unbroken();
     expected.retain(|(step, _)| *step >= 6);
-    for version in [1, 2] {
+    for version in [1, 2, 3] {
         let stored = format!(
             "{}/tests/coupling/checkpoint-{version}",
             env!("CARGO_MANIFEST_DIR")
@@ -208,9 +208,9 @@ fn a_damaged_incomplete_or_foreign_checkpoint_is_refused_with_the_reason() {
             "manifest.json is damaged",
         ),
         (
-            |dir| replace(dir.join("manifest.json"), ":2,", ":3,"),
+            |dir| replace(dir.join("manifest.json"), ":3,", ":4,"),
             3,
-            "format version 3, and this release reads 1 to 2",
+            "format version 4, and this release reads 1 to 3",
         ),
         (
             |dir| fs::remove_file(dir.join("b.0.part.json")).unwrap(),
@@ -326,6 +326,7 @@ fn a_model_that_asks_too_late_is_told_that_its_state_is_missing() {
 #[test]
 fn the_window_of_a_closed_field_is_not_carried_into_a_later_one() {
     let (run, checkpoint) = every_ten(&["a"]);
+    let run = run.set("stateless", true);
     let model = |value: f64, steps: i32| {
         move |task: &mut Component| {
             let mut out = task.produce("x", &plane(1, 1), Produce::new().every(1))?;
@@ -360,7 +361,7 @@ fn a_checkpoint_at_the_very_end_restarts_with_no_step_left() {
         (77.0 / 3.0, "25.666666666667"),
         (76.0 / 3.0, "25.333333333333"),
     ] {
-        let run = Run::new(&["a"]).set("duration", end);
+        let run = Run::new(&["a"]).set("duration", end).set("stateless", true);
         let checkpoint = run.dir().join(format!("{}-{name}", run.name));
         let run = (run.set("checkpoint_every", end))
             .set("checkpoint_dir", checkpoint.parent().unwrap().display());
@@ -391,6 +392,47 @@ fn a_models_files_in_subfolders_are_checked_too() {
     let run = run.set("restart", checkpoint(20).display());
     let reason = "state/0/chunk is damaged: it has 3 bytes, and 5 were written";
     (run.task("a", nested_state)).fails(ErrorKind::Checkpoint, &[reason]);
+    fs::write(checkpoint(20).join("state/0/chunk"), "12354").unwrap();
+    let reason = "state/0/chunk is damaged: its checksum is wrong";
+    (run.task("a", nested_state)).fails(ErrorKind::Checkpoint, &[reason]);
+}
+
+#[test]
+fn a_model_none_of_whose_tasks_asks_restarts_only_if_it_is_stateless() {
+    let (run, checkpoint) = every_ten(&["a", "mute"]);
+    let leg = |run: &Run| {
+        let one_asks = run.tasks("a", 2, |task| match task.rank() {
+            0 => nested_state(task).map(drop),
+            _ => task.start(),
+        });
+        let mute = run.task("mute", |task| task.start().map(|()| task.start_time()));
+        let outcome = mute.outcome().unwrap();
+        let others = one_asks.into_iter().map(|task| task.outcome().unwrap());
+        others.fold(outcome, |outcome, other| other.and(outcome))
+    };
+    assert_eq!(leg(&run), Ok(0.0));
+    let run = run.set("restart", checkpoint(20).display());
+    let reasons = ["no state of mute, which never called", "`stateless = true`"];
+    assert_error(&leg(&run).unwrap_err(), ErrorKind::Checkpoint, &reasons);
+    assert_eq!(leg(&run.set("stateless", true)), Ok(20.0));
+}
+
+#[test]
+fn a_checkpoint_that_cannot_be_read_is_neither_passed_over_nor_removed() {
+    let (run, checkpoint) = every_ten(&["a"]);
+    run.task("a", nested_state).value();
+    // Reading a folder fails as a bad disk does, even for root.
+    fs::remove_file(checkpoint(40).join("manifest.json")).unwrap();
+    fs::create_dir(checkpoint(40).join("manifest.json")).unwrap();
+    let reasons = ["cannot read", "manifest.json"];
+    let run = run.set("restart", "latest");
+    (run.task("a", nested_state)).fails(ErrorKind::Io, &reasons);
+
+    let staged = checkpoint(40).with_extension("partial");
+    fs::rename(checkpoint(40), &staged).unwrap();
+    let run = run.set("restart", checkpoint(30).display());
+    (run.task("a", nested_state)).fails(ErrorKind::Io, &reasons);
+    assert!(staged.exists());
 }
 
 #[test]
@@ -415,6 +457,7 @@ fn a_whole_checkpoint_that_was_never_renamed_is_not_lost() {
 #[test]
 fn a_field_that_has_become_part_of_a_vector_is_refused() {
     let (run, checkpoint) = every_ten(&["a"]);
+    let run = run.set("stateless", true);
     let model = |vector: bool| {
         move |task: &mut Component| {
             let (grid, mut options) = (couplet::Grid::named("r4x2")?, Consume::new().lag(40));
@@ -437,7 +480,7 @@ fn a_field_that_has_become_part_of_a_vector_is_refused() {
     // Version 1 did not record the option, so it cannot be held against a restart.
     let manifest = checkpoint(10).join("manifest.json");
     let text = fs::read_to_string(&manifest).unwrap();
-    fs::write(manifest, text.replacen(":2,", ":1,", 1)).unwrap();
+    fs::write(manifest, text.replacen(":3,", ":1,", 1)).unwrap();
     run.task("a", model(true)).value();
 }
 

@@ -54,7 +54,9 @@ fn two_models_send_a_day_before_they_read_also_after_a_restart() {
         let [a, b] = ["a", "b"].map(|name| run.tasks(name, tasks, day_by_day));
         [values(a), values(b)].concat()
     };
-    let run = Run::new(&["a", "b"]).set("checkpoint_every", 24);
+    let run = Run::new(&["a", "b"])
+        .set("checkpoint_every", 24)
+        .set("stateless", true);
     let (dir, name) = (run.dir().to_owned(), run.name.clone());
     let run = run.set("checkpoint_dir", dir.display());
     assert_eq!(both(&run, 1), vec![expected(0); 2]);

@@ -165,6 +165,7 @@ fn parts_in_any_order_and_number_give_the_bits_of_the_whole_grid_also_across_a_r
         let dir = tempfile::tempdir().unwrap();
         let saving = run()
             .set("checkpoint_every", 2)
+            .set("stateless", true)
             .set("checkpoint_dir", dir.path().display());
         let got = exchange(&saving, 4, in_parts(kind, |_| true));
         assert_eq!(got.map(|it| bits(&it)), expected);
@@ -193,6 +194,7 @@ fn a_restart_may_drop_land_cells_or_bring_them_back() {
         let dir = tempfile::tempdir().unwrap();
         let saving = run()
             .set("checkpoint_every", 2)
+            .set("stateless", true)
             .set("checkpoint_dir", dir.path().display());
         let first = exchange(&saving, 2, in_parts(kind, before));
         let restart = run().set(

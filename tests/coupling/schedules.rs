@@ -291,7 +291,8 @@ fn a_restart_from_any_checkpoint_gives_the_rest_of_the_unbroken_run() {
         };
         let run = Run::new(&NAMES[..traces.len()])
             .set("duration", END)
-            .set("checkpoint_every", CHECKPOINT_EVERY);
+            .set("checkpoint_every", CHECKPOINT_EVERY)
+            .set("stateless", true);
         let dir = run.dir().to_owned();
         let run = run.set("checkpoint_dir", dir.display());
         assert_eq!(

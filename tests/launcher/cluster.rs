@@ -57,6 +57,17 @@ pub fn mpirun_starts_its_ranks_in_a_slurm_job_of_one_task() {
     trial.run().expect(0, &[]);
 }
 
+pub fn mpich_starts_its_ranks_in_a_slurm_job_without_srun() {
+    let puppet = std::env::current_exe().unwrap();
+    let section = format!(
+        "[component.air]\ntasks = 2\nmpi = true\n\
+         command = ['mpirun.mpich', '-iface', 'lo', '-n', '2', {puppet:?}, 'send:wind']\n\
+         env = {{ SLURM_JOBID = '1', SLURM_NODELIST = 'localhost', SLURM_NNODES = '1', \
+         SLURM_TASKS_PER_NODE = '1' }}\n"
+    );
+    Trial::new(&[], &section).run().expect(0, &["tasks: 2"]);
+}
+
 pub fn no_rank_is_blamed_when_mpirun_ends_them_all() {
     let trial = Trial::new(
         &[],

@@ -43,6 +43,62 @@ fn the_files_options_override_the_codes_and_budgets_are_printed() {
     );
 }
 
+fn a_stopped_leg_prints_its_budget_and_warns_of_models_that_save_no_state() {
+    let options = "[component.sea.consume.wind]\nlag = 1\nbudget = true\n";
+    let trial = Trial::new(&[PAIR[0], ("sea", 3, "get:wind stop")], options);
+    let add = |before: &str, lines: &str| {
+        let text = trial
+            .read("x.toml")
+            .replace(before, &format!("{lines}\n{before}"));
+        std::fs::write(trial.path("x.toml"), text).unwrap();
+    };
+    let figure = |label: &str| {
+        let record: serde_json::Value = serde_json::from_str(&trial.read("logs/run.json")).unwrap();
+        // In seconds of 1 over the Earth.
+        (record["budgets"][0]["figures"][label].as_f64().unwrap() / 5.1009e14 * 1e3).round() / 1e3
+    };
+    let labels = ["carried in", "sent", "received", "in flight", "residual"];
+    add("duration = 5", "checkpoint_every = 4\nrestart = 'latest'");
+    let warning = "warning: checkpoints have no state of air, sea";
+    (trial.run()).expect(
+        0,
+        &["stopped on request", "Budget of wind into sea", warning],
+    );
+    assert_eq!(labels.map(figure), [0.0, 4.0, 3.0, 1.0, 0.0]);
+
+    trial
+        .run()
+        .expect(1, &["cannot restart from", "`stateless = true`"]);
+    add("command = ", "stateless = true");
+    trial.run().expect(0, &["finished in"]);
+    assert_eq!(labels.map(figure), [1.0, 1.0, 1.0, 1.0, 0.0]);
+}
+
+fn a_task_that_comes_late_is_told_what_the_run_has_and_what_to_do() {
+    let trial = Trial::new(&[("air", 1, "send:wind stall")], "");
+    let join = |name| {
+        couplet::Setup::new(name)
+            .run(&trial.name)
+            .join()
+            .err()
+            .unwrap()
+            .to_string()
+    };
+    assert!(join("late").contains("no run of that name is live"));
+    let launcher = trial.start(&["run"]).stalled();
+    for (name, cause) in [
+        ("late", "its components are air"),
+        ("air", "its launcher starts"),
+    ] {
+        let message = join(name);
+        assert!(
+            message.contains(cause) && message.contains("`external = true`"),
+            "{message}"
+        );
+    }
+    launcher.signal(Signal::TERM).end();
+}
+
 fn a_task_that_goes_is_named_with_its_fate_and_the_end_of_its_log() {
     let fates = [
         ("crash", "was killed by SIGKILL"),
@@ -314,6 +370,8 @@ fn run_tests() -> ExitCode {
     let tests = tests![
         a_run_leaves_a_log_for_each_task_and_no_shared_memory,
         the_files_options_override_the_codes_and_budgets_are_printed,
+        a_stopped_leg_prints_its_budget_and_warns_of_models_that_save_no_state,
+        a_task_that_comes_late_is_told_what_the_run_has_and_what_to_do,
         a_task_that_goes_is_named_with_its_fate_and_the_end_of_its_log,
         a_command_that_cannot_start_or_never_joins_stops_the_rest,
         a_deadlock_or_a_fault_is_printed_once,
@@ -326,6 +384,7 @@ fn run_tests() -> ExitCode {
         mpirun_can_start_a_component_or_the_whole_run,
         cluster::mpirun_keeps_its_ranks_on_their_components_cores,
         cluster::mpirun_starts_its_ranks_in_a_slurm_job_of_one_task,
+        cluster::mpich_starts_its_ranks_in_a_slurm_job_without_srun,
         cluster::no_rank_is_blamed_when_mpirun_ends_them_all,
         cluster::ranks_come_from_launchers_that_give_no_count,
         cluster::tasks_that_call_exit_leave_no_shared_memory,

@@ -32,7 +32,7 @@ pub fn play(component: &str, script: &[String]) -> Result<()> {
     let who = format!("{}.{}", task.name(), task.rank());
     fs::write(format!("{who}.pid"), std::process::id().to_string()).unwrap();
     task.start()?;
-    for time in (0..task.end_time().unwrap() as i32).map(f64::from) {
+    for time in (task.start_time() as i32..task.end_time().unwrap() as i32).map(f64::from) {
         for (field, array) in &mut gets {
             let status = field.get(time, array)?;
             println!("{who} at {time}: {status:?} {:.3}", array[0]);
@@ -50,6 +50,7 @@ pub fn play(component: &str, script: &[String]) -> Result<()> {
 fn act(deed: &str) {
     eprintln!("about to {deed}");
     match deed {
+        "stop" => couplet::launch::stop(&std::env::var("COUPLET_RUN").unwrap()).unwrap(),
         "crash" => kill_process(getpid(), Signal::KILL).unwrap(),
         "quit" => std::process::exit(0),
         "fail" => std::process::exit(3),

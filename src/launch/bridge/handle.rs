@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{error::Error, run::Run};
 
-/// A second hold on a [`Relay`](super::Relay)'s run. Nothing in it uses the link.
+/// A second hold on a [`Relay`](super::Relay)'s run. Nothing in it uses the transport.
 pub struct RelayHandle(pub(super) Arc<Run>);
 
 impl RelayHandle {

@@ -10,9 +10,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    Link,
-    link::{Backoff, letter_pieces, receive_letter},
+    Transport,
     notes::{read, write},
+    transport::{Backoff, letter_pieces, receive_letter},
 };
 use crate::{
     error::{Error, Result, refuse},
@@ -44,10 +44,10 @@ struct Greeting {
 impl Host {
     /// Reads the experiment file, and checks with the other hosts that they can run it together. If
     /// they cannot, all get the same error.
-    pub fn meet(link: &dyn Link, file: &Path) -> Result<Self> {
+    pub fn meet(transport: &dyn Transport, file: &Path) -> Result<Self> {
         let layout = shm_layout::LAYOUT_VERSION;
         let release = format!("{} (layout {layout})", env!("CARGO_PKG_VERSION"));
-        let releases = IndexSet::<_>::from_iter(gather(link, &release)?);
+        let releases = IndexSet::<_>::from_iter(gather(transport, &release)?);
         if releases.len() > 1 {
             refuse!(
                 "the bridges are of different releases of Couplet: {}",
@@ -55,8 +55,8 @@ impl Host {
             );
         }
         let unnamed = IndexSet::new();
-        let (experiment, greeting) = agree(link, &unnamed, greet(file))?;
-        let greetings = gather(link, &greeting)?;
+        let (experiment, greeting) = agree(transport, &unnamed, greet(file))?;
+        let greetings = gather(transport, &greeting)?;
         if let Some(rank) = (greetings.iter()).position(|other| other.text != greetings[0].text) {
             refuse!(
                 "ranks 0 and {rank} have different copies of {}",
@@ -65,12 +65,12 @@ impl Host {
         }
         let beside = |other: &Greeting| other.machine == greeting.machine;
         let mut host = Self {
-            number: link.host(),
-            names: names(&experiment, link.hosts())?,
+            number: transport.host(),
+            names: names(&experiment, transport.hosts())?,
             beside: greetings.iter().map(beside).collect(),
             experiment,
         };
-        host.share_checkpoints(link)?;
+        host.share_checkpoints(transport)?;
 
         let shares_cpus = host.others().any(|(other, beside)| {
             beside && (greetings[other].cpus.iter()).any(|cpu| greeting.cpus.contains(cpu))
@@ -85,8 +85,8 @@ impl Host {
     }
 
     /// Passes an outcome on only if it is good on every host. Otherwise all get the same error.
-    pub fn agree<T>(&self, link: &dyn Link, outcome: Result<T>) -> Result<T> {
-        agree(link, &self.names, outcome)
+    pub fn agree<T>(&self, transport: &dyn Transport, outcome: Result<T>) -> Result<T> {
+        agree(transport, &self.names, outcome)
     }
 
     /// Its name in the experiment file.
@@ -102,7 +102,7 @@ impl Host {
     /// The run's `host_timeout`, if it has one.
     pub fn timeout(&self) -> Option<Duration> {
         // Reading the experiment file has checked it.
-        self.experiment.run.host_timeout?.wall_time().ok()
+        crate::time::wall_time(self.experiment.run.host_timeout?).ok()
     }
 
     /// The whole experiment, with a run name and a folder of logs that are this host's own.
@@ -136,20 +136,21 @@ impl Host {
     }
 
     /// A checkpoint is one folder with the parts of all tasks, so every host must see the first's.
-    fn share_checkpoints(&self, link: &dyn Link) -> Result<()> {
+    fn share_checkpoints(&self, transport: &dyn Transport) -> Result<()> {
         let Some(dir) = &self.experiment.run.checkpoint_dir else {
             return Ok(());
         };
         let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
         let own = PathBuf::from(format!(".bridge-{}-{}", std::process::id(), now.as_nanos()));
-        let mark = dir.join(&gather(link, &own)?[0]);
+        let mark = dir.join(&gather(transport, &own)?[0]);
         let made = match self.number {
             0 => fs::create_dir_all(dir).and_then(|()| fs::write(&mark, "")),
             _ => Ok(()),
         };
         let unwritable = |cause| Error::io(format_args!("write in {}", dir.display()), cause);
-        self.agree(link, made.map_err(unwritable))?;
-        let seen = || match mark.exists() {
+        self.agree(transport, made.map_err(unwritable))?;
+        let unreadable = |cause| Error::io(format_args!("look in {}", dir.display()), cause);
+        let seen = || match mark.try_exists().map_err(unreadable)? {
             true => Ok(()),
             false => refuse!(
                 "{} is not the folder that host {} has under that name. Put `checkpoint_dir` on a \
@@ -158,8 +159,9 @@ impl Host {
                 self.names[0]
             ),
         };
-        let shared = self.agree(link, seen());
+        let shared = self.agree(transport, seen());
         if self.number == 0 {
+            // An empty file that stays behind does no harm.
             let _ = fs::remove_file(&mark);
         }
         shared
@@ -209,8 +211,8 @@ fn names(experiment: &Experiment, bridges: usize) -> Result<IndexSet<String>> {
 }
 
 /// The first error says where it comes from, unless every host has it.
-fn agree<T>(link: &dyn Link, names: &IndexSet<String>, outcome: Result<T>) -> Result<T> {
-    let errors = gather(link, &outcome.as_ref().err().cloned())?;
+fn agree<T>(transport: &dyn Transport, names: &IndexSet<String>, outcome: Result<T>) -> Result<T> {
+    let errors = gather(transport, &outcome.as_ref().err().cloned())?;
     let mut failed = errors.iter().enumerate();
     let Some((host, error)) = failed.find_map(|(host, error)| Some((host, error.clone()?))) else {
         return outcome;
@@ -223,23 +225,23 @@ fn agree<T>(link: &dyn Link, names: &IndexSet<String>, outcome: Result<T>) -> Re
 }
 
 /// Every host's value, by number.
-fn gather<T: Serialize + DeserializeOwned>(link: &dyn Link, own: &T) -> Result<Vec<T>> {
-    let mut letters = vec![None; link.hosts()];
+fn gather<T: Serialize + DeserializeOwned>(transport: &dyn Transport, own: &T) -> Result<Vec<T>> {
+    let mut letters = vec![None; transport.hosts()];
     let mut letter = Vec::new();
     write(&mut letter, own);
-    letters[link.host()] = Some(letter.clone());
-    let others = (0..link.hosts()).filter(|&host| host != link.host());
+    letters[transport.host()] = Some(letter.clone());
+    let others = (0..transport.hosts()).filter(|&host| host != transport.host());
     let to = |host| letter_pieces(&letter).map(move |piece| (host, piece));
     let backoff = Backoff::idle();
     let mut collect = || {
         let awaited = letters.iter_mut().enumerate();
         for (host, letter) in awaited.filter(|(_, letter)| letter.is_none()) {
-            *letter = receive_letter(link, host);
+            *letter = receive_letter(transport, host);
         }
         backoff.pause();
         letters.iter().all(Option::is_some)
     };
-    link.send(&Vec::from_iter(others.flat_map(to)), &mut || _ = collect());
+    transport.send(&Vec::from_iter(others.flat_map(to)), &mut || _ = collect());
     while !collect() {}
     let letters = letters.iter().flatten();
     letters.map(|letter| read(&mut &letter[..])).collect()

@@ -12,14 +12,14 @@ mod exports;
 mod handle;
 mod host;
 mod imports;
-mod link;
 mod notes;
 mod plan;
 mod relay;
 mod seats;
 mod standstill;
+mod transport;
 
 pub use handle::RelayHandle;
 pub use host::Host;
-pub use link::Link;
 pub use relay::{Relay, Traffic};
+pub use transport::Transport;

@@ -10,14 +10,14 @@ use std::{
 use shm_layout::stage;
 
 use super::{
-    Host, Link, RelayHandle,
+    Host, RelayHandle, Transport,
     exports::Exports,
     imports::Imports,
-    link::{Backoff, letter_pieces, receive_letter, receive_sample, sample_pieces},
     notes::{Note, read, write},
     plan::RelayPlan,
     seats::{LocalSeats, StandIn, store_record},
     standstill::{Moves, Standstill, Standstills},
+    transport::{Backoff, letter_pieces, receive_letter, receive_sample, sample_pieces},
 };
 use crate::{
     error::{Error, Result},
@@ -122,20 +122,20 @@ impl Relay {
         })
     }
 
-    /// For a thread that watches over the link.
+    /// For a thread that watches over the transport.
     pub fn handle(&self) -> RelayHandle {
         RelayHandle(self.run.clone())
     }
 
     /// Relays until the experiment has finished or failed, and every host knows. A failure, here or
     /// elsewhere, becomes that of this host's run.
-    pub fn run(mut self, link: &dyn Link) -> Traffic {
+    pub fn run(mut self, transport: &dyn Transport) -> Traffic {
         let mut backoff = Backoff::idle();
         while !self.is_over() {
             let written = self.write_letters();
             self.check(written);
-            let sent = self.send(link, true);
-            let heard = hear(&self.run, &mut self.others, link);
+            let sent = self.send(transport, true);
+            let heard = hear(&self.run, &mut self.others, transport);
             let acted = self.act();
             if sent || heard || self.check(acted) == Some(true) {
                 backoff = Backoff::idle();
@@ -147,9 +147,9 @@ impl Relay {
         for other in &mut self.others {
             write(&mut other.letter, &farewell);
         }
-        self.send(link, false);
+        self.send(transport, false);
         while self.others.iter().any(|other| other.left.is_none()) {
-            hear(&self.run, &mut self.others, link);
+            hear(&self.run, &mut self.others, transport);
             backoff.pause();
         }
         self.sent
@@ -248,7 +248,7 @@ impl Relay {
 
     /// Sends the letters, and returns whether there were any. Samples go straight from their slots.
     /// It receives all the while, so two hosts that send at once do not wait for each other.
-    fn send(&mut self, link: &dyn Link, with_samples: bool) -> bool {
+    fn send(&mut self, transport: &dyn Transport, with_samples: bool) -> bool {
         let mut letters = Vec::new();
         for (other, exports) in self.others.iter_mut().zip(&mut self.exports) {
             if with_samples {
@@ -272,8 +272,8 @@ impl Relay {
             return false;
         }
         let backoff = Backoff::carrying(messages.iter().map(|(_, piece)| piece.len()).sum());
-        link.send(&messages, &mut || {
-            if !hear(&self.run, &mut self.others, link) {
+        transport.send(&messages, &mut || {
+            if !hear(&self.run, &mut self.others, transport) {
                 backoff.pause();
             }
         });
@@ -330,17 +330,17 @@ impl Drop for Relay {
 }
 
 /// Takes in one letter from each host that has sent one, and returns whether any had.
-fn hear(run: &Run, others: &mut [Other], link: &dyn Link) -> bool {
+fn hear(run: &Run, others: &mut [Other], transport: &dyn Transport) -> bool {
     let mut heard = false;
     for other in others {
-        let Some(letter) = receive_letter(link, other.host) else {
+        let Some(letter) = receive_letter(transport, other.host) else {
             continue;
         };
         heard = true;
         let mut rest = &letter[..];
         while !rest.is_empty() {
             let note = read(&mut rest).inspect_err(|_| rest = &[]);
-            if let Err(error) = note.and_then(|note| other.take(run, note, link)) {
+            if let Err(error) = note.and_then(|note| other.take(run, note, transport)) {
                 run.fail(error, None);
             }
         }
@@ -350,14 +350,14 @@ fn hear(run: &Run, others: &mut [Other], link: &dyn Link) -> bool {
 
 impl Other {
     /// Puts a sample straight into its slot. Notes that could free a slot of ours are kept for later.
-    fn take(&mut self, run: &Run, note: Note, link: &dyn Link) -> Result<()> {
+    fn take(&mut self, run: &Run, note: Note, transport: &dyn Transport) -> Result<()> {
         match note {
             Note::Sample {
                 ring,
                 sample,
                 bytes,
             } => {
-                let fill = |slot: &mut [u8]| receive_sample(link, self.host, slot);
+                let fill = |slot: &mut [u8]| receive_sample(transport, self.host, slot);
                 self.imports.deliver(run, ring, (sample, bytes), fill)?;
                 self.moves.taken += 1;
             }

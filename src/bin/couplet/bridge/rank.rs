@@ -5,7 +5,10 @@ use std::{path::Path, process::ExitCode, sync::atomic::Ordering::SeqCst};
 
 use couplet::{
     Result,
-    launch::{Host, Link, Purpose, Relay, Supervisor},
+    launch::{
+        Purpose, Supervisor,
+        command::{Host, Relay, Transport},
+    },
 };
 use rustix::{process::getppid, thread::sched_getaffinity};
 

@@ -10,7 +10,7 @@ use std::{
 
 use couplet::{
     Error, ErrorKind,
-    launch::{Host, RelayHandle},
+    launch::command::{Host, RelayHandle},
 };
 
 use super::pulse::Pulse;

@@ -1,8 +1,8 @@
-//! MPI as the link between hosts. Every call is non-blocking.
+//! MPI as the transport between hosts. Every call is non-blocking.
 
 use std::sync::Arc;
 
-use couplet::{Error, Result, launch::Link};
+use couplet::{Error, Result, launch::command::Transport};
 use mpi::{
     Tag, Threading,
     environment::Universe,
@@ -66,7 +66,7 @@ impl World {
     }
 }
 
-impl Link for World {
+impl Transport for World {
     fn host(&self) -> usize {
         self.own
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use couplet::{
     Origin, Result,
     experiment::Experiment,
-    launch::{Purpose, Supervisor},
+    launch::{Purpose, Supervisor, command::Warnings},
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -19,8 +19,7 @@ pub struct Progress<'a> {
     end: Option<f64>,
     began: Instant,
     next_notice: Duration,
-    /// Until the warnings are out: whether the tasks' own are among them. A check's plan has those.
-    unwarned: Option<bool>,
+    warnings: Warnings<'a>,
 }
 
 impl<'a> Progress<'a> {
@@ -46,17 +45,14 @@ impl<'a> Progress<'a> {
             end,
             began: Instant::now(),
             next_notice: Duration::from_secs(10),
-            unwarned: Some(purpose == Purpose::Run),
+            warnings: Warnings::new(supervisor, purpose),
         })
     }
 
     fn warn(&mut self) {
-        if let Some(warnings) = self.unwarned.and_then(|own| self.supervisor.warnings(own)) {
-            self.unwarned = None;
-            for warning in warnings {
-                self.bar
-                    .suspend(|| crate::tell(format_args!("warning: {warning}")));
-            }
+        for warning in self.warnings.take_new() {
+            self.bar
+                .suspend(|| crate::tell(format_args!("warning: {warning}")));
         }
     }
 

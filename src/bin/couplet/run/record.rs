@@ -3,13 +3,13 @@
 use std::{
     fs,
     io::{BufWriter, Read, Write},
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use couplet::{Error, Filter, Origin, Period, Result, observe::Usage};
 use indexmap::IndexMap;
+use numerics::{paths, staged};
 use serde::{Deserialize, Serialize};
 
 use super::balance::Load;
@@ -151,20 +151,21 @@ impl Record {
 
     /// The record that `place` is, or holds, or holds in its `logs`.
     pub fn find(place: &Path) -> Result<PathBuf> {
-        let paths = [
+        for path in [
             place.into(),
             place.join(NAME),
             place.join("logs").join(NAME),
-        ];
-        paths
-            .into_iter()
-            .find(|path| path.is_file())
-            .ok_or_else(|| {
-                Error::invalid(format!(
-                    "there is no {NAME} in {}. `couplet run` leaves it in the folder of the logs",
-                    place.display()
-                ))
-            })
+        ] {
+            let found = paths::metadata(&path)
+                .map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?;
+            if found.is_some_and(|it| it.is_file()) {
+                return Ok(path);
+            }
+        }
+        Err(Error::invalid(format!(
+            "there is no {NAME} in {}. `couplet run` leaves it in the folder of the logs",
+            place.display()
+        )))
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -199,12 +200,9 @@ pub fn replace(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
 ) -> Result<()> {
-    let attempt = || {
-        let mut builder = tempfile::Builder::new();
-        builder.permissions(fs::Permissions::from_mode(0o666));
-        let mut out = BufWriter::new(builder.tempfile_in(path.parent().unwrap_or(path))?);
-        fill(&mut out)?;
-        std::io::Result::Ok(out.into_inner()?.persist(path).map(drop)?)
-    };
-    attempt().map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
+    let written = staged::write_with(path, |file| {
+        let mut out = BufWriter::new(file);
+        fill(&mut out).and_then(|()| out.flush())
+    });
+    written.map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
 }

@@ -7,7 +7,7 @@ const PIECE: usize = 16 << 20;
 
 /// Carries messages between the hosts of an experiment, which are numbered from 0. Those from one
 /// host to another arrive in order. None is longer than 16 MiB.
-pub trait Link {
+pub trait Transport {
     /// The number of this host.
     fn host(&self) -> usize;
 
@@ -39,17 +39,17 @@ pub(super) fn sample_pieces(sample: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The next letter from a host, if it has begun to arrive.
-pub(super) fn receive_letter(link: &dyn Link, from: usize) -> Option<Vec<u8>> {
-    let (mut letter, mut len) = (Vec::new(), link.arrival(from)?);
+pub(super) fn receive_letter(transport: &dyn Transport, from: usize) -> Option<Vec<u8>> {
+    let (mut letter, mut len) = (Vec::new(), transport.arrival(from)?);
     loop {
         let (start, backoff) = (letter.len(), Backoff::carrying(len));
         letter.resize(start + len, 0);
-        link.receive(from, vec![&mut letter[start..]], &mut || backoff.pause());
+        transport.receive(from, vec![&mut letter[start..]], &mut || backoff.pause());
         if len < PIECE {
             return Some(letter);
         }
         len = loop {
-            match link.arrival(from) {
+            match transport.arrival(from) {
                 Some(len) => break len,
                 None => backoff.pause(),
             }
@@ -58,10 +58,10 @@ pub(super) fn receive_letter(link: &dyn Link, from: usize) -> Option<Vec<u8>> {
 }
 
 /// Receives a sample that a letter has announced.
-pub(super) fn receive_sample(link: &dyn Link, from: usize, sample: &mut [u8]) {
+pub(super) fn receive_sample(transport: &dyn Transport, from: usize, sample: &mut [u8]) {
     let backoff = Backoff::carrying(sample.len());
     let pieces = sample.chunks_mut(PIECE).collect();
-    link.receive(from, pieces, &mut || backoff.pause());
+    transport.receive(from, pieces, &mut || backoff.pause());
 }
 
 /// One wait. MPI has nothing to sleep on, so a relay polls: eagerly at first, then between naps that
