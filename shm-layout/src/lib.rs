@@ -85,7 +85,7 @@ pub struct Stopwatch {
 /// The state of the run as a whole.
 #[repr(C, align(128))]
 pub struct Progress {
-    /// How many registration barriers have opened.
+    /// The last [`barrier`] that has opened, or 0.
     pub barriers: Counter,
     /// The futex word of tasks that wait on several counters at once.
     pub bell: AtomicU32,
@@ -122,6 +122,38 @@ pub struct Block {
     pub first: AtomicU32,
     /// The number of tasks; 0 until the block is allotted.
     pub tasks: AtomicU32,
+}
+
+/// The barriers of registration, in the order in which they open.
+pub mod barrier {
+    /// Every task has posted its declarations, and the plan is made.
+    pub const PLANNED: u64 = 1;
+    /// Every task is ready, and exchanges may begin.
+    pub const STARTED: u64 = 2;
+}
+
+/// Names one of a task's fields.
+#[derive(Clone, Copy)]
+pub struct PortId {
+    /// Among the fields that the task produces, or among those that it consumes.
+    pub index: usize,
+    /// Which of the two.
+    pub produces: bool,
+}
+
+impl PortId {
+    /// As it is stored.
+    pub fn to_bits(self) -> u32 {
+        2 * self.index as u32 + u32::from(self.produces)
+    }
+
+    /// The inverse of [`Self::to_bits`].
+    pub fn from_bits(bits: u32) -> Self {
+        Self {
+            index: bits as usize / 2,
+            produces: bits % 2 == 1,
+        }
+    }
 }
 
 /// How far a task has come: the values of [`Seat::stage`].
@@ -210,7 +242,7 @@ pub struct Awaited {
     pub time: AtomicU64,
     /// The seat of the task that advances the counter.
     pub owner: AtomicU32,
-    /// Twice the index of the blocked declaration, plus 1 if it produces.
+    /// The bits of the [`PortId`] of the blocked call.
     pub port: AtomicU32,
 }
 

@@ -10,7 +10,7 @@ use std::{
 
 use super::task::Task;
 use crate::{
-    checkpoint::{Folder, OwnState},
+    checkpoint::{CheckpointWriter, OwnState},
     error::{Result, refuse},
     plan::Declarations,
     port::{PartWriter, Port, Timed},
@@ -23,7 +23,7 @@ use crate::{
 pub(crate) type SaveState = Box<dyn FnMut(f64, &Path) -> Result<()>>;
 
 pub(super) struct Checkpoints {
-    folder: Folder,
+    folder: CheckpointWriter,
     pub save_state: Option<SaveState>,
     /// That of `checkpoint_every`, and the times at which the model has asked about it.
     schedule: Option<(Schedule, CallerClock)>,
@@ -50,7 +50,7 @@ impl Checkpoints {
         let start = settings.start_time;
         let next = schedule.map_or(0, |schedule| schedule.first_after(start));
         Some(Self {
-            folder: Folder::new(dir, &settings.terms.title, declarations),
+            folder: CheckpointWriter::new(dir, &settings.terms.title, declarations),
             save_state: None,
             schedule: schedule.map(|schedule| (schedule, schedule.caller_clock(start))),
             next,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use shm_layout::stage;
+use shm_layout::{barrier, stage};
 
 use super::{task::Task, wait::POLL, wiring};
 use crate::{
@@ -31,11 +31,11 @@ pub(super) fn register(
         .post(&task.own_seat().declarations, declarations)
         .map_err(own)?;
     count_posted(run, task.seat)?;
-    pass_barrier(task, 1, stage::POSTED)?;
+    pass_barrier(task, barrier::PLANNED, stage::POSTED)?;
 
     let unfinished = wiring::wire(task, declarations, shared).map_err(own)?;
     count_ready(run, task.seat);
-    pass_barrier(task, 2, stage::READY)?;
+    pass_barrier(task, barrier::STARTED, stage::READY)?;
     // Every host has assembled its grids by now.
     let mut parts = declarations.parts.iter();
     parts

@@ -159,14 +159,14 @@ impl Setup {
         }
         let section =
             experiment.and_then(|experiment| experiment.component(&self.component).cloned());
-        let mut place = self.place(token)?;
+        let mut member = self.membership(token)?;
         let wall_time = |timeout: Option<Period>| timeout.map(time::wall_time).transpose();
-        if place.token.is_none() && section.as_ref().is_some_and(|section| section.external) {
+        if member.token.is_none() && section.as_ref().is_some_and(|section| section.external) {
             let timeout = wall_time(self.run.registration_timeout)?;
-            external::await_run(&place.run, timeout, self.interrupt.as_ref())?;
-            place.token = external::invitation(&place.run, &place.component)?.map(|it| it.token);
+            external::await_run(&member.run, timeout, self.interrupt.as_ref())?;
+            member.token = external::invitation(&member.run, &member.component)?.map(|it| it.token);
         }
-        self.run.name.get_or_insert_with(|| place.run.clone());
+        self.run.name.get_or_insert_with(|| member.run.clone());
         self.run.default_checkpoint_dir();
         let (terms, start_time) = terms(&self.run)?;
         let settings = Settings {
@@ -179,18 +179,13 @@ impl Setup {
             start_time,
             interrupt: self.interrupt,
         };
-        let who = format!("{}[{}]", place.component, place.rank);
-        let taken = place.take_seat(settings.checkpoints.is_some());
+        let who = format!("{}[{}]", member.component, member.rank);
+        let taken = member.take_seat(settings.checkpoints.is_some());
         let (run, seat) =
             taken.map_err(|error| error.context(format_args!("{who} cannot join")))?;
-        tracing::info!("{who} joined the run {:?}", place.run);
+        tracing::info!("{who} joined the run {:?}", member.run);
         let task = Task::new(run, seat, who, settings);
-        Ok(Component::new(
-            task,
-            place.component,
-            [place.rank, place.tasks],
-            section,
-        ))
+        Ok(Component::new(task, member, section))
     }
 
     fn take_from(&mut self, experiment: &Experiment) {
@@ -211,7 +206,7 @@ impl Setup {
         }
     }
 
-    fn place(&mut self, token: Option<String>) -> Result<Place> {
+    fn membership(&mut self, token: Option<String>) -> Result<Membership> {
         let listed = |list: String| list.split(',').map(|name| name.trim().to_owned()).collect();
         let components = self
             .components
@@ -268,7 +263,7 @@ impl Setup {
         if self.threads == Some(0) {
             refuse!("`threads` must be at least 1");
         }
-        Ok(Place {
+        Ok(Membership {
             run,
             components,
             component: std::mem::take(&mut self.component),
@@ -280,17 +275,17 @@ impl Setup {
 }
 
 /// Where a task belongs.
-struct Place {
+pub(super) struct Membership {
     run: String,
     /// Sorted.
     components: Vec<String>,
-    component: String,
-    rank: usize,
-    tasks: usize,
+    pub component: String,
+    pub rank: usize,
+    pub tasks: usize,
     token: Option<String>,
 }
 
-impl Place {
+impl Membership {
     fn take_seat(&self, takes_checkpoints: bool) -> Result<(Run, usize)> {
         let directory = Directory::lock()?;
         let run = match (Run::open_unless_over(&directory, &self.run)?, &self.token) {

@@ -54,7 +54,7 @@ pub(crate) struct Published<A> {
 }
 
 /// Where a task's parts go.
-pub(crate) struct Folder {
+pub(crate) struct CheckpointWriter {
     dir: PathBuf,
     run: String,
     pub component: String,
@@ -62,7 +62,7 @@ pub(crate) struct Folder {
     stem: String,
 }
 
-impl Folder {
+impl CheckpointWriter {
     pub fn new(dir: PathBuf, run: &str, task: &Declarations) -> Self {
         Self {
             dir,

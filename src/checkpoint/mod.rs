@@ -7,6 +7,6 @@ mod folder;
 pub(crate) mod format;
 mod stock;
 
-pub(crate) use folder::{Folder, Memo, OwnState, Published, failed};
+pub(crate) use folder::{CheckpointWriter, Memo, OwnState, Published, failed};
 pub(crate) use format::Manifest;
 pub(crate) use stock::{check_writable, discard_unfinished, latest, prepare};

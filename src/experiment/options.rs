@@ -29,12 +29,14 @@ words! {
     }
 }
 
-/// Declares a set of options. Each is `None` until set; those before the `;` have a setter.
+/// Declares a set of options. Each is `None` until set; those before the first `;` have a setter,
+/// and one after a second `;` is private.
 macro_rules! options {
     ($(#[$meta:meta])* $name:ident {
         $($(#[doc = $doc:literal])* $(#[serde($serde:meta)])? $field:ident: $type:ty = $argument:ty,)*
         ;
         $($(#[$file_meta:meta])* $file_field:ident: $file_type:ty,)*
+        $(; #[doc = $inner_doc:literal] $inner_field:ident: $inner_type:ty,)?
     }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, Default, Deserialize)]
@@ -43,6 +45,7 @@ macro_rules! options {
         pub struct $name {
             $($(#[doc = $doc])* $(#[serde($serde)])? pub $field: Option<$type>,)*
             $($(#[$file_meta])* pub $file_field: Option<$file_type>,)*
+            $(#[doc = $inner_doc] #[serde(skip)] pub(crate) $inner_field: Option<$inner_type>,)?
         }
 
         impl $name {
@@ -194,9 +197,8 @@ options! {
         variable: String,
         /// For an `archive`: the name under which the coverage is stored too.
         coverage_variable: String,
+        ;
         /// For the OASIS library: multiply by this column of `weights`, and do no more.
-        #[doc(hidden)]
-        #[serde(skip)]
         bare: WeightColumn,
     }
 }

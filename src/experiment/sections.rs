@@ -130,7 +130,7 @@ fn one() -> usize {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct TopLevel {
     #[serde(default)]
     run: RunSection,
     #[serde(default)]
@@ -141,7 +141,7 @@ impl Experiment {
     /// Parses and checks the text of the file at `path`. An error gives the line.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let source = syntax::Document::new(text, path);
-        let File { mut run, component } = source.parse()?;
+        let TopLevel { mut run, component } = source.parse()?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         run.name.get_or_insert(stem.into_owned());
         run.logs.get_or_insert("logs".into());

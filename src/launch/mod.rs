@@ -7,8 +7,6 @@ mod warnings;
 pub use supervisor::{Purpose, Supervisor, clean, stop};
 
 pub use crate::plan::{ComponentSummary, Flow, Summary};
-#[doc(hidden)]
-pub use crate::run::launchers::{ModelTask, model_task};
 
 /// What only the `couplet` command needs. Nothing here is promised to programs.
 #[doc(hidden)]

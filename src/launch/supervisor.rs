@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use shm_layout::stage;
+use shm_layout::{barrier, stage};
 
 use crate::{
     error::{Error, ErrorKind, Result, refuse},
@@ -19,7 +19,7 @@ use crate::{
         Charter, Run, SUPERVISOR, Supervision, budget::Budget, launchers, make_plan, name_in_use,
         terms,
     },
-    shm::{Directory, Signal},
+    shm::Directory,
 };
 
 /// What a run is started for.
@@ -236,7 +236,7 @@ impl Supervisor {
     pub fn awaited(&self) -> Option<String> {
         let stages = [stage::ASKING, stage::POSTED, stage::READY];
         let mut behind = stages.into_iter().map(|stage| self.run.behind(stage));
-        let started = Signal::from(&self.run.segment.progress.barriers).get() >= 2;
+        let started = self.run.has_passed(barrier::STARTED);
         behind.find(|names| !started && !names.is_empty())
     }
 

@@ -29,7 +29,7 @@ use crate::{
     error::{Error, Result},
     plan::{Declarations, Field},
     run::{Index, Run},
-    shm::{Arena, Segment, Signal},
+    shm::{Arena, Segment},
     words::{check_name, unknown},
 };
 
@@ -99,7 +99,7 @@ impl Observer {
     /// `None` until the run has started, before which parts of the arena have no pages.
     fn planned(&self) -> Result<Option<&Planned>> {
         let segment = &self.run.segment;
-        if self.planned.get().is_some() || Signal::from(&segment.progress.barriers).get() < 2 {
+        if self.planned.get().is_some() || !self.run.has_passed(shm_layout::barrier::STARTED) {
             return Ok(self.planned.get());
         }
         let index: Index = segment.read(segment.progress.plan.load(Acquire))?;

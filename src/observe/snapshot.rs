@@ -212,15 +212,12 @@ impl Observer {
 }
 
 impl Planned {
-    fn blocked(&self, seat: usize, sleeps_on: Option<(usize, usize)>) -> Option<Blocked> {
-        let (peer, port) = sleeps_on?;
-        let (own, peer, sends) = (self.tasks.get(seat)?, self.tasks.get(peer)?, port % 2 == 1);
+    fn blocked(&self, seat: usize, sleep: Option<stopwatch::Sleep>) -> Option<Blocked> {
+        let stopwatch::Sleep { awaited_seat, port } = sleep?;
+        let (own, peer) = (self.tasks.get(seat)?, self.tasks.get(awaited_seat)?);
         Some(Blocked {
-            field: match sends {
-                true => own.produces.get(port / 2)?.name.clone(),
-                false => own.consumes.get(port / 2)?.name.clone(),
-            },
-            sends,
+            field: own.field_name(port)?.to_owned(),
+            sends: port.produces,
             component: peer.component.clone(),
             rank: peer.rank,
         })

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{BudgetPlan, Consumption, InletPlan, Input, Plan, faults::Faults, tilings::Tilings};
+use super::{BudgetPlan, Consumption, Declared, InletPlan, Plan, faults::Faults, tilings::Tilings};
 use crate::{
     error::{Result, refuse},
     grid::Grid,
@@ -14,7 +14,7 @@ use crate::{
 /// A consumption, by seat and index, and its plan.
 type Member<'a> = ((usize, usize), &'a Consumption, InletPlan);
 
-pub(super) fn open(plan: &mut Plan, input: &Input<'_>, faults: &mut Faults) {
+pub(super) fn open(plan: &mut Plan, input: &Declared<'_>, faults: &mut Faults) {
     let mut groups: IndexMap<_, Vec<Member<'_>>> = IndexMap::new();
     for &(seat, task) in &input.order {
         for (index, wanted) in task

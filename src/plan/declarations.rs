@@ -7,6 +7,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use shm_layout::PortId;
 
 use super::{
     faults::{Faults, suggestion},
@@ -43,14 +44,20 @@ pub(crate) struct Declarations {
     pub keys: BTreeSet<u64>,
     /// Those of them that are parts of grids.
     pub parts: BTreeSet<u64>,
-    /// The fields that the experiment file has options for: produced, then consumed.
-    pub configured: [Vec<String>; 2],
+    pub configured: Configured,
     /// Faults that the task found itself.
     pub faults: Vec<String>,
     /// What looks like a mistake in its options, but does no harm.
     pub warnings: Vec<String>,
     /// What all tasks of the component must have alike, and this task's value of it.
     pub agreed: BTreeMap<String, String>,
+}
+
+/// The fields of a component that the experiment file has options for.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Configured {
+    pub produced: Vec<String>,
+    pub consumed: Vec<String>,
 }
 
 /// What all tasks of a run must agree on.
@@ -148,6 +155,15 @@ impl Consumption {
     }
 }
 
+impl Declarations {
+    pub fn field_name(&self, port: PortId) -> Option<&str> {
+        Some(match port.produces {
+            true => &self.produces.get(port.index)?.name,
+            false => &self.consumes.get(port.index)?.name,
+        })
+    }
+}
+
 impl fmt::Display for Declarations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}[{}]", self.component, self.rank)
@@ -222,14 +238,29 @@ pub(super) fn check(order: &[(usize, &Declarations)], faults: &mut Faults) {
         let consumed = tasks()
             .flat_map(|task| &task.consumes)
             .map(|field| field.name.as_str());
-        let declared: [BTreeSet<_>; 2] = [produced.collect(), consumed.collect()];
-        for (side, verb) in ["produce", "consume"].into_iter().enumerate() {
-            let configured = tasks().take(1).flat_map(|task| &task.configured[side]);
-            for name in configured.filter(|name| !declared[side].contains(name.as_str())) {
+        let Some(Declarations { configured, .. }) = tasks().next() else {
+            continue;
+        };
+        for (verb, configured, declared) in [
+            (
+                "produce",
+                &configured.produced,
+                BTreeSet::from_iter(produced),
+            ),
+            (
+                "consume",
+                &configured.consumed,
+                BTreeSet::from_iter(consumed),
+            ),
+        ] {
+            for name in configured
+                .iter()
+                .filter(|name| !declared.contains(name.as_str()))
+            {
                 faults.add(format_args!(
                     "the experiment file has options for {name:?}, which {component} does not \
                      {verb}{}",
-                    suggestion(name, declared[side].iter().copied())
+                    suggestion(name, declared.iter().copied())
                 ));
             }
         }
@@ -238,19 +269,19 @@ pub(super) fn check(order: &[(usize, &Declarations)], faults: &mut Faults) {
 
 /// The run's clock and calendar.
 #[derive(Clone, Copy)]
-pub(super) struct Timing {
+pub(super) struct RunClock {
     clock: Clock,
     origin: Option<Origin>,
     pub checkpoints: Option<Schedule>,
 }
 
-impl Timing {
+impl RunClock {
     pub fn schedule(self, period: Period) -> Result<Schedule> {
         self.clock.schedule(period, self.origin)
     }
 }
 
-pub(super) fn timing(order: &[(usize, &Declarations)]) -> Result<Timing> {
+pub(super) fn timing(order: &[(usize, &Declarations)]) -> Result<RunClock> {
     let terms = &order[0].1.terms;
     let mut spans = Vec::from_iter(terms.checkpoint_every);
     for (_, task) in order {
@@ -266,7 +297,7 @@ pub(super) fn timing(order: &[(usize, &Declarations)]) -> Result<Timing> {
     let checkpoints = terms
         .checkpoint_every
         .map(|every| clock.schedule(every, origin));
-    Ok(Timing {
+    Ok(RunClock {
         clock,
         origin,
         checkpoints: checkpoints.transpose()?,

@@ -50,7 +50,7 @@ pub(super) fn exchanges(plan: &Plan, tasks: &[Declarations], grids: &Grids) -> V
                     if field.component == task.component && at_once {
                         continue;
                     }
-                    let mut options = options(field, wanted, (place, source), &prints);
+                    let mut options = options(field, wanted, place, source, &prints);
                     if outputs.contains(task.component.as_str()) {
                         options.insert(OUTPUT.into(), true.to_string());
                     }
@@ -92,7 +92,8 @@ fn outputs<'a>(plan: &Plan, tasks: &'a [Declarations]) -> HashSet<&'a str> {
 fn options(
     field: &Field,
     wanted: &Consumption,
-    (place, source): (usize, &SourcePlan),
+    place: usize,
+    source: &SourcePlan,
     prints: &BTreeMap<u64, String>,
 ) -> Options {
     let (demand, regrid, usual) = (source.demand, &source.regrid, RegridOptions::default());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use super::{
-    Declarations, Field, Grids, Input, Plan, Production, faults::Faults, tilings::Tilings,
+    Declarations, Declared, Field, Grids, Plan, Production, faults::Faults, tilings::Tilings,
 };
 use crate::{
     error::Error,
@@ -20,20 +20,24 @@ const MAX_CHECKPOINTS_PER_SEND: Tick = 100;
 pub(super) type Offered<'a> = BTreeMap<&'a str, Vec<(&'a str, Option<usize>)>>;
 
 /// One task's production.
-struct Piece<'a> {
+struct Contribution<'a> {
     seat: usize,
     index: usize,
     task: &'a Declarations,
     production: &'a Production,
 }
 
-pub(super) fn gather<'a>(plan: &mut Plan, input: &Input<'a>, faults: &mut Faults) -> Offered<'a> {
-    let mut groups: IndexMap<(&str, &str), Vec<Piece<'_>>> = IndexMap::new();
+pub(super) fn gather<'a>(
+    plan: &mut Plan,
+    input: &Declared<'a>,
+    faults: &mut Faults,
+) -> Offered<'a> {
+    let mut groups: IndexMap<(&str, &str), Vec<Contribution<'_>>> = IndexMap::new();
     for &(seat, task) in &input.order {
         plan.tasks[seat].outlets = vec![(0, 0); task.produces.len()];
         for (index, production) in task.produces.iter().enumerate() {
             let group = groups.entry((&task.component, &production.name));
-            group.or_default().push(Piece {
+            group.or_default().push(Contribution {
                 seat,
                 index,
                 task,
@@ -54,7 +58,7 @@ pub(super) fn gather<'a>(plan: &mut Plan, input: &Input<'a>, faults: &mut Faults
     }
     // A task with faults of its own may not have come to declare its fields.
     for &(_, task) in (input.order.iter()).filter(|(_, task)| !task.faults.is_empty()) {
-        for name in &task.configured[0] {
+        for name in &task.configured.produced {
             let producers = offered.entry(name).or_default();
             if producers.iter().all(|(other, _)| *other != task.component) {
                 producers.push((&task.component, None));
@@ -79,18 +83,18 @@ pub(super) fn gather<'a>(plan: &mut Plan, input: &Input<'a>, faults: &mut Faults
 }
 
 fn field(
-    pieces: &[Piece<'_>],
-    input: &Input<'_>,
+    pieces: &[Contribution<'_>],
+    input: &Declared<'_>,
     tilings: &mut Tilings,
     faults: &mut Faults,
 ) -> Option<Field> {
-    let Piece {
+    let Contribution {
         task,
         production: first,
         ..
     } = pieces[0];
     let name = &first.name;
-    let disagreement = |piece: &Piece<'_>| {
+    let disagreement = |piece: &Contribution<'_>| {
         let what = disagreement(first, piece.production, input.grids)?;
         Some(format!(
             "{task} and {} produce {name:?}, but disagree on {what}",
@@ -101,7 +105,7 @@ fn field(
         faults.add(fault);
     }
     let (mut parts, mut owners) = (Vec::new(), Vec::new());
-    for Piece {
+    for Contribution {
         seat,
         task,
         production,

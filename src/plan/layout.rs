@@ -7,7 +7,7 @@
 use indexmap::IndexMap;
 use shm_layout::{Awaited, Counter, LINE, Stopwatch};
 
-use super::{BoardAt, Input, Plan, depth, faults::Faults};
+use super::{BoardAt, Declared, Plan, depth, faults::Faults};
 use crate::{
     regrid::{Board, Conserve},
     shm::{HUGE_PAGE, RingAt, SparesAt},
@@ -40,7 +40,7 @@ impl BumpAllocator {
     }
 }
 
-pub(super) fn place(plan: &mut Plan, input: &Input, faults: &mut Faults) {
+pub(super) fn place(plan: &mut Plan, input: &Declared, faults: &mut Faults) {
     let grids = input.grids;
     let components = input
         .order
@@ -114,7 +114,7 @@ pub(super) fn place(plan: &mut Plan, input: &Input, faults: &mut Faults) {
 }
 
 /// Gives one board to the inlets of a component that differ in nothing but their tiles.
-fn place_boards(plan: &mut Plan, input: &Input, control: &mut BumpAllocator) {
+fn place_boards(plan: &mut Plan, input: &Declared, control: &mut BumpAllocator) {
     let mut groups = IndexMap::<_, (usize, Vec<[usize; 2]>)>::new();
     for &(seat, task) in &input.order {
         let inlets = plan.tasks[seat].inlets.iter().zip(&task.consumes);

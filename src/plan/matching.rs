@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::{
-    Consumption, Declarations, Field, InletPlan, Input, Plan, ReaderAt, ReaderId, SourcePlan,
+    Consumption, Declarations, Declared, Field, InletPlan, Plan, ReaderAt, ReaderId, SourcePlan,
     Stream,
     faults::Faults,
     fields::{Offered, differ, grid_difference},
-    sources::{Finder, Found, mismatch},
+    sources::{Finder, Producers, mismatch},
 };
 use crate::{
     element::DType,
@@ -20,7 +20,7 @@ use crate::{
 
 pub(super) fn connect(
     plan: &mut Plan,
-    input: &Input<'_>,
+    input: &Declared<'_>,
     offered: &Offered<'_>,
     faults: &mut Faults,
 ) {
@@ -43,7 +43,7 @@ pub(super) fn connect(
 
 struct Matcher<'a, 'p> {
     plan: &'p mut Plan,
-    input: &'a Input<'a>,
+    input: &'a Declared<'a>,
     faults: &'p mut Faults,
     finder: Finder<'a>,
     /// By field and consumer's grid, the options that were last found to fit. Tasks mostly agree.
@@ -69,7 +69,7 @@ impl<'a> Matcher<'a, '_> {
         // For each source, the fields that make it up. An optional one may be absent.
         let found = named
             .iter()
-            .map(|&source| self.fields(task, wanted, source));
+            .map(|&(name, source)| self.fields(task, wanted, name, source));
         let mut found: Vec<_> = found.flatten().collect();
         let firsts = Vec::from_iter(found.iter().map(|fields| fields[0]));
         let first = *firsts.first()?;
@@ -159,11 +159,11 @@ impl<'a> Matcher<'a, '_> {
         let mut component = |name: &'a String| {
             let mut declared = [wanted].into_iter().chain(&task.consumes);
             let declared = declared.find(|other| other.name == *name);
-            let source = match declared.filter(|other| !other.field.is_empty()) {
+            let (name, source) = match declared.filter(|other| !other.field.is_empty()) {
                 Some(renamed) => renamed.sources().ok()?[0],
                 None => (name.as_str(), wanted.source.as_deref()),
             };
-            self.fields(task, wanted, source)
+            self.fields(task, wanted, name, source)
         };
         let (east, north) = (component(&names[0])?, component(&names[1])?);
         let [u, v] = [east[0], north[0]].map(|field| &self.plan.fields[field]);
@@ -180,13 +180,14 @@ impl<'a> Matcher<'a, '_> {
         &mut self,
         task: &Declarations,
         wanted: &Consumption,
-        (name, source): (&'a str, Option<&'a str>),
+        name: &'a str,
+        source: Option<&'a str>,
     ) -> Option<Vec<usize>> {
         match self.finder.find(&self.plan.fields, name, source) {
-            Found::Fields(fields) => return Some(fields),
-            Found::Faulty => {}
-            Found::Nobody(_) if wanted.optional => {}
-            Found::Nobody(rest) | Found::Ambiguous(rest) => {
+            Producers::Fields(fields) => return Some(fields),
+            Producers::Faulty => {}
+            Producers::Nobody(_) if wanted.optional => {}
+            Producers::Nobody(rest) | Producers::Ambiguous(rest) => {
                 let own = match wanted.field.iter().any(|field| field == name) {
                     true => format!(" as {:?}", wanted.name),
                     false => String::new(),
@@ -293,7 +294,7 @@ fn direction(name: &str, [east, north]: &[String; 2]) -> Result<Direction> {
     }
 }
 
-fn demand(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<Demand> {
+fn demand(field: &Field, wanted: &Consumption, input: &Declared<'_>) -> Result<Demand> {
     let gets = wanted
         .every
         .map_or(Ok(field.sends), |every| input.timing.schedule(every))?;
@@ -311,7 +312,7 @@ fn demand(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<Dema
 }
 
 /// The consumer's options, with the conversion of units before its own scale and offset.
-fn convert(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<RegridOptions> {
+fn convert(field: &Field, wanted: &Consumption, input: &Declared<'_>) -> Result<RegridOptions> {
     let mut options = match field.format.fraction {
         true => wanted.regrid.beside_fraction()?,
         false => wanted.regrid.clone(),
@@ -349,7 +350,7 @@ fn convert(field: &Field, wanted: &Consumption, input: &Input<'_>) -> Result<Reg
 
 /// Tasks that each take a tile of a field must mean the same grid. One that takes the whole of a grid
 /// may have its own, and a task may take a field again on other grids.
-fn check_shared_grids(input: &Input<'_>, faults: &mut Faults) {
+fn check_shared_grids(input: &Declared<'_>, faults: &mut Faults) {
     let mut firsts = HashMap::new();
     for (_, task) in &input.order {
         let mut grids_of: HashMap<&str, Vec<u64>> = HashMap::new();

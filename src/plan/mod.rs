@@ -21,7 +21,9 @@ use std::{collections::HashMap, ops::Range};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use configuration::{Configuration, Fingerprints};
-pub(crate) use declarations::{Consumption, Cpus, Declarations, Production, Since, Terms};
+pub(crate) use declarations::{
+    Configured, Consumption, Cpus, Declarations, Production, Since, Terms,
+};
 use faults::Faults;
 pub use summary::{ComponentSummary, Flow, Summary};
 pub(crate) use tilings::Tiling;
@@ -199,7 +201,7 @@ impl Plan {
         declarations::check(&order, &mut faults);
         match declarations::timing(&order) {
             Ok(timing) => {
-                let input = Input {
+                let input = Declared {
                     order,
                     grids,
                     timing,
@@ -218,9 +220,9 @@ impl Plan {
 }
 
 /// What every step of planning reads.
-struct Input<'a> {
+struct Declared<'a> {
     /// Seats and their declarations, by component and rank.
     order: Vec<(usize, &'a Declarations)>,
     grids: &'a Grids,
-    timing: declarations::Timing,
+    timing: declarations::RunClock,
 }

@@ -15,57 +15,72 @@ use crate::{
 };
 
 /// A saved tile, the file that holds it, and what it shares with the tile being filled.
-struct Overlap<'a> {
+struct SavedOverlap<'a> {
     file: &'a str,
     tile: &'a SavedTile,
-    /// An offset among its cells, one among ours, and a count.
-    shared: Vec<[usize; 3]>,
+    shared: Vec<SharedCells>,
 }
 
-/// Fills the outlet of `field` from those tiles of the checkpoint in `dir`, of `time`, that it needs.
+/// A stretch of cells that is in both tiles.
+struct SharedCells {
+    /// Its offset among the saved tile's cells.
+    from: usize,
+    /// Its offset among ours.
+    to: usize,
+    len: usize,
+}
+
+/// The same as [`Outlet::restore`].
 pub(crate) fn restore(
     outlet: &mut Outlet,
     field: &str,
     saved: &[Saved],
     (dir, time): (&Path, f64),
 ) -> Result<()> {
-    let mut own: Vec<Run> = outlet.tile.runs(&outlet.grid).collect();
-    own.sort_by_key(|run| run.global);
-    let overlaps = saved.iter().map(|Saved { file, tile }| Overlap {
-        file,
-        tile,
-        shared: shared_cells(tile, &own),
-    });
-    let overlaps = Vec::from_iter(overlaps);
-    let mut found = filled(false, outlet.cells, "a restart")?;
-    for &[_, to, len] in overlaps.iter().flat_map(|overlap| &overlap.shared) {
-        found[to..to + len].fill(true);
+    outlet.restore(field, saved, dir, time)
+}
+
+impl Outlet {
+    /// Fills this outlet of `field` from those tiles of the checkpoint in `dir`, of `time`, that it needs.
+    pub fn restore(&mut self, field: &str, saved: &[Saved], dir: &Path, time: f64) -> Result<()> {
+        let mut own: Vec<Run> = self.tile.runs(&self.grid).collect();
+        own.sort_by_key(|run| run.global);
+        let overlaps = saved.iter().map(|Saved { file, tile }| SavedOverlap {
+            file,
+            tile,
+            shared: shared_cells(tile, &own),
+        });
+        let overlaps = Vec::from_iter(overlaps);
+        let mut found = filled(false, self.cells, "a restart")?;
+        for &SharedCells { to, len, .. } in overlaps.iter().flat_map(|overlap| &overlap.shared) {
+            found[to..to + len].fill(true);
+        }
+        // Masked cells may have been in no tile, as a model leaves out blocks that are all land.
+        let cells = own
+            .iter()
+            .flat_map(|run| (run.global..).zip(&found[run.packed..][..run.len]));
+        let lacking = cells
+            .filter(|&(cell, found)| !found && !self.grid.is_masked(cell))
+            .count();
+        fill(self, field, &overlaps, lacking, dir, time)
     }
-    // Masked cells may have been in no tile, as a model leaves out blocks that are all land.
-    let cells = own
-        .iter()
-        .flat_map(|run| (run.global..).zip(&found[run.packed..][..run.len]));
-    let lacking = cells
-        .filter(|&(cell, found)| !found && !outlet.grid.is_masked(cell))
-        .count();
-    fill(outlet, field, (&overlaps, lacking), (dir, time))
 }
 
 /// The overlaps of a saved tile with runs that are sorted by their place in the grid.
-fn shared_cells(saved: &SavedTile, own: &[Run]) -> Vec<[usize; 3]> {
+fn shared_cells(saved: &SavedTile, own: &[Run]) -> Vec<SharedCells> {
     let (mut shared, mut packed) = (Vec::new(), 0);
     for &[start, len] in &saved.cells {
         let later = &own[own.partition_point(|run| run.global + run.len <= start)..];
         for run in later.iter().take_while(|run| run.global < start + len) {
-            let (from, to) = (
+            let (first, end) = (
                 run.global.max(start),
                 (run.global + run.len).min(start + len),
             );
-            shared.push([
-                packed + from - start,
-                run.packed + from - run.global,
-                to - from,
-            ]);
+            shared.push(SharedCells {
+                from: packed + first - start,
+                to: run.packed + first - run.global,
+                len: end - first,
+            });
         }
         packed += len;
     }
@@ -75,8 +90,10 @@ fn shared_cells(saved: &SavedTile, own: &[Run]) -> Vec<[usize; 3]> {
 fn fill(
     outlet: &mut Outlet,
     field: &str,
-    (overlaps, lacking): (&[Overlap<'_>], usize),
-    (dir, time): (&Path, f64),
+    overlaps: &[SavedOverlap<'_>],
+    lacking: usize,
+    dir: &Path,
+    time: f64,
 ) -> Result<()> {
     let (cells, next) = (outlet.cells, outlet.timeline.next());
     let lowest = |demand: &Demand| demand.lowest(demand.gets.first_from(time));
@@ -158,7 +175,12 @@ fn fill(
 }
 
 /// Copies the shared cells of a saved item into `columns`.
-fn copy(overlap: &Overlap<'_>, item: &Item, columns: &mut [&mut [u8]], dir: &Path) -> Result<()> {
+fn copy(
+    overlap: &SavedOverlap<'_>,
+    item: &Item,
+    columns: &mut [&mut [u8]],
+    dir: &Path,
+) -> Result<()> {
     let cells: usize = overlap.tile.cells.iter().map(|[_, len]| len).sum();
     let mut bytes = filled(
         0,
@@ -176,7 +198,7 @@ fn copy(overlap: &Overlap<'_>, item: &Item, columns: &mut [&mut [u8]], dir: &Pat
     let mut rest = &bytes[..];
     for (column, &width) in columns.iter_mut().zip(&item.widths) {
         let (saved, later) = rest.split_at(cells * width);
-        for &[from, to, len] in &overlap.shared {
+        for &SharedCells { from, to, len } in &overlap.shared {
             column[to * width..][..len * width]
                 .copy_from_slice(&saved[from * width..][..len * width]);
         }

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{Inlet, Outlet, StreamWriter};
 use crate::{
     checkpoint::{
-        Folder, Memo, OwnState, Published, failed,
+        CheckpointWriter, Memo, OwnState, Published, failed,
         format::{Item, SavedTile, hex},
     },
     error::Result,
@@ -51,7 +51,12 @@ impl PartWriter {
     }
 
     /// Saves an outlet's open windows, and the samples that a get at or after the time needs.
-    pub fn add_outlet(&mut self, folder: &Folder, field: &str, outlet: &mut Outlet) -> Result<()> {
+    pub fn add_outlet(
+        &mut self,
+        folder: &CheckpointWriter,
+        field: &str,
+        outlet: &mut Outlet,
+    ) -> Result<()> {
         self.accounts.extend(outlet.accounts());
         let time = self.time;
         let lowest = |demand: &Demand| demand.lowest(demand.gets.first_from(time));
@@ -105,7 +110,7 @@ impl PartWriter {
 
     fn write(
         &mut self,
-        folder: &Folder,
+        folder: &CheckpointWriter,
         stream: &str,
         sample: Option<u64>,
         columns: &[&[u8]],
@@ -131,10 +136,10 @@ impl PartWriter {
         })
     }
 
-    /// Hands the part in. See [`Folder::hand_in`].
+    /// Hands the part in. See [`CheckpointWriter::hand_in`].
     pub fn complete(
         self,
-        folder: &Folder,
+        folder: &CheckpointWriter,
         own_state: OwnState,
         tasks: usize,
         configuration: impl FnOnce() -> Result<Configuration>,

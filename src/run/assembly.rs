@@ -96,7 +96,9 @@ pub(super) fn replace_parts(run: &Run, tasks: &mut [Declarations]) {
                 Some(Err(fault)) => {
                     task.faults.push(fault.clone());
                     // Its consumers are then not told that nobody produces it.
-                    task.configured[0].extend(field.is_produced.then_some(field.name));
+                    task.configured
+                        .produced
+                        .extend(field.is_produced.then_some(field.name));
                     return false;
                 }
             }

@@ -3,6 +3,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    ops::Range,
     path::Path,
 };
 
@@ -86,30 +87,35 @@ pub(super) fn deal_out(
     Ok(())
 }
 
-/// Which of a field's parts has each run of cells: its start, its end and the part. By start.
-struct Holders(Vec<[usize; 3]>);
+/// Which of a field's parts has each run of cells, in the order of the grid.
+struct Holders(Vec<HeldCells>);
+
+struct HeldCells {
+    cells: Range<usize>,
+    part: usize,
+}
 
 impl Holders {
     fn new(field: &Field, grid: &Grid) -> Self {
         let mut runs = Vec::new();
         for (part, (_, tile)) in field.parts.iter().enumerate() {
-            runs.extend(
-                tile.runs(grid)
-                    .map(|run| [run.global, run.global + run.len, part]),
-            );
+            runs.extend(tile.runs(grid).map(|run| HeldCells {
+                cells: run.global..run.global + run.len,
+                part,
+            }));
         }
-        runs.sort_unstable();
+        runs.sort_unstable_by_key(|held| (held.cells.start, held.cells.end));
         Self(runs)
     }
 
     fn of(&self, saved: &SavedTile) -> BTreeSet<usize> {
         let mut parts = BTreeSet::new();
         for &[start, len] in &saved.cells {
-            let later = &self.0[self.0.partition_point(|&[_, end, _]| end <= start)..];
+            let later = &self.0[self.0.partition_point(|held| held.cells.end <= start)..];
             let met = later
                 .iter()
-                .take_while(|run| run[0] < start.saturating_add(len));
-            parts.extend(met.map(|&[.., part]| part));
+                .take_while(|held| held.cells.start < start.saturating_add(len));
+            parts.extend(met.map(|held| held.part));
         }
         parts
     }

@@ -15,7 +15,7 @@ use shm_layout::{MAX_TASKS, stage};
 use super::{launchers, stopwatch};
 use crate::{
     error::{Error, ErrorKind, Result},
-    shm::{Directory, Segment},
+    shm::{Directory, Segment, Signal},
     show,
 };
 
@@ -159,6 +159,11 @@ impl Run {
 
     pub fn stage(&self, seat: usize) -> u32 {
         self.segment.seats[seat].stage.load(Acquire)
+    }
+
+    /// Whether this one of [`shm_layout::barrier`] has opened.
+    pub fn has_passed(&self, barrier: u64) -> bool {
+        Signal::from(&self.segment.progress.barriers).get() >= barrier
     }
 
     /// The model time of a task's latest exchange.

@@ -5,7 +5,7 @@ use std::sync::atomic::{
     Ordering::{AcqRel, Acquire, Release},
 };
 
-use shm_layout::stage;
+use shm_layout::{barrier, stage};
 
 use super::{
     Index, Run,
@@ -28,7 +28,7 @@ pub(crate) fn count_posted(run: &Run, seat: usize) -> Result<()> {
     arrive(run, seat, stage::POSTED);
     if is_last(run, &progress.posted) {
         publish_plan(run).map_err(|error| run.fail(error, None).error)?;
-        Signal::from(&progress.barriers).advance(1, &progress.bell);
+        Signal::from(&progress.barriers).advance(barrier::PLANNED, &progress.bell);
     }
     Ok(())
 }
@@ -38,7 +38,7 @@ pub(crate) fn count_ready(run: &Run, seat: usize) {
     let progress = &run.segment.progress;
     run.segment.seats[seat].stage.store(stage::READY, Release);
     if is_last(run, &progress.ready) {
-        Signal::from(&progress.barriers).advance(2, &progress.bell);
+        Signal::from(&progress.barriers).advance(barrier::STARTED, &progress.bell);
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use rustix::time::{ClockId, clock_gettime};
-use shm_layout::{Seat, Stopwatch};
+use shm_layout::{PortId, Seat, Stopwatch};
 
 use super::Run;
 use crate::{
@@ -41,16 +41,16 @@ pub(crate) fn read(stopwatch: &Stopwatch, until: u64) -> u64 {
 }
 
 /// A stopwatch that runs until this is dropped.
-struct Running<'a>(&'a Stopwatch);
+struct RunningStopwatch<'a>(&'a Stopwatch);
 
-impl<'a> Running<'a> {
+impl<'a> RunningStopwatch<'a> {
     fn new(stopwatch: &'a Stopwatch) -> Self {
         shift(stopwatch, 1_u64.wrapping_sub(2 * now()));
         Self(stopwatch)
     }
 }
 
-impl Drop for Running<'_> {
+impl Drop for RunningStopwatch<'_> {
     fn drop(&mut self) {
         shift(self.0, (2 * now()).wrapping_sub(1));
     }
@@ -103,14 +103,14 @@ impl Meter {
     pub fn sleep<'a>(&'a self, seat: &'a Seat, awaited: usize, port: u32) -> Asleep<'a> {
         let shown = (awaited as u64 + 1) << 32 | u64::from(port);
         seat.sleeps_on.store(shown, Relaxed);
-        let _running = Running::new(self.stopwatch(awaited));
+        let _running = RunningStopwatch::new(self.stopwatch(awaited));
         Asleep { seat, _running }
     }
 }
 
 pub(crate) struct Asleep<'a> {
     seat: &'a Seat,
-    _running: Running<'a>,
+    _running: RunningStopwatch<'a>,
 }
 
 impl Drop for Asleep<'_> {
@@ -119,11 +119,19 @@ impl Drop for Asleep<'_> {
     }
 }
 
-/// The seat that a task sleeps on, and the port of its call.
-pub(crate) fn sleeps_on(seat: &Seat) -> Option<(usize, usize)> {
-    let awaited = seat.sleeps_on.load(Relaxed);
-    let peer = (awaited >> 32).checked_sub(1)?;
-    Some((peer as usize, awaited as u32 as usize))
+/// What a task sleeps for.
+pub(crate) struct Sleep {
+    pub awaited_seat: usize,
+    /// That of its call.
+    pub port: PortId,
+}
+
+pub(crate) fn sleeps_on(seat: &Seat) -> Option<Sleep> {
+    let shown = seat.sleeps_on.load(Relaxed);
+    Some(Sleep {
+        awaited_seat: (shown >> 32).checked_sub(1)? as usize,
+        port: PortId::from_bits(shown as u32),
+    })
 }
 
 /// Times work that recurs: each time if it is long, and now and then if it is too short for that.
@@ -137,7 +145,7 @@ impl SampledTimer {
     #[inline]
     pub fn time<T>(&mut self, stopwatch: &Stopwatch, work: impl FnOnce() -> T) -> T {
         let before = read(stopwatch, 0);
-        let running = (self.untimed == 0).then(|| Running::new(stopwatch));
+        let running = (self.untimed == 0).then(|| RunningStopwatch::new(stopwatch));
         let result = work();
         if let Some(running) = running {
             drop(running);

@@ -10,7 +10,7 @@ use std::{
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use shm_layout::{Awaited, MAX_TASKS};
+use shm_layout::{Awaited, MAX_TASKS, PortId};
 
 use super::{Index, Run};
 use crate::{
@@ -21,19 +21,20 @@ use crate::{
 
 /// One way out of a wait: a copy of an [`Awaited`].
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Edge {
+struct WayOut {
     counter: u64,
     needed: u64,
     time: f64,
     owner: usize,
-    port: usize,
+    /// The bits of a [`PortId`].
+    port: u32,
 }
 
 /// One task's wait.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Wait {
     epoch: u64,
-    edges: Vec<Edge>,
+    edges: Vec<WayOut>,
 }
 
 /// By seat.
@@ -48,12 +49,12 @@ impl Wait {
             return None;
         }
         let list = arena.slice::<Awaited>(*index.awaited.get(seat)?, count);
-        let edges = Vec::from_iter(list.ok()?.iter().map(|entry| Edge {
+        let edges = Vec::from_iter(list.ok()?.iter().map(|entry| WayOut {
             counter: entry.counter.load(SeqCst),
             needed: entry.needed.load(SeqCst),
             time: f64::from_bits(entry.time.load(SeqCst)),
             owner: entry.owner.load(SeqCst) as usize % MAX_TASKS,
-            port: entry.port.load(SeqCst) as usize,
+            port: entry.port.load(SeqCst),
         }));
         Some(Self { epoch, edges })
     }
@@ -67,7 +68,7 @@ impl Wait {
 /// Whether none of these tasks of this host has been able to move since its wait was read: no way out is
 /// open, and after that no epoch has changed.
 pub(crate) fn are_stuck(run: &Run, arena: &Arena, waits: &Waits) -> bool {
-    let is_shut = |edge: &Edge| {
+    let is_shut = |edge: &WayOut| {
         let peer = arena.peer(edge.counter, edge.owner);
         peer.is_ok_and(|peer| peer.signal().get() < edge.needed)
     };
@@ -104,16 +105,10 @@ pub(crate) fn describe(run: &Run, waits: &Waits, from: usize) -> Result<Error> {
         let edge = way_out(seat);
         let record = run.segment.seats[seat].declarations.load(Acquire);
         let declared: Declarations = run.segment.read(record)?;
-        let (owner, time, index) = (
-            run.task_name(edge.owner),
-            run.show_time(edge.time),
-            edge.port / 2,
-        );
-        if edge.port % 2 == 1 {
-            let field = declared
-                .produces
-                .get(index)
-                .map_or("?", |field| &field.name);
+        let (owner, time) = (run.task_name(edge.owner), run.show_time(edge.time));
+        let port = PortId::from_bits(edge.port);
+        let field = declared.field_name(port).unwrap_or("?");
+        if port.produces {
             let _ = write!(
                 message,
                 "\n  {declared} waits to send {field:?} at {time}, for {owner} to free a slot"
@@ -123,10 +118,6 @@ pub(crate) fn describe(run: &Run, waits: &Waits, from: usize) -> Result<Error> {
                  `depth` for {field:?}, or produce it with `elastic`"
             ));
         } else {
-            let field = declared
-                .consumes
-                .get(index)
-                .map_or("?", |field| &field.name);
             let _ = write!(
                 message,
                 "\n  {declared} waits to get {field:?} at {time} from {owner}"

@@ -20,7 +20,7 @@ use super::{
     lock::ReadOnlyInChildren,
     mapping::{Mapping, Ref},
     place::RingAt,
-    ring::{CLOSED, Stamp},
+    ring::{CLOSED, SlotStamp},
     signal::Signal,
 };
 use crate::error::Result;
@@ -85,7 +85,7 @@ impl Arena {
 
     /// For an observer: the whole samples that a ring holds just now.
     pub fn samples(&self, at: RingAt) -> Result<Vec<u64>> {
-        let sample = |(stamp, _): (Ref<_>, _)| <Stamp>::sample(&Stamp(&*stamp));
+        let sample = |(stamp, _): (Ref<_>, _)| <SlotStamp>::sample(&SlotStamp(&*stamp));
         Ok(self.stamps(at)?.into_iter().filter_map(sample).collect())
     }
 
@@ -100,7 +100,7 @@ impl Arena {
                     *to = from.load(Relaxed);
                 }
             };
-            if <Stamp>::guard(&Stamp(&*stamp), sample, load) {
+            if <SlotStamp>::guard(&SlotStamp(&*stamp), sample, load) {
                 return Ok(true);
             }
         }

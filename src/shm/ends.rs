@@ -11,7 +11,7 @@ use std::{
 use super::{
     atomics::Atomics,
     huge::Access,
-    ring::{CLOSED, PIECES, Ring, Slots, Stamp},
+    ring::{CLOSED, PIECES, Ring, SlotStamp, Slots},
     signal::Signal,
     streaming::{SMALLEST_STREAMED, StoreChoice, Stores},
 };
@@ -40,7 +40,7 @@ pub(crate) unsafe trait RingMemory {
     fn head(&self) -> &Self::Counter;
     /// The count of filled pieces, if samples are published in pieces.
     fn filled(&self) -> Option<&Self::Counter>;
-    fn stamp(&self, slot: usize) -> Stamp<'_, Self::Atomics>;
+    fn stamp(&self, slot: usize) -> SlotStamp<'_, Self::Atomics>;
     fn slot_bytes(&self) -> usize;
     fn piece_bytes(&self) -> usize;
     /// Some bytes of a slot. Panics if the ring has no such.

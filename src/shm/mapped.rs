@@ -18,7 +18,7 @@ use super::{
     huge::Access,
     mapping::{Mapping, Ref, damaged},
     place::{RingAt, SparesAt},
-    ring::{HasSpares, PIECES, Ring, Spares, Stamp},
+    ring::{HasSpares, PIECES, Ring, SlotStamp, Spares},
     segment::Segment,
     signal::Signal,
 };
@@ -158,9 +158,9 @@ unsafe impl RingMemory for MappedRing {
     }
 
     #[inline]
-    fn stamp(&self, slot: usize) -> Stamp<'_> {
+    fn stamp(&self, slot: usize) -> SlotStamp<'_> {
         let (bank, index) = self.locate(slot);
-        Stamp(&bank.stamps[index])
+        SlotStamp(&bank.stamps[index])
     }
 
     #[inline]
@@ -235,9 +235,16 @@ impl Reader {
         Ok(self.add(MappedRing::new(arena, at, seat, &arena.read_only)?))
     }
 
-    /// Finds one sample, or two in a row, in every ring, unless one will never have them.
+    /// The same as [`Self::poll`].
     #[inline]
     pub fn secure(&mut self, samples: Range<u64>) -> Result<Option<Unsent>, Blocker<'_>> {
+        self.poll(samples)
+    }
+
+    /// Looks for one sample, or two in a row, in every ring, without waiting. `Ok(None)` means that
+    /// they are there, `Ok(Some(_))` that one will never come, and the error what to wait for.
+    #[inline]
+    pub fn poll(&mut self, samples: Range<u64>) -> Result<Option<Unsent>, Blocker<'_>> {
         let end = samples.end;
         Ok(self.find(samples)?.map(|head| Unsent {
             seat: head.seat,

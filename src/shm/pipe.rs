@@ -19,7 +19,7 @@ const PIECE: usize = PIPE_WORDS / 8;
 
 /// Both ends of a new pipe, to be parted by a fork. `bell` wakes whoever sleeps on several pipes.
 pub(crate) fn pipe(bell: &Ref<AtomicU32>) -> Result<(Sender, Receiver)> {
-    let end = End {
+    let end = PipeEnd {
         pipe: nameless()?,
         bell: bell.clone(),
         position: 0,
@@ -39,7 +39,7 @@ pub(crate) fn pipe(bell: &Ref<AtomicU32>) -> Result<(Sender, Receiver)> {
 }
 
 #[derive(Clone)]
-struct End {
+struct PipeEnd {
     pipe: Ref<Pipe>,
     bell: Ref<AtomicU32>,
     /// The words that this end has passed.
@@ -48,7 +48,7 @@ struct End {
     other: u64,
 }
 
-impl End {
+impl PipeEnd {
     fn written(&self) -> Signal<'_> {
         Signal::from(&self.pipe.written.0)
     }
@@ -67,7 +67,7 @@ impl End {
 }
 
 pub(crate) struct Sender {
-    end: End,
+    end: PipeEnd,
     /// The bytes that are out, of a message that has been begun.
     sent: Option<usize>,
 }
@@ -75,7 +75,7 @@ pub(crate) struct Sender {
 impl Sender {
     /// The free words. It looks at the receiver only if it knows of fewer than `wanted`.
     fn room(&mut self, wanted: usize) -> usize {
-        let room = |end: &End| PIPE_WORDS - (end.position - end.other) as usize;
+        let room = |end: &PipeEnd| PIPE_WORDS - (end.position - end.other) as usize;
         if room(&self.end) < wanted {
             self.end.other = self.end.read().get();
         }
@@ -131,7 +131,7 @@ impl Sender {
 }
 
 pub(crate) struct Receiver {
-    end: End,
+    end: PipeEnd,
     /// The value of `read`.
     released: u64,
     /// The tag and length of a message that has been begun.
@@ -148,7 +148,7 @@ impl Receiver {
 
     /// The next message, if all of it had been sent at the last [`Self::look`].
     pub fn receive(&mut self) -> Option<(u64, &[u8])> {
-        let known = |end: &End| (end.other - end.position) as usize;
+        let known = |end: &PipeEnd| (end.other - end.position) as usize;
         if self.header.is_none() && known(&self.end) >= HEADER {
             let [tag, len] = [(); HEADER].map(|()| self.end.pass(1)[0].load(Relaxed));
             self.header = Some((tag, len as usize));

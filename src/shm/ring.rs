@@ -105,9 +105,9 @@ impl<A: Atomics> Ring<'_, A> {
 
 /// A slot's generation: 1 + the whole sample in it, or 0 while it is the writer's. Samples only rise,
 /// so a stamp that is the same before and after a copy did not change in between.
-pub(crate) struct Stamp<'a, A: Atomics = Real>(pub &'a A::U64);
+pub(crate) struct SlotStamp<'a, A: Atomics = Real>(pub &'a A::U64);
 
-impl<A: Atomics> Stamp<'_, A> {
+impl<A: Atomics> SlotStamp<'_, A> {
     /// Comes before the first write to the slot. A slot that may be `streamed` to, with stores that
     /// bypass the cache, needs a full fence: x86 lets those overtake earlier ones.
     #[inline]

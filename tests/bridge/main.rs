@@ -1,5 +1,7 @@
 //! `couplet bridge`, under a real `mpirun`. This program is also the model that it launches.
 
+#![allow(clippy::disallowed_methods, reason = "a test's own files do not fail")]
+
 mod cluster;
 #[path = "../common/data.rs"]
 mod data;

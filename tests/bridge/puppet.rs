@@ -159,7 +159,7 @@ fn commit(deed: &str) {
         }
         "environment" => {
             std::env::vars().for_each(|(name, _)| println!("${name}"));
-            println!("{:?}", couplet::launch::model_task().unwrap());
+            println!("{:?}", couplet::interop::model_task().unwrap());
             print!("{}", fs::read_to_string("/proc/self/status").unwrap());
         }
         _ => panic!("unknown deed {deed}"),

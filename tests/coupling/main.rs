@@ -1,5 +1,7 @@
 //! Runs of real, separate processes, without a launcher.
 
+#![allow(clippy::disallowed_methods, reason = "a test's own files do not fail")]
+
 mod all_gather;
 mod budget;
 mod chaos;

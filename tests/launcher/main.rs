@@ -1,6 +1,8 @@
 //! `couplet run`, `check`, `clean`, `top`, `peek` and `report`. This program is also the model that
 //! they launch.
 
+#![allow(clippy::disallowed_methods, reason = "a test's own files do not fail")]
+
 mod cluster;
 mod peek;
 mod puppet;

@@ -127,7 +127,7 @@ impl Export {
         };
         // A producer may pass due times, and a reduction has no sample that reaches back before time 0.
         let exists = |&sample: &u64| {
-            let exists = matches!(self.reader.secure(sample..sample + 1), Ok(None));
+            let exists = matches!(self.reader.poll(sample..sample + 1), Ok(None));
             self.has_gap |= !exists;
             exists
         };

@@ -62,7 +62,8 @@ impl Imports {
         &mut self,
         run: &Run,
         ring: usize,
-        (sample, bytes): (u64, usize),
+        sample: u64,
+        bytes: usize,
         fill: impl FnOnce(&mut [u8]),
     ) -> Result<()> {
         let writer = &mut self.rings[ring];

@@ -178,7 +178,7 @@ impl Relay {
 
     /// Reads the plan once there is one, and returns whether there is.
     fn is_planned(&mut self) -> Result<bool> {
-        if self.planned.is_none() && Signal::from(&self.run.segment.progress.barriers).get() >= 1 {
+        if self.planned.is_none() && self.run.has_passed(shm_layout::barrier::PLANNED) {
             self.planned = Some(RelayPlan::read(&self.run)?);
         }
         Ok(self.planned.is_some())
@@ -358,7 +358,7 @@ impl Other {
                 bytes,
             } => {
                 let fill = |slot: &mut [u8]| receive_sample(transport, self.host, slot);
-                self.imports.deliver(run, ring, (sample, bytes), fill)?;
+                self.imports.deliver(run, ring, sample, bytes, fill)?;
                 self.moves.taken += 1;
             }
             Note::Passed(ring, next) => {

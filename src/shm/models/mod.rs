@@ -13,7 +13,7 @@ use world::{
 
 use super::{
     ends::{Blocker, Reader, Writer},
-    ring::{CLOSED, Stamp},
+    ring::{CLOSED, SlotStamp},
     signal::sleep_on_any,
 };
 
@@ -144,7 +144,7 @@ fn glimpse<const FLAW: u8>() {
     check(3, |world| {
         let shared = world.clone();
         thread::spawn(move || {
-            let stamp = Stamp::<Model<FLAW>>(&shared.stamps[0]);
+            let stamp = SlotStamp::<Model<FLAW>>(&shared.stamps[0]);
             for sample in 0..2 {
                 stamp.erase(false);
                 for word in &shared.observed {
@@ -156,7 +156,7 @@ fn glimpse<const FLAW: u8>() {
         thread::spawn(move || {
             let mut copy = [0; 2];
             let load = || copy = world.observed.each_ref().map(|word| word.load(Relaxed));
-            if Stamp::<Model<FLAW>>(&world.stamps[0]).guard(0, load) {
+            if SlotStamp::<Model<FLAW>>(&world.stamps[0]).guard(0, load) {
                 assert_eq!(copy, [100; 2], "{TORN}");
             }
         });

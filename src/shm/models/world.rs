@@ -18,7 +18,7 @@ use crate::shm::{
     atomics::Atomics,
     ends::{Reader, RingMemory, Writer},
     huge::Access,
-    ring::{HasSpares, Ring, Spares, Stamp},
+    ring::{HasSpares, Ring, SlotStamp, Spares},
     signal::Signal,
 };
 
@@ -211,8 +211,8 @@ unsafe impl<const FLAW: u8> RingMemory for ModelRing<FLAW> {
         self.1.has_pieces.then_some(&self.0.filled)
     }
 
-    fn stamp(&self, slot: usize) -> Stamp<'_, Model<FLAW>> {
-        Stamp(&self.0.stamps[slot])
+    fn stamp(&self, slot: usize) -> SlotStamp<'_, Model<FLAW>> {
+        SlotStamp(&self.0.stamps[slot])
     }
 
     fn slot_bytes(&self) -> usize {

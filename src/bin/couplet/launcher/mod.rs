@@ -21,7 +21,7 @@ use couplet::{
 use crossbeam::channel::{Receiver, unbounded};
 pub use group::{Group, guard};
 pub use placement::{place, usable};
-use progress::Progress;
+use progress::StatusLine;
 use rustix::process::Signal;
 use signal_hook::{
     consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1},
@@ -65,7 +65,7 @@ pub fn launch_watched(
         .add_signal(SIGUSR1)
         .map_err(|cause| Error::io("listen for signals", cause))?;
     let group = Group::new()?;
-    let mut progress = Progress::new(experiment, supervisor, purpose)?;
+    let mut progress = StatusLine::new(experiment, supervisor, purpose)?;
     let mut unstarted = spawn::processes(experiment, purpose).into_iter();
     let mut running: Vec<Process<'_>> = Vec::new();
     let (mut failed_at, mut terminated, mut status) = (None, false, ExitCode::FAILURE);

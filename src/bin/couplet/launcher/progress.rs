@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 const STEPS: f64 = 10_000.0;
 
-pub struct Progress<'a> {
+pub struct StatusLine<'a> {
     supervisor: &'a Supervisor,
     /// It draws only on a terminal.
     bar: ProgressBar,
@@ -22,7 +22,7 @@ pub struct Progress<'a> {
     warnings: Warnings<'a>,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> StatusLine<'a> {
     pub fn new(
         experiment: &Experiment,
         supervisor: &'a Supervisor,
@@ -83,7 +83,7 @@ impl<'a> Progress<'a> {
     }
 }
 
-impl Drop for Progress<'_> {
+impl Drop for StatusLine<'_> {
     fn drop(&mut self) {
         self.warn();
         self.bar.finish_and_clear();

@@ -33,14 +33,14 @@ pub struct Process<'a> {
 }
 
 /// A process that is still to be started.
-pub struct Planned<'a> {
+pub struct Unstarted<'a> {
     section: &'a ComponentSection,
     rank: Option<usize>,
     cpus: Option<CpuSet>,
 }
 
 /// What there is to start.
-pub fn processes(experiment: &Experiment, purpose: Purpose) -> Vec<Planned<'_>> {
+pub fn processes(experiment: &Experiment, purpose: Purpose) -> Vec<Unstarted<'_>> {
     let sections = experiment
         .components
         .iter()
@@ -68,7 +68,7 @@ pub fn processes(experiment: &Experiment, purpose: Purpose) -> Vec<Planned<'_>> 
                 cpus
             });
             let rank = (!section.mpi).then_some(rank);
-            processes.push(Planned {
+            processes.push(Unstarted {
                 section,
                 rank,
                 cpus,
@@ -83,11 +83,11 @@ impl<'a> Process<'a> {
         experiment: &Experiment,
         supervisor: &Supervisor,
         group: &Group,
-        Planned {
+        Unstarted {
             section,
             rank,
             cpus,
-        }: Planned<'a>,
+        }: Unstarted<'a>,
     ) -> Result<Self> {
         let who = format!("{}[{}]", section.name, rank.unwrap_or(0));
         let mut command = command(experiment, section)

@@ -141,12 +141,16 @@ impl Record {
 
     /// Puts the record in the folder of a run's logs.
     pub fn write(&self, logs: &Path) -> Result<()> {
-        fs::create_dir_all(logs)
-            .map_err(|cause| Error::io(format_args!("write in {}", logs.display()), cause))?;
-        replace(&logs.join(NAME), |out| {
-            serde_json::to_writer(&mut *out, self)?;
-            out.write_all(b"\n")
-        })
+        let write = || {
+            fs::create_dir_all(logs)?;
+            staged::write_with(&logs.join(NAME), |file| {
+                let mut out = BufWriter::new(file);
+                serde_json::to_writer(&mut out, self)?;
+                out.write_all(b"\n").and_then(|()| out.flush())
+            })
+        };
+        write()
+            .map_err(|cause| Error::io(format_args!("write {}", logs.join(NAME).display()), cause))
     }
 
     /// The record that `place` is, or holds, or holds in its `logs`.
@@ -193,16 +197,4 @@ impl Record {
         }
         serde_json::from_slice(json).map_err(|it| refused(&it))
     }
-}
-
-/// Writes a file so that it appears whole, and so that a failure leaves the old one as it was.
-pub fn replace(
-    path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
-) -> Result<()> {
-    let written = staged::write_with(path, |file| {
-        let mut out = BufWriter::new(file);
-        fill(&mut out).and_then(|()| out.flush())
-    });
-    written.map_err(|cause| Error::io(format_args!("write {}", path.display()), cause))
 }
