@@ -21,7 +21,7 @@ use crate::{
 const PINNED: (u32, [(&str, u64); 11]) = (
     5,
     [
-        ("declarations", 0x2d1720745df34b1e),
+        ("declarations", 0x658193d747337c0b),
         ("fields", 0x6c210631c85a498b),
         ("budget plans", 0xd997cdfa6ed9ddbe),
         ("task plans", 0x17d9a68d1223d537),
