@@ -125,6 +125,21 @@ fn find_still_works_after_the_first_copy_is_deleted() {
 }
 
 #[test]
+fn a_copy_on_which_the_file_system_fails_is_neither_passed_over_nor_forgotten() {
+    let folder = Folder::default();
+    folder.air("a.nc", &[0]);
+    folder.air("b.nc", &[1]);
+    folder.says("catalog add .");
+    folder.delete("a.nc");
+    symlink("a.nc", folder.path("a.nc")).unwrap();
+    folder.refuses(
+        "catalog find variable=t2",
+        &["b.nc", "a.nc: Too many levels"],
+    );
+    folder.refuses("catalog add .", &["a.nc: Too many levels", "forgotten: 0"]);
+}
+
+#[test]
 fn a_bad_file_is_named_and_does_not_stop_the_others() {
     let folder = Folder::default();
     folder.air("good.nc", &[0, 1]);

@@ -98,13 +98,17 @@ fn summary(folder: &Folder, column: &str) -> Vec<String> {
 fn each_member_runs_in_its_folder_with_its_values_as_they_were_typed() {
     let values = ["007", "=1+1", r#"$(touch x) "] \ {{tasks}}"#];
     let table = format!(
-        "member,value,tasks\na,007,1\nb,=1+1,2.0\nc d,\"{}\",1\n",
+        "member,value,tasks\na,007,1\nb,=1+1,2.0\nc e\u{301},\"{}\",1\n",
         values[2].replace('"', "\"\"")
     );
     let arguments = r#""{{value}}", "{{ Member }}-{x}""#;
     let folder = ensemble(arguments, "tasks = \"{{tasks}}\"", &table);
     assert!(pool(&folder, &[]).succeeds().contains("3 finished"));
-    for ((name, value), tasks) in ["a", "b", "c d"].into_iter().zip(values).zip([1, 2, 1]) {
+    for ((name, value), tasks) in ["a", "b", "c e\u{301}"]
+        .into_iter()
+        .zip(values)
+        .zip([1, 2, 1])
+    {
         let call = format!("{:?} {tasks}\n", [value, &format!("{name}-{{x}}")]);
         assert_eq!(read(&folder, &format!("m/{name}/calls")), call);
     }

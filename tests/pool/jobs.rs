@@ -145,7 +145,7 @@ fn the_master_works_while_its_workers_are_busy() {
     let pool = Pool::new().workers(1).master_works(true);
     let (done, statistics) = outcomes(&pool, 0..5, |n| {
         match n {
-            0 => wait_until("the last job", || folder.path("4").exists()),
+            0 => wait_until("the last job", || folder.path("4").try_exists().unwrap()),
             _ => drop(File::create(folder.path(&n.to_string())).unwrap()),
         }
         process::id() == master
@@ -158,7 +158,9 @@ fn short_jobs_do_not_stay_behind_a_long_one() {
     let (folder, mut reaped) = (Folder::default(), 0);
     let work = |n| {
         if n == 2000 {
-            wait_until("all other jobs", || folder.path("others").exists());
+            wait_until("all other jobs", || {
+                folder.path("others").try_exists().unwrap()
+            });
         }
     };
     let reap = |_, outcome| {
@@ -351,16 +353,17 @@ fn jobs_may_use_threads_that_the_master_had_started_and_pools_of_their_own() {
     let regridder = Regridder::new(&source, &target, &RegridOptions::default()).unwrap();
     let regridder = std::cell::RefCell::new(regridder.with_threads(2));
     let regrid = |value: f64| {
-        let (field, mut result) = (vec![value; source.len()], [0.0_f64; 8]);
+        let (mut field, mut result) = (vec![value; source.len()], [0.0_f64; 8]);
+        field[source.len() / 2..].fill(-value);
         regridder.borrow_mut().apply(&field, &mut result).unwrap();
-        result[0].round()
+        [result[0], result[7]].map(f64::round)
     };
-    assert_eq!(regrid(1.0), 1.0);
+    assert_eq!(regrid(1.0), [1.0, -1.0]);
     let pool = Pool::new().workers(2);
     let (done, _) = outcomes(&pool, [7.0], |value| {
         (regrid(value), outcomes(&pool, [10, 1000], sum).0)
     });
-    assert_eq!(done, [Ok((7.0, vec![Ok(55), Ok(500_500)]))]);
+    assert_eq!(done, [Ok(([7.0, -7.0], vec![Ok(55), Ok(500_500)]))]);
 
     let threads = rayon::ThreadPoolBuilder::new().num_threads(2).build();
     let outcome = (threads.unwrap()).install(|| pool.run([1], |n| n, |_, _| Ok(())));

@@ -181,7 +181,10 @@ impl Template {
 
     /// The member's experiment, as it will be in `dir`.
     pub fn experiment(&self, row: &MemberRow, dir: &Path) -> Result<Experiment> {
-        let allowed = |c: char| c.is_alphanumeric() || "-_.+= ".contains(c);
+        // macOS writes an accent as a character of its own.
+        let allowed = |c: char| {
+            c.is_alphanumeric() || "-_.+= ".contains(c) || ('\u{300}'..='\u{36f}').contains(&c)
+        };
         let reserved = row.name.starts_with('.') || row.name == super::summary::FILE;
         if reserved || !row.name.chars().all(allowed) {
             return Err(Error::invalid(format!(
