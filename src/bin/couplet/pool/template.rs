@@ -159,13 +159,13 @@ impl Template {
     /// Whether the member is a further leg of `former`, which is the text of its own file from when
     /// the template was in the folder `former_here`.
     pub fn continues(&self, row: &MemberRow, former: &str, former_here: &str) -> Result<bool> {
-        let leg = |text: &str, here: &str| {
+        let leg = |text: &str| {
             let end = Experiment::parse(text, &self.path)
                 .and_then(|it| it.run.end_time())
                 .ok()?;
             let mut document: DocumentMut = text.parse().ok()?;
             each_text(&mut document, &mut |_, text| {
-                Some(text.replace(here, &self.here).into())
+                Some(text.replace(former_here, &self.here).into())
             });
             let mut settings: toml::Table = document.to_string().parse().ok()?;
             settings
@@ -174,7 +174,7 @@ impl Template {
                 .retain(|key, _| !OF_A_LEG.contains(&key));
             Some((settings, end.unwrap_or(f64::INFINITY)))
         };
-        let legs = leg(former, former_here).zip(leg(&self.text(row, true)?, &self.here));
+        let legs = leg(former).zip(leg(&self.text(row, true)?));
         Ok(legs
             .is_some_and(|((former, former_end), (next, end))| former == next && former_end <= end))
     }
