@@ -45,8 +45,6 @@ pub struct Times {
     pub reach: [f64; 2],
 }
 
-pub use ForcingSeries as Series;
-
 pub struct ForcingSeries {
     /// As the first file has it.
     pub variable: Variable,

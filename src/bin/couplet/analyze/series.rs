@@ -12,8 +12,6 @@ use couplet::{
 };
 use numerics::{cf::series, refuse};
 
-pub use InputSeries as Series;
-
 pub struct InputSeries {
     /// The first variable as the first file has it, but with the times of all files.
     pub variable: Variable,
