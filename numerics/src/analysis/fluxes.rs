@@ -4,11 +4,12 @@
 //! what leaves one cell enters the next, and the order stays two where the mesh has kinks, as along
 //! the seams of a cubed sphere. Winds are fitted as vectors in space, to which no pole is special.
 
-use super::{Real, fit::Fit, neighbours::Neighbours, share};
+use super::{Real, neighbours::Neighbours, quadratic::Quadratic, share};
 use crate::{
     error::Result,
     grid::{
         EARTH_RADIUS, Grid, Mesh,
+        fit::Degree,
         sphere::{Point, edges},
     },
     regrid::Threads,
@@ -97,17 +98,16 @@ fn each<R: Send>(
 }
 
 /// To the cells that touch this one. On a border, or if those do not settle it, to the next too.
-fn fit(mesh: &Mesh, neighbours: &Neighbours, centres: &[Point], cell: usize) -> Option<Fit> {
+fn fit(mesh: &Mesh, neighbours: &Neighbours, centres: &[Point], cell: usize) -> Option<Quadratic> {
     let near = neighbours.widen(&[cell]);
     if near.is_empty() {
         return None;
     }
-    let to = |around: &[usize], curved| Fit::new((cell, mesh.ring(cell)), around, centres, curved);
+    let to =
+        |around: &[usize], least| Quadratic::new(cell, mesh.ring(cell), around, centres, least);
     let inside = neighbours.across(cell).all(|other| other.is_some());
-    (inside.then(|| to(&near, true)).flatten()).or_else(|| {
-        let wider = neighbours.widen(&near);
-        to(&wider, true).or_else(|| to(&wider, false))
-    })
+    (inside.then(|| to(&near, Degree::Parabola)).flatten())
+        .or_else(|| to(&neighbours.widen(&near), Degree::Plane))
 }
 
 /// With one term for each cell.

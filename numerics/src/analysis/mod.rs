@@ -3,12 +3,12 @@
 mod area;
 mod border;
 mod differences;
-mod fit;
 mod fluxes;
 mod neighbours;
 mod operation;
 mod poisson;
 mod prepared;
+mod quadratic;
 mod reduce;
 
 use std::ops::{Add, Mul, Sub};

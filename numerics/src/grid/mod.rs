@@ -1,6 +1,8 @@
 //! Grids, their cells and masks, and the tiles that tasks hold.
 
 mod axis;
+pub(crate) mod fit;
+pub(crate) mod frame;
 mod identity;
 mod list;
 mod mesh;

@@ -2,6 +2,7 @@ mod cases;
 mod cdo;
 mod classes;
 mod creep;
+mod gaps;
 mod higher;
 mod meshes;
 mod neighbours;

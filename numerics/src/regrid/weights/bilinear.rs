@@ -5,12 +5,12 @@
 
 use super::{
     adjacency::Adjacency,
-    frame::Frame,
     links::{Shares, merge},
     nearest::{Centres, SAME_PLACE, centre, distinct},
 };
 use crate::grid::{
     COINCIDE, Grid, GridKind, Lattice, Mesh,
+    frame::Frame,
     sphere::{Point, edges},
 };
 

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use super::{
     axis::Weights,
-    bicubic::{fitted::Fitted, lagrange},
+    bicubic::{fitted::Fitted, lagrange, taps},
     cell_set::CellSet,
     conservative2::{self, axes::Axes, gradient::Gradients, pieces::Pieces, quartic::Quartics},
     largest::Largest,
@@ -28,7 +28,7 @@ pub(in crate::regrid) fn along_axis(
 ) -> Weights {
     match method {
         Method::Conservative2 => conservative2::axes::weights(source, target, targets),
-        Method::Bicubic => lagrange::weights(source, target, targets, poles),
+        Method::Bicubic => taps::weights(source, target, targets, poles),
         Method::Conservative
         | Method::Bilinear
         | Method::Nearest

@@ -5,14 +5,19 @@ use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     error::Result,
-    grid::{Grid, GridKind, sphere::Point},
+    grid::{
+        Grid, GridKind,
+        fit::{Degree, LeastSquares, Terms, dot, terms},
+        frame::Frame,
+        sphere::Point,
+    },
     regrid::{
         route::Route,
         threads::Threads,
         weights::{
             adjacency::Adjacency,
+            axis::Tap,
             cell_set::CellSet,
-            frame::Frame,
             links::{EFFORT, Shares, merge},
             nearest::{Centres, centre, distinct},
             repair::{
@@ -20,18 +25,13 @@ use crate::{
                 stencils::{Mean, Stencils},
             },
             stored::StoredLinks,
+            swing::temper,
         },
     },
 };
 
-/// The terms of a cubic besides the constant.
-const TERMS: usize = 9;
-/// For a plane, a parabola and a cubic: the terms, and the fewest neighbours that they are fitted to.
-const DEGREES: [(usize, usize); 3] = [(2, 2), (5, 7), (TERMS, 14)];
 /// The most neighbours that a cubic is fitted to.
 const NEIGHBOURS: usize = 24;
-/// A term is fitted only if this share of it is not explained by the terms before it.
-const INDEPENDENT: f64 = 0.02;
 /// The cosine of the furthest that a neighbour may lie.
 const FURTHEST: f64 = 0.3;
 /// Added to a squared distance, so that two centres that nearly coincide do not rule a fit. The
@@ -40,25 +40,20 @@ const SOFT: f64 = 0.2;
 /// Beyond this squared distance, as across a hole among points, a cubic is not used.
 const TRUSTED: f64 = 6.0;
 
-fn terms([x, y]: [f64; 2]) -> [f64; TERMS] {
-    let (xx, yy) = (x * x, y * y);
-    [x, y, xx, x * y, yy, xx * x, xx * y, x * yy, yy * y]
-}
-
 /// A cell near a centre. Single precision halves the memory, and moves it by nothing that counts.
-struct Neighbour {
+struct Nearby {
     cell: u32,
     offset: [f32; 2],
 }
 
-impl Neighbour {
+impl Nearby {
     fn square(&self) -> f64 {
         let [x, y] = self.offset.map(f64::from);
         x * x + y * y
     }
 
     /// Its weight in the fit, and the terms there.
-    fn equation(&self) -> (f64, [f64; TERMS]) {
+    fn equation(&self) -> (f64, Terms) {
         let square = self.square() + SOFT;
         (
             (square * square * square).recip(),
@@ -67,84 +62,29 @@ impl Neighbour {
     }
 }
 
-/// The Cholesky factor of the normal equations of as many terms as can be fitted.
-struct Factor {
-    lower: [f64; TERMS * (TERMS + 1) / 2],
-    terms: usize,
-}
-
-/// Where the factor has an entry.
-const fn entry(row: usize, column: usize) -> usize {
-    row * (row + 1) / 2 + column
-}
-
-impl Factor {
-    fn new<'n>(neighbours: impl Iterator<Item = &'n Neighbour>, degree: usize) -> Self {
-        let (mut lower, mut count) = ([0.0; entry(TERMS, 0)], 0);
-        for (weight, terms) in neighbours.map(Neighbour::equation) {
-            for i in 0..TERMS {
-                (0..=i).for_each(|j| lower[entry(i, j)] += weight * terms[i] * terms[j]);
-            }
-            count += 1;
-        }
-        // A term that is nearly 0 at every neighbour is judged against the others of its degree.
-        let mut start = 0;
-        for (end, _) in DEGREES.into_iter().take(degree).filter(|it| count >= it.1) {
-            let mean = (start..end).map(|i| lower[entry(i, i)]).sum::<f64>() / (end - start) as f64;
-            for i in start..end {
-                for j in 0..=i {
-                    let known: f64 = (0..j)
-                        .map(|k| lower[entry(i, k)] * lower[entry(j, k)])
-                        .sum();
-                    let rest = lower[entry(i, j)] - known;
-                    lower[entry(i, j)] = match j < i {
-                        true => rest / lower[entry(j, j)],
-                        false if rest > INDEPENDENT * mean => rest.sqrt(),
-                        false => {
-                            return Self {
-                                lower,
-                                terms: start,
-                            };
-                        }
-                    };
-                }
-            }
-            start = end;
-        }
-        Self {
-            lower,
-            terms: start,
-        }
-    }
-
-    fn solve(&self, mut x: [f64; TERMS]) -> [f64; TERMS] {
-        let (lower, n) = (&self.lower, self.terms);
-        x[n..].fill(0.0);
-        for i in 0..n {
-            let known: f64 = (0..i).map(|k| lower[entry(i, k)] * x[k]).sum();
-            x[i] = (x[i] - known) / lower[entry(i, i)];
-        }
-        for i in (0..n).rev() {
-            let known: f64 = (i + 1..n).map(|k| lower[entry(k, i)] * x[k]).sum();
-            x[i] = (x[i] - known) / lower[entry(i, i)];
-        }
-        x
-    }
+/// The fit of as high a degree as there are neighbours enough for, up to `most`.
+fn fit_to<'n>(neighbours: impl Iterator<Item = &'n Nearby> + Clone, most: Degree) -> LeastSquares {
+    let degree = match neighbours.clone().count() {
+        ..7 => Degree::Plane,
+        7..14 => Degree::Parabola,
+        14.. => Degree::Cubic,
+    };
+    LeastSquares::new(neighbours.map(Nearby::equation), degree.min(most))
 }
 
 /// A centre with a cubic.
 struct Node {
     frame: Frame,
-    neighbours: Box<[Neighbour]>,
+    neighbours: Box<[Nearby]>,
     /// Where there are no gaps.
-    factor: Factor,
+    fit: LeastSquares,
 }
 
 impl Node {
     fn new(origin: Point, mut around: Vec<(usize, Point)>) -> Self {
         around.retain(|it| it.1.dot(origin) > FURTHEST);
         let frame = Frame::among(origin, &Vec::from_iter(around.iter().map(|it| it.1)));
-        let mut neighbours = Vec::from_iter(around.iter().map(|&(cell, centre)| Neighbour {
+        let mut neighbours = Vec::from_iter(around.iter().map(|&(cell, centre)| Nearby {
             cell: cell as u32,
             offset: frame.offset(centre).map(|it| it as f32),
         }));
@@ -154,7 +94,7 @@ impl Node {
         }
         Self {
             frame,
-            factor: Factor::new(neighbours.iter(), DEGREES.len()),
+            fit: fit_to(neighbours.iter(), Degree::Cubic),
             neighbours: neighbours.into(),
         }
     }
@@ -162,23 +102,20 @@ impl Node {
     fn cells(&self) -> impl Iterator<Item = usize> {
         self.neighbours.iter().map(|it| it.cell as usize)
     }
+}
 
-    /// Lists what `share` times the polynomial's value at a point takes of the valid cells.
-    fn shares(
-        &self,
-        (cell, share): (usize, f64),
-        point: Point,
-        (factor, valid): (&Factor, impl Fn(usize) -> bool),
-        shares: &mut Shares,
-    ) {
-        let (solution, mut rest) = (factor.solve(terms(self.frame.offset(point))), share);
-        for other in self.neighbours.iter().filter(|it| valid(it.cell as usize)) {
-            let (weight, terms) = other.equation();
-            let taken = share * weight * (0..TERMS).map(|i| terms[i] * solution[i]).sum::<f64>();
-            shares.push((other.cell as usize, taken));
-            rest -= taken;
-        }
-        shares.push((cell, rest));
+/// The nodes beside the gaps of one situation.
+#[derive(Default)]
+struct Gaps<'s> {
+    /// Without one, there are no gaps.
+    situation: Option<&'s Situation<'s>>,
+    /// Of the nodes that have data, and a gap among their neighbours.
+    fits: HashMap<usize, LeastSquares>,
+}
+
+impl Gaps<'_> {
+    fn has_data(&self, cell: usize) -> bool {
+        self.situation.is_none_or(|it| it.state(cell) != State::Gap)
     }
 }
 
@@ -272,16 +209,44 @@ impl Fitted {
         (taps.len() > 1 && offsets.all(|[x, y]| x * x + y * y < TRUSTED)).then_some(point)
     }
 
-    pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
-        let point = self.point(cell);
-        for tap in self.bilinear.of(cell) {
-            let (node, own) = (self.node(tap.index), (tap.index, tap.weight));
-            match point {
-                Some(point) => node.shares(own, point, (&node.factor, |_| true), shares),
-                None => shares.push(own),
+    /// Lists what the blend of the polynomials at `taps` takes of each cell with data, at a point.
+    fn blend(&self, taps: &[Tap], point: Point, degree: Degree, gaps: &Gaps, shares: &mut Shares) {
+        let valid = taps.iter().filter(|tap| gaps.has_data(tap.index));
+        let total: f64 = valid.clone().map(|tap| tap.weight).sum();
+        for tap in valid {
+            let (node, share) = (self.node(tap.index), tap.weight / total);
+            let refit = gaps.fits.get(&tap.index);
+            let at = terms(node.frame.offset(point));
+            let (solution, mut rest) = (refit.unwrap_or(&node.fit).solve(at, degree), share);
+            for other in &node.neighbours {
+                if refit.is_none() || gaps.has_data(other.cell as usize) {
+                    let (weight, terms) = other.equation();
+                    let taken = share * weight * dot(&terms, &solution);
+                    shares.push((other.cell as usize, taken));
+                    rest -= taken;
+                }
             }
+            shares.push((tap.index, rest));
         }
         merge(shares);
+    }
+
+    /// The blend of the highest degree that does not swing too far.
+    fn tempered(&self, taps: &[Tap], point: Point, gaps: &Gaps, shares: &mut Shares) {
+        let blend = |degree, shares: &mut Shares| self.blend(taps, point, degree, gaps, shares);
+        blend(Degree::Cubic, shares);
+        temper(shares, |plane| {
+            blend(Degree::Plane, plane);
+            temper(plane, |bilinear| blend(Degree::Constant, bilinear));
+        });
+    }
+
+    pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
+        let taps = self.bilinear.of(cell);
+        match self.point(cell) {
+            Some(point) => self.tempered(taps, point, &Gaps::default(), shares),
+            None => shares.extend(taps.iter().map(|tap| (tap.index, tap.weight))),
+        }
         1.0
     }
 }
@@ -298,41 +263,36 @@ impl Repair for Fitted {
 
     fn correction(self: Arc<Self>, situation: &Situation) -> Correction {
         let (mut stencils, mut terms) = (Stencils::default(), Shares::new());
-        let is_valid = |cell: usize| situation.state(cell) != State::Gap;
         let is_whole = |cell: usize| situation.state(cell) == State::Whole;
-        // For each node that has been met: whether all around it is whole, and its fit beside gaps.
-        let mut met: HashMap<usize, (bool, Option<Box<Factor>>)> = HashMap::new();
+        let mut gaps = Gaps {
+            situation: Some(situation),
+            ..Gaps::default()
+        };
+        // For each node that has been met, whether all around it is whole.
+        let mut met: HashMap<usize, bool> = HashMap::new();
         for (place, cell) in situation.wanted() {
             let (taps, point, mut plain) = (self.bilinear.of(cell), self.point(cell), true);
             for tap in taps {
-                let (whole, _) = met.entry(tap.index).or_insert_with(|| {
+                let whole = met.entry(tap.index).or_insert_with(|| {
                     let node = self.node(tap.index);
-                    let valid = node
-                        .neighbours
-                        .iter()
-                        .filter(|it| is_valid(it.cell as usize));
-                    let refit = is_valid(tap.index) && !node.cells().all(is_valid);
-                    (
-                        node.cells().all(is_whole),
-                        refit.then(|| Factor::new(valid, 2).into()),
-                    )
+                    if gaps.has_data(tap.index) && !node.cells().all(|it| gaps.has_data(it)) {
+                        let valid =
+                            (node.neighbours.iter()).filter(|it| gaps.has_data(it.cell as usize));
+                        let fit = fit_to(valid, Degree::Parabola);
+                        gaps.fits.insert(tap.index, fit);
+                    }
+                    node.cells().all(is_whole)
                 });
                 plain &= is_whole(tap.index) && (*whole || point.is_none());
             }
-            let valid = || taps.iter().filter(|tap| is_valid(tap.index));
-            let mean = match (plain, valid().next().and(point)) {
+            let has_data = || taps.iter().any(|tap| gaps.has_data(tap.index));
+            let mean = match (plain, point.filter(|_| has_data())) {
                 (true, _) if !self.bounded => continue,
                 (true, _) => Mean::Kept,
                 (false, None) => Mean::Positive,
                 (false, Some(point)) => {
                     terms.clear();
-                    let total: f64 = valid().map(|tap| tap.weight).sum();
-                    for tap in valid() {
-                        let (node, own) = (self.node(tap.index), (tap.index, tap.weight / total));
-                        let factor = met[&tap.index].1.as_deref().unwrap_or(&node.factor);
-                        node.shares(own, point, (factor, is_valid), &mut terms);
-                    }
-                    merge(&mut terms);
+                    self.tempered(taps, point, &gaps, &mut terms);
                     (terms.iter_mut()).for_each(|term| term.0 = situation.sources.place(term.0));
                     Mean::Sum(&terms[..])
                 }

@@ -3,13 +3,17 @@
 //! Beside gaps the data is first extended into them in straight lines, so that the same weights
 //! serve, and the slope does not jump at a coast.
 
-use std::{ops::Range, sync::Arc};
+use std::{cell::OnceCell, sync::Arc};
 
+use super::taps::{Knot, Taps, position};
 use crate::{
-    grid::{Axis, Grid},
+    grid::{
+        Axis, Grid,
+        fit::{self, Degree, LeastSquares},
+    },
     regrid::weights::{
         adjacency::step,
-        axis::Weights,
+        axis::row_of,
         cell_set::CellSet,
         links::{Shares, merge},
         repair::{
@@ -17,93 +21,88 @@ use crate::{
             stencils::{Mean, Stencils},
         },
         ruler::Ruler,
+        swing::temper,
     },
 };
 
-/// The steps from one of the four cells around a target to the furthest of its sixteen.
+/// The steps from one of the four cells around a target to the furthest of its sixteen, unless an
+/// edge or a pole has shifted those.
 const LAYERS: usize = 4;
 
-/// What a coordinate takes of the cells along an axis.
-#[derive(Clone, Copy, Default)]
-struct Taps {
-    cubic: [(usize, f64); 4],
-    count: usize,
-    linear: [(usize, f64); 2],
+/// One of the cells that a target is made from.
+struct Node {
+    /// Among the sources of a situation.
+    place: usize,
+    column: Knot,
+    row: Knot,
 }
 
-/// The coordinate of a cell's centre by its rank, which may lie in another lap of a closed axis.
-fn position(axis: &Axis, rank: isize) -> f64 {
-    let len = axis.distinct() as isize;
-    let lap = rank.div_euclid(len) as f64 * axis.period().unwrap_or(0.0);
-    axis.position(axis.by_rank(rank.rem_euclid(len) as usize)) + lap
+impl Node {
+    fn bilinear(&self) -> f64 {
+        self.column.linear * self.row.linear
+    }
 }
 
-impl Taps {
-    /// Near an edge the four centres move inwards. Past the last, its value holds; but with `poles`,
-    /// the parabola through the last three goes on to a pole. Outside there are none.
-    fn new(axis: &Axis, ruler: &Ruler, at: f64, poles: bool) -> Self {
-        let Some(linear @ [(low, _), (high, share)]) = ruler.around(at, false) else {
-            return Self::default();
-        };
-        let (rank, len) = (axis.by_rank(low) as isize, axis.distinct() as isize);
-        let to_pole = (ruler.around(at, poles).iter().flatten()).any(|it| it.0 >= axis.len());
-        let (first, count, at) = if to_pole {
-            (rank - 1, len.min(3), at)
-        } else if low == high || share == 0.0 || share == 1.0 {
-            (rank + share as isize, 1, at)
-        } else {
-            let (from, to) = (position(axis, rank), position(axis, rank + 1));
-            let count = if axis.is_closed() { 4 } else { len.min(4) };
-            (rank - 1, count, from + share * (to - from))
-        };
-        let first = match axis.is_closed() {
-            true => first,
-            false => first.clamp(0, len - count),
-        };
-        let mut cubic = [(0, 0.0); 4];
-        for (tap, rank) in cubic.iter_mut().zip(first..first + count) {
-            let others = (first..first + count).filter(|&other| other != rank);
-            let own = position(axis, rank);
-            let factors = others
-                .map(|it| position(axis, it))
-                .map(|x| (at - x) / (own - x));
-            *tap = (
-                axis.by_rank(rank.rem_euclid(len) as usize),
-                factors.product(),
-            );
-        }
-        Self {
-            cubic,
-            count: count as usize,
-            linear,
+/// A gap that the data is extended into.
+struct Ghost {
+    /// What it takes of cells with data and of earlier ghosts.
+    direct: Shares,
+    /// The same in terms of cells with data alone.
+    resolved: OnceCell<Shares>,
+}
+
+/// The data of a situation, extended into its gaps.
+struct Extension<'s> {
+    states: &'s [State],
+    /// By place among the sources.
+    ghosts: Vec<Option<Box<Ghost>>>,
+}
+
+impl Extension<'_> {
+    fn reaches(&self, place: usize) -> bool {
+        self.states[place] != State::Gap || self.ghosts[place].is_some()
+    }
+
+    /// Visits what `weight` times a cell that it reaches takes of each cell with data.
+    fn resolve(&self, place: usize, weight: f64, mut visit: impl FnMut(usize, f64)) {
+        match &self.ghosts[place] {
+            Some(ghost) => (self.terms(ghost).iter()).for_each(|&(at, it)| visit(at, weight * it)),
+            None => visit(place, weight),
         }
     }
 
-    fn cubic(&self) -> &[(usize, f64)] {
-        &self.cubic[..self.count]
+    fn terms<'g>(&self, ghost: &'g Ghost) -> &'g Shares {
+        ghost.resolved.get_or_init(|| {
+            let mut terms = Shares::new();
+            for &(place, weight) in &ghost.direct {
+                self.resolve(place, weight, |at, weight| terms.push((at, weight)));
+            }
+            merge(&mut terms);
+            terms
+        })
     }
 }
 
-fn along(source: &Axis, target: &Axis, targets: Range<usize>, poles: bool) -> Vec<Taps> {
-    let ruler = Ruler::new(source, target);
-    let taps = |cell| Taps::new(source, &ruler, target.position(target.twin(cell)), poles);
-    targets.map(taps).collect()
-}
-
-/// The weights of these cells of an axis.
-pub(in crate::regrid::weights) fn weights(
-    source: &Axis,
-    target: &Axis,
-    targets: Range<usize>,
-    poles: bool,
-) -> Weights {
-    let mut weights = Weights::default();
-    for taps in along(source, target, targets, poles) {
-        let mut shares = taps.cubic().to_vec();
-        merge(&mut shares);
-        weights.push_stencil(&shares, 1.0);
-    }
-    weights
+/// Lists the weights of the nodes with data in a plane that has the value of `bilinear` where that
+/// has its centre of gravity, and whose slope fits them all.
+fn plane(nodes: &[Node], states: &[State], shares: &mut Shares) {
+    let valid = || nodes.iter().filter(|node| states[node.place] != State::Gap);
+    let total: f64 = valid().map(Node::bilinear).sum();
+    let mean = |of: fn(&Node) -> f64| {
+        valid()
+            .map(|it| it.bilinear() / total * of(it))
+            .sum::<f64>()
+    };
+    let (x, y) = (mean(|it| it.column.offset), mean(|it| it.row.offset));
+    let terms = |node: &Node| fit::terms([node.column.offset - x, node.row.offset - y]);
+    let slope = LeastSquares::new(valid().map(|node| (1.0, terms(node))), Degree::Plane);
+    let solution = slope.solve(fit::terms([-x, -y]), Degree::Plane);
+    let taken = |node: &Node| fit::dot(&terms(node)[..2], &solution);
+    let rest = (1.0 - valid().map(taken).sum::<f64>()) / total;
+    shares.extend(valid().map(|it| (it.place, taken(it) + rest * it.bilinear())));
+    temper(shares, |bilinear| {
+        bilinear.extend(valid().map(|it| (it.place, it.bilinear() / total)));
+    });
 }
 
 /// The way to the sixteen cells around any target.
@@ -116,13 +115,10 @@ pub(in crate::regrid::weights) struct Cubics {
     bounded: bool,
 }
 
-/// The gaps that get a value, in order, each with its terms.
-type Ghosts = Vec<(usize, Shares)>;
-
 impl Cubics {
     pub fn new(source: &Grid, target: &Grid, bounded: bool) -> Self {
         let poles = source.is_lonlat() && source.x_axis().is_closed();
-        let all = |from: &Axis, to: &Axis, poles| along(from, to, 0..to.len(), poles);
+        let all = |from: &Axis, to: &Axis, poles| Taps::along(from, to, 0..to.len(), poles);
         Self {
             known: target.mesh().is_none().then(|| {
                 [
@@ -149,38 +145,80 @@ impl Cubics {
         ]
     }
 
-    fn product<'t>(
-        &self,
-        x: &'t [(usize, f64)],
-        y: &'t [(usize, f64)],
-    ) -> impl Iterator<Item = (usize, f64)> + use<'t> {
+    /// Visits the cells that a target is made from, each with its column and its row.
+    fn product(&self, [x, y]: &[Taps; 2], mut visit: impl FnMut(usize, Knot, Knot)) {
         let nx = self.source.shape()[2];
-        (y.iter()).flat_map(move |&(j, up)| x.iter().map(move |&(i, it)| (j * nx + i, up * it)))
+        for &row in y.knots() {
+            (x.knots().iter()).for_each(|&column| visit(row.cell * nx + column.cell, column, row));
+        }
+    }
+
+    /// The cells around a pole, with their shares in its value.
+    fn around_pole(&self, pole: usize) -> impl Iterator<Item = (usize, f64)> {
+        let widths = self.source.x_axis().measures();
+        let (first, circle) = (
+            row_of(&self.source, pole) * widths.len(),
+            widths.iter().sum::<f64>(),
+        );
+        ((first..).zip(widths.iter().map(move |width| width / circle))).filter(|it| it.1 > 0.0)
+    }
+
+    /// Whether `bilinear` takes a pole for one value, which is there if any cell around it has data.
+    /// The separable kernel does; the sparse one counts each of those cells in the coverage.
+    fn pole_is_one_value(&self) -> bool {
+        self.known.is_some()
+    }
+
+    /// The cells around a pole by place in a situation, unless all are whole. One gap stands for all.
+    fn gaps_around_pole(&self, pole: usize, situation: &Situation) -> Option<Shares> {
+        let placed = (self.around_pole(pole)).map(|(cell, it)| (situation.sources.place(cell), it));
+        let (gaps, mut cells): (Shares, Shares) =
+            placed.partition(|&(place, _)| situation.states[place] == State::Gap);
+        let gaps = gaps.into_iter().reduce(|all, gap| (all.0, all.1 + gap.1));
+        if gaps.is_none()
+            && cells
+                .iter()
+                .all(|it| situation.states[it.0] == State::Whole)
+        {
+            return None;
+        }
+        if self.pole_is_one_value() && !cells.is_empty() {
+            let total: f64 = cells.iter().map(|cell| cell.1).sum();
+            cells.iter_mut().for_each(|cell| cell.1 /= total);
+        } else {
+            cells.extend(gaps);
+        }
+        Some(cells)
     }
 
     pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
-        let [x, y] = self.taps(cell);
-        shares.extend(self.product(x.cubic(), y.cubic()));
+        let taps = self.taps(cell);
+        self.product(&taps, |cell, x, y| shares.push((cell, y.cubic * x.cubic)));
+        if let Some((pole, _)) = taps[1].pole.filter(|_| !shares.is_empty()) {
+            shares.extend(self.around_pole(pole).map(|(cell, _)| (cell, 0.0)));
+        }
         merge(shares);
         1.0
     }
 
     /// Extends the data layer by layer. A gap takes the mean of the straight lines through the next
     /// two cells in each direction, or failing those, of the next cells.
-    fn ghosts(&self, situation: &Situation) -> Ghosts {
+    fn extension<'s>(&self, situation: &Situation<'s>) -> Extension<'s> {
         let (x, y) = (self.source.x_axis(), self.source.y_axis());
-        let mut known = Vec::from_iter(situation.states.iter().map(|&it| it != State::Gap));
+        let mut extension = Extension {
+            states: situation.states,
+            ghosts: situation.states.iter().map(|_| None).collect(),
+        };
         let mut gaps = Vec::from_iter(situation.sources.cells().enumerate());
-        let (mut ghosts, mut lines, mut next) = (Ghosts::new(), Vec::new(), Vec::new());
+        let (mut layer, mut lines, mut next) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..LAYERS {
-            gaps.retain(|&(place, _)| !known[place]);
-            let done = ghosts.len();
+            gaps.retain(|&(place, _)| !extension.reaches(place));
             for &(place, cell) in &gaps {
                 let (i, j) = (cell % x.len(), cell / x.len());
                 for (axis, own, stride) in [(x, i, 1), (y, j, x.len())] {
                     let known_at = |steps| {
                         let other = cell - own * stride + step(axis, own, steps)? * stride;
-                        situation.sources.find(other).filter(|&place| known[place])
+                        (situation.sources.find(other)).filter(|&place| extension.reaches(place))
                     };
                     for way in [-1, 1] {
                         let Some(near) = known_at(way) else { continue };
@@ -198,16 +236,17 @@ impl Cubics {
                     len => (&lines, len as f64 / 2.0),
                 };
                 if !terms.is_empty() {
-                    ghosts.push((place, terms.iter().map(|it| (it.0, it.1 / count)).collect()));
+                    layer.push((place, terms.iter().map(|it| (it.0, it.1 / count)).collect()));
                 }
                 lines.clear();
                 next.clear();
             }
-            ghosts[done..]
-                .iter()
-                .for_each(|ghost| known[ghost.0] = true);
+            for (place, direct) in layer.drain(..) {
+                let resolved = OnceCell::new();
+                extension.ghosts[place] = Some(Box::new(Ghost { direct, resolved }));
+            }
         }
-        ghosts
+        extension
     }
 }
 
@@ -219,10 +258,16 @@ impl Repair for Cubics {
     fn sources(&self, targets: &[usize]) -> CellSet {
         let axes = [self.source.x_axis(), self.source.y_axis()];
         let mut used = axes.map(|axis| vec![false; axis.len()]);
+        let mut at_pole = false;
         for &cell in targets {
-            for (used, taps) in used.iter_mut().zip(self.taps(cell)) {
-                taps.cubic().iter().for_each(|tap| used[tap.0] = true);
+            let taps = self.taps(cell);
+            at_pole |= taps[1].pole.is_some();
+            for (used, taps) in used.iter_mut().zip(&taps) {
+                taps.knots().iter().for_each(|knot| used[knot.cell] = true);
             }
+        }
+        if at_pole {
+            used[0].fill(true);
         }
         // Each layer of the extension looks two cells further.
         let reach = 2 * LAYERS as isize;
@@ -235,39 +280,59 @@ impl Repair for Cubics {
     }
 
     fn correction(self: Arc<Self>, situation: &Situation) -> Correction {
-        let (mut stencils, mut terms) = (Stencils::default(), Shares::new());
-        let (states, mut needed) = (situation.states, vec![false; situation.states.len()]);
-        let placed = |(cell, weight): (usize, f64)| (situation.sources.place(cell), weight);
+        let (states, extension) = (situation.states, OnceCell::new());
+        let poles = [const { OnceCell::new() }; 2];
+        let (mut stencils, mut nodes, mut terms) = (Stencils::default(), Vec::new(), Shares::new());
+        // Where each source is among the terms, if it is.
+        let mut listed = vec![0; states.len()];
         for (place, cell) in situation.wanted() {
-            let [x, y] = self.taps(cell);
-            terms.clear();
-            terms.extend(self.product(x.cubic(), y.cubic()).map(placed));
-            let corners = || {
-                let corners = self.product(&x.linear, &y.linear);
-                corners.filter(|corner| corner.1 > 0.0).map(placed)
-            };
-            let mean = if terms.iter().all(|term| states[term.0] == State::Whole) {
-                if !self.bounded || terms.is_empty() {
-                    continue;
-                }
+            let taps = self.taps(cell);
+            nodes.clear();
+            self.product(&taps, |cell, column, row| {
+                let place = situation.sources.place(cell);
+                nodes.push(Node { place, column, row });
+            });
+            let is_whole = nodes.iter().all(|node| states[node.place] == State::Whole);
+            let pole = (taps[1].pole).filter(|_| !(is_whole && self.pole_is_one_value()));
+            let pole = pole.and_then(|(pole, share)| {
+                let known = &poles[pole - self.source.shape()[1]];
+                let cells = known.get_or_init(|| self.gaps_around_pole(pole, situation));
+                Some((&cells.as_ref()?[..], share))
+            });
+            let corners = nodes.iter().filter(|node| node.bilinear() > 0.0);
+            if nodes.is_empty() || is_whole && !self.bounded && pole.is_none() {
+                continue;
+            }
+            let mean = if is_whole && pole.is_none() {
                 Mean::Kept
-            } else if corners().all(|corner| states[corner.0] == State::Gap) {
+            } else if corners.clone().all(|it| states[it.place] == State::Gap) {
                 Mean::Positive
             } else {
-                terms.iter().for_each(|term| needed[term.0] = true);
+                let extension: &Extension = extension.get_or_init(|| self.extension(situation));
+                terms.clear();
+                if nodes.iter().all(|node| extension.reaches(node.place)) {
+                    for node in &nodes {
+                        let weight = node.row.cubic * node.column.cubic;
+                        extension.resolve(node.place, weight, |at, weight| {
+                            match terms.get_mut(listed[at]).filter(|term| term.0 == at) {
+                                Some(term) => term.1 += weight,
+                                None => {
+                                    listed[at] = terms.len();
+                                    terms.push((at, weight));
+                                }
+                            }
+                        });
+                    }
+                    temper(&mut terms, |safer| plane(&nodes, states, safer));
+                } else {
+                    plane(&nodes, states, &mut terms);
+                }
                 Mean::Sum(&terms[..])
             };
-            stencils.add_target(place, corners(), mean);
-        }
-        if needed.contains(&true) {
-            let ghosts = self.ghosts(situation);
-            for (place, terms) in ghosts.iter().rev() {
-                if needed[*place] {
-                    terms.iter().for_each(|term| needed[term.0] = true);
-                }
-            }
-            let ghosts = ghosts.iter().filter(|ghost| needed[ghost.0]);
-            ghosts.for_each(|(place, terms)| stencils.add_ghost(*place, terms));
+            let (around, share) = pole.unwrap_or_default();
+            let corners = corners.map(|node| (node.place, (1.0 - share) * node.bilinear()));
+            let around = around.iter().map(|&(at, width)| (at, share * width));
+            stencils.add_target(place, corners.chain(around), mean);
         }
         stencils.finish(self.bounded)
     }

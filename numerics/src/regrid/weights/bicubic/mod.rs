@@ -2,3 +2,4 @@
 
 pub(super) mod fitted;
 pub(super) mod lagrange;
+pub(super) mod taps;

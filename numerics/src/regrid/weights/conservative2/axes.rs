@@ -3,12 +3,12 @@
 use std::{ops::Range, sync::OnceLock};
 
 use super::{
-    Piece, Shapes,
+    Piece, Shapes, Stencil,
     polynomial::{self, EXTENTS, Extent, Neighbourhood, REACH, WIDTH},
-    quartic::{rectangle_stencil, touches, with_stencils},
+    quartic::{rectangle_stencil, with_stencils},
 };
 use crate::{
-    grid::{Axis, Grid},
+    grid::{Axis, Grid, Role},
     regrid::{
         options::Method,
         weights::{
@@ -16,9 +16,14 @@ use crate::{
             cell_set::CellSet,
             links::{Shares, merge},
             ruler::Ruler,
+            swing::swing,
         },
     },
 };
+
+/// The most swing along a meridian in a cell at a pole. A quartic through even steps around the pole
+/// has up to 0.267, and the product of the two is to stay within 1.
+const MOST_AT_POLE: f64 = 0.478;
 
 /// The overlap of a source and a target cell along an axis.
 struct Overlap {
@@ -75,6 +80,15 @@ impl Overlaps {
                     .map(|it| it.measure / measure * it.moments[power]);
                 let mean: f64 = terms.sum();
                 own.iter_mut().for_each(|it| it.moments[power] -= mean);
+            }
+            let cell = own[0].source;
+            if source.role() == Role::Latitude && source.span(cell).map(f64::abs).contains(&90.0) {
+                let around = Neighbourhood::new(source, cell);
+                let swings = own
+                    .iter()
+                    .map(|it| swing(it.weights(&around, around.widest()).into_iter()));
+                let kept = MOST_AT_POLE / swings.fold(MOST_AT_POLE, f64::max);
+                (own.iter_mut().flat_map(|it| &mut it.moments)).for_each(|it| *it *= kept);
             }
         }
         let mut into = vec![Vec::new(); target.distinct()];
@@ -179,6 +193,8 @@ impl Axes {
 }
 
 impl Shapes for Axes {
+    const STENCIL: Stencil = Stencil::Square;
+
     fn donors(&self, targets: &CellSet) -> [CellSet; 2] {
         let ([x, y], nx) = (&self.overlaps, self.grids[1].shape()[2]);
         let columns = x.donors(targets.cells().map(|cell| cell % nx));
@@ -189,10 +205,6 @@ impl Shapes for Axes {
 
     fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>)) {
         rectangle_stencil(&self.grids[0], donor, visit);
-    }
-
-    fn touches(position: usize) -> bool {
-        touches(position)
     }
 
     fn pieces(&self, donor: usize, mut visit: impl FnMut(Piece)) {
@@ -228,6 +240,22 @@ impl Shapes for Axes {
             }
             for (column, piece) in along_x.iter().zip(&mut pieces) {
                 *piece = polynomial::dot(&column[across], &means);
+            }
+        }
+    }
+
+    fn add_weights(&self, donor: usize, has_data: &[bool], weights: &mut [f64]) {
+        let (across, up) = Extent::of_square(|position| has_data[position]);
+        let ([x, y], [along_x, along_y]) = (&self.overlaps, self.overlaps_of(donor));
+        let mut pieces = weights.as_chunks_mut::<{ WIDTH * WIDTH }>().0.iter_mut();
+        for row in &y.tables()[along_y] {
+            let mut in_columns: [f64; WIDTH * WIDTH] =
+                std::array::from_fn(|at| row[up[at % WIDTH].index()][at / WIDTH]);
+            in_columns[Stencil::MIDDLE] = 0.0;
+            for (column, piece) in x.tables()[along_x.clone()].iter().zip(&mut pieces) {
+                for at in 0..WIDTH * WIDTH {
+                    piece[at] += column[across.index()][at % WIDTH] * in_columns[at];
+                }
             }
         }
     }

@@ -1,21 +1,19 @@
 //! The profiles of a mesh's cells: planes through their centroids, fitted by least squares.
 
-use super::pieces::{Profiles, Rings};
+use super::{
+    Stencil,
+    pieces::{Profiles, Rings},
+};
 use crate::{
     error::Result,
     grid::{
         Grid, Mesh,
+        frame::Frame,
         sphere::{self, Point, bearing, edges},
     },
     regrid::{
         threads::Threads,
-        weights::{
-            adjacency::Adjacency,
-            cell_set::CellSet,
-            frame::Frame,
-            links::{EFFORT, Shares},
-            polygons::cut,
-        },
+        weights::{adjacency::Adjacency, cell_set::CellSet, links::EFFORT, polygons::cut},
     },
 };
 
@@ -25,7 +23,7 @@ const IN_LINE: f64 = 0.01;
 const ARC: f64 = 3.0;
 
 /// A cell that shares a corner with a donor.
-struct Neighbour {
+struct Touching {
     cell: usize,
     /// Of its centroid.
     offset: [f64; 2],
@@ -35,7 +33,7 @@ struct Neighbour {
 /// A donor's surroundings.
 struct Surroundings {
     frame: Frame,
-    neighbours: Vec<Neighbour>,
+    neighbours: Vec<Touching>,
 }
 
 impl Surroundings {
@@ -130,7 +128,7 @@ impl Gradients {
                 let offset @ [x, y] = frame.offset(centroid);
                 // The nearest count most, but cells that overlap have no weight without end.
                 let square = (x * x + y * y).max(0.05);
-                Neighbour {
+                Touching {
                     cell: other.cell,
                     offset,
                     weight: (square * square * square * square).recip(),
@@ -152,15 +150,13 @@ impl Gradients {
 }
 
 impl Profiles<2> for Gradients {
+    const STENCIL: Stencil = Stencil::Ring;
+
     fn stencil(&self, donor: usize, mut visit: impl FnMut(Option<usize>)) {
         (self.of(donor).neighbours.iter()).for_each(|it| visit(Some(it.cell)));
     }
 
-    fn touches(_: usize) -> bool {
-        true
-    }
-
-    fn moments(&self, donor: usize, (target, cell): (&Grid, usize), rings: &mut Rings) -> [f64; 2] {
+    fn moments(&self, donor: usize, target: &Grid, cell: usize, rings: &mut Rings) -> [f64; 2] {
         let ring = mesh_of(&self.grid).ring(donor);
         let moment = match target.mesh() {
             Some(mesh) => of_polygons(ring, mesh.ring(cell), rings),
@@ -183,14 +179,22 @@ impl Profiles<2> for Gradients {
         own.inverse(|position| !stencil[position].is_nan())(sums)
     }
 
-    fn shares(&self, donor: usize, moments: &[f64; 2], shares: &mut Shares) {
-        let (own, mut total) = (self.of(donor), 0.0);
-        let [x, y] = own.inverse(|_| true)(*moments);
-        for it in &own.neighbours {
-            let share = it.weight * (x * it.offset[0] + y * it.offset[1]);
-            shares.push((it.cell, share));
-            total += share;
+    fn weights(
+        &self,
+        donor: usize,
+        has_data: impl Fn(usize) -> bool,
+        moments: &[f64; 2],
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        let own = self.of(donor);
+        let [x, y] = own.inverse(&has_data)(*moments);
+        for (at, it) in own
+            .neighbours
+            .iter()
+            .enumerate()
+            .filter(|it| has_data(it.0))
+        {
+            visit(at, it.weight * (x * it.offset[0] + y * it.offset[1]));
         }
-        shares.push((donor, -total));
     }
 }

@@ -9,6 +9,7 @@ pub(super) mod gradient;
 pub(super) mod pieces;
 mod polynomial;
 pub(super) mod quartic;
+mod tempered;
 
 use std::{ops::Range, sync::Arc};
 
@@ -16,7 +17,12 @@ use super::{
     cell_set::CellSet,
     repair::{Correction, Field, Repair, Results, Situation, State},
 };
-use crate::{grid::Grid, regrid::route::Route};
+use crate::{
+    grid::{Grid, fit::dot},
+    regrid::route::Route,
+};
+use polynomial::{REACH, WIDTH};
+use tempered::PieceWeights;
 
 /// Stands for a place that there is not.
 const NOWHERE: u32 = u32::MAX;
@@ -31,16 +37,39 @@ pub(super) struct Piece {
     pub is_sliver: bool,
 }
 
+/// The cells that a profile is fitted to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stencil {
+    /// 5 × 5, row by row, with the donor in the middle.
+    Square,
+    /// Those that touch the donor.
+    Ring,
+}
+
+impl Stencil {
+    const MIDDLE: usize = REACH * WIDTH + REACH;
+    /// In a square, the donor and the cells beside it: in its row, and in its column.
+    const LINES: [[usize; 3]; 2] = [
+        [Self::MIDDLE - 1, Self::MIDDLE, Self::MIDDLE + 1],
+        [Self::MIDDLE - WIDTH, Self::MIDDLE, Self::MIDDLE + WIDTH],
+    ];
+
+    /// Whether the cell at this position touches its donor.
+    fn touches(self, position: usize) -> bool {
+        let is_near = |at: usize| at.abs_diff(REACH) <= 1;
+        self == Self::Ring || is_near(position % WIDTH) && is_near(position / WIDTH)
+    }
+}
+
 /// The pieces and profiles of the source cells that a tile overlaps, its donors.
 pub(super) trait Shapes: Send + Sync + 'static {
+    const STENCIL: Stencil;
+
     /// The donors of these targets, and those with all the cells of their stencils.
     fn donors(&self, targets: &CellSet) -> [CellSet; 2];
 
     /// Visits the cells that a profile is fitted to, always in one order. Past an edge are `None`.
     fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>));
-
-    /// Whether the cell at this position of a stencil touches its donor.
-    fn touches(position: usize) -> bool;
 
     /// Visits all pieces of a donor, always in one order.
     fn pieces(&self, donor: usize, visit: impl FnMut(Piece));
@@ -48,6 +77,10 @@ pub(super) trait Shapes: Send + Sync + 'static {
     /// Gives by how much each piece exceeds its donor, from how much the cells of the stencil do.
     /// That is NaN in gaps and past an edge.
     fn excesses(&self, donor: usize, stencil: &[f64], pieces: &mut [f64]);
+
+    /// The same as weights: adds to `weights`, piece after piece, what its excess takes of that of each
+    /// other cell of the stencil.
+    fn add_weights(&self, donor: usize, has_data: &[bool], weights: &mut [f64]);
 }
 
 /// Makes targets again from their pieces: beside gaps, beside masked targets, and within bounds.
@@ -64,6 +97,8 @@ struct Donor {
     /// In [`Worklist::stencils`]. Empty if it gives all its pieces one value.
     stencil: Range<usize>,
     pieces: Range<usize>,
+    /// In [`Worklist::weights`]. Empty unless its profile is tempered.
+    weights: Range<usize>,
 }
 
 /// A [`Piece`] in one situation.
@@ -82,6 +117,8 @@ struct Worklist {
     /// Places among the sources, or [`NOWHERE`].
     stencils: Vec<u32>,
     pieces: Vec<Delivery>,
+    /// As in [`PieceWeights`].
+    weights: Vec<f64>,
     /// The place and the slot of each target.
     targets: Vec<(usize, u32)>,
     slots: usize,
@@ -132,7 +169,8 @@ impl<S: Shapes> Conserving<S> {
         let targets = self.distinct(&Vec::from_iter(situation.wanted().map(|it| it.1)));
         let [donors, _] = self.shapes.donors(&targets);
         let (mut list, mut slots) = (Worklist::default(), vec![NOWHERE; targets.len()]);
-        for donor in donors.cells().filter(|&it| !self.is_plain(it, situation)) {
+        let plain = Vec::from_iter(donors.cells().map(|it| self.is_plain(it, situation)));
+        for (donor, _) in donors.cells().zip(&plain).filter(|it| !it.1) {
             self.shapes.pieces(donor, |piece| {
                 if let Some(at) = targets
                     .find(piece.target)
@@ -149,7 +187,8 @@ impl<S: Shapes> Conserving<S> {
         let slot = |cell: usize| targets.find(cell).map_or(NOWHERE, |at| slots[at]);
         let slotted = (situation.wanted()).map(|(at, cell)| (at, slot(self.target.twin(cell))));
         list.targets.extend(slotted.filter(|it| it.1 != NOWHERE));
-        for cell in donors.cells() {
+        let (mut weights, mut has_data) = (PieceWeights::default(), Vec::new());
+        for (cell, is_plain) in donors.cells().zip(plain) {
             let (first, start) = (list.pieces.len(), list.stencils.len());
             self.shapes.pieces(cell, |piece| {
                 list.pieces.push(Delivery {
@@ -171,7 +210,16 @@ impl<S: Shapes> Conserving<S> {
                     list.stencils.push(valid.map_or(NOWHERE, |at| at as u32));
                 });
             }
+            has_data.clear();
+            has_data.extend(list.stencils[start..].iter().map(|&at| at != NOWHERE));
+            // The kernel gives a plain donor's other pieces, so its profile has to stay.
+            let may_swing = !(is_plain || self.bounded || has_data.is_empty());
+            let first_weight = list.weights.len();
+            if may_swing && weights.temper(&self.shapes, cell, pieces, &has_data) {
+                list.weights.extend(&weights.all);
+            }
             list.donors.push(Donor {
+                weights: first_weight..list.weights.len(),
                 cell,
                 place,
                 stencil: start..list.stencils.len(),
@@ -202,10 +250,20 @@ impl<S: Shapes> Conserving<S> {
                 let value_at = |&at: &u32| *field.values.get(at as usize).unwrap_or(&f64::NAN);
                 stencil.clear();
                 stencil.extend(places.iter().map(|at| value_at(at) - value));
-                self.shapes.excesses(donor.cell, &stencil, excesses);
-                centre(pieces, excesses);
+                if donor.weights.is_empty() {
+                    self.shapes.excesses(donor.cell, &stencil, excesses);
+                    centre(pieces, excesses);
+                } else {
+                    (stencil.iter_mut().filter(|it| it.is_nan())).for_each(|gap| *gap = 0.0);
+                    let rows = list.weights[donor.weights.clone()].chunks(stencil.len());
+                    (excesses.iter_mut().zip(rows)).for_each(|(it, row)| *it = dot(row, &stencil));
+                }
                 if self.bounded {
-                    for (_, at) in places.iter().enumerate().filter(|it| S::touches(it.0)) {
+                    for (_, at) in places
+                        .iter()
+                        .enumerate()
+                        .filter(|it| S::STENCIL.touches(it.0))
+                    {
                         range = [range[0].min(value_at(at)), range[1].max(value_at(at))];
                     }
                     bound(pieces, excesses, range.map(|end| end - value));

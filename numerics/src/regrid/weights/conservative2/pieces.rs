@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Piece, Shapes};
+use super::{Piece, Shapes, Stencil, tempered::swing_of_piece};
 use crate::{
     error::Result,
     grid::{COINCIDE, Grid, sphere::Point},
@@ -29,16 +29,23 @@ pub(in crate::regrid::weights) trait Profiles<const N: usize>:
     fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>));
 
     /// As for [`Shapes`].
-    fn touches(position: usize) -> bool;
+    const STENCIL: Stencil;
 
     /// Of a donor's overlap with a cell of the target.
-    fn moments(&self, donor: usize, target: (&Grid, usize), rings: &mut Rings) -> [f64; N];
+    fn moments(&self, donor: usize, target: &Grid, cell: usize, rings: &mut Rings) -> [f64; N];
 
     /// Of the terms, from what [`Shapes::excesses`] is given.
     fn coefficients(&self, donor: usize, stencil: &[f64]) -> [f64; N];
 
-    /// Lists what the profile's mean with these moments takes of each cell, without gaps.
-    fn shares(&self, donor: usize, moments: &[f64; N], shares: &mut Shares);
+    /// Visits the positions of other cells in the stencil, each with what the profile's mean with these
+    /// moments takes of its excess.
+    fn weights(
+        &self,
+        donor: usize,
+        has_data: impl Fn(usize) -> bool,
+        moments: &[f64; N],
+        visit: impl FnMut(usize, f64),
+    );
 }
 
 /// The pieces of a tile's donors, also those outside the tile.
@@ -111,11 +118,12 @@ impl<P: Profiles<N>, const N: usize> Pieces<P, N> {
         let by_donor = Vec::from_iter(found.chunk_by(|a, b| a.0 == b.0));
         let batches = Vec::from_iter(by_donor.chunks(BATCH));
         let moments = threads.map(&batches, found.len() * EFFORT, |batch| {
-            let (mut all, mut rings) = (Vec::new(), Rings::default());
+            let (mut all, mut rings, mut weights) = (Vec::new(), Rings::default(), Vec::new());
             for own in *batch {
                 let start = all.len();
                 all.resize(start + own.len(), [0.0; N]);
                 centred_moments(&profiles, target, own, &mut all[start..], &mut rings);
+                flatten_if_swinging(&profiles, own[0].0, &mut all[start..], &mut weights);
             }
             all
         })?;
@@ -140,13 +148,23 @@ impl<P: Profiles<N>, const N: usize> Pieces<P, N> {
     pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
         let cell = self.target.twin(cell);
         for tap in self.links.of(cell) {
-            shares.push((tap.index, tap.weight));
+            let (donor, first) = (tap.index, shares.len());
+            shares.push((donor, tap.weight));
             let own = self.of(tap.index);
             let pieces = &self.pieces[own.clone()];
             if pieces.iter().filter(|it| !it.is_sliver).nth(1).is_some() {
                 let at = own.start + pieces.partition_point(|piece| piece.target < cell);
                 let moments = self.moments[at].map(|moment| moment * tap.weight);
-                self.profiles.shares(tap.index, &moments, shares);
+                (self.profiles).stencil(donor, |cell| shares.push((cell.unwrap_or(donor), 0.0)));
+                self.profiles.weights(
+                    donor,
+                    |_| true,
+                    &moments,
+                    |at, weight| {
+                        shares[first + 1 + at].1 = weight;
+                        shares[first].1 -= weight;
+                    },
+                );
             }
         }
         merge(shares);
@@ -168,7 +186,7 @@ fn centred_moments<const N: usize>(
     }
     let (area, mut means) = (varying().map(|it| it.1.1.area).sum::<f64>(), [0.0; N]);
     for (at, &(donor, piece)) in varying() {
-        let found = profiles.moments(donor, (target, piece.target), rings);
+        let found = profiles.moments(donor, target, piece.target, rings);
         moments[at] = found.map(|moment| if moment.is_finite() { moment } else { 0.0 });
         (0..N).for_each(|term| means[term] += piece.area / area * moments[at][term]);
     }
@@ -177,7 +195,29 @@ fn centred_moments<const N: usize>(
     }
 }
 
+/// Scales a donor's moments down if a piece would swing by more than 1 without any gaps. Among
+/// squares, only those at an edge or a pole come near that.
+fn flatten_if_swinging<P: Profiles<N>, const N: usize>(
+    profiles: &P,
+    donor: usize,
+    pieces: &mut [[f64; N]],
+    weights: &mut Vec<f64>,
+) {
+    let (mut may_swing, mut most) = (P::STENCIL == Stencil::Ring, 1.0_f64);
+    profiles.stencil(donor, |cell| may_swing |= cell.is_none());
+    if may_swing && pieces.len() > 1 {
+        for moments in &*pieces {
+            weights.clear();
+            profiles.weights(donor, |_| true, moments, |_, weight| weights.push(weight));
+            most = most.max(swing_of_piece(weights));
+        }
+        (pieces.as_flattened_mut().iter_mut()).for_each(|moment| *moment /= most);
+    }
+}
+
 impl<P: Profiles<N>, const N: usize> Shapes for Pieces<P, N> {
+    const STENCIL: Stencil = P::STENCIL;
+
     fn donors(&self, targets: &CellSet) -> [CellSet; 2] {
         let donors = self.links.sources(targets.cells());
         let mut all = Vec::from_iter(donors.cells());
@@ -189,10 +229,6 @@ impl<P: Profiles<N>, const N: usize> Shapes for Pieces<P, N> {
         self.profiles.stencil(donor, visit);
     }
 
-    fn touches(position: usize) -> bool {
-        P::touches(position)
-    }
-
     fn pieces(&self, donor: usize, visit: impl FnMut(Piece)) {
         self.pieces[self.of(donor)].iter().copied().for_each(visit);
     }
@@ -201,6 +237,14 @@ impl<P: Profiles<N>, const N: usize> Shapes for Pieces<P, N> {
         let coefficients = self.profiles.coefficients(donor, stencil);
         for (excess, moments) in pieces.iter_mut().zip(&self.moments[self.of(donor)]) {
             *excess = (0..N).map(|term| coefficients[term] * moments[term]).sum();
+        }
+    }
+
+    fn add_weights(&self, donor: usize, has_data: &[bool], weights: &mut [f64]) {
+        for (row, moments) in
+            (weights.chunks_mut(has_data.len())).zip(&self.moments[self.of(donor)])
+        {
+            (self.profiles).weights(donor, |at| has_data[at], moments, |at, it| row[at] += it);
         }
     }
 }

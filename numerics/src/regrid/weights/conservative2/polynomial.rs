@@ -50,6 +50,18 @@ impl Extent {
         Self([below.min(above + 1), above.min(below + 1)])
     }
 
+    /// Of a square stencil: that of the middle row, and that of each column.
+    #[inline]
+    pub fn of_square(has_data: impl Fn(usize) -> bool) -> (Self, [Self; WIDTH]) {
+        let along = |first: usize, step: usize| {
+            Self::of(std::array::from_fn(|at| has_data(first + at * step)))
+        };
+        (
+            along(REACH * WIDTH, 1),
+            std::array::from_fn(|column| along(column, WIDTH)),
+        )
+    }
+
     pub fn cells(self) -> std::ops::Range<usize> {
         REACH - self.0[0]..REACH + self.0[1] + 1
     }

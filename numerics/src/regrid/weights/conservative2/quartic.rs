@@ -1,6 +1,7 @@
 //! The profiles of a lon-lat grid's cells over polygons: quartics in longitude and latitude.
 
 use super::{
+    Stencil,
     pieces::{Profiles, Rings},
     polynomial::{self, EXTENTS, Extent, Fit, Neighbourhood, REACH, WIDTH},
 };
@@ -9,7 +10,7 @@ use crate::{
         Axis, Grid,
         sphere::{Point, angle, bearing},
     },
-    regrid::weights::{cell_set::CellSet, links::Shares, polygons::cut},
+    regrid::weights::{cell_set::CellSet, polygons::cut},
 };
 
 /// The powers of x and y in each term.
@@ -37,11 +38,6 @@ pub(super) fn rectangle_stencil(grid: &Grid, cell: usize, mut visit: impl FnMut(
     }
 }
 
-/// Whether a position of that stencil is among its inner 3 × 3.
-pub(super) fn touches(position: usize) -> bool {
-    (position % WIDTH).abs_diff(REACH) <= 1 && (position / WIDTH).abs_diff(REACH) <= 1
-}
-
 /// Some cells of an axis, and those of their stencils.
 pub(super) fn with_stencils(axis: &Axis, cells: &CellSet) -> CellSet {
     CellSet::new(
@@ -55,7 +51,8 @@ pub(super) fn with_stencils(axis: &Axis, cells: &CellSet) -> CellSet {
 /// A column or a row.
 struct Line {
     fits: [Fit; EXTENTS],
-    widest: Extent,
+    /// Which cells of its stencil the axis has.
+    exist: [bool; WIDTH],
     /// The sine and cosine of its lower edge, its middle and its upper edge.
     bearings: [(f64, f64); 3],
     /// In radians.
@@ -73,7 +70,7 @@ impl Quartics {
             let (around, [low, high]) = (Neighbourhood::new(axis, cell), axis.span(cell));
             Line {
                 fits: Extent::all().map(|extent| around.fit(extent)),
-                widest: around.widest(),
+                exist: polynomial::stencil(axis, cell).map(|it| it.is_some()),
                 bearings: [low, (low + high) / 2.0, high].map(bearing),
                 width: (high - low).to_radians(),
             }
@@ -124,20 +121,13 @@ fn cut_flat(ring: &[Point], sign: f64, kept: &mut Vec<Point>) {
 }
 
 impl Profiles<TERMS> for Quartics {
+    const STENCIL: Stencil = Stencil::Square;
+
     fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>)) {
         rectangle_stencil(&self.grid, donor, visit);
     }
 
-    fn touches(position: usize) -> bool {
-        touches(position)
-    }
-
-    fn moments(
-        &self,
-        donor: usize,
-        (target, cell): (&Grid, usize),
-        rings: &mut Rings,
-    ) -> [f64; TERMS] {
+    fn moments(&self, donor: usize, target: &Grid, cell: usize, rings: &mut Rings) -> [f64; TERMS] {
         let (lines @ [column, row], [ring, spare]) = (self.lines_of(donor), rings);
         let Some(mesh) = target
             .mesh()
@@ -201,19 +191,26 @@ impl Profiles<TERMS> for Quartics {
         coefficients
     }
 
-    fn shares(&self, donor: usize, moments: &[f64; TERMS], shares: &mut Shares) {
-        let [along_x, along_y] = self.lines_of(donor).map(|it| &it.fits[it.widest.index()]);
+    fn weights(
+        &self,
+        donor: usize,
+        has_data: impl Fn(usize) -> bool,
+        moments: &[f64; TERMS],
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        let [column, row] = self.lines_of(donor);
+        let (across, up) = Extent::of_square(|at| {
+            column.exist[at % WIDTH] && row.exist[at / WIDTH] && has_data(at)
+        });
         // For each power of y, what its terms take of each column.
-        let mut takes = Fit::default();
+        let (mut takes, along_x) = (Fit::default(), &column.fits[across.index()]);
         for (moment, [x, y]) in moments.iter().zip(POWERS) {
             (0..WIDTH).for_each(|i| takes[y][i] += moment * along_x[x][i]);
         }
-        let mut position = 0;
-        self.stencil(donor, |cell| {
-            let (i, j) = (position % WIDTH, position / WIDTH);
-            let share = (0..WIDTH).map(|y| takes[y][i] * along_y[y][j]).sum();
-            shares.extend(cell.map(|cell| (cell, share)));
-            position += 1;
-        });
+        for at in (0..WIDTH * WIDTH).filter(|&at| at != Stencil::MIDDLE) {
+            let (i, j) = (at % WIDTH, at / WIDTH);
+            let along_y = &row.fits[up[i].index()];
+            visit(at, (0..WIDTH).map(|y| takes[y][i] * along_y[y][j]).sum());
+        }
     }
 }

@@ -28,8 +28,6 @@ pub(in crate::regrid::weights) enum Mean<T> {
 #[derive(Default)]
 pub(in crate::regrid::weights) struct Stencils {
     terms: Vec<Term>,
-    /// Gaps that first get a value, in this order.
-    ghosts: Vec<(usize, Range<usize>)>,
     targets: Vec<Target>,
 }
 
@@ -38,11 +36,6 @@ impl Stencils {
         let start = self.terms.len();
         (self.terms).extend(terms.into_iter().map(|(at, weight)| (at as u32, weight)));
         start..self.terms.len()
-    }
-
-    pub fn add_ghost(&mut self, place: usize, terms: &[(usize, f64)]) {
-        let terms = self.push(terms.iter().copied());
-        self.ghosts.push((place, terms));
     }
 
     pub fn add_target(
@@ -70,14 +63,6 @@ impl Stencils {
     }
 
     fn apply(&self, field: &Field, results: Results, bounded: bool) {
-        let sum = |terms: &Range<usize>, values: &[f64]| {
-            let terms = self.terms[terms.clone()].iter();
-            terms.map(|&(at, w)| w * values[at as usize]).sum::<f64>()
-        };
-        let mut values = std::borrow::Cow::from(field.values);
-        for (place, terms) in &self.ghosts {
-            values.to_mut()[*place] = sum(terms, &values);
-        }
         for target in &self.targets {
             let (mut all, mut valid, mut total) = (0.0, 0.0, 0.0);
             let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
@@ -92,7 +77,9 @@ impl Stencils {
             let mean = match &target.mean {
                 Mean::Kept => results.means[target.place],
                 Mean::Positive => total / valid,
-                Mean::Sum(terms) => sum(terms, &values),
+                Mean::Sum(terms) => (self.terms[terms.clone()].iter())
+                    .map(|&(at, weight)| weight * field.values[at as usize])
+                    .sum(),
             };
             (results.means[target.place], results.weights[target.place]) = match valid > 0.0 {
                 false => (0.0, 0.0),

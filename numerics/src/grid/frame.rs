@@ -4,7 +4,7 @@ use crate::grid::sphere::Point;
 
 /// Two axes in the plane that touches the sphere at a point.
 #[derive(Clone, Copy)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     origin: Point,
     axes: [Point; 2],
 }
