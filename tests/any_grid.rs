@@ -235,13 +235,16 @@ fn inferred_corners_close_the_seam_of_an_ocean_grid() {
         .with_threads(2);
     regridder
         .apply_with(
-            &vec![1.0; grid.len()],
+            grid.centres().unwrap()[1],
             None,
             &mut values,
             Some(&mut coverage),
         )
         .unwrap();
     assert_eq!(coverage, vec![1.0; belt.len()]);
+    let middles = Vec::from_iter(lat.iter().flat_map(|&lat| [lat; 36]));
+    let mut pairs = values.iter().zip(middles);
+    assert!(pairs.all(|(mean, middle)| (mean - middle).abs() < 2.0));
 }
 
 #[test]

@@ -19,6 +19,7 @@ impl<T: NoUninit + CheckedBitPattern + Send + Sync + RefUnwindSafe> Plain for T 
 pub struct Flat<T>(Arc<dyn AsRef<[T]> + Send + Sync + RefUnwindSafe>);
 
 impl<T> Flat<T> {
+    /// The array that `owner` keeps alive, such as a mapping of shared memory.
     pub fn new(owner: impl AsRef<[T]> + Send + Sync + RefUnwindSafe + 'static) -> Self {
         Self(Arc::new(owner))
     }
@@ -69,11 +70,11 @@ impl<'de, T: Plain + Deserialize<'de>> Deserialize<'de> for Flat<T> {
     }
 }
 
-trait Bytes {
+trait AsBytes {
     fn bytes(&self) -> &[u8];
 }
 
-impl<T: Plain> Bytes for Flat<T> {
+impl<T: Plain> AsBytes for Flat<T> {
     fn bytes(&self) -> &[u8] {
         bytemuck::cast_slice(self)
     }
@@ -83,14 +84,16 @@ impl<T: Plain> Bytes for Flat<T> {
 #[derive(Default)]
 pub struct Packer {
     values: Vec<u8>,
-    arrays: Vec<Box<dyn Bytes>>,
+    arrays: Vec<Box<dyn AsBytes>>,
 }
 
 impl Packer {
+    /// Adds a small value.
     pub fn value(&mut self, value: &impl Serialize) {
         postcard::to_io(value, &mut self.values).expect("a vector takes any value");
     }
 
+    /// Adds an array, without copying it.
     pub fn array<T: Plain>(&mut self, array: &Flat<T>) {
         self.arrays.push(Box::new(array.clone()));
     }
@@ -114,7 +117,9 @@ impl Packer {
 
 /// Gives back what a [`Packer`] was given, in the same order.
 pub trait Unpacker {
+    /// The next small value.
     fn value<T: DeserializeOwned>(&mut self) -> crate::error::Result<T>;
 
+    /// The next array, read in place.
     fn array<T: Plain>(&mut self) -> crate::error::Result<Flat<T>>;
 }

@@ -31,9 +31,16 @@ pub fn grow<T: Clone + Default>(values: &mut Vec<T>, len: usize, what: &str) -> 
 /// Refuses work that will hold `count` items of at least `size` bytes, in allocations that are many
 /// or out of reach, if the system would not grant so much at once.
 pub fn check_room(count: usize, size: usize) -> Result<()> {
+    check_bytes(
+        count.saturating_mul(size),
+        format_args!("{count} cells or points"),
+    )
+}
+
+/// The same for so many bytes, which are for `what`.
+pub(crate) fn check_bytes(bytes: usize, what: impl std::fmt::Display) -> Result<()> {
     let mut trial = Vec::<u8>::new();
-    let what = format_args!("{count} cells or points");
-    let granted = reserve(&mut trial, count.saturating_mul(size), what);
+    let granted = reserve(&mut trial, bytes, what);
     std::hint::black_box(trial);
     granted
 }

@@ -10,7 +10,10 @@ use super::{
         BUDGET, BUDGET_SINCE, DATA_SINCE, Exchange, OF_SAMPLES, OUTPUT, Options, exchanges,
     },
 };
-use crate::{grid::Grid, show};
+use crate::{
+    grid::{Likeness, exact_fingerprints},
+    show,
+};
 
 /// What a restart does not compare.
 const FREE: [&str; 4] = [BUDGET, OUTPUT, DATA_SINCE, BUDGET_SINCE];
@@ -19,23 +22,34 @@ const FREE: [&str; 4] = [BUDGET, OUTPUT, DATA_SINCE, BUDGET_SINCE];
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Configuration(BTreeMap<String, BTreeSet<Options>>);
 
-/// For each grid, its whole fingerprint, which older checkpoints have, and the one that is stored now.
-pub(crate) struct Fingerprints(Vec<[String; 2]>);
+/// The numbers by which checkpoints may know each grid of a run.
+pub(crate) struct Fingerprints(Vec<(Likeness, [u64; 2])>);
 
 impl Fingerprints {
     pub fn new(grids: &Grids) -> Self {
-        let both = |grid: &Grid| [grid.fingerprint(), grid.fingerprint_of_unmasked()];
-        Self(
+        Self(Vec::from_iter(
             grids
                 .values()
-                .map(|it| both(it).map(|it| format!("{it:016x}")))
-                .collect(),
-        )
+                .map(|it| (Likeness::of(it), exact_fingerprints(it))),
+        ))
     }
 
-    /// A checkpoint's text with the fingerprints that are stored now.
+    /// The likeness of this run's grid that a checkpoint means by this word, if any.
+    fn grid(&self, word: &str) -> Option<Likeness> {
+        let saved = u64::from_str_radix(word, 16)
+            .ok()
+            .filter(|_| word.len() == 16)?;
+        let candidates = self.0.iter().filter_map(|&(likeness, exact)| {
+            let distance = exact.contains(&saved).then_some(0);
+            Some((distance.or(likeness.distance(Likeness(saved)))?, likeness))
+        });
+        candidates.min_by_key(|it| it.0).map(|it| it.1)
+    }
+
+    /// A checkpoint's text, with this run's numbers for its grids.
     pub fn update(&self, text: &str) -> String {
-        (self.0.iter()).fold(text.to_owned(), |text, [was, is]| text.replace(was, is))
+        let update = |word: &str| self.grid(word).map_or(word.to_owned(), |it| it.to_string());
+        Vec::from_iter(text.split(' ').map(update)).join(" ")
     }
 }
 
@@ -186,4 +200,23 @@ fn changed_options(was: &Options, is: &Options) -> String {
             false => format!("{key} was {was} and is now {is}"),
         }
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grid::Grid;
+
+    #[test]
+    fn a_saved_grid_is_known_by_its_fingerprint_and_whatever_its_last_bits() {
+        let grid = |lat: f64| Grid::lonlat(&[0.0, 1.0], &[0.0, lat]).unwrap();
+        let (own, rounded, other) = (grid(1.0), grid(1.0 + 1e-9), grid(1.001));
+        let known = Fingerprints::new(&Grids::from_iter([(1, own.clone())]));
+        let key = |number: u64| format!("ocean on {number:016x} as heat");
+        let [now, rounded, other] = [&own, &rounded, &other].map(|it| key(Likeness::of(it).0));
+        assert_ne!(rounded, now);
+        assert_eq!(known.update(&rounded), now);
+        assert_eq!(known.update(&key(own.fingerprint())), now);
+        assert_eq!(known.update(&other), other);
+    }
 }

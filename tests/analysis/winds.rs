@@ -390,3 +390,15 @@ fn a_grid_or_a_wind_that_does_not_suit_is_refused_with_the_reason() {
         assert!(error.to_string().contains(reason), "{error}");
     }
 }
+
+#[test]
+fn cells_touch_although_each_has_its_corners_rounded_otherwise() {
+    let (exact, mut random) = (cubed_sphere(6), fastrand::Rng::with_seed(1));
+    let [lon, lat] = exact.centres().unwrap();
+    let [lons, lats] = (exact.corners().unwrap())
+        .map(|list| Vec::from_iter(list.iter().map(|it| it + 0.002 * (random.f64() - 0.5))));
+    let rounded = Grid::unstructured(lon, lat, &lons, &lats).unwrap();
+    let flow = flow(&exact, 0.0);
+    let [found, expected] = [rounded, exact].map(|it| compute(Vorticity, &it, &[&flow.u, &flow.v]));
+    assert!(error(&found, &expected) < 1e-3);
+}

@@ -8,7 +8,7 @@ use std::{
 use couplet::{
     Component, Consume, DType,
     ErrorKind::{Memory, Registration},
-    Grid, Produce, Tile,
+    Grid, Produce, RegridOptions, Regridder, Tile,
 };
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
@@ -287,4 +287,40 @@ fn a_grid_too_large_for_the_process_is_an_error_with_any_option() {
         Grid::rotated(&axis(20_000, 0.01), &axis(8_000, 0.01), 0.0, 40.0).map(drop)
     });
     rotated.fails(Memory, &["there is no memory for"]);
+}
+
+/// Regrids once, in a process that may map so many more MiB.
+fn regrid_within(
+    mebibytes: u64,
+    grids: [&Grid; 2],
+    options: &RegridOptions,
+) -> couplet::Result<()> {
+    let (run, [source, target]) = (Run::new(&[]), grids);
+    let outcome = run.process(|| {
+        let (values, mut out) = (vec![1.0_f32; source.len()], vec![0.0_f32; target.len()]);
+        limit_memory(mebibytes << 20);
+        Regridder::new(source, target, options)?.apply(&values, &mut out)
+    });
+    outcome.outcome().expect("it was ended by a signal")
+}
+
+#[test]
+fn every_method_refuses_a_large_source_or_target_and_not_a_small_part_of_one() {
+    use couplet::Method::*;
+    let [small, large] = ["r8x4", "r4000x2000"].map(|name| Grid::named(name).unwrap());
+    let by = |method, bounded| {
+        let mut options = RegridOptions::default();
+        (options.method, options.bounded) = (method, bounded);
+        options
+    };
+    let from_large =
+        [Conservative2, Idw, Gaussian, Largest, Runoff].map(|it| (by(it, false), [&large, &small]));
+    let to_large =
+        [Conservative2, Bicubic, Idw, Gaussian, Largest].map(|it| (by(it, true), [&small, &large]));
+    for (options, grids) in from_large.into_iter().chain(to_large) {
+        let error = regrid_within(150, grids, &options).unwrap_err();
+        assert_eq!(error.kind(), Memory, "{}: {error}", options.method);
+    }
+    let region = Grid::lonlat(&[1.0, 2.0], &[1.0, 2.0]).unwrap();
+    regrid_within(150, [&large, &region], &by(Largest, false)).unwrap();
 }

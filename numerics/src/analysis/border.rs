@@ -14,7 +14,7 @@ pub(super) fn is_pole(lat: f64) -> bool {
 }
 
 /// One cell's edge on the border.
-struct Edge {
+struct BorderEdge {
     /// The component that runs along it: 0 for northward, 1 for eastward.
     component: usize,
     /// The cell, and the next one inwards. The wind on the edge is extrapolated from the two.
@@ -24,7 +24,7 @@ struct Edge {
 }
 
 /// Empty for the globe.
-pub(super) struct Border(Vec<Edge>);
+pub(super) struct Border(Vec<BorderEdge>);
 
 impl Border {
     /// For evenly spaced longitudes, and two points or more on each axis.
@@ -33,7 +33,7 @@ impl Border {
         let (nx, ny, areas) = (x.len(), lat.len(), grid.y_axis().measures());
         let mut edges = Vec::new();
         let mut add = |component, cells, factor: f64, reach: f64| {
-            edges.push(Edge {
+            edges.push(BorderEdge {
                 component,
                 cells,
                 weights: [1.0 + reach, -reach].map(|share| share * factor / EARTH_RADIUS),

@@ -17,12 +17,12 @@ const ON_POLE: f64 = 1e-4;
 
 /// The derivative at a point, from the differences between two others and itself.
 #[derive(Clone, Copy)]
-struct Slope {
+struct Derivative {
     others: [usize; 2],
     weights: [f64; 2],
 }
 
-impl Slope {
+impl Derivative {
     /// Centred, but for the ends of an axis that does not close.
     fn at(axis: &Axis, index: usize) -> Self {
         let (n, i) = (axis.distinct(), axis.twin(index));
@@ -52,9 +52,9 @@ impl Slope {
     }
 }
 
-struct Row {
+struct RowMetric {
     /// Of `b`, across the rows.
-    slope: Slope,
+    slope: Derivative,
     /// The factor of the slope of `a` along the row.
     along: f64,
     /// The factor of `b` itself.
@@ -73,10 +73,10 @@ struct Pole {
 }
 
 pub(super) struct Differences {
-    columns: Vec<Slope>,
+    columns: Vec<Derivative>,
     /// The columns from 1 up to this one have a neighbour on either side in memory.
     last_inner: usize,
-    rows: Vec<Row>,
+    rows: Vec<RowMetric>,
     poles: Vec<Pole>,
     /// The share of the circle that each column has, if they close it.
     circle: Option<Vec<f64>>,
@@ -94,9 +94,9 @@ impl Differences {
                 true => (EARTH_RADIUS, y.centres()[j].to_radians().sin_cos()),
                 false => (1.0, (0.0, 1.0)),
             };
-            let mut slope = Slope::at(y, j);
+            let mut slope = Derivative::at(y, j);
             slope.weights = slope.weights.map(|weight| sign * weight / radius);
-            Row {
+            RowMetric {
                 slope,
                 along: 1.0 / (radius * cos),
                 metric: -sign * sin / (radius * cos),
@@ -118,7 +118,7 @@ impl Differences {
         let ends = ends.filter(|&j| grid.is_lonlat() && from_pole(j) < ON_POLE);
         let total: f64 = x.measures().iter().sum();
         Ok(Self {
-            columns: (0..x.len()).map(|i| Slope::at(x, i)).collect(),
+            columns: (0..x.len()).map(|i| Derivative::at(x, i)).collect(),
             last_inner: x.distinct() - 2,
             poles: ends.map(pole).collect(),
             circle: (x.is_closed()).then(|| x.measures().iter().map(|it| it / total).collect()),
@@ -136,7 +136,7 @@ impl Differences {
         let sides = [0, 1].map(|side| {
             Vec::from_iter(self.columns.iter().map(|it| T::cast_f64(it.weights[side])))
         });
-        share(threads, out.len(), (&mut *out, nx), |first, out| {
+        share(threads, out.len(), out, nx, |first, out| {
             for (line, out) in (first..).zip(out.chunks_exact_mut(nx)) {
                 let (level, row) = (line - line % ny, &self.rows[line % ny]);
                 let ([p, q], [wp, wq]) = (row.slope.others, row.slope.weights);

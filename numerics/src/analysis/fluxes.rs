@@ -4,14 +4,16 @@
 //! what leaves one cell enters the next, and the order stays two where the mesh has kinks, as along
 //! the seams of a cubed sphere. Winds are fitted as vectors in space, to which no pole is special.
 
-use super::{Real, neighbours::Neighbours, quadratic::Quadratic, share};
+use super::{Real, quadratic::Quadratic, share};
 use crate::{
     error::Result,
     grid::{
         EARTH_RADIUS, Grid, Mesh,
+        adjacency::{Adjacency, Neighbour},
         fit::Degree,
         sphere::{Point, edges},
     },
+    memory::check_room,
     regrid::Threads,
 };
 
@@ -19,21 +21,31 @@ use crate::{
 const SET_UP: usize = 1000;
 /// Likewise for finding its divergence.
 const APPLY: usize = 32;
+/// About what a quadrilateral takes during the set-up: its neighbours, its fit and its stencils.
+const BYTES_PER_CELL: usize = 1600;
 /// The cells that a thread sets up at a time.
 const BATCH: usize = 256;
 
 /// Cells, each with the weights of its two components.
-type Stencil = Box<[(usize, [f64; 2])]>;
+type FluxWeights = Box<[(usize, [f64; 2])]>;
 
 pub(super) struct Fluxes {
     /// For each cell: from the fits on both sides, and for use beside a gap from its own alone.
-    stencils: Vec<Option<[Stencil; 2]>>,
+    stencils: Vec<Option<[FluxWeights; 2]>>,
 }
 
 impl Fluxes {
     /// For the divergence of `(a, sign × b)`.
     pub fn new(grid: &Grid, mesh: &Mesh, sign: f64, threads: &Threads) -> Result<Self> {
-        let (cells, neighbours) = (mesh.areas().len(), Neighbours::new(mesh));
+        let cells = grid.level_len();
+        check_room(cells, BYTES_PER_CELL)?;
+        let neighbours = each(cells, threads, |cell| {
+            let mut around = Vec::new();
+            if mesh.areas()[cell] > 0.0 {
+                Adjacency::Mesh(mesh).around(cell, &mut around);
+            }
+            around
+        })?;
         let (centres, frames): (Vec<_>, Vec<_>) = (0..cells)
             .map(|cell| {
                 let ([lon, lat], angles) = (grid.centre(cell), grid.angles());
@@ -48,7 +60,9 @@ impl Fluxes {
             let cell = mesh.twin(cell);
             let (own, area) = (fits[cell].as_ref()?, mesh.areas()[cell]);
             let (mut shared, mut alone) = (Vec::new(), Vec::new());
-            for ((from, to), other) in edges(mesh.ring(cell)).zip(neighbours.across(cell)) {
+            for ((from, to), other) in
+                edges(mesh.ring(cell)).zip(across(mesh.ring(cell), &neighbours[cell]))
+            {
                 let length = 2.0 * (from.chord(to) / 2.0).asin();
                 let outward = from.normal(to).unit() * (-length / (area * EARTH_RADIUS));
                 let flux = |(cell, weight): (usize, f64)| {
@@ -71,10 +85,10 @@ impl Fluxes {
         threads: &Threads,
     ) -> Result<()> {
         let cells = self.stencils.len();
-        share(threads, APPLY * out.len(), (out, 1), |first, out| {
+        share(threads, APPLY * out.len(), out, 1, |first, out| {
             for (at, out) in (first..).zip(out) {
                 let (a, b) = (&a[at - at % cells..], &b[at - at % cells..]);
-                let sum = |stencil: &Stencil| -> f64 {
+                let sum = |stencil: &FluxWeights| -> f64 {
                     let terms = stencil.iter();
                     (terms.map(|&(i, [p, q])| p * a[i].to_f64() + q * b[i].to_f64())).sum()
                 };
@@ -97,21 +111,36 @@ fn each<R: Send>(
     Ok(batches.into_iter().flatten().collect())
 }
 
+/// The cell across each edge of a ring, among those that touch it.
+fn across(ring: &[Point], around: &[Neighbour]) -> impl Iterator<Item = Option<usize>> {
+    (0..ring.len()).map(move |corner| {
+        let has_edge =
+            |it: &&Neighbour| it.has_corner(corner) && it.has_corner((corner + 1) % ring.len());
+        around.iter().find(has_edge).map(|it| it.cell)
+    })
+}
+
 /// To the cells that touch this one. On a border, or if those do not settle it, to the next too.
-fn fit(mesh: &Mesh, neighbours: &Neighbours, centres: &[Point], cell: usize) -> Option<Quadratic> {
-    let near = neighbours.widen(&[cell]);
-    if near.is_empty() {
-        return None;
-    }
-    let to =
-        |around: &[usize], least| Quadratic::new(cell, mesh.ring(cell), around, centres, least);
-    let inside = neighbours.across(cell).all(|other| other.is_some());
-    (inside.then(|| to(&near, Degree::Parabola)).flatten())
-        .or_else(|| to(&neighbours.widen(&near), Degree::Plane))
+fn fit(
+    mesh: &Mesh,
+    neighbours: &[Vec<Neighbour>],
+    centres: &[Point],
+    cell: usize,
+) -> Option<Quadratic> {
+    let touching = |cell: usize| neighbours[cell].iter().map(|it| it.cell);
+    let (ring, near) = (mesh.ring(cell), Vec::from_iter(touching(cell)));
+    let to = |around: &[usize], least| Quadratic::new(cell, ring, around, centres, least);
+    let inside = across(ring, &neighbours[cell]).all(|other| other.is_some());
+    (inside.then(|| to(&near, Degree::Parabola)).flatten()).or_else(|| {
+        let mut wider = Vec::from_iter(touching(cell).flat_map(touching).chain(near));
+        wider.sort_unstable();
+        wider.dedup();
+        to(&wider, Degree::Plane)
+    })
 }
 
 /// With one term for each cell.
-fn merged(mut terms: Vec<(usize, [f64; 2])>) -> Stencil {
+fn merged(mut terms: Vec<(usize, [f64; 2])>) -> FluxWeights {
     terms.sort_by_key(|term| term.0);
     terms.dedup_by(|(cell, [p, q]), (kept, sum)| {
         if cell == kept {

@@ -4,7 +4,6 @@ mod area;
 mod border;
 mod differences;
 mod fluxes;
-mod neighbours;
 mod operation;
 mod poisson;
 mod prepared;
@@ -29,7 +28,8 @@ impl Real for f64 {}
 fn share<T: Send>(
     threads: &Threads,
     cells: usize,
-    (out, unit): (&mut [T], usize),
+    out: &mut [T],
+    unit: usize,
     work: impl Fn(usize, &mut [T]) + Sync,
 ) -> Result<()> {
     let units = (out.len() / unit).div_ceil(threads.shares(cells)).max(1);

@@ -137,15 +137,10 @@ impl Poisson {
                 border.take_out(wind.map(|wind| &wind[index * cells..]), level);
             }
         }
-        share(
-            threads,
-            WORK * levels.len(),
-            (levels, cells),
-            |_, levels| {
-                let mut spectra = vec![Complex64::default(); self.pivots.len()];
-                (levels.chunks_mut(cells)).for_each(|level| self.solve_level(level, &mut spectra));
-            },
-        )
+        share(threads, WORK * levels.len(), levels, cells, |_, levels| {
+            let mut spectra = vec![Complex64::default(); self.pivots.len()];
+            (levels.chunks_mut(cells)).for_each(|level| self.solve_level(level, &mut spectra));
+        })
     }
 
     fn solve_level<T: Real>(&self, level: &mut [T], spectra: &mut [Complex64]) {

@@ -22,13 +22,13 @@ pub struct Analysis {
     operation: Operation,
     source: Grid,
     result: Grid,
-    kernel: Kernel,
+    kernel: Operator,
     units: Option<String>,
     scale: f64,
     threads: Threads,
 }
 
-enum Kernel {
+enum Operator {
     /// The length of the dimension, and the number of cells from one of its points to the next.
     Along(usize, usize),
     Area(Areas),
@@ -55,7 +55,7 @@ fn turns(operation: Operation) -> bool {
     matches!(operation, Operation::Vorticity | Operation::StreamFunction)
 }
 
-impl Kernel {
+impl Operator {
     /// With the grid of its result.
     fn new(
         operation: Operation,
@@ -119,7 +119,7 @@ impl Analysis {
             dimension.is_some(),
         )?;
         let threads = Threads::new(threads);
-        let (kernel, result) = Kernel::new(operation, grid, dimension, &threads)
+        let (kernel, result) = Operator::new(operation, grid, dimension, &threads)
             .map_err(|error| error.context(operation))?;
         let analysis = Self {
             operation,
@@ -178,7 +178,7 @@ impl Analysis {
             [first, last]
         };
         match &self.kernel {
-            &Kernel::Along(len, step) => {
+            &Operator::Along(len, step) => {
                 reduce::along(
                     operation,
                     first,
@@ -187,9 +187,9 @@ impl Analysis {
                     threads,
                 )?;
             }
-            Kernel::Area(areas) => areas.means(first, out, threads)?,
-            Kernel::Fluxes(fluxes) => fluxes.apply(wind, out, threads)?,
-            Kernel::Differences(differences, poisson) => {
+            Operator::Area(areas) => areas.means(first, out, threads)?,
+            Operator::Fluxes(fluxes) => fluxes.apply(wind, out, threads)?,
+            Operator::Differences(differences, poisson) => {
                 differences.apply(wind, out, threads)?;
                 let solved = poisson
                     .as_ref()

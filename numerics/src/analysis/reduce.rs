@@ -142,7 +142,7 @@ pub(super) fn along<T: Real>(
     }
     // From the first value of a result to the end of its slab.
     let slab = |at: usize| &values[at / inner * len * inner..][at % inner..len * inner];
-    share(threads, values.len(), (out, 1), |mut at, mut out| {
+    share(threads, values.len(), out, 1, |mut at, mut out| {
         let Some(fold) = fold else {
             let mut valid = Vec::with_capacity(len);
             for (at, out) in (at..).zip(out) {
@@ -223,7 +223,7 @@ impl Running {
         if values.len() != cells {
             refuse!("the field has {} values, not {cells}", values.len());
         }
-        share(&self.threads, cells, (&mut self.tallies, 1), |at, part| {
+        share(&self.threads, cells, &mut self.tallies, 1, |at, part| {
             tally(fold, part, &values[at..], cells.max(1));
         })
     }

@@ -8,11 +8,11 @@ const TERMS: usize = 9;
 const INDEPENDENT: f64 = 0.02;
 
 /// A number for each of x, y, x², xy, y², x³, x²y, xy² and y³.
-pub(crate) type Terms = [f64; TERMS];
+pub(crate) type Monomials = [f64; TERMS];
 
 /// The terms at a place.
 #[inline]
-pub(crate) fn terms([x, y]: [f64; 2]) -> Terms {
+pub(crate) fn terms([x, y]: [f64; 2]) -> Monomials {
     let (xx, yy) = (x * x, y * y);
     [x, y, xx, x * y, yy, xx * x, xx * y, x * yy, yy * y]
 }
@@ -32,7 +32,7 @@ pub(crate) enum Degree {
 }
 
 impl Degree {
-    /// How many of the [`Terms`] it has.
+    /// How many of the [`Monomials`] it has.
     pub const fn terms(self) -> usize {
         [0, 2, 5, TERMS][self as usize]
     }
@@ -54,7 +54,7 @@ pub(crate) struct LeastSquares {
 impl LeastSquares {
     /// From the weight and the terms of each place.
     #[inline]
-    pub fn new(places: impl Iterator<Item = (f64, Terms)>, wanted: Degree) -> Self {
+    pub fn new(places: impl Iterator<Item = (f64, Monomials)>, wanted: Degree) -> Self {
         let mut fit = Self {
             lower: [0.0; entry(TERMS, 0)],
             degree: Degree::Constant,
@@ -95,7 +95,7 @@ impl LeastSquares {
     /// Solves the equations up to a degree. Given the terms at a point, the result's product with a
     /// place's terms and weight is what the polynomial takes of that place at the point.
     #[inline]
-    pub fn solve(&self, mut x: Terms, degree: Degree) -> Terms {
+    pub fn solve(&self, mut x: Monomials, degree: Degree) -> Monomials {
         let (lower, count) = (&self.lower, self.degree.min(degree).terms());
         x[count..].fill(0.0);
         for i in 0..count {
@@ -124,7 +124,7 @@ mod tests {
             let (factors, point) = (&place(1.0)[..degree.terms()], place(1.0));
             let solution = fit.solve(point, degree);
             let taken =
-                |(weight, at): &(f64, Terms)| weight * dot(at, &solution) * dot(at, factors);
+                |(weight, at): &(f64, Monomials)| weight * dot(at, &solution) * dot(at, factors);
             let found: f64 = places.iter().map(taken).sum();
             assert!((found - dot(&point, factors)).abs() < 1e-11, "{degree:?}");
         }

@@ -25,20 +25,9 @@ impl Grid {
         *self.0.hashes.fingerprint.get_or_init(|| self.hash(&[]))
     }
 
-    /// The fingerprint that checkpoints know a grid by. It takes 0 for the coordinates and angles of
-    /// a mesh's cells that are masked on all levels, since models drop blocks that are all land.
+    /// What checkpoints know a grid by.
     pub fn fingerprint_of_unmasked(&self) -> u64 {
-        let (Some(mask), Some(_)) = (
-            self.mask(),
-            self.centres().filter(|_| self.pole().is_none()),
-        ) else {
-            return self.fingerprint();
-        };
-        *self.0.hashes.unmasked.get_or_init(|| {
-            let [_, ny, nx] = self.shape();
-            let ignored = |cell| !mask[cell..].iter().step_by(ny * nx).any(|&open| open);
-            self.hash(&Vec::from_iter((0..ny * nx).map(ignored)))
-        })
+        super::Likeness::of(self).0
     }
 
     /// `ignored` is empty, or true for each cell whose coordinates count as 0.
@@ -139,6 +128,17 @@ impl Grid {
     fn axes(&self) -> [Option<&Axis>; 3] {
         [self.axis(0), self.axis(1), self.level_axis()]
     }
+}
+
+/// What checkpoints of formats 1 and 2 know a grid by: its fingerprint, or that with 0 for the
+/// coordinates and angles of a mesh's cells that are masked on all levels.
+pub fn exact_fingerprints(grid: &Grid) -> [u64; 2] {
+    if grid.mask().is_none() || grid.centres().is_none() || grid.pole().is_some() {
+        return [grid.fingerprint(); 2];
+    }
+    let mut ignored = vec![true; grid.level_len()];
+    (grid.unmasked_columns()).for_each(|cell| ignored[cell] = false);
+    [grid.fingerprint(), grid.hash(&ignored)]
 }
 
 fn add_list(hash: &mut Xxh3, list: &[f64], ignored: &[bool]) {

@@ -1,9 +1,11 @@
 //! Grids, their cells and masks, and the tiles that tasks hold.
 
+pub(crate) mod adjacency;
 mod axis;
 pub(crate) mod fit;
 pub(crate) mod frame;
 mod identity;
+mod likeness;
 mod list;
 mod mesh;
 mod named;
@@ -24,11 +26,13 @@ use crate::{
     flat::Flat,
     words::words,
 };
-use axis::Given;
-pub use axis::{Axis, COINCIDE, Role};
+use axis::GivenAxis;
+pub(crate) use axis::{Axis, COINCIDE, Role};
+pub use identity::exact_fingerprints;
+pub use likeness::Likeness;
 use mesh::GridPart;
-pub use mesh::GridSize;
-pub use mesh::{Lattice, Mesh};
+pub(crate) use mesh::Lattice;
+pub use mesh::{GridSize, Mesh};
 pub use tile::{Run, Tile};
 
 /// The radius of the Earth in metres, as used for areas.
@@ -69,14 +73,14 @@ pub struct Grid(Arc<Content>);
 
 #[derive(Clone, Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "there is one for each grid")]
-enum Columns {
+enum CellLayout {
     Axes([Axis; 2]),
     Mesh(Arc<Mesh>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Content {
-    columns: Columns,
+    columns: CellLayout,
     angles: Option<Flat<f64>>,
     levels: Option<Axis>,
     mask: Option<Flat<bool>>,
@@ -95,7 +99,7 @@ struct Content {
 #[derive(Clone, Default)]
 struct Hashes {
     fingerprint: OnceLock<u64>,
-    unmasked: OnceLock<u64>,
+    likeness: OnceLock<u64>,
     key: OnceLock<u64>,
 }
 
@@ -210,10 +214,10 @@ impl Grid {
     }
 
     fn from_axes(x: Axis, y: Axis) -> Result<Self> {
-        Self::from_columns(Columns::Axes([x, y]))
+        Self::from_columns(CellLayout::Axes([x, y]))
     }
 
-    fn from_columns(columns: Columns) -> Result<Self> {
+    fn from_columns(columns: CellLayout) -> Result<Self> {
         Self::try_from(Arc::new(Content {
             columns,
             angles: None,
@@ -241,8 +245,8 @@ impl Grid {
         change(&mut axes[axis])?;
         self.edit(|grid| {
             grid.columns = match pole {
-                Some(pole) => Columns::Mesh(Arc::new(Mesh::rotated(axes, pole)?)),
-                None => Columns::Axes(axes),
+                Some(pole) => CellLayout::Mesh(Arc::new(Mesh::rotated(axes, pole)?)),
+                None => CellLayout::Axes(axes),
             };
             Ok(())
         })
@@ -326,7 +330,7 @@ impl Grid {
     }
 }
 
-fn rebuild(axis: &mut Axis, change: impl FnOnce(&mut Given)) -> Result<()> {
+fn rebuild(axis: &mut Axis, change: impl FnOnce(&mut GivenAxis)) -> Result<()> {
     let mut given = axis.given.clone();
     change(&mut given);
     *axis = given.try_into()?;
@@ -345,9 +349,11 @@ impl Grid {
     /// How the cells are laid out.
     pub fn kind(&self) -> GridKind {
         match &self.0.columns {
-            Columns::Axes([x, _]) if x.role() == Role::Longitude => GridKind::LonLat,
-            Columns::Axes(_) => GridKind::Plane,
-            Columns::Mesh(mesh) => (self.0.part.as_ref()).map_or(mesh.given.kind, |it| it.kind()),
+            CellLayout::Axes([x, _]) if x.role() == Role::Longitude => GridKind::LonLat,
+            CellLayout::Axes(_) => GridKind::Plane,
+            CellLayout::Mesh(mesh) => {
+                (self.0.part.as_ref()).map_or(mesh.given.kind, |it| it.kind())
+            }
         }
     }
 
@@ -459,8 +465,8 @@ impl Grid {
     pub fn shape(&self) -> [usize; 3] {
         let levels = self.level_axis().map_or(1, Axis::len);
         let [ny, nx] = match &self.0.columns {
-            Columns::Axes([x, y]) => [y.len(), x.len()],
-            Columns::Mesh(mesh) => mesh.given.shape,
+            CellLayout::Axes([x, y]) => [y.len(), x.len()],
+            CellLayout::Mesh(mesh) => mesh.given.shape,
         };
         [levels, ny, nx]
     }
@@ -469,6 +475,11 @@ impl Grid {
     #[expect(clippy::len_without_is_empty, reason = "a grid is never empty")]
     pub fn len(&self) -> usize {
         self.shape().iter().product()
+    }
+
+    /// The number of cells on one level.
+    pub(crate) fn level_len(&self) -> usize {
+        self.shape()[1..].iter().product()
     }
 
     /// The area of the cell at `(level * ny + y) * nx + x`: in m² on the sphere, in the axes' own
@@ -495,6 +506,14 @@ impl Grid {
         self.mask().is_some_and(|mask| !mask[index % mask.len()])
     }
 
+    /// The cells of a level, as `y * nx + x`, that are unmasked on some level.
+    pub(crate) fn unmasked_columns(&self) -> impl Iterator<Item = usize> {
+        let ([_, ny, nx], mask) = (self.shape(), self.mask());
+        (0..ny * nx).filter(move |&cell| {
+            mask.is_none_or(|it| it[cell..].iter().step_by(ny * nx).any(|&open| open))
+        })
+    }
+
     /// The mask of one level.
     pub(crate) fn mask_level(&self, level: usize) -> Option<&[bool]> {
         let mask = self.mask()?;
@@ -506,31 +525,31 @@ impl Grid {
     /// The cells, unless the grid is rectilinear.
     pub fn mesh(&self) -> Option<&Mesh> {
         match &self.0.columns {
-            Columns::Axes(_) => None,
-            Columns::Mesh(mesh) => Some(mesh),
+            CellLayout::Axes(_) => None,
+            CellLayout::Mesh(mesh) => Some(mesh),
         }
     }
 
     /// The coordinates of the cell at `y * nx + x`.
     pub(crate) fn centre(&self, cell: usize) -> [f64; 2] {
         match &self.0.columns {
-            Columns::Axes([x, y]) => [x.centres()[cell % x.len()], y.centres()[cell / x.len()]],
-            Columns::Mesh(mesh) => mesh.given.centres.each_ref().map(|list| list[cell]),
+            CellLayout::Axes([x, y]) => [x.centres()[cell % x.len()], y.centres()[cell / x.len()]],
+            CellLayout::Mesh(mesh) => mesh.given.centres.each_ref().map(|list| list[cell]),
         }
     }
 
     /// The cell that the one at `y * nx + x` repeats, or itself.
     pub(crate) fn twin(&self, cell: usize) -> usize {
         match &self.0.columns {
-            Columns::Axes([x, y]) => y.twin(cell / x.len()) * x.len() + x.twin(cell % x.len()),
-            Columns::Mesh(mesh) => mesh.twin(cell),
+            CellLayout::Axes([x, y]) => y.twin(cell / x.len()) * x.len() + x.twin(cell % x.len()),
+            CellLayout::Mesh(mesh) => mesh.twin(cell),
         }
     }
 
     fn horizontal_axes(&self) -> Option<&[Axis; 2]> {
         match &self.0.columns {
-            Columns::Axes(axes) => Some(axes),
-            Columns::Mesh(mesh) => mesh.given.rotation.as_ref().map(|(axes, _)| axes),
+            CellLayout::Axes(axes) => Some(axes),
+            CellLayout::Mesh(mesh) => mesh.given.rotation.as_ref().map(|(axes, _)| axes),
         }
     }
 

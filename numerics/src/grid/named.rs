@@ -8,7 +8,7 @@ use crate::error::{Result, refuse};
 /// The finest Gaussian grid. Finding its latitudes takes time that grows with the square of this.
 const MAX_GAUSSIAN: usize = 8000;
 
-enum Name {
+enum GridName {
     Regular {
         nx: usize,
         ny: usize,
@@ -19,24 +19,24 @@ enum Name {
     Scalar,
 }
 
-fn parse(name: &str) -> Option<Name> {
+fn parse(name: &str) -> Option<GridName> {
     let number = |digits: &str| {
         let plain = !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit());
         plain.then(|| digits.parse().unwrap_or(usize::MAX))
     };
     let name = name.trim().to_lowercase();
     if name == "scalar" {
-        return Some(Name::Scalar);
+        return Some(GridName::Scalar);
     }
     if let Some(width) = name.strip_prefix("global_") {
         let plain = width.bytes().all(|b| b.is_ascii_digit() || b == b'.');
-        return width.parse().ok().filter(|_| plain).map(Name::Global);
+        return width.parse().ok().filter(|_| plain).map(GridName::Global);
     }
     if let Some(rows) = name.strip_prefix('n') {
-        return number(rows).map(Name::Gaussian);
+        return number(rows).map(GridName::Gaussian);
     }
     let (nx, ny) = name.strip_prefix('r')?.split_once('x')?;
-    Some(Name::Regular {
+    Some(GridName::Regular {
         nx: number(nx)?,
         ny: number(ny)?,
     })
@@ -52,20 +52,20 @@ impl Grid {
     /// - `scalar` is one number, with no place.
     pub fn named(name: &str) -> Result<Self> {
         let (nx, lat) = match parse(name) {
-            Some(Name::Scalar) => return Self::indexed(1),
-            Some(Name::Global(width)) => return global(name, width),
-            Some(Name::Regular {
+            Some(GridName::Scalar) => return Self::indexed(1),
+            Some(GridName::Global(width)) => return global(name, width),
+            Some(GridName::Regular {
                 nx: nx @ 1..,
                 ny: ny @ 1..,
             }) => {
                 check_size(1, ny, nx)?;
                 (nx, regular_latitudes(ny))
             }
-            Some(Name::Gaussian(n @ 1..=MAX_GAUSSIAN)) => (4 * n, gaussian_latitudes(n)),
-            Some(Name::Gaussian(_)) => {
+            Some(GridName::Gaussian(n @ 1..=MAX_GAUSSIAN)) => (4 * n, gaussian_latitudes(n)),
+            Some(GridName::Gaussian(_)) => {
                 refuse!("there is no grid {name:?}: Gaussian grids go from n1 to n{MAX_GAUSSIAN}")
             }
-            Some(Name::Regular { .. }) => refuse!("the grid {name:?} has no cells"),
+            Some(GridName::Regular { .. }) => refuse!("the grid {name:?} has no cells"),
             None => refuse!("{name:?} is no grid name; write one like r360x180 or n48"),
         };
         let lon: Vec<f64> = (0..nx).map(|i| i as f64 * 360.0 / nx as f64).collect();

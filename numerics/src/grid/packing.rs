@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, Columns, Content, Grid, Hashes, Mesh, mesh::GridPart};
+use super::{Axis, CellLayout, Content, Grid, Hashes, Mesh, mesh::GridPart};
 use crate::{
     error::Result,
     flat::{Packer, Unpacker},
@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "there is one for each grid")]
-enum PackedColumns {
+enum PackedLayout {
     Axes([Axis; 2]),
     Mesh(u64),
 }
@@ -28,6 +28,7 @@ impl Grid {
         })
     }
 
+    /// Takes it apart, but for its mesh.
     pub fn pack(&self, packer: &mut Packer) {
         let Content {
             angles,
@@ -37,8 +38,8 @@ impl Grid {
             ..
         } = &*self.0;
         let columns = match &self.0.columns {
-            Columns::Axes(axes) => PackedColumns::Axes(axes.clone()),
-            Columns::Mesh(mesh) => PackedColumns::Mesh(mesh.key()),
+            CellLayout::Axes(axes) => PackedLayout::Axes(axes.clone()),
+            CellLayout::Mesh(mesh) => PackedLayout::Mesh(mesh.key()),
         };
         packer.value(&(
             columns,
@@ -59,8 +60,8 @@ impl Grid {
         let (columns, levels, [angles, mask, part]): (_, _, [bool; 3]) = packed.value()?;
         Ok(Self(Arc::new(Content {
             columns: match columns {
-                PackedColumns::Axes(axes) => Columns::Axes(axes),
-                PackedColumns::Mesh(key) => Columns::Mesh(mesh(key)?),
+                PackedLayout::Axes(axes) => CellLayout::Axes(axes),
+                PackedLayout::Mesh(key) => CellLayout::Mesh(mesh(key)?),
             },
             levels,
             angles: angles.then(|| packed.array()).transpose()?,

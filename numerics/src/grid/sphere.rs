@@ -40,7 +40,7 @@ pub(crate) enum Maths {
     /// Those of the `libm` crate, which are the same bits on every processor.
     Portable,
     /// The C library's, which picks its code by processor. Coordinates that Couplet infers enter a
-    /// grid's fingerprint, which must stay what the first release made it with these.
+    /// grid's fingerprint, which is promised to be the same in every release.
     System,
 }
 
@@ -113,17 +113,20 @@ impl Point {
         Maths::Portable.frame(lon, lat, angle)
     }
 
+    /// The scalar product.
     #[inline]
     pub fn dot(self, Self([x, y, z]): Self) -> f64 {
         self.0[0] * x + self.0[1] * y + self.0[2] * z
     }
 
+    /// The vector product.
     #[inline]
     pub fn cross(self, Self([x, y, z]): Self) -> Self {
         let [a, b, c] = self.0;
         Self([b * z - c * y, c * x - a * z, a * y - b * x])
     }
 
+    /// The point of the sphere in its direction.
     #[inline]
     pub fn unit(self) -> Self {
         self * self.dot(self).sqrt().recip()
@@ -155,14 +158,14 @@ pub(crate) fn angle(y: f64, x: f64) -> f64 {
 
 /// The edges of a polygon.
 #[inline]
-pub(crate) fn edges(ring: &[Point]) -> impl Iterator<Item = (Point, Point)> {
+pub fn edges(ring: &[Point]) -> impl Iterator<Item = (Point, Point)> {
     let next = |i: usize| if i + 1 == ring.len() { 0 } else { i + 1 };
     (0..ring.len()).map(move |i| (ring[i], ring[next(i)]))
 }
 
 /// The area of a polygon, negative if it runs clockwise.
 #[inline]
-pub(crate) fn area(ring: &[Point]) -> f64 {
+pub fn area(ring: &[Point]) -> f64 {
     let mut half = 0.0;
     for i in 2..ring.len() {
         let (a, b, c) = (ring[0], ring[i - 1], ring[i]);
@@ -170,6 +173,24 @@ pub(crate) fn area(ring: &[Point]) -> f64 {
         half += angle(volume, 1.0 + a.dot(b) + b.dot(c) + c.dot(a));
     }
     2.0 * half
+}
+
+/// Writes the part of a polygon where `side` is not negative. Along a chord, `side` is linear.
+#[inline]
+pub fn cut(ring: &[Point], side: impl Fn(Point) -> f64, kept: &mut Vec<Point>) {
+    kept.clear();
+    let Some(&(mut a)) = ring.last() else { return };
+    let mut from = side(a);
+    for &b in ring {
+        let to = side(b);
+        if from * to < 0.0 {
+            kept.push((a + (b - a) * (from / (from - to))).unit());
+        }
+        if to >= 0.0 {
+            kept.push(b);
+        }
+        (a, from) = (b, to);
+    }
 }
 
 /// A chord from `centre` that reaches every point of a polygon.

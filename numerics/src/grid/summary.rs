@@ -1,6 +1,6 @@
 //! The small grids on which summaries of a field lie.
 
-use super::{Axis, Columns, Grid, GridKind};
+use super::{Axis, CellLayout, Grid, GridKind};
 use crate::error::{Result, refuse};
 
 impl Axis {
@@ -37,11 +37,11 @@ impl Grid {
             Self::points(&lon, &lat)
         };
         let columns = match &self.0.columns {
-            Columns::Axes([xs, ys]) => Self::from_axes(shrink(xs, x)?, shrink(ys, y)?)?,
-            Columns::Mesh(_) if x && (y || ny == 1) => Self::named("r1x1")?,
-            Columns::Mesh(_) if x => points(ny, nx / 2, nx)?,
-            Columns::Mesh(_) if y && ny > 1 => points(nx, ny / 2 * nx, 1)?,
-            Columns::Mesh(_) => self.surface(),
+            CellLayout::Axes([xs, ys]) => Self::from_axes(shrink(xs, x)?, shrink(ys, y)?)?,
+            CellLayout::Mesh(_) if x && (y || ny == 1) => Self::named("r1x1")?,
+            CellLayout::Mesh(_) if x => points(ny, nx / 2, nx)?,
+            CellLayout::Mesh(_) if y && ny > 1 => points(nx, ny / 2 * nx, 1)?,
+            CellLayout::Mesh(_) => self.surface(),
         };
         columns.edit(|grid| {
             grid.levels = (self.level_axis().map(|axis| shrink(axis, level))).transpose()?;
@@ -57,9 +57,9 @@ impl Grid {
         }
         let [level, y, x] = index;
         let columns = match &self.0.columns {
-            Columns::Axes([xs, ys]) => Self::from_axes(xs.only(x)?, ys.only(y)?)?,
-            Columns::Mesh(_) if !self.has_coordinates() => Self::indexed(1)?,
-            Columns::Mesh(_) => {
+            CellLayout::Axes([xs, ys]) => Self::from_axes(xs.only(x)?, ys.only(y)?)?,
+            CellLayout::Mesh(_) if !self.has_coordinates() => Self::indexed(1)?,
+            CellLayout::Mesh(_) => {
                 let [lon, lat] = self.centre(y * self.shape()[2] + x);
                 Self::points(&[lon], &[lat])?
             }

@@ -421,6 +421,7 @@ impl Tile {
 
 /// The form in which a run shares a tile.
 impl Tile {
+    /// Takes it apart.
     pub fn pack(&self, packer: &mut Packer) {
         packer.value(&(
             &self.x,
@@ -432,6 +433,7 @@ impl Tile {
         self.list.iter().for_each(|list| list.pack(packer));
     }
 
+    /// Reads in place what `pack` gave.
     pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
         let (x, y, levels, halo, is_list): (_, _, _, _, bool) = packed.value()?;
         let list = is_list

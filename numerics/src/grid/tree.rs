@@ -21,7 +21,7 @@ const ROUNDING: f32 = 4.0 * f32::EPSILON;
 /// A cell, and a ball that holds it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Entry {
+struct CellBall {
     ball: Ball,
     cell: u32,
 }
@@ -54,10 +54,11 @@ impl Ball {
     }
 }
 
+/// Some cells, found by where they are.
 #[derive(Clone, Default)]
 pub struct Tree {
     /// Leaf by leaf.
-    entries: Flat<Entry>,
+    entries: Flat<CellBall>,
     nodes: Flat<Ball>,
 }
 
@@ -77,9 +78,9 @@ fn split(leaves: Range<usize>) -> (usize, Option<[Range<usize>; 2]>) {
     }
 }
 
-fn build(entries: &mut [Entry], leaves: Range<usize>, nodes: &mut [Ball]) {
+fn build(entries: &mut [CellBall], leaves: Range<usize>, nodes: &mut [Ball]) {
     let (mut low, mut high) = ([f32::MAX; 3], [f32::MIN; 3]);
-    for Entry { ball, .. } in &*entries {
+    for CellBall { ball, .. } in &*entries {
         for axis in 0..3 {
             let at = ball.centre[axis];
             low[axis] = if at < low[axis] { at } else { low[axis] };
@@ -87,7 +88,7 @@ fn build(entries: &mut [Entry], leaves: Range<usize>, nodes: &mut [Ball]) {
         }
     }
     let centre = [0, 1, 2].map(|axis| low[axis].midpoint(high[axis]));
-    let furthest = |furthest: f32, Entry { ball, .. }: &Entry| {
+    let furthest = |furthest: f32, CellBall { ball, .. }: &CellBall| {
         let [x, y, z] = [0, 1, 2].map(|axis| ball.centre[axis] - centre[axis]);
         let far = (x * x + y * y + z * z).sqrt() + ball.radius;
         if far > furthest { far } else { furthest }
@@ -113,7 +114,7 @@ fn build(entries: &mut [Entry], leaves: Range<usize>, nodes: &mut [Ball]) {
 impl Tree {
     /// From cells, each with its centre and the longest chord from there to any point of it.
     pub fn new(cells: impl Iterator<Item = (usize, Point, f64)>) -> Self {
-        let mut entries = Vec::from_iter(cells.map(|(cell, centre, reach)| Entry {
+        let mut entries = Vec::from_iter(cells.map(|(cell, centre, reach)| CellBall {
             ball: Ball::new(centre.0.map(|at| at as f32), reach as f32),
             cell: cell as u32,
         }));
@@ -128,12 +129,12 @@ impl Tree {
         }
     }
 
-    pub fn pack(&self, packer: &mut Packer) {
+    pub(crate) fn pack(&self, packer: &mut Packer) {
         packer.array(&self.entries);
         packer.array(&self.nodes);
     }
 
-    pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+    pub(crate) fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
         Ok(Self {
             entries: packed.array()?,
             nodes: packed.array()?,
@@ -148,6 +149,22 @@ impl Tree {
         });
     }
 
+    /// The cell whose `centre` is nearest to a point, if one lies within `chord`. In a tie, the first.
+    pub fn nearest(
+        &self,
+        point: Point,
+        chord: f64,
+        centre: impl Fn(usize) -> Point,
+    ) -> Option<usize> {
+        let mut best = (chord, None);
+        self.search(None, point, chord, |cell| {
+            let found = (centre(cell).chord(point), Some(cell));
+            best = if found < best { found } else { best };
+            best.0
+        });
+        best.1
+    }
+
     /// The same among the selected cells, nearer ones rather first. Each visit returns the chord
     /// that is still of interest.
     pub fn search(
@@ -157,7 +174,7 @@ impl Tree {
         chord: f64,
         visit: impl FnMut(usize) -> f64,
     ) {
-        let mut search = Search {
+        let mut search = Descent {
             entries: &self.entries,
             nodes: &self.nodes,
             among: among.map(|selection| &selection.0[..]),
@@ -170,6 +187,7 @@ impl Tree {
         }
     }
 
+    /// The cells that are `wanted`, for a [search](Tree::search) among them.
     pub fn select(&self, wanted: impl Fn(usize) -> bool) -> Selection {
         fn any(leaves: Range<usize>, nodes: &mut [u8]) -> u8 {
             let (node, halves) = split(leaves);
@@ -191,8 +209,8 @@ impl Tree {
     }
 }
 
-struct Search<'t, V> {
-    entries: &'t [Entry],
+struct Descent<'t, V> {
+    entries: &'t [CellBall],
     nodes: &'t [Ball],
     among: Option<&'t [u8]>,
     point: Point,
@@ -200,7 +218,7 @@ struct Search<'t, V> {
     visit: V,
 }
 
-impl<V: FnMut(usize) -> f64> Search<'_, V> {
+impl<V: FnMut(usize) -> f64> Descent<'_, V> {
     fn descend(&mut self, leaves: Range<usize>) {
         let (node, halves) = split(leaves.clone());
         let selected = self.among.map_or(u8::MAX, |among| among[node]);
@@ -217,7 +235,8 @@ impl<V: FnMut(usize) -> f64> Search<'_, V> {
             return;
         };
         let square = |half: &Range<usize>| self.nodes[split(half.clone()).0].square_to(self.point);
-        if self.among.is_some() && square(&halves[1]) < square(&halves[0]) {
+        let is_open = self.among.is_some() || self.chord.is_infinite();
+        if is_open && square(&halves[1]) < square(&halves[0]) {
             halves.swap(0, 1);
         }
         halves.into_iter().for_each(|half| self.descend(half));

@@ -1,13 +1,9 @@
 //! From which grid to which tile a field goes, and with which options.
 
-use super::{
-    options::{Conserve, Fill, Method, RegridOptions},
-    weights::axis::Weights,
-};
+use super::{options::RegridOptions, weights::axis::Weights};
 use crate::{
     error::Result,
     grid::{Grid, Tile},
-    memory::check_room,
 };
 
 /// Grids, a tile and options that have been checked to fit together.
@@ -49,28 +45,6 @@ impl Route {
         let ([_, ny, nx], options) = (self.target.shape(), &self.options);
         let is_sparse = !self.same_columns && !options.is_separable(&self.source, &self.target);
         (self.target.mask()).filter(|mask| is_sparse && mask.len() == ny * nx)
-    }
-
-    /// Refuses a route whose weights cannot fit in memory. It counts the least that they take, so that
-    /// nothing is refused that would have worked.
-    pub fn check_room(&self) -> Result<()> {
-        let (options, whole) = (&self.options, self.target.surface().len());
-        let cells = match options.conserve {
-            Conserve::None => self.tile.cells(&self.target) / self.vertical.len().max(1),
-            Conserve::Global => whole,
-        };
-        let bytes_per_cell = match options.method {
-            _ if self.same_columns => 8,
-            _ if !options.is_separable(&self.source, &self.target) => 32,
-            Method::Conservative2 | Method::Bicubic => 8,
-            _ => 1,
-        };
-        check_room(cells, bytes_per_cell)?;
-        match (options.is_runoff(), options.fill) {
-            (true, _) => check_room(whole.saturating_add(self.source.surface().len()), 8),
-            (false, Fill::Creep) => check_room(whole, 32),
-            (false, Fill::None | Fill::Nearest) => Ok(()),
-        }
     }
 
     /// The route between whole grids for their horizontal weights alone. Their levels need not fit.

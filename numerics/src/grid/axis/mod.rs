@@ -16,7 +16,7 @@ pub(super) const MAX_POINTS: usize = 1 << 22;
 
 /// What an axis measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Role {
+pub(crate) enum Role {
     Longitude,
     Latitude,
     X,
@@ -55,7 +55,7 @@ impl Role {
 
 /// What a caller says of an axis. Only this is serialised, so that a received axis is checked too.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Given {
+pub(super) struct GivenAxis {
     pub role: Role,
     pub centres: Vec<f64>,
     /// `n + 1` edges or `n` pairs.
@@ -65,9 +65,9 @@ pub(super) struct Given {
 
 /// An axis with its cells worked out.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Given", try_from = "Given")]
-pub struct Axis {
-    pub(super) given: Given,
+#[serde(into = "GivenAxis", try_from = "GivenAxis")]
+pub(crate) struct Axis {
+    pub(super) given: GivenAxis,
     /// Per cell, around its centre as given, in the direction of the axis. Empty for a lone level.
     bounds: Vec<[f64; 2]>,
     /// Per cell, the multiple of the period that makes the centres monotonic.
@@ -79,16 +79,16 @@ pub struct Axis {
     closed: bool,
 }
 
-impl From<Axis> for Given {
+impl From<Axis> for GivenAxis {
     fn from(axis: Axis) -> Self {
         axis.given
     }
 }
 
-impl TryFrom<Given> for Axis {
+impl TryFrom<GivenAxis> for Axis {
     type Error = Error;
 
-    fn try_from(mut given: Given) -> Result<Self> {
+    fn try_from(mut given: GivenAxis) -> Result<Self> {
         given.check()?;
         let (turns, descending) = given.unwind()?;
         let mut axis = Self {
@@ -108,7 +108,7 @@ impl TryFrom<Given> for Axis {
     }
 }
 
-impl Given {
+impl GivenAxis {
     fn check(&mut self) -> Result<()> {
         let (name, n) = (self.role.name(), self.centres.len());
         if n == 0 || n > MAX_POINTS {
@@ -173,7 +173,7 @@ impl Given {
 
 impl Axis {
     pub(super) fn new(role: Role, centres: &[f64], bounds: Option<&[f64]>) -> Result<Self> {
-        Self::try_from(Given {
+        Self::try_from(GivenAxis {
             role,
             centres: centres.to_vec(),
             bounds: bounds.map(<[f64]>::to_vec),

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Given, Lattice, Mesh};
+use super::{GivenMesh, Lattice, Mesh};
 use crate::{
     error::{Result, refuse},
     flat::Flat,
     grid::{
-        Axis, Columns, Grid, GridKind, check_size,
+        Axis, CellLayout, Grid, GridKind, check_size,
         sphere::{Maths, Point},
     },
     memory::check_room,
@@ -53,7 +53,7 @@ impl GridSize {
     }
 }
 
-impl Given {
+impl GivenMesh {
     /// Puts each corner of a curvilinear grid amid four centres.
     pub(super) fn infer_corners(&mut self) -> Result<()> {
         let [ny, nx] = self.shape;
@@ -75,7 +75,7 @@ impl Given {
     }
 
     pub(super) fn grid(self) -> Result<Grid> {
-        Grid::from_columns(Columns::Mesh(Arc::new(self.try_into()?)))
+        Grid::from_columns(CellLayout::Mesh(Arc::new(self.try_into()?)))
     }
 }
 
@@ -117,7 +117,7 @@ impl Mesh {
                 turn(left, high),
             ]
         });
-        Self::try_from(Given {
+        Self::try_from(GivenMesh {
             kind: GridKind::Rotated,
             shape: [y.len(), x.len()],
             centres: in_degrees(
@@ -137,7 +137,7 @@ impl Grid {
     ///
     /// Cells that repeat others, in halo columns or across a tripolar fold, count once.
     pub fn curvilinear(nx: usize, ny: usize, lon: &[f64], lat: &[f64]) -> Result<Self> {
-        let mut given = Given::new(GridKind::Curvilinear, [ny, nx], [lon, lat], [&[], &[]]);
+        let mut given = GivenMesh::new(GridKind::Curvilinear, [ny, nx], [lon, lat], [&[], &[]]);
         given.check_centres()?;
         given.infer_corners()?;
         given.grid()
@@ -154,7 +154,7 @@ impl Grid {
         corner_lat: &[f64],
     ) -> Result<Self> {
         let corners = [corner_lon, corner_lat];
-        let mut given = Given::new(GridKind::Curvilinear, [ny, nx], [lon, lat], corners);
+        let mut given = GivenMesh::new(GridKind::Curvilinear, [ny, nx], [lon, lat], corners);
         let (own, shared) = (4 * given.check_centres()?, (nx + 1) * (ny + 1));
         match corners.map(<[f64]>::len) {
             lens if lens == [own; 2] => (),
@@ -176,18 +176,18 @@ impl Grid {
         corner_lat: &[f64],
     ) -> Result<Self> {
         let corners = [corner_lon, corner_lat];
-        Given::new(GridKind::Unstructured, [1, lon.len()], [lon, lat], corners).grid()
+        GivenMesh::new(GridKind::Unstructured, [1, lon.len()], [lon, lat], corners).grid()
     }
 
     /// One row of points without cells, such as stations.
     pub fn points(lon: &[f64], lat: &[f64]) -> Result<Self> {
-        Given::new(GridKind::Points, [1, lon.len()], [lon, lat], [&[], &[]]).grid()
+        GivenMesh::new(GridKind::Points, [1, lon.len()], [lon, lat], [&[], &[]]).grid()
     }
 
     /// Cells that have numbers and no coordinates: a count of them, or `(ny, nx)`. A field on them
     /// can be copied to a grid like it, or regridded by a file of weights.
     pub fn indexed(size: impl Into<GridSize>) -> Result<Self> {
-        Given::new(
+        GivenMesh::new(
             GridKind::Indexed,
             size.into().shape(),
             [&[], &[]],
@@ -205,7 +205,7 @@ impl Grid {
     /// The rotated grid with the axes of this lon-lat one.
     pub(crate) fn around_pole(&self, pole: [f64; 2]) -> Result<Self> {
         let axes = [self.x_axis().clone(), self.y_axis().clone()];
-        Self::from_columns(Columns::Mesh(Arc::new(Mesh::rotated(axes, pole)?)))
+        Self::from_columns(CellLayout::Mesh(Arc::new(Mesh::rotated(axes, pole)?)))
     }
 
     /// The same grid, on which a vector's first component points so many degrees anticlockwise

@@ -10,7 +10,7 @@ use crate::{
 
 /// What is serialised of a mesh, so that a received one is checked too. Python pickles it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(in crate::grid) struct Given {
+pub(in crate::grid) struct GivenMesh {
     pub kind: GridKind,
     /// The rows and columns.
     pub shape: [usize; 2],
@@ -25,7 +25,7 @@ pub(in crate::grid) struct Given {
     pub absent: Flat<bool>,
 }
 
-impl Given {
+impl GivenMesh {
     pub(super) fn new(
         kind: GridKind,
         shape: [usize; 2],

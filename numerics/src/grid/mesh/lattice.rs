@@ -22,7 +22,7 @@ pub(super) struct Node(Point, usize);
 /// The centres, with one more on every side: the cell across a seam or a fold, or else a point
 /// that continues the row and stands for the cell on the border. An absent cell's centre is NaN.
 #[derive(Clone)]
-pub struct Lattice {
+pub(crate) struct Lattice {
     pub(super) shape: [usize; 2],
     pub(super) centres: Flat<Point>,
     /// The row below, the row above, and then the two ends of each row.
@@ -87,14 +87,8 @@ impl Lattice {
             let mut next = Node(point, cell);
             if !(ends || before == Point::default() || is_absent(before) || is_absent(point)) {
                 let due = point * (2.0 * point.dot(before)) - before;
-                let mut best = (NEXT * point.chord(before), 0);
-                next = Node(due, cell);
-                tree.near(due, best.0, |other| {
-                    let found = (centres[other].chord(due), other);
-                    if found < best {
-                        (best, next) = (found, Node(centres[other], other));
-                    }
-                });
+                let found = tree.nearest(due, NEXT * point.chord(before), |it| centres[it]);
+                next = found.map_or(Node(due, cell), |other| Node(centres[other], other));
             }
             outside[place(shape, outer).expect_err("it lies outside")] = next;
         };

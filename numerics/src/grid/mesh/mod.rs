@@ -10,20 +10,23 @@ use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::{sphere::Point, tree::Tree};
+use super::{
+    sphere::{self, Point},
+    tree::Tree,
+};
 use crate::{
     error::{Error, Result},
     flat::{Flat, Packer, Unpacker},
 };
 pub use build::GridSize;
-use given::Given;
-pub use lattice::Lattice;
+use given::GivenMesh;
+pub(crate) use lattice::Lattice;
 pub(super) use part::GridPart;
 use shapes::Shapes;
 
 /// A mesh. What follows from its coordinates is worked out at its first use, or found in the run.
 pub struct Mesh {
-    pub(super) given: Given,
+    pub(super) given: GivenMesh,
     shapes: OnceLock<Shapes>,
     tree: OnceLock<Tree>,
     pub(super) key: OnceLock<u64>,
@@ -39,15 +42,15 @@ impl Serialize for Mesh {
 
 impl<'de> Deserialize<'de> for Mesh {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let given = Given::deserialize(deserializer)?.with_absent_found();
+        let given = GivenMesh::deserialize(deserializer)?.with_absent_found();
         given.try_into().map_err(serde::de::Error::custom)
     }
 }
 
-impl TryFrom<Given> for Mesh {
+impl TryFrom<GivenMesh> for Mesh {
     type Error = Error;
 
-    fn try_from(mut given: Given) -> Result<Self> {
+    fn try_from(mut given: GivenMesh) -> Result<Self> {
         let cells = given.check_centres()?;
         given.check_corners(cells)?;
         given.check_polygons()?;
@@ -67,26 +70,32 @@ impl Mesh {
         self.shapes.get_or_init(|| Shapes::new(&self.given))
     }
 
+    /// About the memory that working out its shapes and its tree will take, unless that is done.
+    pub(crate) fn bytes_to_come(&self) -> usize {
+        let [centres, _, corners, _] = self.given.lists().map(<[f64]>::len);
+        usize::from(self.shapes.get().is_none()) * (90 * centres + size_of::<Point>() * corners)
+    }
+
     /// The corners of a cell, anticlockwise; none if it has no area.
     #[inline]
-    pub fn ring(&self, cell: usize) -> &[Point] {
+    pub(crate) fn ring(&self, cell: usize) -> &[Point] {
         let Shapes { rings, starts, .. } = self.shapes();
         let starts = &starts[cell..cell + 2];
         &rings[starts[0]..starts[1]]
     }
 
     /// The area of each cell on the unit sphere; zero for one that repeats another.
-    pub fn areas(&self) -> &[f64] {
+    pub(crate) fn areas(&self) -> &[f64] {
         &self.shapes().areas
     }
 
     /// The centres in space; NaN for an absent cell.
-    pub fn points(&self) -> &Flat<Point> {
+    pub(crate) fn points(&self) -> &Flat<Point> {
         &self.shapes().lattice.centres
     }
 
     /// The cell that this one repeats, or itself.
-    pub fn twin(&self, cell: usize) -> usize {
+    pub(crate) fn twin(&self, cell: usize) -> usize {
         let Shapes { areas, twins, .. } = self.shapes();
         if areas.get(cell) != Some(&0.0) {
             return cell;
@@ -96,13 +105,24 @@ impl Mesh {
     }
 
     /// The centres of a curvilinear or a rotated grid, and those across its borders.
-    pub fn lattice(&self) -> Lattice {
+    pub(crate) fn lattice(&self) -> Lattice {
         self.shapes().lattice.clone()
     }
 
     /// Finds cells by where they are.
-    pub fn tree(&self) -> &Tree {
+    pub(crate) fn tree(&self) -> &Tree {
         self.tree.get_or_init(|| self.shapes().tree())
+    }
+
+    /// Visits the cells that have an area and may come within `margin` of a polygon, in any order.
+    pub(crate) fn visit_near(&self, ring: &[Point], margin: f64, mut visit: impl FnMut(usize)) {
+        let middle = ring.iter().fold(Point::default(), |sum, &p| sum + p).unit();
+        let (chord, areas) = (sphere::reach(middle, ring) + margin, self.areas());
+        self.tree().near(middle, chord, |cell| {
+            if areas[cell] > 0.0 {
+                visit(cell);
+            }
+        });
     }
 
     /// What a run keeps it under: a hash of its coordinates.
@@ -122,8 +142,9 @@ impl Mesh {
         shapes.tree().pack(packer);
     }
 
+    /// Reads in place what [`Mesh::pack`] gave, which a run keeps under `key`.
     pub fn unpack(key: u64, packed: &mut impl Unpacker) -> Result<Self> {
-        let given = Given::unpack(packed)?;
+        let given = GivenMesh::unpack(packed)?;
         Ok(Self {
             shapes: Shapes::unpack(given.shape, packed)?.into(),
             tree: Tree::unpack(packed)?.into(),

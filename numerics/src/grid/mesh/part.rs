@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use super::{GridSize, given::Given};
+use super::{GridSize, given::GivenMesh};
 use crate::{
     error::{Result, refuse},
     flat::{Flat, Packer, Unpacker},
@@ -59,10 +59,10 @@ impl Grid {
             0 => GridKind::Points,
             _ => GridKind::Unstructured,
         };
-        let mut given = Given {
+        let mut given = GivenMesh {
             centres: [lon, lat].map(without_holes),
             corners: [corner_lon, corner_lat].map(without_holes),
-            ..Given::new(kind, [1, cells.len()], [&[], &[]], [&[], &[]])
+            ..GivenMesh::new(kind, [1, cells.len()], [&[], &[]], [&[], &[]])
         };
         if !cells.is_empty() || given.lists().iter().any(|list| !list.is_empty()) {
             let checked = given.check_centres().and_then(|n| given.check_corners(n));
@@ -319,7 +319,7 @@ impl Whole {
             );
         }
         let absent = absent.map(|_| Vec::from_iter(self.givers.iter().map(|&giver| giver == 0)));
-        let mut given = Given {
+        let mut given = GivenMesh {
             kind: first.kind(),
             shape: first.size.shape(),
             centres: [lon.into(), lat.into()],

@@ -1,6 +1,6 @@
 //! What is worked out from a mesh's coordinates: polygons, areas, repeats and a search tree.
 
-use super::{Given, lattice::Lattice};
+use super::{GivenMesh, lattice::Lattice};
 use crate::{
     error::{Result, refuse},
     flat::{Flat, Packer, Unpacker},
@@ -48,7 +48,7 @@ fn trace([lon, lat]: [&[f64]; 2], ring: &mut Vec<Point>) -> f64 {
     area.abs()
 }
 
-impl Given {
+impl GivenMesh {
     /// The longitudes and the latitudes of each cell's corners.
     fn corners_by_cell(&self) -> impl Iterator<Item = [&[f64]; 2]> {
         let ([lon, lat], cells) = (&self.corners, self.centres[0].len());
@@ -94,7 +94,7 @@ impl Given {
 }
 
 impl Shapes {
-    pub fn new(given: &Given) -> Self {
+    pub fn new(given: &GivenMesh) -> Self {
         let ([ny, nx], cells) = (given.shape, 0..given.centres[0].len());
         let centres = Flat::from(Vec::from_iter(
             cells.map(|it| given.point(Maths::Portable, it)),

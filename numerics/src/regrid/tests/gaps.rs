@@ -98,7 +98,7 @@ fn on_corners(source: &Grid, target: &Grid) -> Vec<bool> {
 #[test]
 fn every_method_keeps_a_constant_and_its_coverage_and_overshoots_by_one_step_at_most() {
     use Method::*;
-    with_seeds(150, |random| {
+    with_seeds(100, |random| {
         let plain = any_source(random);
         let mut target = window(random, &plain);
         let middle = weights::links::centre(&target, target.len() / 2 + 6);

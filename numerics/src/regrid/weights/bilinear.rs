@@ -4,12 +4,12 @@
 //! give it a cell around each of their corners, and points give it their Delaunay triangles.
 
 use super::{
-    adjacency::Adjacency,
     links::{Shares, merge},
     nearest::{Centres, SAME_PLACE, centre, distinct},
 };
 use crate::grid::{
     COINCIDE, Grid, GridKind, Lattice, Mesh,
+    adjacency::Adjacency,
     frame::Frame,
     sphere::{Point, edges},
 };
@@ -20,18 +20,22 @@ const SEARCHES: [usize; 3] = [8, 32, 128];
 const ON_CIRCLE: f64 = 1e-6;
 
 /// A source cell and its centre.
-type Node = (usize, Point);
+type Centre = (usize, Point);
 
 /// Puts nodes in turn around a point, anticlockwise.
-fn sort_around(point: Point, nodes: &mut [Node]) {
+fn sort_around(point: Point, nodes: &mut [Centre]) {
     let frame = Frame::at(point);
     nodes.sort_by(|a, b| frame.direction(a.1).total_cmp(&frame.direction(b.1)));
 }
 
 /// The dual mesh of a source.
 pub(super) enum Dual<'g> {
-    Rows(&'g Mesh, Adjacency<'g>, Lattice, usize),
-    Polygons(&'g Grid, &'g Mesh, Adjacency<'g>),
+    Rows {
+        mesh: &'g Mesh,
+        lattice: Lattice,
+        nx: usize,
+    },
+    Polygons(&'g Grid, &'g Mesh),
     Points(&'g Grid, Centres),
 }
 
@@ -39,32 +43,30 @@ impl<'g> Dual<'g> {
     pub fn new(source: &'g Grid, mesh: &'g Mesh) -> Self {
         match source.kind() {
             GridKind::Points => Self::Points(source, Centres::new(source, distinct(source))),
-            GridKind::Unstructured => Self::Polygons(source, mesh, Adjacency::new(source)),
-            _ => Self::Rows(
+            GridKind::Unstructured => Self::Polygons(source, mesh),
+            _ => Self::Rows {
                 mesh,
-                Adjacency::new(source),
-                mesh.lattice(),
-                source.shape()[2],
-            ),
+                lattice: mesh.lattice(),
+                nx: source.shape()[2],
+            },
         }
     }
 
     /// Lists the cells around a point with their shares, none of them negative. Past the last
     /// centres that is the one nearest cell, and outside the source's cells there are none.
     pub fn shares(&self, point: Point, shares: &mut Shares) {
-        let locate = |cells: &Adjacency| cells.polygons()?.locate(point);
         let home = match self {
-            Self::Rows(mesh, cells, lattice, nx) => locate(cells).inspect(|&home| {
+            Self::Rows { mesh, lattice, nx } => mesh.locate(point).inspect(|&home| {
                 let four = in_lattice(lattice, [home % nx, home / nx], point);
                 shares.extend(four.iter().flatten().map(|&(c, w)| (mesh.twin(c), w)));
             }),
-            Self::Polygons(grid, mesh, cells) => locate(cells).inspect(|&home| {
+            Self::Polygons(grid, mesh) => mesh.locate(point).inspect(|&home| {
                 // On a skewed mesh, a cell reaches into the dual cells of its neighbours' corners.
                 let (mut around, mut further) = (Vec::new(), Vec::new());
                 let mut at_corners = |cell: usize, around: &mut Vec<_>| {
-                    cells.around(cell, around);
+                    Adjacency::Mesh(mesh).around(cell, around);
                     mesh.ring(cell).iter().zip(0..63).any(|(&corner, bit)| {
-                        let sharing = around.iter().filter(|it| it.corners >> bit & 1 == 1);
+                        let sharing = around.iter().filter(|it| it.has_corner(bit));
                         let cells = sharing.map(|it| it.cell).chain([cell]);
                         let mut nodes = Vec::from_iter(cells.map(|c| (c, centre(grid, c))));
                         sort_around(corner, &mut nodes);
@@ -94,7 +96,7 @@ fn in_lattice(lattice: &Lattice, [x, y]: [usize; 2], point: Point) -> Option<[(u
         .find_map(|[x, y]| in_quadrilateral(lattice.around(x, y).map(|(p, c)| (c, p)), point))
 }
 
-fn in_quadrilateral(nodes: [Node; 4], point: Point) -> Option<[(usize, f64); 4]> {
+fn in_quadrilateral(nodes: [Centre; 4], point: Point) -> Option<[(usize, f64); 4]> {
     let [s, t] = unmap(nodes.map(|(_, centre)| centre), point)?;
     let weights = [(1.0 - s) * (1.0 - t), s * (1.0 - t), s * t, (1.0 - s) * t];
     Some(std::array::from_fn(|i| (nodes[i].0, weights[i])))
@@ -125,7 +127,7 @@ fn unmap(corners: [Point; 4], point: Point) -> Option<[f64; 2]> {
 
 /// Lists the shares of a polygon's corners in a point, if it lies inside. They are bilinear among
 /// four corners, and otherwise Floater's mean value coordinates, which among three are barycentric.
-fn in_polygon(nodes: &[Node], point: Point, shares: &mut Shares) -> bool {
+fn in_polygon(nodes: &[Centre], point: Point, shares: &mut Shares) -> bool {
     let plane = Frame::at(point);
     let spoke = |i: usize| {
         let [x, y] = plane.offset(nodes[i].1);
@@ -173,7 +175,7 @@ fn in_polygon(nodes: &[Node], point: Point, shares: &mut Shares) -> bool {
 
 /// The corners of the Delaunay triangle around a point, with any others on its circumcircle. There
 /// are none if the points near it do not surround it.
-fn delaunay(grid: &Grid, centres: &Centres, point: Point) -> Vec<Node> {
+fn delaunay(grid: &Grid, centres: &Centres, point: Point) -> Vec<Centre> {
     let holds = |triangle: &[Point; 3]| {
         let turn = |(a, b): (Point, Point)| a.normal(b).dot(point - a);
         let area = triangle[0]

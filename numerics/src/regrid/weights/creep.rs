@@ -1,12 +1,10 @@
 //! `fill = "creep"`: layer by layer, a target cell without data takes the mean of those that share an
 //! edge with it and have a value. Masked cells carry nothing, so it does not jump an isthmus.
 
-use super::{
-    adjacency::Adjacency, axis::Weights, cell_set::CellSet, nearest::distinct, stored::StoredLinks,
-};
+use super::{axis::Weights, cell_set::CellSet, nearest::distinct, stored::StoredLinks};
 use crate::{
     error::Result,
-    grid::COINCIDE,
+    grid::{COINCIDE, adjacency::Adjacency},
     regrid::{route::Route, threads::Threads},
 };
 

@@ -6,7 +6,7 @@ use super::{
     axis::Weights,
     bicubic::{fitted::Fitted, lagrange, taps},
     cell_set::CellSet,
-    conservative2::{self, axes::Axes, gradient::Gradients, pieces::Pieces, quartic::Quartics},
+    conservative2::{self, axes::Axes, gradient::Gradients, pieces::MeshPieces, quartic::Quartics},
     largest::Largest,
     links::{Links, Shares},
     repair::{Repair, signed::Signed},
@@ -40,12 +40,12 @@ pub(in crate::regrid) fn along_axis(
 }
 
 /// Lists a target cell's source cells and their shares, where there are no gaps. Gives its cover.
-type RowOf = Box<dyn Fn(usize, &mut Shares) -> f64 + Sync>;
+type StencilOf = Box<dyn Fn(usize, &mut Shares) -> f64 + Sync>;
 
 /// What a method adds to its first-order or bilinear weights, for some cells of a target.
 #[derive(Default)]
 pub(in crate::regrid) struct Higher {
-    rows: Option<RowOf>,
+    rows: Option<StencilOf>,
     pub repair: Option<Arc<dyn Repair>>,
 }
 
@@ -73,13 +73,14 @@ impl Higher {
                     Self::with_rows(shapes, |it, cell, shares| it.shapes.row(cell, shares))
                 }
                 (Method::Conservative2, true, false) => {
-                    let pieces = Pieces::new(route, cells, threads, |_| Ok(Quartics::new(source)))?;
+                    let pieces =
+                        MeshPieces::new(route, cells, threads, |_| Ok(Quartics::new(source)))?;
                     let shapes = conservative2::Conserving::new(route, pieces);
                     Self::with_rows(shapes, |it, cell, shares| it.shapes.row(cell, shares))
                 }
                 (Method::Conservative2, false, _) => {
                     let gradients = |donors: &CellSet| Gradients::new(source, donors, threads);
-                    let pieces = Pieces::new(route, cells, threads, gradients)?;
+                    let pieces = MeshPieces::new(route, cells, threads, gradients)?;
                     let shapes = conservative2::Conserving::new(route, pieces);
                     Self::with_rows(shapes, |it, cell, shares| it.shapes.row(cell, shares))
                 }

@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use super::axis::{Weights, row_of};
 pub(in crate::regrid) use super::nearest::{Centres, centre};
-use super::polygons::Polygons;
 use super::zones::{Overlaps, Work, Zones};
 use super::{bilinear::Dual, nearest, ruler::Ruler, runoff::Rivers};
 use crate::{
@@ -19,6 +18,8 @@ use crate::{
 pub(in crate::regrid) const BATCH: usize = 1024;
 /// Finding one link takes about as long as applying this many.
 pub(in crate::regrid) const EFFORT: usize = 256;
+/// Ample room for making the links of one target cell, by any method.
+pub(in crate::regrid) const BYTES_PER_CELL: usize = 4096;
 
 /// Source cells, each with its share in a target cell.
 pub(in crate::regrid) type Shares = Vec<(usize, f64)>;
@@ -147,13 +148,10 @@ fn conservative<'r>(
         whole_if_near(area * (EARTH_RADIUS * EARTH_RADIUS) / target.area(cell))
     };
     Ok(match (source.mesh(), target.mesh()) {
-        (Some(from), Some(to)) => {
-            let polygons = Polygons::new(from);
-            Box::new(move |cell, work, shares| {
-                polygons.overlaps(to.ring(cell), &mut work.rings, shares);
-                cover(cell, shares)
-            })
-        }
+        (Some(from), Some(to)) => Box::new(move |cell, work, shares| {
+            from.overlaps(to.ring(cell), &mut work.rings, shares);
+            cover(cell, shares)
+        }),
         (None, Some(to)) => {
             let zones = Zones::new(source);
             Box::new(move |cell, work, shares| {
@@ -200,10 +198,7 @@ fn conservative<'r>(
 fn inside<'r>(source: &'r Grid, target: &'r Grid) -> Box<dyn Fn(usize) -> bool + Sync + 'r> {
     match source.mesh() {
         _ if source.kind() == GridKind::Points => Box::new(|_| true),
-        Some(mesh) => {
-            let polygons = Polygons::new(mesh);
-            Box::new(move |cell| polygons.locate(centre(target, cell)).is_some())
-        }
+        Some(mesh) => Box::new(move |cell| mesh.locate(centre(target, cell)).is_some()),
         None => {
             let rulers = [source.x_axis(), source.y_axis()].map(|axis| Ruler::new(axis, axis));
             Box::new(move |cell| {

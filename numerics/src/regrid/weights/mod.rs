@@ -1,6 +1,5 @@
 //! The weights of each method: along one axis, cell by cell, or as a table from a file.
 
-mod adjacency;
 pub(super) mod axis;
 mod bicubic;
 mod bilinear;
@@ -13,6 +12,7 @@ pub(super) mod links;
 mod nearest;
 mod polygons;
 pub(super) mod repair;
+mod room;
 pub(super) mod ruler;
 pub(super) mod runoff;
 mod stored;

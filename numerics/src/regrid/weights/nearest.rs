@@ -45,8 +45,7 @@ pub(super) fn distinct(grid: &Grid) -> impl Iterator<Item = usize> {
 
 /// Those of them that are unmasked on some level.
 pub(super) fn unmasked(grid: &Grid) -> impl Iterator<Item = usize> {
-    let [levels, ny, nx] = grid.shape();
-    distinct(grid).filter(move |cell| (0..levels).any(|k| !grid.is_masked(k * ny * nx + cell)))
+    (grid.unmasked_columns()).filter(|&cell| grid.twin(cell) == cell && !grid.is_absent(cell))
 }
 
 /// Some centres of a grid, found by where they are.

@@ -2,7 +2,7 @@
 
 use crate::grid::{
     Mesh,
-    sphere::{self, Point, edges},
+    sphere::{self, Point, cut, edges},
 };
 
 /// An overlap no wider than this, in radians, is only rounding.
@@ -14,24 +14,6 @@ const ON_EDGE: f64 = 1e-12;
 pub(in crate::regrid) fn size(ring: &[Point]) -> f64 {
     let squares = ring.iter().map(|&p| (p - ring[0]).dot(p - ring[0]));
     squares.fold(0.0, f64::max).sqrt()
-}
-
-/// Writes the part of a polygon where `side` is not negative. Along a chord, `side` is linear.
-#[inline]
-pub(in crate::regrid) fn cut(ring: &[Point], side: impl Fn(Point) -> f64, kept: &mut Vec<Point>) {
-    kept.clear();
-    let Some(&(mut a)) = ring.last() else { return };
-    let mut from = side(a);
-    for &b in ring {
-        let to = side(b);
-        if from * to < 0.0 {
-            kept.push((a + (b - a) * (from / (from - to))).unit());
-        }
-        if to >= 0.0 {
-            kept.push(b);
-        }
-        (a, from) = (b, to);
-    }
 }
 
 /// Visits convex polygons that add up to a cell, each with its sign.
@@ -48,50 +30,25 @@ fn convex_pieces(ring: &[Point], mut visit: impl FnMut(&[Point], f64)) {
     }
 }
 
-/// The cells of a mesh, found by where they are.
-pub(in crate::regrid) struct Polygons<'m> {
-    mesh: &'m Mesh,
-}
-
-impl<'m> Polygons<'m> {
-    pub fn new(mesh: &'m Mesh) -> Self {
-        Self { mesh }
-    }
-
-    /// Visits those that count, and that may come within `margin` of a polygon, in any order.
-    fn visit_near(&self, ring: &[Point], margin: f64, mut visit: impl FnMut(usize)) {
-        let middle = ring.iter().fold(Point::default(), |sum, &p| sum + p).unit();
-        let (chord, areas) = (sphere::reach(middle, ring) + margin, self.mesh.areas());
-        self.mesh.tree().near(middle, chord, |cell| {
-            if areas[cell] > 0.0 {
-                visit(cell);
-            }
-        });
-    }
-
-    /// The same cells, as a list.
-    pub fn near(&self, ring: &[Point], margin: f64) -> Vec<usize> {
-        let mut cells = Vec::new();
-        self.visit_near(ring, margin, |cell| cells.push(cell));
-        cells
-    }
-
+impl Mesh {
     /// The first cell that has this point.
-    pub fn locate(&self, point: Point) -> Option<usize> {
+    pub(super) fn locate(&self, point: Point) -> Option<usize> {
         let has = |&cell: &usize| {
             let mut winding = 0.0;
-            convex_pieces(self.mesh.ring(cell), |piece, sign| {
+            convex_pieces(self.ring(cell), |piece, sign| {
                 let left =
                     |(a, b): (Point, Point)| a.normal(b).unit().dot(point - a) >= -ON_EDGE * sign;
                 winding += if edges(piece).all(left) { sign } else { 0.0 };
             });
             winding > 0.0
         };
-        self.near(&[point], ON_EDGE).into_iter().filter(has).min()
+        let mut near = Vec::new();
+        self.visit_near(&[point], ON_EDGE, |cell| near.push(cell));
+        near.into_iter().filter(has).min()
     }
 
     /// Lists the cells that overlap a polygon, in rising order, with the areas that they share.
-    pub fn overlaps(
+    pub(super) fn overlaps(
         &self,
         ring: &[Point],
         work: &mut [Vec<Point>; 2],
@@ -105,7 +62,7 @@ impl<'m> Polygons<'m> {
         convex_pieces(ring, |piece, sign| {
             let sides: Vec<_> = edges(piece).map(|(a, b)| (a, a.normal(b))).collect();
             for (cell, area) in &mut *found {
-                let other = self.mesh.ring(*cell);
+                let other = self.ring(*cell);
                 let parts =
                     |&(a, normal): &(Point, Point)| other.iter().all(|&p| normal.dot(p - a) <= 0.0);
                 if sides.iter().any(parts) {
@@ -121,7 +78,7 @@ impl<'m> Polygons<'m> {
         });
         let own = size(ring);
         found.retain(|&(cell, area)| {
-            area > SLIVER * own || area > 0.0 && area > SLIVER * size(self.mesh.ring(cell))
+            area > SLIVER * own || area > 0.0 && area > SLIVER * size(self.ring(cell))
         });
         found.sort_unstable_by_key(|&(cell, _)| cell);
     }

@@ -1,6 +1,6 @@
 //! Looking up places and spans along an axis, also across its seam.
 
-use crate::grid::{Axis, COINCIDE};
+use crate::grid::{Axis, COINCIDE, adjacency::is_outside};
 
 /// The first rank for which `reached` holds, or the number of distinct cells.
 pub(in crate::regrid) fn first_rank(axis: &Axis, reached: impl Fn(usize) -> bool) -> usize {
@@ -14,13 +14,6 @@ pub(in crate::regrid) fn first_rank(axis: &Axis, reached: impl Fn(usize) -> bool
         };
     }
     low
-}
-
-/// Whether the stretch before the cell of this rank is the outside of a region that lies across the
-/// seam, and whose longitudes were sorted.
-pub(super) fn is_outside(axis: &Axis, rank: usize) -> bool {
-    let [[low, start], [end, high]] = [rank - 1, rank].map(|rank| axis.span(axis.by_rank(rank)));
-    axis.is_closed() && end - start > (start - low).max(high - end)
 }
 
 /// A source axis, on which to look up a target's coordinates.

@@ -7,13 +7,12 @@ use std::{
 };
 
 use super::{
-    adjacency::Adjacency,
     links::{BATCH, EFFORT, Shares},
     nearest::{Centres, arc, centre, distinct, radians, unmasked},
 };
 use crate::{
     error::{Result, refuse},
-    grid::{Axis, COINCIDE, Grid, sphere::Point},
+    grid::{Axis, COINCIDE, Grid, adjacency::Adjacency, sphere::Point},
     regrid::threads::Threads,
 };
 

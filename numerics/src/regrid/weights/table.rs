@@ -14,6 +14,7 @@ use crate::{
     error::{Error, Result, refuse},
     flat::{Flat, Packer, Unpacker},
     grid::{Grid, sphere::Point},
+    memory::check_room,
     regrid::{Method, RegridOptions, Threads, route::Route},
 };
 
@@ -33,12 +34,12 @@ pub struct WeightTable {
     ends: Arc<[End; 2]>,
     /// What is serialised only tells whether the weights fit, and whether they have changed.
     #[serde(skip)]
-    rows: Option<Rows>,
+    rows: Option<TableRows>,
 }
 
 /// For each target cell, the source cells that make it, in compressed sparse rows.
 #[derive(Clone)]
-pub(in crate::regrid) struct Rows {
+pub(in crate::regrid) struct TableRows {
     links: Flat<Tap>,
     /// Where each target's links end.
     ends: Flat<usize>,
@@ -46,7 +47,7 @@ pub(in crate::regrid) struct Rows {
     pub cover: Flat<f64>,
 }
 
-impl Rows {
+impl TableRows {
     pub fn len(&self) -> usize {
         self.ends.len()
     }
@@ -68,6 +69,7 @@ pub struct End {
 }
 
 impl End {
+    /// A grid of which only the highest cell that has a link is known.
     pub fn at_least(cells: usize) -> Self {
         Self {
             cells,
@@ -76,6 +78,7 @@ impl End {
         }
     }
 
+    /// A grid of so many cells, of which `centre` gives the longitude and latitude where it can.
     pub fn new(cells: usize, centre: impl Fn(usize) -> Option<[f64; 2]>) -> Self {
         let sample = (0..cells)
             .step_by((cells / LANDMARKS) | 1)
@@ -120,12 +123,23 @@ impl WeightTable {
                 "with bounded or method = \"largest\", a result is no weighted sum of values, so there are no weights"
             );
         }
+        route.check_room()?;
+        check_room(target.len(), size_of::<usize>())?;
         let higher = Higher::new(&route, 0..target.len(), &threads)?;
         let links = higher.links(&route, &Vec::from_iter(0..target.len()), &threads)?;
         let batches = Vec::from_iter(links::batches(target.len()));
         let effort = (source.len() + target.len()) * links::EFFORT;
-        let mut rows = Weights::default();
-        for batch in threads.map(&batches, effort, |batch| links.of(batch.clone()))? {
+        let batches = threads.map(&batches, effort, |batch| {
+            check_room(batch.len(), links::BYTES_PER_CELL).map(|()| links.of(batch.clone()))
+        })?;
+        let (batches, mut rows) = (
+            batches.into_iter().collect::<Result<Vec<_>>>()?,
+            Weights::default(),
+        );
+        let count = batches.iter().map(|batch| batch.taps.len()).sum::<usize>();
+        check_room(count + 2 * target.len(), size_of::<Tap>())?;
+        rows.taps.reserve_exact(count);
+        for batch in batches {
             rows.ends
                 .extend(batch.ends.iter().map(|end| end + rows.taps.len()));
             rows.taps.extend(batch.taps);
@@ -187,7 +201,7 @@ impl WeightTable {
             );
             hash.update(bytemuck::cast_slice(&words));
         }
-        let rows = Rows {
+        let rows = TableRows {
             links: rows.taps.into(),
             ends: rows.ends.into(),
             cover: rows.cover.into(),
@@ -201,8 +215,9 @@ impl WeightTable {
         }
     }
 
+    /// Takes it apart, for a run to share.
     pub fn pack(&self, packer: &mut Packer) -> Result<()> {
-        let Rows { links, ends, cover } = self.rows()?;
+        let TableRows { links, ends, cover } = self.rows()?;
         packer.value(self);
         packer.array(links);
         packer.array(ends);
@@ -210,9 +225,10 @@ impl WeightTable {
         Ok(())
     }
 
+    /// Reads in place what `pack` gave.
     pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
         let table = packed.value()?;
-        let rows = Some(Rows {
+        let rows = Some(TableRows {
             links: packed.array()?,
             ends: packed.array()?,
             cover: packed.array()?,
@@ -240,11 +256,12 @@ impl WeightTable {
         self.signed
     }
 
+    /// A hash of the links, which checkpoints store.
     pub fn fingerprint(&self) -> u64 {
         self.fingerprint
     }
 
-    pub(in crate::regrid) fn rows(&self) -> Result<&Rows> {
+    pub(in crate::regrid) fn rows(&self) -> Result<&TableRows> {
         let lost = || Error::invalid(format!("{self} were stored without their links"));
         self.rows.as_ref().ok_or_else(lost)
     }

@@ -6,14 +6,14 @@
 
 use super::{
     links::{BATCH, EFFORT},
-    polygons::{SLIVER, cut, size},
+    polygons::{SLIVER, size},
     ruler::Ruler,
 };
 use crate::{
     error::Result,
     grid::{
         Axis, Grid, Mesh,
-        sphere::{self, Point, angle, bearing, edges, sine},
+        sphere::{self, Point, angle, bearing, cut, edges, sine},
     },
     regrid::threads::Threads,
 };

@@ -7,7 +7,8 @@ use crate::{
     error::Result,
     grid::{
         Grid, GridKind,
-        fit::{Degree, LeastSquares, Terms, dot, terms},
+        adjacency::Adjacency,
+        fit::{Degree, LeastSquares, Monomials, dot, terms},
         frame::Frame,
         sphere::Point,
     },
@@ -15,7 +16,6 @@ use crate::{
         route::Route,
         threads::Threads,
         weights::{
-            adjacency::Adjacency,
             axis::Tap,
             cell_set::CellSet,
             links::{EFFORT, Shares, merge},
@@ -53,7 +53,7 @@ impl Nearby {
     }
 
     /// Its weight in the fit, and the terms there.
-    fn equation(&self) -> (f64, Terms) {
+    fn equation(&self) -> (f64, Monomials) {
         let square = self.square() + SOFT;
         (
             (square * square * square).recip(),
@@ -73,14 +73,14 @@ fn fit_to<'n>(neighbours: impl Iterator<Item = &'n Nearby> + Clone, most: Degree
 }
 
 /// A centre with a cubic.
-struct Node {
+struct Cubic {
     frame: Frame,
     neighbours: Box<[Nearby]>,
     /// Where there are no gaps.
     fit: LeastSquares,
 }
 
-impl Node {
+impl Cubic {
     fn new(origin: Point, mut around: Vec<(usize, Point)>) -> Self {
         around.retain(|it| it.1.dot(origin) > FURTHEST);
         let frame = Frame::among(origin, &Vec::from_iter(around.iter().map(|it| it.1)));
@@ -124,12 +124,12 @@ pub(in crate::regrid::weights) struct Fitted {
     target: Grid,
     bilinear: StoredLinks,
     cells: CellSet,
-    nodes: Vec<Node>,
+    nodes: Vec<Cubic>,
     bounded: bool,
 }
 
 /// The nodes of some cells of a mesh, from the two rings of cells around each.
-fn among_cells(grid: &Grid, cells: &[usize], threads: &Threads) -> Result<Vec<Node>> {
+fn among_cells(grid: &Grid, cells: &[usize], threads: &Threads) -> Result<Vec<Cubic>> {
     let adjacency = Adjacency::new(grid);
     let touching = |cells: &[usize]| {
         threads.map(cells, cells.len() * EFFORT, |&cell| {
@@ -158,18 +158,18 @@ fn among_cells(grid: &Grid, cells: &[usize], threads: &Threads) -> Result<Vec<No
         around.sort_unstable();
         around.dedup();
         let placed = |cell: usize| (cell, centres[all.place(cell)]);
-        Node::new(placed(cell).1, around.into_iter().map(placed).collect())
+        Cubic::new(placed(cell).1, around.into_iter().map(placed).collect())
     })
 }
 
 /// The nodes of some points, from the nearest others.
-fn among_points(grid: &Grid, cells: &[usize], threads: &Threads) -> Result<Vec<Node>> {
+fn among_points(grid: &Grid, cells: &[usize], threads: &Threads) -> Result<Vec<Cubic>> {
     let centres = Centres::new(grid, distinct(grid));
     threads.map(cells, cells.len() * EFFORT, |&cell| {
         let (origin, mut found) = (centre(grid, cell), Vec::new());
         centres.closest(origin, NEIGHBOURS + 1, &mut found);
         let others = found.iter().filter(|it| it.0 != cell);
-        Node::new(
+        Cubic::new(
             origin,
             others.map(|it| (it.0, centre(grid, it.0))).collect(),
         )
@@ -192,7 +192,7 @@ impl Fitted {
         })
     }
 
-    fn node(&self, cell: usize) -> &Node {
+    fn node(&self, cell: usize) -> &Cubic {
         &self.nodes[self.cells.place(cell)]
     }
 

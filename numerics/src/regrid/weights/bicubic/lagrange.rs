@@ -9,10 +9,10 @@ use super::taps::{Knot, Taps, position};
 use crate::{
     grid::{
         Axis, Grid,
+        adjacency::step,
         fit::{self, Degree, LeastSquares},
     },
     regrid::weights::{
-        adjacency::step,
         axis::row_of,
         cell_set::CellSet,
         links::{Shares, merge},
@@ -30,14 +30,14 @@ use crate::{
 const LAYERS: usize = 4;
 
 /// One of the cells that a target is made from.
-struct Node {
+struct SourceCell {
     /// Among the sources of a situation.
     place: usize,
     column: Knot,
     row: Knot,
 }
 
-impl Node {
+impl SourceCell {
     fn bilinear(&self) -> f64 {
         self.column.linear * self.row.linear
     }
@@ -85,19 +85,19 @@ impl Extension<'_> {
 
 /// Lists the weights of the nodes with data in a plane that has the value of `bilinear` where that
 /// has its centre of gravity, and whose slope fits them all.
-fn plane(nodes: &[Node], states: &[State], shares: &mut Shares) {
+fn plane(nodes: &[SourceCell], states: &[State], shares: &mut Shares) {
     let valid = || nodes.iter().filter(|node| states[node.place] != State::Gap);
-    let total: f64 = valid().map(Node::bilinear).sum();
-    let mean = |of: fn(&Node) -> f64| {
+    let total: f64 = valid().map(SourceCell::bilinear).sum();
+    let mean = |of: fn(&SourceCell) -> f64| {
         valid()
             .map(|it| it.bilinear() / total * of(it))
             .sum::<f64>()
     };
     let (x, y) = (mean(|it| it.column.offset), mean(|it| it.row.offset));
-    let terms = |node: &Node| fit::terms([node.column.offset - x, node.row.offset - y]);
+    let terms = |node: &SourceCell| fit::terms([node.column.offset - x, node.row.offset - y]);
     let slope = LeastSquares::new(valid().map(|node| (1.0, terms(node))), Degree::Plane);
     let solution = slope.solve(fit::terms([-x, -y]), Degree::Plane);
-    let taken = |node: &Node| fit::dot(&terms(node)[..2], &solution);
+    let taken = |node: &SourceCell| fit::dot(&terms(node)[..2], &solution);
     let rest = (1.0 - valid().map(taken).sum::<f64>()) / total;
     shares.extend(valid().map(|it| (it.place, taken(it) + rest * it.bilinear())));
     temper(shares, |bilinear| {
@@ -290,7 +290,7 @@ impl Repair for Cubics {
             nodes.clear();
             self.product(&taps, |cell, column, row| {
                 let place = situation.sources.place(cell);
-                nodes.push(Node { place, column, row });
+                nodes.push(SourceCell { place, column, row });
             });
             let is_whole = nodes.iter().all(|node| states[node.place] == State::Whole);
             let pole = (taps[1].pole).filter(|_| !(is_whole && self.pole_is_one_value()));

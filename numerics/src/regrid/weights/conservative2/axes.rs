@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::OnceLock};
 
 use super::{
-    Piece, Shapes, Stencil,
+    DonorPiece, DonorShapes, Stencil,
     polynomial::{self, EXTENTS, Extent, Neighbourhood, REACH, WIDTH},
     quartic::{rectangle_stencil, with_stencils},
 };
@@ -26,7 +26,7 @@ use crate::{
 const MOST_AT_POLE: f64 = 0.478;
 
 /// The overlap of a source and a target cell along an axis.
-struct Overlap {
+struct AxisOverlap {
     source: usize,
     target: usize,
     measure: f64,
@@ -34,7 +34,7 @@ struct Overlap {
     moments: [f64; WIDTH],
 }
 
-impl Overlap {
+impl AxisOverlap {
     /// What its mean takes of each cell of the stencil.
     fn weights(&self, around: &Neighbourhood, extent: Extent) -> [f64; WIDTH] {
         let fit = around.fit(extent);
@@ -46,10 +46,10 @@ impl Overlap {
 }
 
 /// All overlaps along an axis.
-struct Overlaps {
+struct AxisOverlaps {
     source: Axis,
     /// By source cell.
-    all: Vec<Overlap>,
+    all: Vec<AxisOverlap>,
     /// Where each source cell's begin.
     starts: Vec<usize>,
     /// Those of each target cell.
@@ -58,12 +58,12 @@ struct Overlaps {
     tables: OnceLock<Vec<[[f64; WIDTH]; EXTENTS]>>,
 }
 
-impl Overlaps {
+impl AxisOverlaps {
     fn new(source: &Axis, target: &Axis) -> Self {
         let (ruler, mut all) = (Ruler::new(source, target), Vec::new());
         for cell in 0..target.distinct() {
             ruler.overlaps(target.span(cell), |index, [from, to], sliver| {
-                all.extend((to - from > sliver).then(|| Overlap {
+                all.extend((to - from > sliver).then(|| AxisOverlap {
                     source: index,
                     target: cell,
                     measure: source.role().measure(from, to),
@@ -109,7 +109,7 @@ impl Overlaps {
 
     fn tables(&self) -> &[[[f64; WIDTH]; EXTENTS]] {
         self.tables.get_or_init(|| {
-            let table = |overlap: &Overlap| {
+            let table = |overlap: &AxisOverlap| {
                 let around = Neighbourhood::new(&self.source, overlap.source);
                 Extent::all().map(|extent| overlap.weights(&around, extent))
             };
@@ -132,7 +132,7 @@ pub(in crate::regrid::weights) fn weights(
     target: &Axis,
     targets: Range<usize>,
 ) -> Weights {
-    let overlaps = Overlaps::new(source, target);
+    let overlaps = AxisOverlaps::new(source, target);
     let first_order =
         Weights::horizontal(source, target, Method::Conservative, targets.clone(), false);
     let (mut weights, mut shares) = (Weights::default(), Shares::new());
@@ -156,7 +156,7 @@ pub(in crate::regrid::weights) fn weights(
 /// The pieces and profiles of every source cell.
 pub(in crate::regrid::weights) struct Axes {
     grids: [Grid; 2],
-    overlaps: [Overlaps; 2],
+    overlaps: [AxisOverlaps; 2],
     /// Of the target's columns and rows. Only a table of weights needs them.
     weights: OnceLock<[Weights; 2]>,
 }
@@ -166,7 +166,7 @@ impl Axes {
         let axes = [Grid::x_axis, Grid::y_axis];
         Self {
             grids: [source.clone(), target.clone()],
-            overlaps: axes.map(|axis| Overlaps::new(axis(source), axis(target))),
+            overlaps: axes.map(|axis| AxisOverlaps::new(axis(source), axis(target))),
             weights: OnceLock::new(),
         }
     }
@@ -192,7 +192,7 @@ impl Axes {
     }
 }
 
-impl Shapes for Axes {
+impl DonorShapes for Axes {
     const STENCIL: Stencil = Stencil::Square;
 
     fn donors(&self, targets: &CellSet) -> [CellSet; 2] {
@@ -207,12 +207,12 @@ impl Shapes for Axes {
         rectangle_stencil(&self.grids[0], donor, visit);
     }
 
-    fn pieces(&self, donor: usize, mut visit: impl FnMut(Piece)) {
+    fn pieces(&self, donor: usize, mut visit: impl FnMut(DonorPiece)) {
         let ([x, y], [columns, rows]) = (&self.overlaps, self.overlaps_of(donor));
         let nx = self.grids[1].shape()[2];
         for row in &y.all[rows] {
             for column in &x.all[columns.clone()] {
-                visit(Piece {
+                visit(DonorPiece {
                     target: row.target * nx + column.target,
                     area: row.measure * column.measure,
                     is_sliver: false,

@@ -8,12 +8,13 @@ use crate::{
     error::Result,
     grid::{
         Grid, Mesh,
+        adjacency::Adjacency,
         frame::Frame,
-        sphere::{self, Point, bearing, edges},
+        sphere::{self, Point, bearing, cut, edges},
     },
     regrid::{
         threads::Threads,
-        weights::{adjacency::Adjacency, cell_set::CellSet, links::EFFORT, polygons::cut},
+        weights::{cell_set::CellSet, links::EFFORT},
     },
 };
 

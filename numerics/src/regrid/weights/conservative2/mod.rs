@@ -29,7 +29,7 @@ const NOWHERE: u32 = u32::MAX;
 
 /// The overlap of a source cell with a target cell that repeats no other.
 #[derive(Clone, Copy)]
-pub(super) struct Piece {
+pub(super) struct DonorPiece {
     pub target: usize,
     /// In any unit.
     pub area: f64,
@@ -62,7 +62,7 @@ impl Stencil {
 }
 
 /// The pieces and profiles of the source cells that a tile overlaps, its donors.
-pub(super) trait Shapes: Send + Sync + 'static {
+pub(super) trait DonorShapes: Send + Sync + 'static {
     const STENCIL: Stencil;
 
     /// The donors of these targets, and those with all the cells of their stencils.
@@ -72,7 +72,7 @@ pub(super) trait Shapes: Send + Sync + 'static {
     fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>));
 
     /// Visits all pieces of a donor, always in one order.
-    fn pieces(&self, donor: usize, visit: impl FnMut(Piece));
+    fn pieces(&self, donor: usize, visit: impl FnMut(DonorPiece));
 
     /// Gives by how much each piece exceeds its donor, from how much the cells of the stencil do.
     /// That is NaN in gaps and past an edge.
@@ -101,8 +101,8 @@ struct Donor {
     weights: Range<usize>,
 }
 
-/// A [`Piece`] in one situation.
-struct Delivery {
+/// A [`DonorPiece`] in one situation.
+struct PlacedPiece {
     /// Among the targets that are made again, or [`NOWHERE`].
     slot: u32,
     /// It is no sliver, and its target is unmasked.
@@ -116,7 +116,7 @@ struct Worklist {
     donors: Vec<Donor>,
     /// Places among the sources, or [`NOWHERE`].
     stencils: Vec<u32>,
-    pieces: Vec<Delivery>,
+    pieces: Vec<PlacedPiece>,
     /// As in [`PieceWeights`].
     weights: Vec<f64>,
     /// The place and the slot of each target.
@@ -133,7 +133,7 @@ struct Receipt {
     range: [f64; 2],
 }
 
-impl<S: Shapes> Conserving<S> {
+impl<S: DonorShapes> Conserving<S> {
     pub fn new(route: &Route, shapes: S) -> Self {
         Self {
             shapes,
@@ -191,7 +191,7 @@ impl<S: Shapes> Conserving<S> {
         for (cell, is_plain) in donors.cells().zip(plain) {
             let (first, start) = (list.pieces.len(), list.stencils.len());
             self.shapes.pieces(cell, |piece| {
-                list.pieces.push(Delivery {
+                list.pieces.push(PlacedPiece {
                     slot: slot(piece.target),
                     varies: !piece.is_sliver && situation.is_wanted(piece.target),
                     area: piece.area,
@@ -299,7 +299,7 @@ impl<S: Shapes> Conserving<S> {
 }
 
 /// Makes the excesses of the pieces that vary add up to nothing, and the others 0.
-fn centre(pieces: &[Delivery], excesses: &mut [f64]) {
+fn centre(pieces: &[PlacedPiece], excesses: &mut [f64]) {
     let (mut total, mut area) = (0.0, 0.0);
     for (piece, excess) in pieces.iter().zip(&*excesses).filter(|it| it.0.varies) {
         (total, area) = (total + piece.area * excess, area + piece.area);
@@ -312,7 +312,7 @@ fn centre(pieces: &[Delivery], excesses: &mut [f64]) {
 
 /// Clips excesses to a range that holds 0, and hands what that took back to the pieces, in
 /// proportion to the room that each has left. There is always enough.
-fn bound(pieces: &[Delivery], excesses: &mut [f64], [low, high]: [f64; 2]) {
+fn bound(pieces: &[PlacedPiece], excesses: &mut [f64], [low, high]: [f64; 2]) {
     let mut taken = 0.0;
     for (piece, excess) in pieces.iter().zip(&mut *excesses) {
         let clipped = excess.max(low).min(high);
@@ -331,7 +331,7 @@ fn bound(pieces: &[Delivery], excesses: &mut [f64], [low, high]: [f64; 2]) {
     }
 }
 
-impl<S: Shapes> Repair for Conserving<S> {
+impl<S: DonorShapes> Repair for Conserving<S> {
     fn is_needed_without_gaps(&self, masked: bool) -> bool {
         self.bounded || masked
     }

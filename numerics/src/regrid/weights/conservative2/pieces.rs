@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Piece, Shapes, Stencil, tempered::swing_of_piece};
+use super::{DonorPiece, DonorShapes, Stencil, tempered::swing_of_piece};
 use crate::{
     error::Result,
     grid::{COINCIDE, Grid, sphere::Point},
@@ -25,16 +25,16 @@ pub(super) type Rings = [Vec<Point>; 2];
 pub(in crate::regrid::weights) trait Profiles<const N: usize>:
     Send + Sync + 'static
 {
-    /// As for [`Shapes`].
+    /// As for [`DonorShapes`].
     fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>));
 
-    /// As for [`Shapes`].
+    /// As for [`DonorShapes`].
     const STENCIL: Stencil;
 
     /// Of a donor's overlap with a cell of the target.
     fn moments(&self, donor: usize, target: &Grid, cell: usize, rings: &mut Rings) -> [f64; N];
 
-    /// Of the terms, from what [`Shapes::excesses`] is given.
+    /// Of the terms, from what [`DonorShapes::excesses`] is given.
     fn coefficients(&self, donor: usize, stencil: &[f64]) -> [f64; N];
 
     /// Visits the positions of other cells in the stencil, each with what the profile's mean with these
@@ -49,14 +49,14 @@ pub(in crate::regrid::weights) trait Profiles<const N: usize>:
 }
 
 /// The pieces of a tile's donors, also those outside the tile.
-pub(in crate::regrid::weights) struct Pieces<P, const N: usize> {
+pub(in crate::regrid::weights) struct MeshPieces<P, const N: usize> {
     profiles: P,
     target: Grid,
     links: StoredLinks,
     donors: CellSet,
     /// Where each donor's pieces begin. They follow each other by rising target.
     starts: Vec<usize>,
-    pieces: Vec<Piece>,
+    pieces: Vec<DonorPiece>,
     /// Less those of all the donor's pieces together.
     moments: Vec<[f64; N]>,
 }
@@ -80,7 +80,7 @@ fn beyond(
     StoredLinks::new(route, others, threads)
 }
 
-impl<P: Profiles<N>, const N: usize> Pieces<P, N> {
+impl<P: Profiles<N>, const N: usize> MeshPieces<P, N> {
     /// For these cells of the target. `profiles` is given their donors.
     pub fn new(
         route: &Route,
@@ -102,7 +102,7 @@ impl<P: Profiles<N>, const N: usize> Pieces<P, N> {
                     .filter(|it| donors.find(it.index).is_some())
                 {
                     let area = tap.weight * covered;
-                    let piece = Piece {
+                    let piece = DonorPiece {
                         target: cell,
                         area,
                         // Whether such a piece is found at all may depend on the tile.
@@ -176,7 +176,7 @@ impl<P: Profiles<N>, const N: usize> Pieces<P, N> {
 fn centred_moments<const N: usize>(
     profiles: &impl Profiles<N>,
     target: &Grid,
-    pieces: &[(usize, Piece)],
+    pieces: &[(usize, DonorPiece)],
     moments: &mut [[f64; N]],
     rings: &mut Rings,
 ) {
@@ -215,7 +215,7 @@ fn flatten_if_swinging<P: Profiles<N>, const N: usize>(
     }
 }
 
-impl<P: Profiles<N>, const N: usize> Shapes for Pieces<P, N> {
+impl<P: Profiles<N>, const N: usize> DonorShapes for MeshPieces<P, N> {
     const STENCIL: Stencil = P::STENCIL;
 
     fn donors(&self, targets: &CellSet) -> [CellSet; 2] {
@@ -229,7 +229,7 @@ impl<P: Profiles<N>, const N: usize> Shapes for Pieces<P, N> {
         self.profiles.stencil(donor, visit);
     }
 
-    fn pieces(&self, donor: usize, visit: impl FnMut(Piece)) {
+    fn pieces(&self, donor: usize, visit: impl FnMut(DonorPiece)) {
         self.pieces[self.of(donor)].iter().copied().for_each(visit);
     }
 

@@ -3,10 +3,7 @@
 //! Its coordinate is 0 amid the middle cell, and grows by 1 across it. Along latitude, means are
 //! weighted by the cosine.
 
-use crate::{
-    grid::{Axis, Role},
-    regrid::weights::adjacency::step,
-};
+use crate::grid::{Axis, Role, adjacency::step};
 
 /// The cells on each side of the middle one.
 pub(super) const REACH: usize = 2;

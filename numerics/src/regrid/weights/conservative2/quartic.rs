@@ -8,9 +8,9 @@ use super::{
 use crate::{
     grid::{
         Axis, Grid,
-        sphere::{Point, angle, bearing},
+        sphere::{Point, angle, bearing, cut},
     },
-    regrid::weights::{cell_set::CellSet, polygons::cut},
+    regrid::weights::cell_set::CellSet,
 };
 
 /// The powers of x and y in each term.
@@ -49,7 +49,7 @@ pub(super) fn with_stencils(axis: &Axis, cells: &CellSet) -> CellSet {
 }
 
 /// A column or a row.
-struct Line {
+struct AxisCell {
     fits: [Fit; EXTENTS],
     /// Which cells of its stencil the axis has.
     exist: [bool; WIDTH],
@@ -61,14 +61,14 @@ struct Line {
 
 pub(in crate::regrid::weights) struct Quartics {
     grid: Grid,
-    lines: [Vec<Line>; 2],
+    lines: [Vec<AxisCell>; 2],
 }
 
 impl Quartics {
     pub fn new(grid: &Grid) -> Self {
         let line = |axis: &Axis, cell: usize| {
             let (around, [low, high]) = (Neighbourhood::new(axis, cell), axis.span(cell));
-            Line {
+            AxisCell {
                 fits: Extent::all().map(|extent| around.fit(extent)),
                 exist: polynomial::stencil(axis, cell).map(|it| it.is_some()),
                 bearings: [low, (low + high) / 2.0, high].map(bearing),
@@ -82,14 +82,14 @@ impl Quartics {
         }
     }
 
-    fn lines_of(&self, cell: usize) -> [&Line; 2] {
+    fn lines_of(&self, cell: usize) -> [&AxisCell; 2] {
         let nx = self.grid.shape()[2];
         [&self.lines[0][cell % nx], &self.lines[1][cell / nx]]
     }
 }
 
 /// Writes a polygon between two meridians in a cell's coordinates. A pole becomes an edge.
-fn flatten(strip: &[Point], [column, row]: [&Line; 2], flat: &mut Vec<Point>) {
+fn flatten(strip: &[Point], [column, row]: [&AxisCell; 2], flat: &mut Vec<Point>) {
     let place = |Point([x, y, z]): Point| {
         let ((sin, cos), radius) = (column.bearings[1], (x * x + y * y).sqrt());
         let along = angle(y * cos - x * sin, x * cos + y * sin) / column.width;

@@ -1,6 +1,6 @@
 //! The profiles that would [swing](super::super::swing) too far beside gaps and masked targets.
 
-use super::{Delivery, Shapes, Stencil};
+use super::{DonorShapes, PlacedPiece, Stencil};
 use crate::regrid::weights::swing::{share_kept, swing};
 
 /// The swing of a piece whose excess over its donor takes so much of each other cell's.
@@ -19,7 +19,7 @@ pub(super) struct PieceWeights {
 impl PieceWeights {
     /// Makes the weights of the pieces that vary add up to nothing, and the others 0. Returns the
     /// largest swing.
-    fn centre(&mut self, pieces: &[Delivery]) -> f64 {
+    fn centre(&mut self, pieces: &[PlacedPiece]) -> f64 {
         let width = self.all.len() / pieces.len();
         let area: f64 = pieces.iter().filter(|it| it.varies).map(|it| it.area).sum();
         self.means.clear();
@@ -43,11 +43,11 @@ impl PieceWeights {
     /// Whether a donor's own profile swings too far, where `has_data` tells the cells of its stencil
     /// from gaps. If so, this becomes its blend with the sum of a profile along each axis, which keeps
     /// a slope straight. If that swings too far as well, or there are no axes, it is flattened.
-    pub fn temper<S: Shapes>(
+    pub fn temper<S: DonorShapes>(
         &mut self,
         shapes: &S,
         donor: usize,
-        pieces: &[Delivery],
+        pieces: &[PlacedPiece],
         has_data: &[bool],
     ) -> bool {
         self.all.clear();

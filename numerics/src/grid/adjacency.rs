@@ -1,7 +1,6 @@
 //! Which cells of a grid touch each other.
 
-use super::{polygons::Polygons, ruler::is_outside};
-use crate::grid::{
+use super::{
     Axis, Grid, Mesh,
     sphere::{Point, edges},
 };
@@ -11,26 +10,37 @@ const SAME_CORNER: f64 = 0.05;
 
 /// A cell that touches another.
 #[derive(Clone, Copy)]
-pub(in crate::regrid) struct Neighbour {
+pub(crate) struct Neighbour {
     pub cell: usize,
     /// A bit for each corner of the other cell that this one has too.
     pub corners: u64,
 }
 
 impl Neighbour {
+    pub fn has_corner(&self, corner: usize) -> bool {
+        self.corners >> corner.min(63) & 1 == 1
+    }
+
     pub fn shares_an_edge(&self) -> bool {
         self.corners.count_ones() > 1
     }
 }
 
 /// Finds the neighbours of cells, also across a seam or a fold. Not for points.
-pub(in crate::regrid) enum Adjacency<'g> {
+pub(crate) enum Adjacency<'g> {
     Axes([&'g Axis; 2]),
-    Mesh(&'g Mesh, Polygons<'g>),
+    Mesh(&'g Mesh),
+}
+
+/// Whether the stretch before the cell of this rank is the outside of a region that lies across the
+/// seam, and whose longitudes were sorted.
+pub(crate) fn is_outside(axis: &Axis, rank: usize) -> bool {
+    let [[low, start], [end, high]] = [rank - 1, rank].map(|rank| axis.span(axis.by_rank(rank)));
+    axis.is_closed() && end - start > (start - low).max(high - end)
 }
 
 /// The cell so many steps from another by rising coordinate, if the axis goes that far.
-pub(super) fn step(axis: &Axis, cell: usize, steps: isize) -> Option<usize> {
+pub(crate) fn step(axis: &Axis, cell: usize, steps: isize) -> Option<usize> {
     let (from, len) = (axis.by_rank(cell) as isize, axis.distinct() as isize);
     let rank = from + steps;
     let mut entered = (from.min(rank) + 1..=from.max(rank)).map(|it| it.rem_euclid(len) as usize);
@@ -42,16 +52,8 @@ pub(super) fn step(axis: &Axis, cell: usize, steps: isize) -> Option<usize> {
 impl<'g> Adjacency<'g> {
     pub fn new(grid: &'g Grid) -> Self {
         match grid.mesh() {
-            Some(mesh) => Self::Mesh(mesh, Polygons::new(mesh)),
+            Some(mesh) => Self::Mesh(mesh),
             None => Self::Axes([grid.x_axis(), grid.y_axis()]),
-        }
-    }
-
-    /// The cells, unless the grid is rectilinear.
-    pub fn polygons(&self) -> Option<&Polygons<'g>> {
-        match self {
-            Self::Axes(_) => None,
-            Self::Mesh(_, polygons) => Some(polygons),
         }
     }
 
@@ -72,7 +74,7 @@ impl<'g> Adjacency<'g> {
                     }
                 }
             }
-            Self::Mesh(mesh, polygons) => {
+            Self::Mesh(mesh) => {
                 let ring = mesh.ring(cell);
                 let squared = |a: Point, b: Point| (a - b).dot(a - b);
                 let Some(shortest) = edges(ring).map(|(a, b)| squared(a, b)).reduce(f64::min)
@@ -80,21 +82,20 @@ impl<'g> Adjacency<'g> {
                     return;
                 };
                 let reach = SAME_CORNER * SAME_CORNER * shortest;
-                for other in polygons.near(ring, reach.sqrt()) {
-                    let theirs = mesh.ring(other);
-                    let mut corners = 0;
+                mesh.visit_near(ring, reach.sqrt(), |other| {
+                    let (theirs, mut corners) = (mesh.ring(other), 0);
                     for (i, &corner) in ring.iter().enumerate() {
                         let shared = theirs.iter().any(|&p| squared(p, corner) <= reach);
                         corners |= u64::from(shared) << i.min(63);
                     }
-                    found.push(Neighbour {
+                    found.extend((corners != 0).then_some(Neighbour {
                         cell: other,
                         corners,
-                    });
-                }
+                    }));
+                });
             }
         }
-        found.retain(|other| other.cell != cell && other.corners != 0);
+        found.retain(|other| other.cell != cell);
         found.sort_unstable_by_key(|other| other.cell);
     }
 }
