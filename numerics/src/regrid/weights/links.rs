@@ -98,6 +98,11 @@ impl<'r> Links<'r> {
         })))
     }
 
+    /// The same links, without those of a stencil that have the weight 0.
+    pub(super) fn without_zeros(self) -> Self {
+        Self::of_rows(self.row)
+    }
+
     pub fn of(&self, cells: impl Iterator<Item = usize>) -> Weights {
         let (mut weights, mut work, mut shares) = (Weights::default(), Work::default(), Vec::new());
         for cell in cells {

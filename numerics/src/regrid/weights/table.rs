@@ -127,6 +127,7 @@ impl WeightTable {
         check_room(target.len(), size_of::<usize>())?;
         let higher = Higher::new(&route, 0..target.len(), &threads)?;
         let links = higher.links(&route, &Vec::from_iter(0..target.len()), &threads)?;
+        let links = links.without_zeros();
         let batches = Vec::from_iter(links::batches(target.len()));
         let effort = (source.len() + target.len()) * links::EFFORT;
         let batches = threads.map(&batches, effort, |batch| {
