@@ -6,6 +6,9 @@
 
 use super::links::{Shares, merge};
 
+/// The most swing of a tempered row. It is short of 1, so that rounding does not pass a step.
+pub(super) const MOST_SWING: f64 = 0.999;
+
 #[inline]
 pub(super) fn swing(weights: impl Iterator<Item = f64>) -> f64 {
     weights.map(|weight| (-weight).max(0.0)).sum()
@@ -19,10 +22,10 @@ pub(super) fn share_kept(own: f64, safer: f64, most: f64) -> f64 {
 /// Holds the swing of a row to 1, by a blend with the row that `safer` lists, whose own is no more.
 pub(super) fn temper(row: &mut Shares, safer: impl FnOnce(&mut Shares)) {
     let own = swing(row.iter().map(|term| term.1));
-    if own > 1.0 {
+    if own > MOST_SWING {
         let mut other = Shares::new();
         safer(&mut other);
-        let kept = share_kept(own, swing(other.iter().map(|term| term.1)), 1.0);
+        let kept = share_kept(own, swing(other.iter().map(|term| term.1)), MOST_SWING);
         row.iter_mut().for_each(|term| term.1 *= kept);
         row.extend(other.iter().map(|&(cell, it)| (cell, it * (1.0 - kept))));
         merge(row);

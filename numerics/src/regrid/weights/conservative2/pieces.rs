@@ -14,6 +14,7 @@ use crate::{
             cell_set::CellSet,
             links::{BATCH, EFFORT, Shares, merge},
             stored::StoredLinks,
+            swing::MOST_SWING,
         },
     },
 };
@@ -203,7 +204,7 @@ fn flatten_if_swinging<P: Profiles<N>, const N: usize>(
     pieces: &mut [[f64; N]],
     weights: &mut Vec<f64>,
 ) {
-    let (mut may_swing, mut most) = (P::STENCIL == Stencil::Ring, 1.0_f64);
+    let (mut may_swing, mut most) = (P::STENCIL == Stencil::Ring, MOST_SWING);
     profiles.stencil(donor, |cell| may_swing |= cell.is_none());
     if may_swing && pieces.len() > 1 {
         for moments in &*pieces {
@@ -211,7 +212,7 @@ fn flatten_if_swinging<P: Profiles<N>, const N: usize>(
             profiles.weights(donor, |_| true, moments, |_, weight| weights.push(weight));
             most = most.max(swing_of_piece(weights));
         }
-        (pieces.as_flattened_mut().iter_mut()).for_each(|moment| *moment /= most);
+        (pieces.as_flattened_mut().iter_mut()).for_each(|moment| *moment *= MOST_SWING / most);
     }
 }
 

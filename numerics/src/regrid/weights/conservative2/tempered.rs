@@ -1,7 +1,7 @@
 //! The profiles that would [swing](super::super::swing) too far beside gaps and masked targets.
 
 use super::{DonorShapes, PlacedPiece, Stencil};
-use crate::regrid::weights::swing::{share_kept, swing};
+use crate::regrid::weights::swing::{MOST_SWING, share_kept, swing};
 
 /// The swing of a piece whose excess over its donor takes so much of each other cell's.
 pub(super) fn swing_of_piece(weights: &[f64]) -> f64 {
@@ -54,7 +54,7 @@ impl PieceWeights {
         self.all.resize(pieces.len() * has_data.len(), 0.0);
         shapes.add_weights(donor, has_data, &mut self.all);
         let own = self.centre(pieces);
-        if own <= 1.0 {
+        if own <= MOST_SWING {
             return false;
         }
         let mut safer = Self::default();
@@ -66,8 +66,8 @@ impl PieceWeights {
             }
         }
         let theirs = safer.centre(pieces);
-        let kept = share_kept(own, theirs, 1.0);
-        let taken = (1.0 - kept) / theirs.max(1.0);
+        let kept = share_kept(own, theirs, MOST_SWING);
+        let taken = (1.0 - kept) * MOST_SWING / theirs.max(MOST_SWING);
         (self.all.iter_mut().zip(safer.all)).for_each(|(own, it)| *own = kept * *own + taken * it);
         true
     }
