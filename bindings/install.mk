@@ -81,7 +81,7 @@ $(BUILT_FORTRAN)/couplet.f90: $(BINDINGS)/fortran/expand.awk $(addprefix $(BINDI
 	mv $@.part $@
 
 # Each module comes after those that it uses.
-OASIS_MODULES := mod_oasis_kinds mod_oasis_parameters couplet_oasis_library $(addprefix mod_oasis_,\
+OASIS_MODULES := $(addprefix mod_oasis_,kinds parameters \
 	sys method auxiliary_routines part var grid getput_interface) mod_oasis mod_prism
 oasis_dir = $(destination)/lib/couplet-oasis
 
@@ -90,8 +90,9 @@ oasis_dir = $(destination)/lib/couplet-oasis
 # full path and needs no rpath.
 install-oasis:
 	install -d $(BUILT_FORTRAN)/oasis "$(destination)/lib/pkgconfig" $(foreach dir,include lib build/lib,"$(oasis_dir)/$(dir)")
-	cd $(BUILT_FORTRAN)/oasis && $(MPIFC) $(MPIFFLAGS) -fPIC -c $(OASIS_MODULES:%=$(abspath $(BINDINGS))/oasis/fortran/%.F90)
-	cd $(BUILT_FORTRAN)/oasis && $(AR) rcs libcouplet-oasis-fortran.a $(OASIS_MODULES:%=%.o)
+	awk -f $(BINDINGS)/fortran/expand.awk $(BINDINGS)/oasis/fortran/couplet_oasis_library.f90.in > $(BUILT_FORTRAN)/oasis/library.f90
+	cd $(BUILT_FORTRAN)/oasis && $(MPIFC) $(MPIFFLAGS) -fPIC -c library.f90 $(OASIS_MODULES:%=$(abspath $(BINDINGS))/oasis/fortran/%.F90)
+	cd $(BUILT_FORTRAN)/oasis && $(AR) rcs libcouplet-oasis-fortran.a library.o $(OASIS_MODULES:%=%.o)
 	install -m 644 $(BUILT_FORTRAN)/oasis/*.mod "$(oasis_dir)/include"
 	install -m 644 $(BUILT_FORTRAN)/oasis/libcouplet-oasis-fortran.a "$(oasis_dir)/lib"
 	install -m 755 "$(BUILT_LIBS)/libcouplet_oasis.so" "$(oasis_dir)/lib/libcouplet-oasis.so"

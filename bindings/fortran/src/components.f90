@@ -32,12 +32,13 @@ module couplet_components
 contains
 
   subroutine join(self, name, run, components, rank, tasks, threads, experiment, start, calendar, duration, &
-                  checkpoint_every, checkpoint_dir, restart, timeout, registration_timeout, options, status)
+                  checkpoint_every, checkpoint_dir, restart, timeout, registration_timeout, options, status, stateless)
     class(couplet_component), intent(out) :: self
     character(*), intent(in) :: name
     character(*), intent(in), optional :: run, components, experiment, start, calendar, checkpoint_dir, restart, options(:)
     integer, intent(in), optional :: rank, tasks, threads
     class(*), intent(in), optional :: duration, checkpoint_every, timeout, registration_timeout
+    logical, intent(in), optional :: stateless
     integer, intent(out), optional :: status
     type(option_list), target :: list
     type(c_ptr), allocatable :: starts(:)
@@ -57,6 +58,7 @@ contains
     call add_text(list, 'restart', restart)
     call add(list, 'timeout', timeout)
     call add(list, 'registration_timeout', registration_timeout)
+    call add_flag(list, 'stateless', stateless)
     call close_list(list, options, starts)
     code = c_join(to_c(name), starts, self%handle)
     if (code == couplet_ok) code = c_component_info(self%handle, info)

@@ -1,6 +1,7 @@
 //! The installed Fortran module, as programs use it.
 
 #[path = "../../c/tests/common/mod.rs"]
+#[macro_use]
 mod common;
 
 use std::sync::LazyLock;
@@ -21,66 +22,22 @@ fn scenario(name: &str) {
 }
 
 fn mpi_source(bench: &Bench) {
-    bench.compile(
-        "mpif90.openmpi",
-        "bindings/fortran/tests/mpi_source.f90",
-        "couplet",
-    );
+    let source = "bindings/fortran/tests/mpi_source.f90";
+    bench.compile("mpif90.openmpi", source, "couplet");
 }
 
-#[test]
-fn every_kind_and_rank_crosses_and_so_do_array_sections() {
-    scenario("kinds");
-}
-
-#[test]
-fn tiles_count_from_one_and_arrays_are_not_transposed() {
-    scenario("tiles");
-}
-
-#[test]
-fn options_are_optional_arguments_of_any_fitting_type() {
-    scenario("options");
-}
-
-#[test]
-fn slots_and_views_are_pointers() {
-    scenario("in_place");
-}
-
-#[test]
-fn sections_and_absent_arguments_may_be_passed_on() {
-    scenario("sections");
-}
-
-#[test]
-fn a_model_keeps_its_floating_point_environment_and_gets_the_usual_bits() {
-    scenario("floats");
-}
-
-#[test]
-fn transposed_arrays_and_other_mistakes_are_refused() {
-    scenario("misuse");
-}
-
-#[test]
-fn a_restart_inside_a_window_gives_the_same_mean() {
-    scenario("restart");
-}
-
-#[test]
-fn a_regridder_works_on_plain_arrays() {
-    scenario("regridder");
-}
-
-#[test]
-fn grids_need_not_be_rectilinear() {
-    scenario("any_grid");
-}
-
-#[test]
-fn a_task_gives_its_own_cells_with_holes() {
-    scenario("parts");
+scenarios! {
+    every_kind_and_rank_crosses_and_so_do_array_sections: "kinds",
+    tiles_count_from_one_and_arrays_are_not_transposed: "tiles",
+    options_are_optional_arguments_of_any_fitting_type: "options",
+    slots_and_views_are_pointers: "in_place",
+    sections_and_absent_arguments_may_be_passed_on: "sections",
+    a_model_keeps_its_floating_point_environment_and_gets_the_usual_bits: "floats",
+    transposed_arrays_and_other_mistakes_are_refused: "misuse",
+    a_restart_inside_a_window_gives_the_same_mean: "restart",
+    a_regridder_works_on_plain_arrays: "regridder",
+    grids_need_not_be_rectilinear: "any_grid",
+    a_task_gives_its_own_cells_with_holes: "parts",
 }
 
 #[test]

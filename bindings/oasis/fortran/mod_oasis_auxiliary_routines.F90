@@ -76,14 +76,14 @@ contains
     integer, intent(out) :: debug
     integer, intent(out), optional :: kinfo
     debug = 0
-    if (me%coupled) call couplet_check(couplet_oasis_debug(), debug)
+    if (me%coupled) call couplet_check(c_oasis_debug(), debug)
     if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine
 
   subroutine oasis_set_debug(debug, kinfo)
     integer, intent(in) :: debug
     integer, intent(out), optional :: kinfo
-    if (me%coupled) call couplet_check(couplet_oasis_debug(debug))
+    if (me%coupled) call couplet_check(c_oasis_debug(debug))
     if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine
 
@@ -91,7 +91,7 @@ contains
     integer, intent(in) :: varid, msec
     integer, intent(out) :: kinfo
     kinfo = OASIS_Ok
-    if (me%exchanges) call couplet_check(couplet_oasis_put_inquire(varid, msec), kinfo)
+    if (me%exchanges) call couplet_check(c_oasis_put_inquire(varid, msec), kinfo)
   end subroutine
 
   subroutine oasis_get_ncpl(varid, ncpl, kinfo)
@@ -99,7 +99,7 @@ contains
     integer, intent(out) :: ncpl, kinfo
     integer :: none(1)
     ncpl = 0
-    if (me%exchanges) call couplet_check(couplet_oasis_periods(varid, none, 0_c_size_t), ncpl)
+    if (me%exchanges) call couplet_check(c_oasis_periods(varid, none, 0_c_size_t), ncpl)
     kinfo = OASIS_Ok
   end subroutine
 
@@ -107,7 +107,7 @@ contains
     integer, intent(in) :: varid, ncpl
     integer, intent(out) :: cpl_freqs(ncpl), kinfo
     cpl_freqs = 0
-    if (me%exchanges) call couplet_check(couplet_oasis_periods(varid, cpl_freqs, size(cpl_freqs, kind=c_size_t)))
+    if (me%exchanges) call couplet_check(c_oasis_periods(varid, cpl_freqs, size(cpl_freqs, kind=c_size_t)))
     kinfo = OASIS_Ok
   end subroutine
 

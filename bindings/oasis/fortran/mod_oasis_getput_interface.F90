@@ -17,8 +17,8 @@ module mod_oasis_getput_interface
 contains
 
 #define REAL_KIND c_float
-#define LIBRARY_PUT couplet_oasis_put_4
-#define LIBRARY_GET couplet_oasis_get_4
+#define LIBRARY_PUT c_oasis_put_4
+#define LIBRARY_GET c_oasis_get_4
 
 #define PUT put_4_rank1
 #define GET get_4_rank1
@@ -40,8 +40,8 @@ contains
 #undef LIBRARY_GET
 
 #define REAL_KIND c_double
-#define LIBRARY_PUT couplet_oasis_put_8
-#define LIBRARY_GET couplet_oasis_get_8
+#define LIBRARY_PUT c_oasis_put_8
+#define LIBRARY_GET c_oasis_get_8
 
 #define PUT put_8_rank1
 #define GET get_8_rank1

@@ -39,7 +39,7 @@ contains
     real(c_double), intent(in) :: values(:)
     integer, intent(in), optional :: partid
     if (.not. me%coupled .or. present(partid) .and. .not. me%exchanges) return
-    call couplet_check(couplet_oasis_write(c_text(grid), c_text(suffix), sizes, values, size(values, kind=c_size_t), partid))
+    call couplet_check(c_oasis_write(c_text(grid), c_text(suffix), sizes, values, size(values, kind=c_size_t), partid))
   end subroutine
 
   subroutine oasis_write_mask(cgrid, nx, ny, mask, partid)

@@ -106,7 +106,7 @@ contains
     write (id, '(i0, a, i0)') process_id(), '-', ticks
     call mpi_bcast(run, len(run), MPI_CHARACTER, 0, ranks, error)
     call mpi_bcast(id, len(id), MPI_CHARACTER, 0, ranks, error)
-    call couplet_check(couplet_oasis_open(c_text(id)))
+    call couplet_check(c_oasis_open(c_text(id)))
     call mpi_barrier(ranks, error)
 
     list = ''
@@ -115,12 +115,12 @@ contains
     end do
     call mpi_comm_rank(me%local, rank, error)
     call mpi_comm_size(me%local, tasks, error)
-    call couplet_check(couplet_oasis_join(c_text(run), c_text(list), me%id, rank, tasks))
+    call couplet_check(c_oasis_join(c_text(run), c_text(list), me%id, rank, tasks))
   end subroutine
 
   subroutine oasis_enddef(kinfo)
     integer, intent(out), optional :: kinfo
-    if (me%coupled) call couplet_check(couplet_oasis_enddef())
+    if (me%coupled) call couplet_check(c_oasis_enddef())
     if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine
 
@@ -128,7 +128,7 @@ contains
     integer, intent(out), optional :: kinfo
     integer :: error
     if (me%coupled) then
-      call couplet_check(couplet_oasis_terminate())
+      call couplet_check(c_oasis_terminate())
       ! The component's restart files are whole once all its ranks are here.
       call mpi_barrier(me%local, error)
     end if

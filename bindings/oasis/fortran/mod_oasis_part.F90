@@ -20,7 +20,7 @@ contains
     grid_size = 0
     if (present(ig_size)) grid_size = ig_size
     id_part = 0
-    if (me%exchanges) call couplet_check(couplet_oasis_def_partition(kparal, size(kparal, kind=c_size_t), grid_size), id_part)
+    if (me%exchanges) call couplet_check(c_oasis_def_partition(kparal, size(kparal, kind=c_size_t), grid_size), id_part)
     if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine
 end module

@@ -52,14 +52,14 @@ contains
 
   subroutine couplet_fail(reason)
     character(*), intent(in) :: reason
-    call couplet_oasis_fail(c_text(reason))
-    call end_job(1)
+    call couplet_check(c_oasis_fail(c_text(reason)))
   end subroutine
 
   subroutine abort_with_place(id_compid, cd_routine, cd_message, file, line, rcode)
     integer, intent(in), optional :: id_compid, line, rcode
     character(*), intent(in), optional :: cd_routine, cd_message, file
     character(:), allocatable :: reason
+    integer(c_int) :: code
     character(12) :: number
     reason = 'oasis_abort'
     ! The message names the component.
@@ -70,7 +70,7 @@ contains
       reason = reason//', line '//trim(number)
     end if
     if (present(cd_message)) reason = reason//': '//trim(cd_message)
-    call couplet_oasis_fail(c_text(reason))
+    code = c_oasis_fail(c_text(reason))
     if (present(rcode)) call end_job(rcode)
     call end_job(1)
   end subroutine

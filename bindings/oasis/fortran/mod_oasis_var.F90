@@ -19,7 +19,7 @@ contains
     integer, intent(in) :: id_part, id_var_nodims(2), kinout, ktype
     integer, intent(out), optional :: kinfo
     id_nports = OASIS_Var_Uncpl
-    if (me%exchanges) call couplet_check(couplet_oasis_def_var(c_text(cdport), id_part, id_var_nodims(2), kinout), id_nports)
+    if (me%exchanges) call couplet_check(c_oasis_def_var(c_text(cdport), id_part, id_var_nodims(2), kinout), id_nports)
     if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine
 
