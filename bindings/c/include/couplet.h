@@ -339,7 +339,7 @@ int couplet_tile_share(struct couplet_grid grid,
 // Joins a run as a task of the component `name`, without waiting for the others.
 //
 // Under `couplet run` it needs no options. They are `run`, `components` (split at commas), `rank`,
-// `tasks`, `threads`, `experiment`, and those of an experiment file's [run] section.
+// `tasks`, `threads`, `experiment`, `stateless`, and those of an experiment file's [run] section.
 int couplet_join(const char *name, const char *const *options, struct couplet_component *component);
 
 // The task's rank, the run's times and more.

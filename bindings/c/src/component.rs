@@ -25,6 +25,10 @@ pub struct couplet_component {
 }
 
 impl couplet_component {
+    fn leave(self) -> Result<Component> {
+        TASKS.remove(self.id)?.session.leave()
+    }
+
     fn call(self, work: impl FnOnce(&mut Component) -> Result<()>) -> c_int {
         call(|| TASKS.with(self.id, |task| work(task.session.component()?)))
     }
@@ -92,7 +96,7 @@ fn set(setup: Setup, (key, value): (&str, &str)) -> Result<Setup> {
 /// Joins a run as a task of the component `name`, without waiting for the others.
 ///
 /// Under `couplet run` it needs no options. They are `run`, `components` (split at commas), `rank`,
-/// `tasks`, `threads`, `experiment`, and those of an experiment file's [run] section.
+/// `tasks`, `threads`, `experiment`, `stateless`, and those of an experiment file's [run] section.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn couplet_join(
     name: *const c_char,
@@ -276,14 +280,7 @@ pub extern "C" fn couplet_checkpoint(component: couplet_component, time: f64) ->
 /// fails. A process that exits without it fails the run.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_finish(component: couplet_component) -> c_int {
-    call(|| {
-        TASKS
-            .remove(component.id)?
-            .session
-            .leave()?
-            .finish()
-            .map(drop)
-    })
+    call(|| component.leave()?.finish().map(drop))
 }
 
 /// Fails the run, giving the other tasks the reason, and frees what `couplet_finish` frees.
@@ -295,7 +292,6 @@ pub unsafe extern "C" fn couplet_abandon(
     call(|| {
         // SAFETY: the contract.
         let reason = unsafe { text("reason", reason) }?;
-        TASKS.remove(component.id)?.session.leave()?.abandon(reason);
-        Ok(())
+        component.leave().map(|task| task.abandon(reason))
     })
 }

@@ -46,7 +46,8 @@ impl couplet_consumer {
         exchange(|| {
             let values = output("values", values, null())?;
             let memory = with_field(self.id, |session, field| {
-                session.view(field, element_type(dtype)?, attempt(time, wait))
+                session.consumer(field)?;
+                session.lend(field, element_type(dtype)?, attempt(time, wait))
             })?;
             Ok(memory.map(|memory| *values = with_exposed_provenance(memory.values.address)))
         })

@@ -134,13 +134,8 @@ pub extern "C" fn couplet_send_is_due(
 ) -> c_int {
     let ask =
         |field: &mut Producer| interop::is_send_due(field, time, has_fraction != 0, wait != 0);
-    exchange(|| {
-        Ok(if producer.with(ask)? {
-            Status::Done(())
-        } else {
-            Status::NotDue
-        })
-    })
+    let status = |is_due: bool| is_due.then_some(()).map_or(Status::NotDue, Status::Done);
+    exchange(|| producer.with(ask).map(status))
 }
 
 /// Lends the memory that consumers will read if the field is due at `time`; else `*values` is NULL.
@@ -177,12 +172,12 @@ pub extern "C" fn couplet_slot_with(
                     producer.name()
                 );
             }
-            session.slot(field, element_type(dtype)?, attempt(time, wait))
+            session.lend(field, element_type(dtype)?, attempt(time, wait))
         })?;
         Ok(memory.map(|memory| {
             *values = with_exposed_provenance_mut(memory.values.address);
-            if let Some(fraction) = fraction {
-                *fraction = with_exposed_provenance_mut(memory.fractions.address);
+            if let Some((fraction, lent)) = fraction.zip(memory.fractions) {
+                *fraction = with_exposed_provenance_mut(lent.address);
             }
         }))
     })

@@ -1,5 +1,6 @@
 //! The installed C library, as programs in C and C++ use it.
 
+#[macro_use]
 mod common;
 mod released;
 
@@ -7,67 +8,23 @@ use common::{Bench, CC, FC, assert_has, command, install};
 
 fn scenario(name: &str) {
     let bench = Bench::new();
-    bench.compile(
-        &format!("{CC} -pthread"),
-        "bindings/c/tests/api.c",
-        "couplet",
-    );
+    let compiler = format!("{CC} -pthread");
+    bench.compile(&compiler, "bindings/c/tests/api.c", "couplet");
     bench.ok(&format!("./api {name}"));
 }
 
-#[test]
-fn all_ten_element_types_cross_bit_for_bit() {
-    scenario("types");
-}
-
-#[test]
-fn calls_follow_the_schedule_and_say_when_they_do_nothing() {
-    scenario("schedule");
-}
-
-#[test]
-fn any_byte_but_zero_asks_a_call_to_wait() {
-    scenario("any_true");
-}
-
-#[test]
-fn a_tile_has_its_own_levels_and_a_halo_that_is_left_alone() {
-    scenario("tiles");
-}
-
-#[test]
-fn slots_and_views_lend_the_shared_memory_itself() {
-    scenario("in_place");
-}
-
-#[test]
-fn null_pointers_stale_handles_and_bad_options_are_errors() {
-    scenario("misuse");
-}
-
-#[test]
-fn a_waiting_component_refuses_a_second_thread_and_holds_up_no_other() {
-    scenario("threads");
-}
-
-#[test]
-fn a_restart_inside_a_window_gives_the_same_mean() {
-    scenario("restart");
-}
-
-#[test]
-fn a_regridder_works_outside_any_run() {
-    scenario("regridder");
-}
-
-#[test]
-fn grids_need_not_be_rectilinear() {
-    scenario("any_grid");
-}
-
-#[test]
-fn a_task_gives_its_own_cells_with_holes() {
-    scenario("parts");
+scenarios! {
+    all_ten_element_types_cross_bit_for_bit: "types",
+    calls_follow_the_schedule_and_say_when_they_do_nothing: "schedule",
+    any_byte_but_zero_asks_a_call_to_wait: "any_true",
+    a_tile_has_its_own_levels_and_a_halo_that_is_left_alone: "tiles",
+    slots_and_views_lend_the_shared_memory_itself: "in_place",
+    null_pointers_stale_handles_and_bad_options_are_errors: "misuse",
+    a_waiting_component_refuses_a_second_thread_and_holds_up_no_other: "threads",
+    a_restart_inside_a_window_gives_the_same_mean: "restart",
+    a_regridder_works_outside_any_run: "regridder",
+    grids_need_not_be_rectilinear: "any_grid",
+    a_task_gives_its_own_cells_with_holes: "parts",
 }
 
 #[test]

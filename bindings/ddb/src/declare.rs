@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     geometry::Geometry,
-    link::{Getter, Link, Sender},
+    link::{StampedConsumer, StampedProducer, VariableEnds},
     refuse,
     request::Request,
     roster::Roster,
-    stamps::Stamps,
+    stamps::StampReader,
     trace::{Level, trace},
 };
 
@@ -72,8 +72,8 @@ impl<'a> Requests<'a> {
         component: &mut Component,
         tid: usize,
         own: &[Request],
-    ) -> Result<BTreeMap<usize, Link>> {
-        let mut links = BTreeMap::<_, Link>::new();
+    ) -> Result<BTreeMap<usize, VariableEnds>> {
+        let mut links = BTreeMap::<_, VariableEnds>::new();
         for request in own {
             let (name, link) = (&request.variable.name, links.entry(request.id).or_default());
             self.report(request);
@@ -96,9 +96,9 @@ impl<'a> Requests<'a> {
                     let options = Produce::new().every(every).dtype(dtype).tile(tile);
                     let mut options = options.elastic(true);
                     options.missing = reading.sentinel.0;
-                    link.senders.push(Sender {
+                    link.senders.push(StampedProducer {
                         producer: component.produce(&field(reading), &grid, options)?,
-                        stamps: Stamps::new(start, every),
+                        stamps: StampReader::new(start, every),
                     });
                 }
             } else {
@@ -110,10 +110,10 @@ impl<'a> Requests<'a> {
                     options = options.sources(components);
                 }
                 options.missing = request.sentinel;
-                link.getter = Some(Getter {
+                link.getter = Some(StampedConsumer {
                     consumer: component.consume(name, &grid, options.field(field(reading)))?,
                     dtype,
-                    stamps: Stamps::new(start, every),
+                    stamps: StampReader::new(start, every),
                 });
             }
         }

@@ -9,7 +9,7 @@ use session::pointers::array;
 use crate::c;
 
 type Int = *const c_int;
-type Real = *const f64;
+type Double = *const f64;
 type Text = *const c_char;
 type SentBuffer = *const c_void;
 type FilledBuffer = *mut c_void;
@@ -46,39 +46,39 @@ macro_rules! entry_points {
 
 entry_points! {
     mcliamregistrationbroker_ => MCLIAmRegistrationBroker(
-        run[run_len], *start: Real, *end: Real, &hosts: Int, *models: Int) -> c_int;
+        run[run_len], *start: Double, *end: Double, &hosts: Int, *models: Int) -> c_int;
     mclstartmetaregistration_ => MCLStartMetaRegistration(
         &tids: Int, *tasks: Int, model[model_len], *nx: Int, *ny: Int, *nz: Int,
-        &lon: Real, &lat: Real, &vert: Real) -> c_int;
+        &lon: Double, &lat: Double, &vert: Double) -> c_int;
     mclmetaregister_ => MCLMetaRegister(
         name[len], *name_len: Int, *coord_type: Int, *data_type: Int, *var_type: Int, *dims: Int,
-        *frequency: Real) -> c_int;
+        *frequency: Double) -> c_int;
     mclregisterproduce_ => MCLRegisterProduce(
         name[len], *name_len: Int, *coord_type: Int, *data_type: Int, *var_type: Int, *dims: Int,
-        *x: Int, *nx: Int, *y: Int, *ny: Int, *nz: Int, &vert: Real, *frequency: Real) -> c_int;
+        *x: Int, *nx: Int, *y: Int, *ny: Int, *nz: Int, &vert: Double, *frequency: Double) -> c_int;
     mclregisterconsume_ => MCLRegisterConsume(
         name[len], *name_len: Int, *coord_type: Int, *data_type: Int, *var_type: Int, *dims: Int,
-        *x: Int, *nx: Int, *y: Int, *ny: Int, *nz: Int, &vert: Real, *frequency: Real) -> c_int;
+        *x: Int, *nx: Int, *y: Int, *ny: Int, *nz: Int, &vert: Double, *frequency: Double) -> c_int;
     lilregistercoordinates_ => LILRegisterCoordinates(
-        name[len], *nx: Int, *ny: Int, *nz: Int, &lon: Real, &lat: Real, &vert: Real) -> c_int;
+        name[len], *nx: Int, *ny: Int, *nz: Int, &lon: Double, &lat: Double, &vert: Double) -> c_int;
     lilrequestinterpolateddata_ => LILRequestInterpolatedData(
         name[len], *name_len: Int, *token: Int, *data_type: Int, *var_type: Int, *dims: Int,
-        *x: Int, *nx: Int, *y: Int, *ny: Int, *z: Int, *nz: Int, &moduli: Real,
-        *frequency: Real) -> c_int;
+        *x: Int, *nx: Int, *y: Int, *ny: Int, *z: Int, *nz: Int, &moduli: Double,
+        *frequency: Double) -> c_int;
     startregistration_ => StartRegistration(
-        *broker: Int, &tids: Int, *tasks: Int, run[run_len], *start: Real, *end: Real,
-        *models: Int, model[model_len], &wrap: Real);
+        *broker: Int, &tids: Int, *tasks: Int, run[run_len], *start: Double, *end: Double,
+        *models: Int, model[model_len], &wrap: Double);
     regcoord_ => RegCoord(
-        name[len], &lon: Real, *nx: Int, &lat: Real, *ny: Int, &vert: Real, *nz: Int);
+        name[len], &lon: Double, *nx: Int, &lat: Double, *ny: Int, &vert: Double, *nz: Int);
     regvarproduce_ => RegVarProduce(
         name[len], *dims: Int, *x: Int, *nx: Int, *y: Int, *ny: Int, *z: Int, *nz: Int,
-        *frequency: Real);
+        *frequency: Double);
     regvarconsume_ => RegVarConsume(
         name[len], *dims: Int, *x: Int, *nx: Int, *y: Int, *ny: Int, *z: Int, *nz: Int,
-        *frequency: Real, *missing: Real, coordinates[coordinates_len]);
+        *frequency: Double, *missing: Double, coordinates[coordinates_len]);
     var_id_ => var_id(name[len]) -> c_int;
-    mclsenddata_ => MCLSendData(*id: Int, &buffer: SentBuffer, *stamp: Real) -> c_int;
-    mclgetdata_ => MCLGetData(*id: Int, &buffer: FilledBuffer, *stamp: Real) -> c_int;
+    mclsenddata_ => MCLSendData(*id: Int, &buffer: SentBuffer, *stamp: Double) -> c_int;
+    mclgetdata_ => MCLGetData(*id: Int, &buffer: FilledBuffer, *stamp: Double) -> c_int;
     mclsettracelevel_ => MCLSetTracelevel(*level: Int);
     mcltidyout_ => MCLTidyOut(*id: Int);
 }

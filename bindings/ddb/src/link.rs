@@ -3,30 +3,30 @@
 use couplet::{Consumer, DType, Element, Producer, Result, Status, interop};
 
 use crate::{
-    stamps::{Meaning, Stamps},
+    stamps::{StampReader, StampedTime},
     trace::{Level, trace},
 };
 
 /// In the simplified interface, one id may be both sent and got.
 #[derive(Default)]
-pub struct Link {
+pub struct VariableEnds {
     /// One for each way in which consumers read the variable.
-    pub senders: Vec<Sender>,
-    pub getter: Option<Getter>,
+    pub senders: Vec<StampedProducer>,
+    pub getter: Option<StampedConsumer>,
 }
 
-pub struct Sender {
+pub struct StampedProducer {
     pub producer: Producer,
-    pub stamps: Stamps,
+    pub stamps: StampReader,
 }
 
-pub struct Getter {
+pub struct StampedConsumer {
     pub consumer: Consumer,
     pub dtype: DType,
-    pub stamps: Stamps,
+    pub stamps: StampReader,
 }
 
-impl Sender {
+impl StampedProducer {
     /// Sends if the stamp is due. Earlier due times that had no call are given up.
     pub fn send<T: Element>(&mut self, stamp: f64, values: &[T]) -> Result<()> {
         let producer = &mut self.producer;
@@ -41,19 +41,15 @@ impl Sender {
     }
 }
 
-impl Getter {
-    /// Like [`Sender::send`].
+impl StampedConsumer {
+    /// Like [`StampedProducer::send`].
     pub fn get<T: Element>(&mut self, stamp: f64, values: &mut [T]) -> Result<()> {
         let consumer = &mut self.consumer;
         // The experiment file may have made the variable optional.
         let next = consumer.is_connected().then(|| consumer.next_time());
         let next = next.transpose()?;
-        let time = read(
-            &mut self.stamps,
-            consumer.name(),
-            stamp,
-            next.unwrap_or(0.0),
-        )?;
+        let due = next.unwrap_or(0.0);
+        let time = read(&mut self.stamps, consumer.name(), stamp, due)?;
         if next.is_some_and(|next| time > next) {
             interop::pass_gets(consumer, time)?;
         }
@@ -64,9 +60,9 @@ impl Getter {
 }
 
 /// The time that a stamp stands for.
-fn read(stamps: &mut Stamps, name: &str, stamp: f64, next: f64) -> Result<f64> {
+fn read(stamps: &mut StampReader, name: &str, stamp: f64, next: f64) -> Result<f64> {
     let meaning = stamps.read(stamp, next);
-    let Meaning { time, missed } =
+    let StampedTime { time, missed } =
         meaning.map_err(|error| error.context(format_args!("{name:?}")))?;
     if let Some(due) = missed {
         let warning = format_args!(

@@ -12,15 +12,15 @@ use session::{Door, OnePerProcess};
 
 use crate::{
     simplified::Simplified,
-    task::Session,
+    task::BrokerTask,
     trace::{Level, trace},
 };
 
 // SAFETY: all of the core's handles, and so all their `Rc`s, are in this value.
-static STATE: OnePerProcess<State> = unsafe { OnePerProcess::new() };
+static STATE: OnePerProcess<BrokerProcess> = unsafe { OnePerProcess::new() };
 
-pub struct State {
-    pub session: Session,
+pub struct BrokerProcess {
+    pub task: BrokerTask,
     pub simplified: Simplified,
     last_error: Option<Error>,
     pid: u32,
@@ -31,12 +31,12 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
-impl Default for State {
+impl Default for BrokerProcess {
     fn default() -> Self {
         // SAFETY: the handler is a static function of a library that is never unloaded.
         unsafe { on_exit(exit, null_mut()) };
         Self {
-            session: Session::default(),
+            task: BrokerTask::default(),
             simplified: Simplified::default(),
             last_error: None,
             pid: std::process::id(),
@@ -46,14 +46,14 @@ impl Default for State {
 
 extern "C" fn exit(status: c_int, _: *mut c_void) {
     enter("exit", |state| match state.pid == std::process::id() {
-        true => state.session.exit(status & 0xff, state.last_error.take()),
+        true => state.task.exit(status & 0xff, state.last_error.take()),
         false => Ok(()),
     });
 }
 
 /// Runs the body of the entry point `name` on the session.
 #[inline]
-pub fn enter<T>(name: &str, body: impl FnOnce(&mut State) -> Result<T>) -> Option<T> {
+pub fn enter<T>(name: &str, body: impl FnOnce(&mut BrokerProcess) -> Result<T>) -> Option<T> {
     guard(name, || {
         STATE.with(|state| {
             body(state).inspect_err(|error| state.last_error = Some(error.clone().context(name)))

@@ -15,14 +15,14 @@ const DATA_TYPES: [DType; 10] = DType::ALL;
 
 /// What metaregistration and registration both say of a variable.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Variable {
+pub struct BrokerVariable {
     pub name: String,
     pub dtype: DType,
     pub dims: c_int,
     pub frequency: f64,
 }
 
-impl Variable {
+impl BrokerVariable {
     pub fn new(name: String, data_type: c_int, dims: c_int, frequency: f64) -> Result<Self> {
         if name.is_empty() {
             refuse!("the variable's name is empty");
@@ -55,19 +55,19 @@ pub fn check_reserved(coord_type: c_int, var_type: c_int) -> Result<()> {
 }
 
 /// The first index along an axis, from 1, and the number of points.
-pub type Span = [c_int; 2];
+pub type IndexSpan = [c_int; 2];
 
 /// The part of a grid that a task names. The levels count only for a variable of three dimensions.
 #[derive(Clone)]
-pub struct Window {
-    pub lon: Span,
-    pub lat: Span,
+pub struct Region {
+    pub lon: IndexSpan,
+    pub lat: IndexSpan,
     pub levels: Levels,
 }
 
 #[derive(Clone)]
 pub enum Levels {
-    Span(Span),
+    Span(IndexSpan),
     Values(Vec<f64>),
 }
 
@@ -76,7 +76,7 @@ pub enum Levels {
 pub struct Request {
     /// What `MCLSendData` or `MCLGetData` calls it.
     pub id: usize,
-    pub variable: Variable,
+    pub variable: BrokerVariable,
     pub produces: bool,
     /// `None` if the call had no moduli.
     pub geometry: Option<Geometry>,
@@ -91,10 +91,11 @@ pub struct Request {
 impl Request {
     pub fn new(
         id: usize,
-        variable: Variable,
+        variable: BrokerVariable,
         produces: bool,
-        (ticks, geometry): (&Arc<Ticks>, Option<Geometry>),
-        window: Window,
+        ticks: &Arc<Ticks>,
+        geometry: Option<Geometry>,
+        window: Region,
     ) -> Result<Self> {
         let name = variable.name.clone();
         let attempt = || {
@@ -136,7 +137,7 @@ impl Request {
     }
 }
 
-fn within(axis: &str, [first, count]: Span, ticks: &[f64]) -> Result<Range<usize>> {
+fn within(axis: &str, [first, count]: IndexSpan, ticks: &[f64]) -> Result<Range<usize>> {
     let (start, end) = (
         i64::from(first) - 1,
         i64::from(first) - 1 + i64::from(count),

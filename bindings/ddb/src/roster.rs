@@ -5,7 +5,7 @@ use std::{ffi::c_int, sync::Arc};
 use couplet::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{geometry::Ticks, refuse, request::Variable};
+use crate::{geometry::Ticks, refuse, request::BrokerVariable};
 
 /// The component of a registration broker that belongs to no model.
 const LONE_BROKER: &str = "registration broker";
@@ -14,7 +14,7 @@ const LONE_BROKER: &str = "registration broker";
 #[derive(Default, Serialize, Deserialize)]
 pub struct Notice {
     pub broker: Option<Broker>,
-    pub model: Option<Model>,
+    pub model: Option<ListedModel>,
 }
 
 /// What the registration broker knows.
@@ -29,11 +29,11 @@ pub struct Broker {
 
 /// What a host knows.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Model {
+pub struct ListedModel {
     pub name: String,
     pub tids: Vec<usize>,
     pub ticks: Arc<Ticks>,
-    pub products: Vec<Variable>,
+    pub products: Vec<BrokerVariable>,
 }
 
 impl Broker {
@@ -76,7 +76,7 @@ pub fn task_ids(what: &str, ids: &[c_int], tasks: usize) -> Result<Vec<usize>> {
 /// The whole run, as every task sees it.
 pub struct Roster {
     pub broker: Broker,
-    pub models: Vec<Model>,
+    pub models: Vec<ListedModel>,
     /// By task id. Only the broker may have none.
     pub model_of: Vec<Option<usize>>,
 }
@@ -86,14 +86,12 @@ impl Roster {
     pub fn new(notices: Vec<Notice>) -> Result<Self> {
         let fault = |message: String| Err(Error::new(ErrorKind::Registration, message));
         let mut model_of = vec![None; notices.len()];
-        let (mut brokers, mut hosts, mut models) = (Vec::new(), Vec::new(), Vec::<Model>::new());
+        let (mut brokers, mut hosts, mut models) =
+            (Vec::new(), Vec::new(), Vec::<ListedModel>::new());
         for (tid, notice) in notices.into_iter().enumerate() {
             brokers.extend(notice.broker.map(|broker| (tid, broker)));
             let Some(model) = notice.model else { continue };
-            if models
-                .iter()
-                .any(|other| other.component() == model.component())
-            {
+            if models.iter().any(|it| it.component() == model.component()) {
                 return fault(format!("two hosts registered the model {:?}", model.name));
             }
             for &member in &model.tids {
@@ -136,7 +134,7 @@ impl Roster {
         })
     }
 
-    pub fn model(&self, tid: usize) -> Option<&Model> {
+    pub fn model(&self, tid: usize) -> Option<&ListedModel> {
         self.model_of[tid].map(|model| &self.models[model])
     }
 
@@ -150,15 +148,13 @@ impl Roster {
     }
 
     pub fn components(&self) -> impl Iterator<Item = String> {
-        let broker = self
-            .model_of
-            .contains(&None)
-            .then(|| LONE_BROKER.to_owned());
-        self.models.iter().map(Model::component).chain(broker)
+        let is_alone = self.model_of.contains(&None);
+        let broker = is_alone.then(|| LONE_BROKER.to_owned());
+        self.models.iter().map(ListedModel::component).chain(broker)
     }
 }
 
-impl Model {
+impl ListedModel {
     /// The model's name as a component's, which is part of file names.
     fn component(&self) -> String {
         let plain = |c: char| c.is_ascii_alphanumeric() || "-_+= ".contains(c);

@@ -9,9 +9,9 @@ use couplet::{Error, Result, interop::model_task};
 use crate::{
     geometry::{Geometry, Ticks},
     refuse,
-    request::{Request, Variable, Window},
-    roster::{Broker, Model, task_ids},
-    task::{Phase, Session},
+    request::{BrokerVariable, Region, Request},
+    roster::{Broker, ListedModel, task_ids},
+    task::{BrokerPhase, BrokerTask},
 };
 
 /// The name of the coordinates on which a model produces.
@@ -31,14 +31,14 @@ pub struct Simplified {
 pub struct Start {
     pub broker_tid: c_int,
     pub broker: Broker,
-    pub model: Model,
+    pub model: ListedModel,
     pub geometry: Geometry,
 }
 
 /// The arguments of `RegVarProduce` or `RegVarConsume`.
 pub struct Wish {
-    pub variable: Variable,
-    pub window: Window,
+    pub variable: BrokerVariable,
+    pub window: Region,
     /// For a consumption: its coordinates' name and its sentinel.
     pub consumes: Option<(String, f64)>,
 }
@@ -59,11 +59,8 @@ impl Simplified {
 
     pub fn add_coordinates(&mut self, name: String, ticks: Ticks) -> Result<()> {
         self.started()?;
-        if self
-            .coordinates
-            .get(&name)
-            .is_some_and(|old| **old != ticks)
-        {
+        let known = self.coordinates.get(&name);
+        if known.is_some_and(|known| **known != ticks) {
             refuse!("there are other coordinates named {name:?} already");
         }
         self.coordinates.insert(name, Arc::new(ticks));
@@ -97,26 +94,26 @@ impl Simplified {
         }
     }
 
-    pub fn end(&mut self, session: &mut Session) -> Result<()> {
-        session.expect(Phase::Before)?;
-        let fault = self.fault.clone().or_else(|| self.announce(session).err());
-        session.start_registration(fault)?;
-        let requests = session.model().and_then(|model| self.requests(model));
-        let fault = requests.map(|requests| session.requests = requests).err();
-        session.end_registration(fault)
+    pub fn end(&mut self, task: &mut BrokerTask) -> Result<()> {
+        task.expect(BrokerPhase::Before)?;
+        let fault = self.fault.clone().or_else(|| self.announce(task).err());
+        task.start_registration(fault)?;
+        let requests = task.model().and_then(|model| self.requests(model));
+        let fault = requests.map(|requests| task.requests = requests).err();
+        task.end_registration(fault)
     }
 
-    fn announce(&self, session: &mut Session) -> Result<()> {
+    fn announce(&self, task: &mut BrokerTask) -> Result<()> {
         let (start, tid) = (self.started()?, model_task()?.id);
-        session.notice.broker = (start.broker_tid as usize == tid).then(|| start.broker.clone());
-        session.notice.model = (start.model.tids[0] == tid).then(|| Model {
+        task.notice.broker = (start.broker_tid as usize == tid).then(|| start.broker.clone());
+        task.notice.model = (start.model.tids[0] == tid).then(|| ListedModel {
             ticks: self.coordinates.get(SUPPLY).cloned().unwrap_or_default(),
             ..start.model.clone()
         });
         Ok(())
     }
 
-    fn requests(&self, announced: &Model) -> Result<Vec<Request>> {
+    fn requests(&self, announced: &ListedModel) -> Result<Vec<Request>> {
         let Start {
             model, geometry, ..
         } = self.started()?;
@@ -138,8 +135,8 @@ impl Simplified {
                     "{name:?} needs the coordinates {coordinates:?}, which RegCoord was not given"
                 );
             };
-            let (grid, window) = ((ticks, Some(*geometry)), wish.window.clone());
-            let request = Request::new(self.id(name)?, variable, sentinel.is_none(), grid, window)?;
+            let (id, produces, window) = (self.id(name)?, sentinel.is_none(), wish.window.clone());
+            let request = Request::new(id, variable, produces, ticks, Some(*geometry), window)?;
             Ok(Request {
                 sentinel,
                 ..request

@@ -14,7 +14,7 @@ const OF_STEP: f64 = 0.25;
 const SAME: f64 = 1e-7;
 
 /// The stamps that one task has given for one variable, to send or to get it.
-pub struct Stamps {
+pub struct StampReader {
     start: f64,
     frequency: f64,
     latest: Latest,
@@ -33,14 +33,14 @@ struct Latest {
 
 /// What a stamp means.
 #[derive(Debug, PartialEq)]
-pub struct Meaning {
+pub struct StampedTime {
     /// Since the start. It is exactly a due time, if the stamp stands for one.
     pub time: f64,
     /// The stamp of the first due time that the caller's steps seem to go past without landing on it.
     pub missed: Option<f64>,
 }
 
-impl Stamps {
+impl StampReader {
     pub fn new(start: f64, frequency: f64) -> Self {
         Self {
             start,
@@ -56,7 +56,7 @@ impl Stamps {
     }
 
     /// Takes the stamp of a call. `next` is the time since the start at which the variable is next due.
-    pub fn read(&mut self, stamp: f64, next: f64) -> Result<Meaning> {
+    pub fn read(&mut self, stamp: f64, next: f64) -> Result<StampedTime> {
         let (start, frequency, latest) = (self.start, self.frequency, self.latest);
         let periods = ((stamp - start - next) / frequency).round();
         if !(-1e12..1e12).contains(&periods) {
@@ -94,6 +94,6 @@ impl Stamps {
         // A model may take its first step before its first call.
         let is_news = is_near_miss && due > 0.0 && !std::mem::replace(&mut self.has_missed, true);
         let missed = is_news.then_some(start + due);
-        Ok(Meaning { time, missed })
+        Ok(StampedTime { time, missed })
     }
 }

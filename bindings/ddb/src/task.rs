@@ -11,17 +11,17 @@ use couplet::{
 use crate::{
     declare::{Registered, Requests},
     geometry::{Geometry, Ticks},
-    link::Link,
+    link::VariableEnds,
     meeting::{Meeting, experiment, run_name},
     refuse,
-    request::{Request, Variable, Window},
-    roster::{Broker, Model, Notice, Roster, task_ids},
+    request::{BrokerVariable, Region, Request},
+    roster::{Broker, ListedModel, Notice, Roster, task_ids},
     trace::{Level, trace},
 };
 
 /// Which calls are in order.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Phase {
+pub enum BrokerPhase {
     #[default]
     Before,
     Metaregistration,
@@ -30,8 +30,8 @@ pub enum Phase {
 }
 
 #[derive(Default)]
-pub struct Session {
-    phase: Phase,
+pub struct BrokerTask {
+    phase: BrokerPhase,
     /// Why the task can take no further part.
     failure: Option<Error>,
     pub notice: Notice,
@@ -39,61 +39,53 @@ pub struct Session {
     roster: Option<Roster>,
     coordinates: Vec<Arc<Ticks>>,
     pub requests: Vec<Request>,
-    links: BTreeMap<usize, Link>,
+    links: BTreeMap<usize, VariableEnds>,
     experiment: Option<Experiment>,
     /// In the real run, unless the meeting holds that.
     component: Option<Component>,
 }
 
 /// Metaregistration.
-impl Session {
+impl BrokerTask {
     #[inline]
-    pub fn expect(&self, phase: Phase) -> Result<()> {
+    pub fn expect(&self, phase: BrokerPhase) -> Result<()> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
         match (phase, self.phase) {
             _ if phase == self.phase => Ok(()),
-            (_, Phase::Metaregistration) => refuse!("call MCLEndMetaRegistration first"),
-            (Phase::Metaregistration, Phase::Before) => {
+            (_, BrokerPhase::Metaregistration) => refuse!("call MCLEndMetaRegistration first"),
+            (BrokerPhase::Metaregistration, BrokerPhase::Before) => {
                 refuse!("call MCLStartMetaRegistration first")
             }
-            (_, Phase::Before) => refuse!("registration has not started"),
-            (Phase::Exchange, _) => refuse!("registration has not ended"),
-            (_, Phase::Registration) => refuse!("registration has started already"),
-            (_, Phase::Exchange) => refuse!("registration has ended"),
+            (_, BrokerPhase::Before) => refuse!("registration has not started"),
+            (BrokerPhase::Exchange, _) => refuse!("registration has not ended"),
+            (_, BrokerPhase::Registration) => refuse!("registration has started already"),
+            (_, BrokerPhase::Exchange) => refuse!("registration has ended"),
         }
     }
 
     pub fn be_broker(&mut self, mut broker: Broker, hosts: &[c_int]) -> Result<()> {
-        self.expect(Phase::Before)?;
+        self.expect(BrokerPhase::Before)?;
         broker.hosts = Some(task_ids("modelTids", hosts, model_task()?.count)?);
         self.notice.broker = Some(broker);
         Ok(())
     }
 
     pub fn start_meta(&mut self, tids: &[c_int], name: String, ticks: Ticks) -> Result<()> {
-        self.expect(Phase::Before)?;
+        self.expect(BrokerPhase::Before)?;
         if let Some(model) = &self.notice.model {
             refuse!("this task is the host of {:?} already", model.name);
         }
         self.notice.model = Some(new_model(tids, name, ticks)?);
-        self.phase = Phase::Metaregistration;
+        self.phase = BrokerPhase::Metaregistration;
         Ok(())
     }
 
-    pub fn meta_register(&mut self, variable: Variable) -> Result<()> {
-        self.expect(Phase::Metaregistration)?;
-        let model = self
-            .notice
-            .model
-            .as_mut()
-            .expect("metaregistration has started");
-        if model
-            .products
-            .iter()
-            .any(|other| other.name == variable.name)
-        {
+    pub fn meta_register(&mut self, variable: BrokerVariable) -> Result<()> {
+        self.expect(BrokerPhase::Metaregistration)?;
+        let model = (self.notice.model.as_mut()).expect("metaregistration has started");
+        if model.products.iter().any(|it| it.name == variable.name) {
             refuse!("{:?} is metaregistered already", variable.name);
         }
         model.products.push(variable);
@@ -101,14 +93,14 @@ impl Session {
     }
 
     pub fn end_meta(&mut self) -> Result<()> {
-        self.expect(Phase::Metaregistration)?;
-        self.phase = Phase::Before;
+        self.expect(BrokerPhase::Metaregistration)?;
+        self.phase = BrokerPhase::Before;
         Ok(())
     }
 }
 
 /// A model that this task belongs to.
-pub fn new_model(tids: &[c_int], name: String, ticks: Ticks) -> Result<Model> {
+pub fn new_model(tids: &[c_int], name: String, ticks: Ticks) -> Result<ListedModel> {
     let task = model_task()?;
     let tids = task_ids("tid", tids, task.count)?;
     if !tids.contains(&task.id) {
@@ -120,7 +112,7 @@ pub fn new_model(tids: &[c_int], name: String, ticks: Ticks) -> Result<Model> {
     if name.is_empty() {
         refuse!("the model's name is empty");
     }
-    Ok(Model {
+    Ok(ListedModel {
         name,
         tids,
         ticks: Arc::new(ticks),
@@ -129,12 +121,12 @@ pub fn new_model(tids: &[c_int], name: String, ticks: Ticks) -> Result<Model> {
 }
 
 /// Registration.
-impl Session {
+impl BrokerTask {
     /// Meets the other tasks, and joins the run. With a `fault`, all of them fail.
     pub fn start_registration(&mut self, fault: Option<Error>) -> Result<()> {
-        self.expect(Phase::Before)?;
-        self.or_fail(|session| session.meet(model_task()?, fault))?;
-        self.phase = Phase::Registration;
+        self.expect(BrokerPhase::Before)?;
+        self.or_fail(|task| task.meet(model_task()?, fault))?;
+        self.phase = BrokerPhase::Registration;
         Ok(())
     }
 
@@ -144,7 +136,7 @@ impl Session {
         let meeting = self.meeting.insert(meeting);
         let notices = meeting.gather(fault.map_or(Ok(&self.notice), Err))?;
         let roster = self.roster.insert(Roster::new(notices)?);
-        for Model { name, tids, .. } in &roster.models {
+        for ListedModel { name, tids, .. } in &roster.models {
             let run = &roster.broker.run;
             trace(
                 Level::Everything,
@@ -163,8 +155,8 @@ impl Session {
     }
 
     /// This task's model.
-    pub fn model(&self) -> Result<&Model> {
-        self.expect(Phase::Registration)?;
+    pub fn model(&self) -> Result<&ListedModel> {
+        self.expect(BrokerPhase::Registration)?;
         let roster = self.roster.as_ref().expect("registration has started");
         let lone = || Error::invalid("this task is in no model's list of tasks");
         roster.model(model_task()?.id).ok_or_else(lone)
@@ -176,9 +168,9 @@ impl Session {
         Ok(self.coordinates.len())
     }
 
-    pub fn produce(&mut self, variable: Variable, window: Window) -> Result<usize> {
+    pub fn produce(&mut self, variable: BrokerVariable, window: Region) -> Result<usize> {
         let (model, name) = (self.model()?, &variable.name);
-        let told = |v: &Variable| {
+        let told = |v: &BrokerVariable| {
             format!(
                 "{}, {} dimensions, frequency {}",
                 v.dtype, v.dims, v.frequency
@@ -190,54 +182,58 @@ impl Session {
                 let (here, there) = (told(&variable), told(product));
                 refuse!("{name:?} is {here}, but was metaregistered as {there}")
             }
-            Some(_) => self.add(variable, true, (&model.ticks.clone(), None), window),
+            Some(_) => {}
         }
+        let request = Request::new(self.next_id(), variable, true, &model.ticks, None, window)?;
+        Ok(self.add(request))
     }
 
-    pub fn consume(&mut self, variable: Variable, window: Window) -> Result<usize> {
-        self.add(
-            variable,
-            false,
-            (&self.model()?.ticks.clone(), None),
-            window,
-        )
+    pub fn consume(&mut self, variable: BrokerVariable, window: Region) -> Result<usize> {
+        let ticks = &self.model()?.ticks;
+        let request = Request::new(self.next_id(), variable, false, ticks, None, window)?;
+        Ok(self.add(request))
     }
 
     pub fn interpolate(
         &mut self,
-        variable: Variable,
+        variable: BrokerVariable,
         token: c_int,
         geometry: Geometry,
-        window: Window,
+        window: Region,
     ) -> Result<usize> {
         self.model()?;
         let Some(ticks) = self.coordinates.get((token as usize).wrapping_sub(1)) else {
             refuse!("coordToken {token} is not from LILRegisterCoordinates");
         };
-        self.add(variable, false, (&ticks.clone(), Some(geometry)), window)
+        let request = Request::new(
+            self.next_id(),
+            variable,
+            false,
+            ticks,
+            Some(geometry),
+            window,
+        )?;
+        Ok(self.add(request))
     }
 
-    fn add(
-        &mut self,
-        variable: Variable,
-        produces: bool,
-        grid: (&Arc<Ticks>, Option<Geometry>),
-        window: Window,
-    ) -> Result<usize> {
-        let id = self.requests.len() + 1;
-        self.requests
-            .push(Request::new(id, variable, produces, grid, window)?);
-        Ok(id)
+    fn next_id(&self) -> usize {
+        self.requests.len() + 1
+    }
+
+    /// Returns the request's id.
+    fn add(&mut self, request: Request) -> usize {
+        self.requests.push(request);
+        self.requests.len()
     }
 
     /// Sets a consumption's sentinel, which `read` finds once it knows the element type.
     pub fn set_sentinel(&mut self, id: c_int, read: impl FnOnce(DType) -> f64) -> Result<()> {
-        self.expect(Phase::Registration)?;
+        self.expect(BrokerPhase::Registration)?;
         let wanted = |request: &&mut Request| request.id == id as usize && !request.produces;
         let Some(request) = self.requests.iter_mut().find(wanted) else {
             refuse!("{id} is not the id of a consumed variable");
         };
-        let Variable { name, dtype, .. } = &request.variable;
+        let BrokerVariable { name, dtype, .. } = &request.variable;
         if !dtype.is_float() {
             refuse!("{name:?} is {dtype}, and only a float or a double has a sentinel");
         }
@@ -247,9 +243,9 @@ impl Session {
 
     /// Shares the requests, declares this task's and starts. With a `fault`, all tasks fail.
     pub fn end_registration(&mut self, fault: Option<Error>) -> Result<()> {
-        self.expect(Phase::Registration)?;
-        self.or_fail(|session| session.start(fault))?;
-        self.phase = Phase::Exchange;
+        self.expect(BrokerPhase::Registration)?;
+        self.or_fail(|task| task.start(fault))?;
+        self.phase = BrokerPhase::Exchange;
         Ok(())
     }
 
@@ -296,11 +292,11 @@ impl Session {
 }
 
 /// Exchange.
-impl Session {
+impl BrokerTask {
     /// What an id stands for.
     #[inline]
-    pub fn link(&mut self, id: c_int) -> Result<&mut Link> {
-        self.expect(Phase::Exchange)?;
+    pub fn link(&mut self, id: c_int) -> Result<&mut VariableEnds> {
+        self.expect(BrokerPhase::Exchange)?;
         match self.links.get_mut(&(id as usize)) {
             Some(link) => Ok(link),
             None => refuse!("{id} is not the id of a variable"),
@@ -313,23 +309,19 @@ impl Session {
             return Ok(());
         }
         let only_broker = self.notice.broker.is_some() && self.notice.model.is_none();
-        if (status, self.phase) == (0, Phase::Before) && only_broker && last_error.is_none() {
+        if (status, self.phase) == (0, BrokerPhase::Before) && only_broker && last_error.is_none() {
             // A registration broker may have nothing else to do.
             self.start_registration(None)?;
             if self.model().is_err() {
                 self.end_registration(None)?;
             }
         }
-        if (status, self.phase) == (0, Phase::Exchange) {
-            return self
-                .component
-                .take()
-                .map(Component::finish)
-                .transpose()
-                .map(drop);
+        if (status, self.phase) == (0, BrokerPhase::Exchange) {
+            let finished = self.component.take().map(Component::finish);
+            return finished.transpose().map(drop);
         }
         let when = match self.phase {
-            Phase::Exchange => "",
+            BrokerPhase::Exchange => "",
             _ => " before registration had ended",
         };
         let cause = last_error.map(|error| format!("; its last error was: {error}"));
@@ -338,7 +330,7 @@ impl Session {
         let task = model_task()?;
         if status == 0 && self.roster.is_none() && task.count > 1 && !task.supervised {
             // `mpirun` takes this exit for a good one, so only the meeting can tell the others.
-            self.phase = Phase::Before;
+            self.phase = BrokerPhase::Before;
             return self.start_registration(Some(reason));
         }
         self.fail(reason);

@@ -1,6 +1,7 @@
 //! The installed Data Broker library, as programs in Fortran 77 and C use it.
 
 #[path = "../../c/tests/common/mod.rs"]
+#[macro_use]
 mod common;
 
 use common::{Bench, CC, MPICH, OPEN_MPI, assert_has, command};
@@ -13,16 +14,13 @@ fn bench_with(sources: &[&str]) -> Bench {
         } else {
             CC
         };
-        bench.compile(
-            compiler,
-            &format!("bindings/ddb/tests/{source}"),
-            "couplet-ddb",
-        );
+        let source = format!("bindings/ddb/tests/{source}");
+        bench.compile(compiler, &source, "couplet-ddb");
     }
     bench
 }
 
-fn alone(scenario: &str) -> String {
+fn scenario(scenario: &str) -> String {
     bench_with(&["cases.c"]).ok(&format!("./cases {scenario}"))
 }
 
@@ -57,11 +55,8 @@ fn supervised(bench: &Bench, arguments: &str) -> String {
 
 #[test]
 fn an_atmosphere_and_an_ocean_couple_through_the_direct_interface() {
-    two_models(
-        &bench_with(&["atmosphere.f", "ocean.c"]),
-        "./atmosphere",
-        "./ocean",
-    );
+    let bench = bench_with(&["atmosphere.f", "ocean.c"]);
+    two_models(&bench, "./atmosphere", "./ocean");
 }
 
 #[test]
@@ -95,49 +90,24 @@ fn programs_may_send_ahead_sum_their_clocks_start_late_and_leave_gets_out() {
 #[test]
 fn what_is_not_exchanged_is_named_by_its_time_stamp() {
     let bench = bench_with(&["habits.f"]);
-    let means = "consume.OTHER.time = 'mean'";
-    for (name, options, goes_on, message) in [
-        (
-            "unsent",
-            "",
-            true,
-            "sea[0] cannot get \"air\" at time stamp 106: that sample was never sent",
-        ),
-        (
-            "means",
-            means,
-            true,
-            "\"sea\" at time stamp 6: that sample was never sent",
-        ),
-        (
-            "astride",
-            "",
-            true,
-            "is due at 3, and the time stamp 2 is too far off",
-        ),
-        (
-            "drift",
-            "",
-            false,
-            "by more than a hundredth of the frequency",
-        ),
-        (
-            "cycle",
-            "",
-            false,
-            "air[0] waits to get \"sea\" at time stamp 1990.5 from sea[0]",
-        ),
-        (
-            "misfit",
-            "",
-            false,
-            "frequency 3, which is not a multiple of its producer's, 2.",
-        ),
-    ] {
+    let run_goes_on = |name, options, message| {
         let (worked, said) = habit(&bench, name, options);
         assert_has(&said, message);
-        assert!(worked == goes_on && !said.contains(" t = "), "{said}");
-    }
+        assert!(!said.contains(" t = "), "{said}");
+        worked
+    };
+    let unsent = "sea[0] cannot get \"air\" at time stamp 106: that sample was never sent";
+    assert!(run_goes_on("unsent", "", unsent));
+    let unsent = "\"sea\" at time stamp 6: that sample was never sent";
+    assert!(run_goes_on("means", "consume.OTHER.time = 'mean'", unsent));
+    let astride = "is due at 3, and the time stamp 2 is too far off";
+    assert!(run_goes_on("astride", "", astride));
+    let drift = "by more than a hundredth of the frequency";
+    assert!(!run_goes_on("drift", "", drift));
+    let cycle = "air[0] waits to get \"sea\" at time stamp 1990.5 from sea[0]";
+    assert!(!run_goes_on("cycle", "", cycle));
+    let misfit = "frequency 3, which is not a multiple of its producer's, 2.";
+    assert!(!run_goes_on("misfit", "", misfit));
 }
 
 #[test]
@@ -195,24 +165,15 @@ fn models_register_and_exchange_across_a_bridge() {
     }
 }
 
-#[test]
-fn each_type_code_is_its_c_type_and_levels_are_found_by_value() {
-    alone("types");
-}
-
-#[test]
-fn each_request_has_its_own_geometry_and_sentinel() {
-    alone("geometry");
-}
-
-#[test]
-fn a_plane_wraps_along_both_axes() {
-    alone("wrapping_plane");
+scenarios! {
+    each_type_code_is_its_c_type_and_levels_are_found_by_value: "types",
+    each_request_has_its_own_geometry_and_sentinel: "geometry",
+    a_plane_wraps_along_both_axes: "wrapping_plane",
 }
 
 #[test]
 fn bad_arguments_are_refused_with_their_cause_and_the_run_goes_on() {
-    let output = alone("misuse");
+    let output = scenario("misuse");
     for cause in [
         "MCLMetaRegister: call MCLStartMetaRegistration first",
         "from startTime 5 to endTime 4",

@@ -1,4 +1,4 @@
-//! What the Fortran modules call. `../fortran/couplet_oasis_library.F90` declares the same.
+//! What the Fortran modules call. `../fortran/couplet_oasis_library.f90.in` declares the same.
 //!
 //! A call that fails prints why and returns [`FAILED`], and Fortran then ends the job.
 //!
@@ -21,7 +21,7 @@ use session::{
 
 use crate::{
     files::{RunLock, tell},
-    task::{Session, TaskPlace},
+    task::{OasisTask, TaskPlace},
 };
 
 /// No id, code or level is so low.
@@ -30,7 +30,7 @@ pub const FAILED: c_int = -c_int::MAX;
 #[derive(Default)]
 struct OasisProcess {
     lock: Option<Rc<RunLock>>,
-    task: Option<Session>,
+    task: Option<OasisTask>,
 }
 
 // SAFETY: the `Rc`s of the lock and of the task are all in this value.
@@ -67,18 +67,13 @@ fn in_process(call: impl FnOnce(&mut OasisProcess) -> Result<c_int>) -> c_int {
 }
 
 #[inline]
-fn in_task(call: impl FnOnce(&mut Session) -> Result<c_int>) -> c_int {
+fn in_task(call: impl FnOnce(&mut OasisTask) -> Result<c_int>) -> c_int {
     in_process(|process| call(process.task.as_mut().ok_or_else(no_task)?))
 }
 
 /// Tells the other tasks of a model that exits without `oasis_terminate`.
 extern "C" fn leave_at_exit() {
-    let _ = Door::call(|| {
-        PROCESS.with(|process| {
-            process.task = None;
-            Ok(())
-        })
-    });
+    let _ = Door::call(|| PROCESS.with(|process| Ok(process.task.take())).map(drop));
 }
 
 /// Opens what the tasks share before they have joined. `id` tells their run from any other.
@@ -108,7 +103,7 @@ pub unsafe extern "C" fn couplet_oasis_join(
         let components = components.split('\n').map(str::to_owned).collect();
         let [id, rank, tasks] = [id, rank, tasks].map(|it| it as usize);
         let place = TaskPlace { id, rank, tasks };
-        process.task = Some(Session::join(&run, lock, components, place)?);
+        process.task = Some(OasisTask::join(&run, lock, components, place)?);
         // SAFETY: the handler is a static function, which the C library forgets if it is unloaded.
         unsafe { libc::atexit(leave_at_exit) };
         Ok(0)
@@ -117,13 +112,18 @@ pub unsafe extern "C" fn couplet_oasis_join(
 
 /// Fails the run for a reason that Fortran has found.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn couplet_oasis_fail(reason: *const c_char) {
+pub unsafe extern "C" fn couplet_oasis_fail(reason: *const c_char) -> c_int {
     // SAFETY: see the module.
     let reason = unsafe { string(reason) };
-    in_process(|process| match &process.task {
-        Some(task) => refuse!("{}: {reason}", task.who()),
-        None => refuse!("{reason}"),
+    let who = PROCESS.with(|process| {
+        process
+            .task
+            .as_ref()
+            .map(OasisTask::who)
+            .ok_or_else(no_task)
     });
+    let told = who.map_or(reason.clone(), |who| format!("{who}: {reason}"));
+    fail(Failure::Error(Error::invalid(told)))
 }
 
 /// Returns the partition's id. A `grid_size` of 0 is none.
@@ -134,9 +134,8 @@ pub unsafe extern "C" fn couplet_oasis_def_partition(
     grid_size: c_int,
 ) -> c_int {
     // SAFETY: see the module.
-    in_task(|task| {
-        task.define_partition(unsafe { array("ig_paral", description, len) }?, grid_size)
-    })
+    let description = unsafe { array("ig_paral", description, len) };
+    in_task(|task| task.define_partition(description?, grid_size))
 }
 
 /// Returns the variable's id.
@@ -197,10 +196,8 @@ macro_rules! exchanges {
             in_task(|task| {
                 // SAFETY: see the module.
                 let (mut arrays, mut count) = ([unsafe { array("fld1", fld1, len) }?; 5], 1);
-                for start in [fld2, fld3, fld4, fld5]
-                    .into_iter()
-                    .take_while(|it| !it.is_null())
-                {
+                let further = [fld2, fld3, fld4, fld5].into_iter();
+                for start in further.take_while(|it| !it.is_null()) {
                     // SAFETY: see the module.
                     arrays[count] = unsafe { array("a further array", start, len) }?;
                     count += 1;
@@ -242,9 +239,8 @@ pub unsafe extern "C" fn couplet_oasis_periods(id: c_int, out: *mut c_int, len: 
         // SAFETY: see the module.
         let out = unsafe { array_mut("cpl_freqs", out, len) }?;
         let periods = task.periods(id)?;
-        out.iter_mut()
-            .zip(&periods)
-            .for_each(|(out, period)| *out = *period);
+        let count = len.min(periods.len());
+        out[..count].copy_from_slice(&periods[..count]);
         Ok(periods.len() as c_int)
     })
 }
@@ -261,12 +257,6 @@ pub extern "C" fn couplet_oasis_debug(level: Option<&c_int>) -> c_int {
 /// Writes the open windows, and leaves the run.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_oasis_terminate() -> c_int {
-    in_process(|process| {
-        process
-            .task
-            .take()
-            .ok_or_else(no_task)?
-            .terminate()
-            .map(|()| 0)
-    })
+    let end = |task: OasisTask| task.terminate().map(|()| 0);
+    in_process(|process| end(process.task.take().ok_or_else(no_task)?))
 }

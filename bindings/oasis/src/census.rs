@@ -14,16 +14,16 @@ use session::overlaps::{Ownership, cover};
 use crate::partition::Partition;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Direction {
+pub enum InOrOut {
     In,
     Out,
 }
 
 /// What a task gives to `oasis_def_var`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Variable {
+pub struct DefinedVariable {
     pub name: String,
-    pub direction: Direction,
+    pub direction: InOrOut,
     /// Among the task's partitions.
     pub partition: usize,
     /// How many fields an array holds.
@@ -37,7 +37,7 @@ pub struct Definitions {
     pub rank: usize,
     pub partitions: Vec<Partition>,
     /// Those that the namcouple names.
-    pub variables: Vec<Variable>,
+    pub variables: Vec<DefinedVariable>,
     /// The others, which may explain why an entry lacks an end.
     pub unlisted: Vec<String>,
     /// Whether a definition was refused.
@@ -56,7 +56,7 @@ pub struct Census {
     tasks: Vec<Definitions>,
     own: usize,
     /// The tasks that define a name, each with its variable.
-    definers: BTreeMap<(Direction, String), Vec<(usize, usize)>>,
+    definers: BTreeMap<(InOrOut, String), Vec<(usize, usize)>>,
     /// Fields on the same partitions share one.
     ownerships: RefCell<HashMap<Vec<Holder>, Rc<Ownership>>>,
 }
@@ -85,11 +85,9 @@ impl Census {
             }
         }
         let is_own = |it: &Definitions| (&it.component, it.rank) == (&own.component, own.rank);
+        let own = tasks.iter().position(is_own);
         Ok(Self {
-            own: tasks
-                .iter()
-                .position(is_own)
-                .expect("a task gathers its own message too"),
+            own: own.expect("a task gathers its own message too"),
             tasks,
             definers,
             ownerships: RefCell::default(),
@@ -100,10 +98,10 @@ impl Census {
         self.tasks.iter().any(|it| it.has_faults)
     }
 
-    pub fn party<'a>(&'a self, field: &'a str, direction: Direction) -> Result<Party<'a>> {
+    pub fn party<'a>(&'a self, field: &'a str, direction: InOrOut) -> Result<Party<'a>> {
         let keyword = match direction {
-            Direction::In => "OASIS_In",
-            Direction::Out => "OASIS_Out",
+            InOrOut::In => "OASIS_In",
+            InOrOut::Out => "OASIS_Out",
         };
         let Some(definers) = self.definers.get(&(direction, field.to_owned())) else {
             let unlisted = self.tasks.iter().flat_map(|it| &it.unlisted);
@@ -116,10 +114,8 @@ impl Census {
             refuse!("no component defines {field:?} as {keyword}{guess}");
         };
         if let Some(twice) = definers.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            refuse!(
-                "{} defines {field:?} twice",
-                self.tasks[twice[0].0].component
-            );
+            let component = &self.tasks[twice[0].0].component;
+            refuse!("{component} defines {field:?} twice");
         }
         let (mut components, mut bundles) = (BTreeSet::new(), BTreeSet::new());
         let (mut sizes, mut holders) = (BTreeSet::new(), Vec::<Holder>::new());
@@ -169,14 +165,12 @@ impl Census {
         };
         let entries = namcouple.entries.iter().filter(|it| it.is_exchanged());
         let links = BTreeSet::from_iter(entries.filter_map(|entry| {
-            let source = component(Direction::Out, &entry.source.fields[0]);
-            source.zip(component(Direction::In, &entry.target.fields[0]))
+            let source = component(InOrOut::Out, &entry.source.fields[0]);
+            source.zip(component(InOrOut::In, &entry.target.fields[0]))
         }));
         let mut reached = vec![from];
-        while let Some(link) = links
-            .iter()
-            .find(|it| reached.contains(&it.0) && !reached.contains(&it.1))
-        {
+        let leads_on = |reached: &[&str], (a, b)| reached.contains(&a) && !reached.contains(&b);
+        while let Some(link) = links.iter().find(|&&link| leads_on(&reached, link)) {
             reached.push(link.1);
         }
         reached.contains(&to)

@@ -8,14 +8,14 @@ use numerics::cf::WeightColumn;
 
 use crate::{
     census::Party,
-    files::{GridFiles, Input, is_there},
+    files::{GridFiles, InputFile, is_there},
 };
 
 /// The most weights of a link: one for the field, and one for each of `fld2` to `fld5`.
 const MAX_COLUMNS: usize = 5;
 
 /// How one field gets from the source's cells to the target's.
-pub struct Route {
+pub struct Remapping {
     /// The source's and the target's, with a level for each member of a bundle.
     pub grids: [Grid; 2],
     /// Their rows and columns in files.
@@ -28,7 +28,7 @@ pub struct Route {
 
 /// What Couplet's method needs to know of a grid.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Geometry {
+enum GridDetail {
     Centres,
     /// Rows and columns, or else cells, as far as the files have them.
     Neighbours,
@@ -37,15 +37,15 @@ enum Geometry {
 
 /// Makes routes, and reads each grid once.
 #[derive(Default)]
-pub struct Router(HashMap<(String, Geometry), Grid>);
+pub struct Remappings(HashMap<(String, GridDetail), Grid>);
 
-impl Router {
+impl Remappings {
     pub fn route(
         &mut self,
         namcouple: &Namcouple,
         entry: &Entry,
         ends: [&Party; 2],
-    ) -> Result<Route> {
+    ) -> Result<Remapping> {
         let [source, target] = ends;
         if source.bundle != target.bundle {
             refuse!(
@@ -86,20 +86,20 @@ impl Router {
         entry: &Entry,
         ends: [&Party; 2],
         method: Interpolation,
-    ) -> Result<Route> {
+    ) -> Result<Remapping> {
         let geometries = match method {
-            Interpolation::Conservative { .. } => [Geometry::Cells; 2],
+            Interpolation::Conservative { .. } => [GridDetail::Cells; 2],
             Interpolation::Bilinear | Interpolation::Bicubic => {
-                [Geometry::Neighbours, Geometry::Centres]
+                [GridDetail::Neighbours, GridDetail::Centres]
             }
             Interpolation::InverseDistance { .. } | Interpolation::Gaussian { .. } => {
-                [Geometry::Centres; 2]
+                [GridDetail::Centres; 2]
             }
         };
         let mut side = |side: &Side, index: usize| {
             let shape = GridFiles(&side.grid).shape()?;
-            let size = (shape[0] * shape[1], "grids.nc");
-            check_size(side, ends[index], size)?;
+            let size = shape[0] * shape[1];
+            check_size(side, ends[index], size, "grids.nc")?;
             let key = (side.grid.clone(), geometries[index]);
             if !self.0.contains_key(&key) {
                 let grid = read_grid(&GridFiles(&side.grid), shape, key.1);
@@ -107,7 +107,7 @@ impl Router {
                     grid.map_err(|error| error.context(format_args!("the grid {}", side.grid)))?;
                 self.0.insert(key.clone(), grid);
             }
-            Ok::<_, Error>((self.0[&key].clone(), file_shape(side, size.0)))
+            Ok::<_, Error>((self.0[&key].clone(), file_shape(side, size)))
         };
         let (source, target) = (side(&entry.source, 0)?, side(&entry.target, 1)?);
         // But for CONSERV, OASIS gives every unmasked cell a value. Masked cells get 0.
@@ -144,7 +144,7 @@ impl Router {
                 }
             }
         };
-        Ok(Route {
+        Ok(Remapping {
             grids: [source.0, target.0],
             shapes: [source.1, target.1],
             columns: vec![options],
@@ -155,17 +155,17 @@ impl Router {
 
 /// The rows and columns of a grid that nothing but the partitions and the namcouple describe.
 pub fn own_shape(side: &Side, party: &Party) -> Result<[usize; 2]> {
-    let size = match (party.grid_size, side.shape) {
+    let (size, origin) = match (party.grid_size, side.shape) {
         (Some(size), _) => (size, "ig_size"),
         (None, Some([ny, nx])) => (ny * nx, "the namcouple"),
         (None, None) => (party.end(), "its partitions"),
     };
-    check_size(side, party, size)?;
-    Ok(file_shape(side, size.0))
+    check_size(side, party, size, origin)?;
+    Ok(file_shape(side, size))
 }
 
 /// Refuses partitions that do not fit a grid of the `size` that its `origin` gives.
-fn check_size(side: &Side, party: &Party, (size, origin): (usize, &str)) -> Result<()> {
+fn check_size(side: &Side, party: &Party, size: usize, origin: &str) -> Result<()> {
     let (field, component, grid) = (party.field, party.component, &side.grid);
     if party.grid_size.is_some_and(|given| given != size) || party.end() > size {
         let given = party.grid_size.unwrap_or(party.end());
@@ -184,7 +184,7 @@ fn indexed([ny, nx]: [usize; 2]) -> Result<Grid> {
     Grid::indexed((ny, nx))
 }
 
-fn copied(entry: &Entry, [source, target]: [&Party; 2]) -> Result<Route> {
+fn copied(entry: &Entry, [source, target]: [&Party; 2]) -> Result<Remapping> {
     let shapes = [
         own_shape(&entry.source, source)?,
         own_shape(&entry.target, target)?,
@@ -201,7 +201,7 @@ fn copied(entry: &Entry, [source, target]: [&Party; 2]) -> Result<Route> {
     let mut options = Consume::new();
     // Without a missing value, the core can copy while the send is still under way.
     options.missing = (!source.covers(from)).then_some(0.0);
-    Ok(Route {
+    Ok(Remapping {
         grids: [indexed(shapes[0])?, indexed(shapes[0])?],
         shapes,
         columns: vec![options],
@@ -214,14 +214,14 @@ fn multiplied(
     entry: &Entry,
     ends: [&Party; 2],
     path: &str,
-) -> Result<Route> {
-    let file = Input::open(path)?;
+) -> Result<Remapping> {
+    let file = InputFile::open(path)?;
     let cells = [
         file.dimension("src_grid_size")?,
         file.dimension("dst_grid_size")?,
     ];
-    check_size(&entry.source, ends[0], (cells[0], path))?;
-    check_size(&entry.target, ends[1], (cells[1], path))?;
+    check_size(&entry.source, ends[0], cells[0], path)?;
+    check_size(&entry.target, ends[1], cells[1], path)?;
     let columns = match (file.dimension("num_wgts")?, entry.interpolation) {
         (
             _,
@@ -247,7 +247,7 @@ fn multiplied(
         file_shape(&entry.source, cells[0]),
         file_shape(&entry.target, cells[1]),
     ];
-    Ok(Route {
+    Ok(Remapping {
         grids: [indexed(shapes[0])?, indexed(shapes[1])?],
         shapes,
         columns: (0..columns).map(column).collect(),
@@ -255,19 +255,21 @@ fn multiplied(
     })
 }
 
-fn read_grid(files: &GridFiles, [ny, nx]: [usize; 2], geometry: Geometry) -> Result<Grid> {
+fn read_grid(files: &GridFiles, [ny, nx]: [usize; 2], geometry: GridDetail) -> Result<Grid> {
     let [lon, lat] = files.centres()?;
     let corners = match geometry {
-        Geometry::Centres => None,
-        Geometry::Neighbours if !files.has_corners()? => None,
-        Geometry::Neighbours | Geometry::Cells => Some(files.corners(ny * nx)?),
+        GridDetail::Centres => None,
+        GridDetail::Neighbours if !files.has_corners()? => None,
+        GridDetail::Neighbours | GridDetail::Cells => Some(files.corners(ny * nx)?),
     };
     let grid = match corners {
         Some([x, y]) if ny > 1 && x.len() == 4 * lon.len() => {
             Grid::curvilinear_with_corners(nx, ny, &lon, &lat, &x, &y)
         }
         Some([x, y]) => Grid::unstructured(&lon, &lat, &x, &y),
-        None if ny > 1 && geometry == Geometry::Neighbours => Grid::curvilinear(nx, ny, &lon, &lat),
+        None if ny > 1 && geometry == GridDetail::Neighbours => {
+            Grid::curvilinear(nx, ny, &lon, &lat)
+        }
         None => Grid::points(&lon, &lat),
     };
     grid?.with_mask(&files.mask()?)
@@ -286,12 +288,8 @@ fn spacing([lon, lat]: &[Vec<f64>; 2]) -> f64 {
         let others = points.iter().map(square).filter(|&square| square > 1e-14);
         others.fold(4.0, f64::min).sqrt()
     };
-    let mut chords = Vec::from_iter(
-        points
-            .iter()
-            .step_by(points.len().div_ceil(SAMPLE))
-            .map(nearest),
-    );
+    let sample = points.iter().step_by(points.len().div_ceil(SAMPLE));
+    let mut chords = Vec::from_iter(sample.map(nearest));
     chords.sort_by(f64::total_cmp);
     chords[chords.len() / 2] * EARTH_RADIUS / 1000.0
 }

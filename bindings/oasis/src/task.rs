@@ -7,9 +7,9 @@ use couplet_namcouple::Namcouple;
 use session::overlaps::Ownership;
 
 use crate::{
-    census::{Census, Definitions, Direction, Variable},
-    exchange::{Connector, Info, Real, Receiver, Sender},
-    files::{GridPiece, Log, Placement, RunLock},
+    census::{Census, DefinedVariable, Definitions, InOrOut},
+    exchange::{Connector, GetEnd, Info, ModelReal, PutEnd},
+    files::{CellsInFile, GridPiece, Log, RunLock},
     partition::Partition,
 };
 
@@ -21,7 +21,7 @@ const OASIS_IN: i32 = 21;
 /// A member's number in a file has three digits.
 const MAX_BUNDLE: i32 = 999;
 
-pub struct Session {
+pub struct OasisTask {
     task: Component,
     components: Vec<String>,
     namcouple: Namcouple,
@@ -31,7 +31,7 @@ pub struct Session {
     /// What `oasis_enddef` will write.
     grid_pieces: Vec<GridPiece>,
     /// One for each variable, from `oasis_enddef` on.
-    fields: Option<Vec<Field>>,
+    fields: Option<Vec<ReadyVariable>>,
 }
 
 /// Which of a run's tasks this one is.
@@ -42,26 +42,17 @@ pub struct TaskPlace {
     pub tasks: usize,
 }
 
-/// A put or a get, as the model makes it.
-struct ExchangeCall {
-    direction: Direction,
-    id: i32,
-    time: i64,
-    /// Of the model's array.
-    len: usize,
-}
-
 /// A variable that is ready for puts or gets.
-struct Field {
+struct ReadyVariable {
     /// Of its arrays.
     len: usize,
     /// Of its latest call.
     time: i64,
-    senders: Vec<Sender>,
-    receiver: Option<Receiver>,
+    senders: Vec<PutEnd>,
+    receiver: Option<GetEnd>,
 }
 
-impl Session {
+impl OasisTask {
     pub fn join(
         run: &str,
         lock: Rc<RunLock>,
@@ -136,27 +127,27 @@ impl Session {
         bundle: i32,
         direction: i32,
     ) -> Result<i32> {
-        let id = self.define(&format!("oasis_def_var for {name:?}"), |session| {
-            let mut entries = session.namcouple.entries.iter();
+        let id = self.define(&format!("oasis_def_var for {name:?}"), |task| {
+            let mut entries = task.namcouple.entries.iter();
             if !entries.any(|entry| entry.has_source(name) || entry.has_target(name)) {
-                session.definitions.unlisted.push(name.to_owned());
+                task.definitions.unlisted.push(name.to_owned());
                 return Ok(None);
             }
             if bundle > MAX_BUNDLE {
                 refuse!("var_nodims(2) is {bundle}, but a bundle has at most {MAX_BUNDLE} fields");
             }
-            let variable = Variable {
+            let variable = DefinedVariable {
                 name: name.to_owned(),
                 direction: match direction {
-                    OASIS_OUT => Direction::Out,
-                    OASIS_IN => Direction::In,
+                    OASIS_OUT => InOrOut::Out,
+                    OASIS_IN => InOrOut::In,
                     _ => refuse!("kinout is {direction}, neither OASIS_Out nor OASIS_In"),
                 },
-                partition: session.partition_index(partition)?,
+                partition: task.partition_index(partition)?,
                 bundle: bundle.max(1) as usize,
             };
-            session.definitions.variables.push(variable);
-            Ok(Some(session.definitions.variables.len() as i32))
+            task.definitions.variables.push(variable);
+            Ok(Some(task.definitions.variables.len() as i32))
         })?;
         Ok(id.unwrap_or(UNCOUPLED))
     }
@@ -170,33 +161,28 @@ impl Session {
         partition: Option<i32>,
         values: &[f64],
     ) -> Result<()> {
-        self.define(&format!("oasis_write_* for {grid}.{suffix}"), |session| {
+        self.define(&format!("oasis_write_* for {grid}.{suffix}"), |task| {
             let Some(size) = nx.checked_mul(ny).filter(|_| nx.min(ny) > 0) else {
                 refuse!("a grid cannot have {nx} x {ny} cells");
             };
             let whole = Partition::new(&[0, 0, size], size)?;
             let partition = match partition {
-                Some(id) => &session.definitions.partitions[session.partition_index(id)?],
+                Some(id) => &task.definitions.partitions[task.partition_index(id)?],
                 None => &whole,
             };
             let corners = usize::try_from(corners).ok().filter(|&count| count > 0);
             let wanted = partition.len() * corners.unwrap_or(1);
-            if partition.end() > whole.end() {
-                refuse!(
-                    "the partition has cell {}, but the grid {nx} x {ny}",
-                    partition.end()
-                );
-            } else if values.len() != wanted && wanted > 0 {
-                refuse!(
-                    "the array has {} elements, but needs {wanted}",
-                    values.len()
-                );
+            let (last, len) = (partition.end(), values.len());
+            if last > whole.end() {
+                refuse!("the partition has cell {last}, but the grid {nx} x {ny}");
+            } else if len != wanted && wanted > 0 {
+                refuse!("the array has {len} elements, but needs {wanted}");
             }
             let piece = GridPiece {
                 grid: grid.to_owned(),
                 suffix: suffix.to_owned(),
                 corners,
-                at: Placement {
+                at: CellsInFile {
                     shape: [ny as usize, nx as usize],
                     ownership: Rc::new(Ownership::new(partition.cells().collect(), [].iter())),
                 },
@@ -204,7 +190,7 @@ impl Session {
             };
             // No task writes before all have come to oasis_enddef, so all find the same.
             if wanted > 0 && !piece.is_stored()? {
-                session.grid_pieces.push(piece);
+                task.grid_pieces.push(piece);
             }
             Ok(())
         })
@@ -220,9 +206,8 @@ impl Session {
             self.grid_pieces.clear();
         }
         for piece in std::mem::take(&mut self.grid_pieces) {
-            piece
-                .write(&self.lock)
-                .unwrap_or_else(|error| self.task.fault(error));
+            let written = piece.write(&self.lock);
+            written.unwrap_or_else(|error| self.task.fault(error));
         }
         // No task may read the grids before all have written theirs.
         session::gather::<()>(&mut self.task, &self.components, &())?;
@@ -232,27 +217,25 @@ impl Session {
             census: &census,
             lock: &self.lock,
             log: &self.log,
+            connections: Default::default(),
         };
         let mut connections = connector.connect();
         self.task.start()?;
+        connections.unreported.take().map_or(Ok(()), Err)?;
 
         // By name, so that all tasks go in one order: CHECKIN makes one wait for the others.
         let mut senders = Vec::from_iter(&mut connections.senders);
         senders.sort_by_key(|(name, _)| *name);
-        senders
-            .into_iter()
-            .flat_map(|it| it.1)
-            .try_for_each(Sender::start)?;
-        let field = |variable: &Variable| {
-            let (name, partition) = (
-                &variable.name,
-                &self.definitions.partitions[variable.partition],
-            );
+        let mut senders = senders.into_iter().flat_map(|it| it.1);
+        senders.try_for_each(PutEnd::start)?;
+        let field = |variable: &DefinedVariable| {
+            let name = &variable.name;
+            let partition = &self.definitions.partitions[variable.partition];
             let (senders, receiver) = match variable.direction {
-                Direction::Out => (connections.senders.remove(name), None),
-                Direction::In => (None, connections.receivers.remove(name)),
+                InOrOut::Out => (connections.senders.remove(name), None),
+                InOrOut::In => (None, connections.receivers.remove(name)),
             };
-            Field {
+            ReadyVariable {
                 len: partition.len() * variable.bundle,
                 time: 0,
                 senders: senders.unwrap_or_default(),
@@ -264,7 +247,7 @@ impl Session {
     }
 
     #[inline]
-    fn variable(&self, id: i32) -> Result<(usize, &Variable)> {
+    fn variable(&self, id: i32) -> Result<(usize, &DefinedVariable)> {
         let index = (id as usize).wrapping_sub(1);
         match self.definitions.variables.get(index) {
             Some(variable) => Ok((index, variable)),
@@ -281,26 +264,22 @@ impl Session {
         }
     }
 
-    /// Checks a put or a get, makes it with `call`, and says in any error which one it was.
+    /// Checks a put or a get of an array of `len` elements, makes it with `call`,
+    /// and says in any error which one it was.
     #[inline]
     fn exchange(
         &mut self,
-        ExchangeCall {
-            direction,
-            id,
-            time,
-            len,
-        }: ExchangeCall,
-        call: impl FnOnce(&mut Field) -> Result<Info>,
+        direction: InOrOut,
+        id: i32,
+        time: i64,
+        len: usize,
+        call: impl FnOnce(&mut ReadyVariable) -> Result<Info>,
     ) -> Result<Info> {
         let (index, _) = self.variable(id)?;
         let (variable, runtime) = (&self.definitions.variables[index], self.namcouple.runtime);
         let Some(fields) = &mut self.fields else {
-            refuse!(
-                "{} exchanges {:?} before oasis_enddef",
-                self.who(),
-                variable.name
-            );
+            let name = &variable.name;
+            refuse!("{} exchanges {name:?} before oasis_enddef", self.who());
         };
         let field = &mut fields[index];
         let outcome = if variable.direction != direction {
@@ -308,7 +287,7 @@ impl Session {
         } else {
             field.admit(time, runtime, len).and_then(|()| call(field))
         };
-        let (name, is_put) = (&variable.name, direction == Direction::Out);
+        let (name, is_put) = (&variable.name, direction == InOrOut::Out);
         let verb = if is_put { "put" } else { "get" };
         match outcome {
             Ok(Info::Nothing) => Ok(Info::Nothing),
@@ -328,63 +307,39 @@ impl Session {
 
     /// `arrays` are the field, and any of `fld2` to `fld5`, all of one length.
     #[inline]
-    pub fn put<T: Real>(
+    pub fn put<T: ModelReal>(
         &mut self,
         id: i32,
         time: i64,
         arrays: &[&[T]],
         write_restart: bool,
     ) -> Result<Info> {
-        let (direction, len) = (Direction::Out, arrays[0].len());
-        self.exchange(
-            ExchangeCall {
-                direction,
-                id,
-                time,
-                len,
-            },
-            |field| {
-                field
-                    .senders
-                    .iter_mut()
-                    .try_fold(Info::Nothing, |info, sender| {
-                        Ok(info.then(sender.put(time, arrays, write_restart)?))
-                    })
-            },
-        )
+        let len = arrays[0].len();
+        self.exchange(InOrOut::Out, id, time, len, |field| {
+            let mut senders = field.senders.iter_mut();
+            senders.try_fold(Info::Nothing, |info, sender| {
+                Ok(info.then(sender.put(time, arrays, write_restart)?))
+            })
+        })
     }
 
     #[inline]
-    pub fn get<T: Real>(&mut self, id: i32, time: i64, out: &mut [T]) -> Result<Info> {
-        let (direction, len) = (Direction::In, out.len());
-        self.exchange(
-            ExchangeCall {
-                direction,
-                id,
-                time,
-                len,
-            },
-            |field| {
-                let receiver = field.receiver.as_mut();
-                receiver.map_or(Ok(Info::Nothing), |receiver| receiver.get(time, out))
-            },
-        )
+    pub fn get<T: ModelReal>(&mut self, id: i32, time: i64, out: &mut [T]) -> Result<Info> {
+        let len = out.len();
+        self.exchange(InOrOut::In, id, time, len, |field| {
+            let receiver = field.receiver.as_mut();
+            receiver.map_or(Ok(Info::Nothing), |receiver| receiver.get(time, out))
+        })
     }
 
     /// What a put at `time` would do.
     pub fn foresee(&self, id: i32, time: i64) -> Result<Info> {
         let (index, variable) = self.variable(id)?;
         let Some(fields) = &self.fields else {
-            refuse!(
-                "{} asks about {:?} before oasis_enddef",
-                self.who(),
-                variable.name
-            );
+            let name = &variable.name;
+            refuse!("{} asks about {name:?} before oasis_enddef", self.who());
         };
-        let infos = fields[index]
-            .senders
-            .iter()
-            .map(|sender| sender.foresee(time));
+        let infos = fields[index].senders.iter().map(|it| it.foresee(time));
         Ok(infos.fold(Info::Nothing, Info::then))
     }
 
@@ -393,8 +348,8 @@ impl Session {
         let (_, variable) = self.variable(id)?;
         let entries = self.namcouple.entries.iter();
         let entries = entries.filter(|entry| match variable.direction {
-            Direction::Out => entry.has_source(&variable.name),
-            Direction::In => entry.has_target(&variable.name),
+            InOrOut::Out => entry.has_source(&variable.name),
+            InOrOut::In => entry.has_target(&variable.name),
         });
         Ok(entries.map(|entry| entry.period as i32).collect())
     }
@@ -403,12 +358,9 @@ impl Session {
         if self.fields.is_none() {
             self.end_definitions()?;
         }
-        let senders = self
-            .fields
-            .iter_mut()
-            .flatten()
-            .flat_map(|it| &mut it.senders);
-        senders.into_iter().try_for_each(Sender::end)?;
+        let fields = self.fields.iter_mut().flatten();
+        let mut senders = fields.flat_map(|it| &mut it.senders);
+        senders.try_for_each(PutEnd::end)?;
         self.task.finish().map(drop)
     }
 
@@ -418,7 +370,7 @@ impl Session {
     }
 }
 
-impl Field {
+impl ReadyVariable {
     #[inline]
     fn admit(&mut self, time: i64, runtime: i64, len: usize) -> Result<()> {
         if !(0..runtime).contains(&time) {

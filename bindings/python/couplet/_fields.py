@@ -118,7 +118,7 @@ class Producer:
             how, call = ("without", "slot") if fraction else ("with", "slot_with_fraction")
             raise InvalidError(f"{self._who}: it was declared {how} `fraction`, so use `{call}`")
         request = (self._number, seconds(t), self.dtype, wait)
-        return _borrow(self._task.slot, request, self.slot_shape, fraction)
+        return _borrow(self._task.lend, request, self.slot_shape, fraction)
 
 
 class Consumer:
@@ -174,15 +174,13 @@ class Consumer:
 
         If it needs no regridding or conversion, this is the producer's own slot.
         """
-        return _borrow(
-            self._task.view, (self._number, seconds(t), self._new_dtype(), True), self.shape
-        )
+        request = (self._number, seconds(t), self._new_dtype(), True)
+        return _borrow(self._task.lend, request, self.shape)
 
     def try_view(self, t: Time) -> AbstractContextManager[Array | None]:
         """Like `view`, but entering the block raises `WouldBlockError` instead of waiting."""
-        return _borrow(
-            self._task.view, (self._number, seconds(t), self._new_dtype(), False), self.shape
-        )
+        request = (self._number, seconds(t), self._new_dtype(), False)
+        return _borrow(self._task.lend, request, self.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -176,12 +176,9 @@ class Kernel:
                 if value is not None and key != "weights"
             }
 
+        wanted = source, target, plain(options)
         for known in (self, *self._variants):
-            if (plain(known._options), known.source, known.target) == (
-                plain(options),
-                source,
-                target,
-            ):
+            if (known.source, known.target, plain(known._options)) == wanted:
                 return known
         self._variants.append(made := Kernel(source, target, options, *self._settings))
         return made

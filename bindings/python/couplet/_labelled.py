@@ -12,7 +12,7 @@ import numpy as np
 from . import _core
 from ._arrays import FLOAT64, Array, Shape
 from ._dataset import FIELD, Labelled, Labels, attributes, is_dataset, is_numeric, read, warn
-from ._errors import Error, InvalidError
+from ._errors import InvalidError
 from ._grid import Grid
 from ._kernel import Kernel
 from ._ordering import Layout, Sorter, layout_of
@@ -110,7 +110,7 @@ class Labeller:
                 kernel = kernel.from_grid(Grid(self._reader.grid(str(name))[0]))
                 made = self._regrid(name, variables, kernel, Layout(layout.dims))
                 results |= zip(group, made, strict=True)
-            except Error as cause:
+            except InvalidError as cause:
                 self._used.update(layout.dims)
                 data -= set(map(str, group))
                 warn(f"{name!r} was left out, as it lies on another grid: {cause}")

@@ -34,7 +34,7 @@ Method = Literal[
 
 
 class RunOptions(TypedDict, total=False):
-    """The options of an experiment file's `[run]` section."""
+    """The options of an experiment file's `[run]` section, and the component's `stateless`."""
 
     start: str | date | np.datetime64 | None
     calendar: str | None
@@ -44,6 +44,7 @@ class RunOptions(TypedDict, total=False):
     restart: PathLike | None
     timeout: Span | None
     registration_timeout: Span | None
+    stateless: bool | None
 
 
 class ProduceOptions(TypedDict, total=False):

@@ -10,7 +10,7 @@ import numpy as np
 from . import _core
 from ._arrays import Array, Shape
 from ._dataset import FIELD, Labelled, is_dataarray, is_numeric, read, warn
-from ._errors import Error
+from ._errors import InvalidError
 from ._grid import Grid
 
 
@@ -41,7 +41,7 @@ def layout_of(
     ends = (rows.start, rows.stop), (columns.start, columns.stop)
     try:
         found = dataset.arrangement(name, grid._raw, ends)
-    except Error:
+    except InvalidError:
         return None
     return None if found is None else Layout(tuple(found[0]), *found[1:])
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._dataset import Labelled, is_dataarray, is_dataset, look_into, open_file, to_variables, warn
-from ._errors import InvalidError, IoError
+from ._dataset import Labelled, is_dataarray, is_dataset, look_into, open_file, warn
+from ._errors import InvalidError
 from ._grid import Grid, as_grid
 from ._kernel import Kernel
 from ._labelled import Labeller
@@ -96,19 +96,8 @@ class Regridder:
         return self._kernel.vector(self._sorter(east), self._sorter(north))
 
     def save_weights(self, path: PathLike) -> None:
-        """Writes the weights as a SCRIP file, for `weights` or for CDO. It needs xarray."""
-        import xarray
-
-        contents = self._kernel.raw().scrip()
-        weights = xarray.Dataset(to_variables(contents), attrs=contents[0])
-        plain = {name: {"_FillValue": None} for name in weights.variables}
-        # An older file is replaced only by a whole one.
-        partial = f"{os.path.abspath(path)}.partial"
-        try:
-            weights.to_netcdf(partial, format="NETCDF3_64BIT", encoding=plain)
-            os.replace(partial, path)
-        except OSError as cause:
-            raise IoError(f"cannot write {os.fspath(path)}: {cause.strerror or cause}") from None
+        """Writes the weights as a SCRIP file, for `weights` or for CDO."""
+        self._kernel.raw().save_weights(os.fspath(path))
 
     def _labeller(self, data: Labelled) -> Labeller:
         return Labeller(self._kernel, self._sorter, self._dims, data)
@@ -124,11 +113,7 @@ class _End:
         self.dataset: _core.Dataset | None = None
         self.name: str | None = None
         self.dims: list[str] = []
-        is_path = isinstance(given, os.PathLike) or (
-            isinstance(given, str)
-            and not _core.is_grid_name(given)
-            and (os.path.exists(given) or "." in given)
-        )
+        is_path = isinstance(given, os.PathLike) or (isinstance(given, str) and _is_path(given))
         if not (is_path or is_dataset(given) or is_dataarray(given)):
             self.grid = as_grid(given)
             return
@@ -137,6 +122,19 @@ class _End:
         self.grid = Grid(raw)
         for note in notes:
             warn(note)
+
+
+def _is_path(text: str) -> bool:
+    """Whether `text` is meant as a file. If the file system cannot tell, opening it says why."""
+    if _core.is_grid_name(text):
+        return False
+    try:
+        os.stat(text)
+    except (FileNotFoundError, ValueError):
+        return "." in text
+    except OSError:
+        pass
+    return True
 
 
 def _grids(source: _End, target: _End, vertical: bool) -> tuple[Grid, Grid]:

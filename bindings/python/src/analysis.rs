@@ -9,16 +9,10 @@ use pyo3::prelude::*;
 use session::Door;
 
 use crate::{
-    array::{self, Array, Input, Output},
+    array::{self, AnyArray, ReadArray, WrittenArray},
     error::Result,
-    grid::Grid,
+    grid::PyGrid,
 };
-
-pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(analyse, module)?)?;
-    module.add_function(wrap_pyfunction!(locate, module)?)?;
-    module.add_function(wrap_pyfunction!(reduce, module)?)
-}
 
 /// Evaluates an expression with a type alias for the elements of an array of floats.
 macro_rules! with_real {
@@ -35,26 +29,24 @@ macro_rules! with_real {
 
 /// Does the work without the GIL.
 fn detached<T: Real + numpy::Element>(
-    fields: &[Array<'_>],
-    out: &Array<'_>,
+    fields: &[AnyArray<'_>],
+    out: &AnyArray<'_>,
     work: impl FnOnce(&[&[T]], &mut [T]) -> couplet::Result<()> + Send,
 ) -> Result<()> {
-    let fields: Vec<_> = fields.iter().map(Input::new).collect::<Result<_>>()?;
-    let (fields, mut written) = (
-        Vec::from_iter(fields.iter().map(Input::slice)),
-        Output::new(out)?,
-    );
+    let fields: Vec<_> = fields.iter().map(ReadArray::new).collect::<Result<_>>()?;
+    let fields = Vec::from_iter(fields.iter().map(ReadArray::slice));
+    let mut written = WrittenArray::new(out)?;
     let written = written.slice();
     Ok(out.py().detach(|| work(&fields, written))?)
 }
 
 /// Applies an operation to a stack of fields on a grid.
 #[pyfunction]
-fn analyse(
+pub fn analyse(
     operation: &str,
-    grid: &Grid,
-    fields: Vec<Array<'_>>,
-    out: &Array<'_>,
+    grid: &PyGrid,
+    fields: Vec<AnyArray<'_>>,
+    out: &AnyArray<'_>,
     threads: usize,
 ) -> Result<()> {
     let _door = Door::enter();
@@ -66,11 +58,11 @@ fn analyse(
 
 /// Reduces an array of this shape along its middle axis.
 #[pyfunction]
-fn reduce(
+pub fn reduce(
     operation: &str,
-    values: Array<'_>,
+    values: AnyArray<'_>,
     shape: [usize; 3],
-    out: &Array<'_>,
+    out: &AnyArray<'_>,
     threads: usize,
 ) -> Result<()> {
     let _door = Door::enter();
@@ -82,11 +74,11 @@ fn reduce(
 
 /// The flat index of the greatest or the least element.
 #[pyfunction]
-fn locate(operation: &str, values: &Array<'_>, threads: usize) -> Result<Option<usize>> {
+pub fn locate(operation: &str, values: &AnyArray<'_>, threads: usize) -> Result<Option<usize>> {
     let _door = Door::enter();
     let (operation, py): (Operation, _) = (operation.parse()?, values.py());
     with_real!(values, T => {
-        let values = Input::<T>::new(values)?;
+        let values = ReadArray::<T>::new(values)?;
         let values = values.slice();
         Ok(py.detach(|| analysis::locate(operation, values, threads))?)
     })

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::error::Result;
 
-pub type Array<'py> = Bound<'py, PyUntypedArray>;
+pub type AnyArray<'py> = Bound<'py, PyUntypedArray>;
 
 pub fn to_numpy(py: Python<'_>, dtype: DType) -> Bound<'_, PyArrayDescr> {
     with_dtype!(dtype, T => numpy::dtype::<T>(py))
@@ -27,10 +27,10 @@ pub fn from_numpy(given: &Bound<'_, PyArrayDescr>) -> Result<DType> {
 }
 
 /// An array that no other call is writing.
-pub struct Input<'py, T: Element>(PyReadonlyArrayDyn<'py, T>);
+pub struct ReadArray<'py, T: Element>(PyReadonlyArrayDyn<'py, T>);
 
-impl<'py, T: Element> Input<'py, T> {
-    pub fn new(array: &Array<'py>) -> Result<Self> {
+impl<'py, T: Element> ReadArray<'py, T> {
+    pub fn new(array: &AnyArray<'py>) -> Result<Self> {
         Ok(Self(typed(array)?.try_readonly().map_err(in_use)?))
     }
 
@@ -40,10 +40,10 @@ impl<'py, T: Element> Input<'py, T> {
 }
 
 /// An array that no other call, and no other argument, is using.
-pub struct Output<'py, T: Element>(PyReadwriteArrayDyn<'py, T>);
+pub struct WrittenArray<'py, T: Element>(PyReadwriteArrayDyn<'py, T>);
 
-impl<'py, T: Element> Output<'py, T> {
-    pub fn new(array: &Array<'py>) -> Result<Self> {
+impl<'py, T: Element> WrittenArray<'py, T> {
+    pub fn new(array: &AnyArray<'py>) -> Result<Self> {
         Ok(Self(typed(array)?.try_readwrite().map_err(in_use)?))
     }
 
@@ -54,7 +54,7 @@ impl<'py, T: Element> Output<'py, T> {
     }
 }
 
-fn typed<'a, 'py, T: Element>(array: &'a Array<'py>) -> Result<&'a Bound<'py, PyArrayDyn<T>>> {
+fn typed<'a, 'py, T: Element>(array: &'a AnyArray<'py>) -> Result<&'a Bound<'py, PyArrayDyn<T>>> {
     if !(array.is_c_contiguous() && array.is_aligned()) {
         return Err(Error::invalid("the array must be aligned and in C order").into());
     }

@@ -3,7 +3,7 @@
 use std::{ops::Range, path::PathBuf};
 
 use numerics::{
-    DType, Error, Method, WeightTable,
+    DType, Error, ErrorKind, Method, WeightTable,
     cf::{
         self, Attributes, Value,
         dataset::{self, Array, Contents, Dimension, Storage},
@@ -11,21 +11,26 @@ use numerics::{
     },
 };
 use numpy::{PyArray1, PyReadonlyArray1};
-use pyo3::{IntoPyObjectExt, prelude::*, types::PyDict};
+use pyo3::{
+    IntoPyObjectExt,
+    exceptions::{PyTypeError, PyValueError},
+    prelude::*,
+    types::PyDict,
+};
 use session::Door;
 
-use crate::{error::Result, grid::Grid};
+use crate::{error::Result, grid::PyGrid};
 
 /// An attribute's text, or its numbers with the name of their type.
 #[derive(FromPyObject)]
-enum Attribute {
+pub enum Attribute {
     Text(String),
     Numbers(String, Vec<f64>),
 }
 
-type Given = Vec<(String, Attribute)>;
+type GivenAttributes = Vec<(String, Attribute)>;
 
-fn attributes(given: Given) -> Attributes {
+fn attributes(given: GivenAttributes) -> Attributes {
     let value = |attribute| match attribute {
         Attribute::Text(text) => Value::Text(text),
         Attribute::Numbers(dtype, numbers) => {
@@ -52,15 +57,26 @@ impl Storage for Callback {
             }
             Ok(())
         };
-        Door::call_back(|| Python::attach(copy)).map_err(|cause| Error::invalid(cause.to_string()))
+        // Values that are no numbers are the dataset's fault. Anything else is a failure to read.
+        let failed = |py: Python<'_>, cause: PyErr| {
+            let is_unfit =
+                cause.is_instance_of::<PyValueError>(py) || cause.is_instance_of::<PyTypeError>(py);
+            let kind = if is_unfit {
+                ErrorKind::Invalid
+            } else {
+                ErrorKind::Io
+            };
+            Error::new(kind, cause.to_string())
+        };
+        Door::call_back(|| Python::attach(|py| copy(py).map_err(|cause| failed(py, cause))))
     }
 }
 
-#[pyclass(frozen, module = "couplet._core")]
-pub struct Dataset(cf::File);
+#[pyclass(frozen, name = "Dataset", module = "couplet._core")]
+pub struct PyDataset(cf::File);
 
 /// A grid, the names of its horizontal dimensions and notes.
-type Found = (Grid, Vec<String>, Vec<String>);
+type FoundGrid = (PyGrid, Vec<String>, Vec<String>);
 
 /// Names with their lengths.
 type Dimensions = Vec<(String, usize)>;
@@ -69,16 +85,16 @@ type Dimensions = Vec<(String, usize)>;
 type Arranged<'py> = (Vec<String>, bool, Option<Bound<'py, PyArray1<usize>>>);
 
 #[pymethods]
-impl Dataset {
+impl PyDataset {
     #[new]
     fn new(
         shown: String,
-        arrays: Vec<(String, Dimensions, Given)>,
-        overall: Given,
+        arrays: Vec<(String, Dimensions, GivenAttributes)>,
+        overall: GivenAttributes,
         read: Py<PyAny>,
     ) -> Self {
         let _door = Door::enter();
-        let array = |(path, dimensions, given): (String, Dimensions, Given)| Array {
+        let array = |(path, dimensions, given): (String, Dimensions, GivenAttributes)| Array {
             path,
             dimensions: dimensions
                 .iter()
@@ -125,17 +141,17 @@ impl Dataset {
     }
 
     /// The grid of a variable, or without a name the one that the dataset stands for.
-    fn grid(&self, name: Option<&str>) -> Result<Found> {
+    fn grid(&self, name: Option<&str>) -> Result<FoundGrid> {
         let _door = Door::enter();
         let variable = self.variable(name)?;
         let reader = match self.0.stack_reader(&variable.name) {
             // A grid may come without a variable to read.
-            Err(error) if error.kind() == numerics::ErrorKind::Invalid => None,
+            Err(error) if error.kind() == ErrorKind::Invalid => None,
             reader => Some(reader?),
         };
         let horizontal = reader.iter().flat_map(cf::Reader::horizontal_dimensions);
         Ok((
-            Grid(variable.grid.clone()),
+            PyGrid(variable.grid.clone()),
             horizontal.map(String::from).collect(),
             variable.notes().to_vec(),
         ))
@@ -147,10 +163,10 @@ impl Dataset {
         name: Option<&str>,
         target: &Self,
         theirs: Option<&str>,
-    ) -> Result<Grid> {
+    ) -> Result<PyGrid> {
         let _door = Door::enter();
         let (ours, theirs) = (self.variable(name)?, target.variable(theirs)?);
-        Ok(Grid(ours.on_levels_of(&theirs)?.grid))
+        Ok(PyGrid(ours.on_levels_of(&theirs)?.grid))
     }
 
     /// `window` has the first and the last row and column but one.
@@ -158,7 +174,7 @@ impl Dataset {
         &self,
         py: Python<'py>,
         name: &str,
-        grid: &Grid,
+        grid: &PyGrid,
         window: [[usize; 2]; 2],
     ) -> Result<Option<Arranged<'py>>> {
         let _door = Door::enter();
@@ -170,7 +186,7 @@ impl Dataset {
     }
 }
 
-impl Dataset {
+impl PyDataset {
     fn variable(&self, name: Option<&str>) -> couplet::Result<cf::Variable> {
         name.map_or_else(|| self.0.template(), |name| self.0.template_of(name))
     }
@@ -182,10 +198,10 @@ impl Dataset {
 
 /// What a variable's attributes and stored type ask of regridding.
 #[pyfunction]
-fn treatment<'py>(
+pub fn treatment<'py>(
     py: Python<'py>,
     name: &str,
-    given: Given,
+    given: GivenAttributes,
     dtype: &str,
     method: Option<&str>,
     from_file: bool,
@@ -209,7 +225,7 @@ fn treatment<'py>(
 }
 
 /// The global attributes, and each array's name, dimensions, type, attributes and flat values.
-pub fn to_python(py: Python<'_>, contents: Contents) -> PyResult<Bound<'_, PyAny>> {
+fn to_python(py: Python<'_>, contents: Contents) -> PyResult<Bound<'_, PyAny>> {
     let plain = |attributes: &Attributes| {
         let all = PyDict::new(py);
         for (name, value) in attributes.iter() {
@@ -232,7 +248,7 @@ pub fn to_python(py: Python<'_>, contents: Contents) -> PyResult<Bound<'_, PyAny
 
 /// The coordinates that a file has for one level of this grid, and last a field on it.
 #[pyfunction]
-fn coordinates<'py>(py: Python<'py>, grid: &Grid) -> Result<Bound<'py, PyAny>> {
+pub fn coordinates<'py>(py: Python<'py>, grid: &PyGrid) -> Result<Bound<'py, PyAny>> {
     let _door = Door::enter();
     let field = cf::Variable::new("field", grid.0.columns(), DType::F64);
     Ok(to_python(py, cf::grid_contents(&field)?)?)
@@ -240,34 +256,24 @@ fn coordinates<'py>(py: Python<'py>, grid: &Grid) -> Result<Bound<'py, PyAny>> {
 
 /// One level of a grid, with its mask unless that differs between levels.
 #[pyfunction]
-fn columns(grid: &Grid) -> Grid {
+pub fn columns(grid: &PyGrid) -> PyGrid {
     let _door = Door::enter();
-    Grid(grid.0.columns())
+    PyGrid(grid.0.columns())
 }
 
 #[pyfunction]
-fn areas<'py>(py: Python<'py>, grid: &Grid) -> Bound<'py, PyArray1<f64>> {
+pub fn areas<'py>(py: Python<'py>, grid: &PyGrid) -> Bound<'py, PyArray1<f64>> {
     let _door = Door::enter();
     PyArray1::from_vec(py, grid.0.areas())
 }
 
 #[pyfunction]
-fn has_angles(grid: &Grid) -> bool {
+pub fn has_angles(grid: &PyGrid) -> bool {
     grid.0.angles().is_some()
 }
 
 #[pyfunction]
-fn is_grid_name(text: &str) -> bool {
+pub fn is_grid_name(text: &str) -> bool {
     let _door = Door::enter();
     couplet::Grid::is_name(text)
-}
-
-pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<Dataset>()?;
-    module.add_function(wrap_pyfunction!(treatment, module)?)?;
-    module.add_function(wrap_pyfunction!(coordinates, module)?)?;
-    module.add_function(wrap_pyfunction!(columns, module)?)?;
-    module.add_function(wrap_pyfunction!(has_angles, module)?)?;
-    module.add_function(wrap_pyfunction!(areas, module)?)?;
-    module.add_function(wrap_pyfunction!(is_grid_name, module)?)
 }

@@ -6,27 +6,27 @@ use pyo3::prelude::*;
 use session::Door;
 
 use crate::{
-    array::{Array, Input},
+    array::{AnyArray, ReadArray},
     error::Result,
 };
 
-type Flat<'py, T = f64> = Bound<'py, PyArray1<T>>;
+type FlatArray<'py, T = f64> = Bound<'py, PyArray1<T>>;
 
-#[pyclass(frozen, module = "couplet._core")]
-pub struct Grid(pub couplet::Grid);
+#[pyclass(frozen, name = "Grid", module = "couplet._core")]
+pub struct PyGrid(pub couplet::Grid);
 
 fn size(rows: Option<usize>, columns: usize) -> GridSize {
     rows.map_or(columns.into(), |rows| (rows, columns).into())
 }
 
 /// From an array of `int64`, in which -1 is a hole.
-fn cell_list(cells: &Array<'_>) -> Result<Vec<usize>> {
-    let cells = Input::<i64>::new(cells)?;
+fn cell_list(cells: &AnyArray<'_>) -> Result<Vec<usize>> {
+    let cells = ReadArray::<i64>::new(cells)?;
     Ok(cells.slice().iter().map(|&cell| cell as usize).collect())
 }
 
 #[pymethods]
-impl Grid {
+impl PyGrid {
     /// From what `to_bytes` gave.
     #[new]
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
@@ -101,13 +101,13 @@ impl Grid {
     fn part(
         rows: Option<usize>,
         columns: usize,
-        cells: &Array<'_>,
-        places: [Array<'_>; 4],
+        cells: &AnyArray<'_>,
+        places: [AnyArray<'_>; 4],
     ) -> Result<Self> {
         let _door = Door::enter();
-        let [a, b, c, d] = places.each_ref().map(Input::<f64>::new);
+        let [a, b, c, d] = places.each_ref().map(ReadArray::<f64>::new);
         let places = [a?, b?, c?, d?];
-        let [lon, lat, lons, lats] = places.each_ref().map(Input::slice);
+        let [lon, lat, lons, lats] = places.each_ref().map(ReadArray::slice);
         let (size, cells) = (size(rows, columns), cell_list(cells)?);
         let grid = couplet::Grid::part(size, &cells, lon, lat, lons, lats);
         Ok(Self(grid?))
@@ -115,7 +115,7 @@ impl Grid {
 
     /// The cells of a part.
     #[getter]
-    fn cells<'py>(&self, py: Python<'py>) -> Option<Flat<'py, i64>> {
+    fn cells<'py>(&self, py: Python<'py>) -> Option<FlatArray<'py, i64>> {
         let tile = couplet::Tile::whole(&self.0);
         let cells = tile.cell_indices()?.iter().map(|&cell| cell as i64);
         Some(PyArray1::from_iter(py, cells))
@@ -143,7 +143,7 @@ impl Grid {
     }
 
     #[getter]
-    fn centres<'py>(&self, py: Python<'py>) -> Option<[Flat<'py>; 2]> {
+    fn centres<'py>(&self, py: Python<'py>) -> Option<[FlatArray<'py>; 2]> {
         let _door = Door::enter();
         Some(self.0.centres()?.map(|list| PyArray1::from_slice(py, list)))
     }
@@ -166,10 +166,10 @@ impl Grid {
         Ok(Self(self.0.clone().with_level_bounds(&bounds)?))
     }
 
-    fn with_mask(&self, mask: Option<&Array<'_>>) -> Result<Self> {
+    fn with_mask(&self, mask: Option<&AnyArray<'_>>) -> Result<Self> {
         let _door = Door::enter();
         Ok(Self(match mask {
-            Some(mask) => self.0.clone().with_mask(Input::new(mask)?.slice())?,
+            Some(mask) => self.0.clone().with_mask(ReadArray::new(mask)?.slice())?,
             None => self.0.clone().without_mask(),
         }))
     }
@@ -202,38 +202,38 @@ impl Grid {
     }
 
     #[getter]
-    fn x<'py>(&self, py: Python<'py>) -> Flat<'py> {
+    fn x<'py>(&self, py: Python<'py>) -> FlatArray<'py> {
         PyArray1::from_slice(py, self.0.x())
     }
 
     #[getter]
-    fn y<'py>(&self, py: Python<'py>) -> Flat<'py> {
+    fn y<'py>(&self, py: Python<'py>) -> FlatArray<'py> {
         PyArray1::from_slice(py, self.0.y())
     }
 
     #[getter]
-    fn x_bounds<'py>(&self, py: Python<'py>) -> Flat<'py> {
+    fn x_bounds<'py>(&self, py: Python<'py>) -> FlatArray<'py> {
         PyArray1::from_slice(py, self.0.x_bounds().as_flattened())
     }
 
     #[getter]
-    fn y_bounds<'py>(&self, py: Python<'py>) -> Flat<'py> {
+    fn y_bounds<'py>(&self, py: Python<'py>) -> FlatArray<'py> {
         PyArray1::from_slice(py, self.0.y_bounds().as_flattened())
     }
 
     #[getter]
-    fn levels<'py>(&self, py: Python<'py>) -> Option<Flat<'py>> {
+    fn levels<'py>(&self, py: Python<'py>) -> Option<FlatArray<'py>> {
         Some(PyArray1::from_slice(py, self.0.levels()?))
     }
 
     #[getter]
-    fn level_bounds<'py>(&self, py: Python<'py>) -> Option<Flat<'py>> {
+    fn level_bounds<'py>(&self, py: Python<'py>) -> Option<FlatArray<'py>> {
         let bounds = self.0.level_bounds()?.as_flattened();
         Some(PyArray1::from_slice(py, bounds))
     }
 
     #[getter]
-    fn mask<'py>(&self, py: Python<'py>) -> Option<Flat<'py, bool>> {
+    fn mask<'py>(&self, py: Python<'py>) -> Option<FlatArray<'py, bool>> {
         Some(PyArray1::from_slice(py, self.0.mask()?))
     }
 
@@ -248,11 +248,11 @@ impl Grid {
     }
 }
 
-#[pyclass(frozen, module = "couplet._core")]
-pub struct Tile(pub couplet::Tile);
+#[pyclass(frozen, name = "Tile", module = "couplet._core")]
+pub struct PyTile(pub couplet::Tile);
 
 #[pymethods]
-impl Tile {
+impl PyTile {
     /// `y` and `x` are each a start and an end; the halo is in rows, then columns.
     #[new]
     fn new(
@@ -260,7 +260,7 @@ impl Tile {
         y: [usize; 2],
         x: [usize; 2],
         halo: [usize; 2],
-        cells: Option<&Array<'_>>,
+        cells: Option<&AnyArray<'_>>,
     ) -> Result<Self> {
         let tile = match cells {
             Some(cells) => couplet::Tile::indices(&cell_list(cells)?),

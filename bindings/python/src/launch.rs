@@ -8,7 +8,7 @@ use crate::error::Result;
 
 /// The model time of the component that is furthest behind; `None` unless the run has started.
 #[pyfunction]
-fn run_time(py: Python<'_>, run: &str) -> Result<Option<f64>> {
+pub fn run_time(py: Python<'_>, run: &str) -> Result<Option<f64>> {
     let _door = Door::enter();
     let snapshot = py.detach(|| Observer::find(run)?.map(|it| it.snapshot()).transpose())?;
     Ok(snapshot.and_then(|snapshot| {
@@ -18,12 +18,7 @@ fn run_time(py: Python<'_>, run: &str) -> Result<Option<f64>> {
 }
 
 #[pyfunction]
-fn stop_run(py: Python<'_>, run: &str) -> Result<()> {
+pub fn stop_run(py: Python<'_>, run: &str) -> Result<()> {
     let _door = Door::enter();
     Ok(py.detach(|| couplet::launch::stop(run))?)
-}
-
-pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(run_time, module)?)?;
-    module.add_function(wrap_pyfunction!(stop_run, module)?)
 }

@@ -22,21 +22,17 @@ mod task;
 mod _core {
     #[pymodule_export]
     use crate::{
-        grid::{Grid, Tile},
-        loan::Loan,
-        regridder::{Regridder, missing_value},
-        task::{Task, TaskFacts},
+        analysis::{analyse, locate, reduce},
+        dataset::{PyDataset, areas, columns, coordinates, has_angles, is_grid_name, treatment},
+        grid::{PyGrid, PyTile},
+        launch::{run_time, stop_run},
+        loan::PyLoan,
+        peek::peek,
+        pool::run_pool,
+        regridder::{PyRegridder, missing_value},
+        task::{PyTask, TaskFacts},
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-    #[pymodule_init]
-    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        crate::analysis::export(module)?;
-        crate::dataset::export(module)?;
-        crate::launch::export(module)?;
-        crate::peek::export(module)?;
-        crate::pool::export(module)
-    }
 }

@@ -9,24 +9,24 @@ use session::{LentArray, LoanEnd, LoanMemory};
 
 use crate::{
     error::{Result, outcome},
-    task::Task,
+    task::PyTask,
 };
 
 /// A loan and its flat arrays, or nothing if the call was not due.
-pub type Borrowed<'py> = Option<(Bound<'py, Loan>, Vec<Bound<'py, PyAny>>)>;
+pub type Borrowed<'py> = Option<(Bound<'py, PyLoan>, Vec<Bound<'py, PyAny>>)>;
 
 /// The base object of the arrays that one slot or view lends.
-#[pyclass(frozen, module = "couplet._core")]
-pub struct Loan {
-    task: Py<Task>,
+#[pyclass(frozen, name = "Loan", module = "couplet._core")]
+pub struct PyLoan {
+    task: Py<PyTask>,
     field: usize,
     over: AtomicBool,
 }
 
-impl Loan {
+impl PyLoan {
     /// Wraps what a call at `time` has lent of a field.
     pub fn open<'py>(
-        task: &Bound<'py, Task>,
+        task: &Bound<'py, PyTask>,
         field: usize,
         time: f64,
         dtype: DType,
@@ -41,11 +41,9 @@ impl Loan {
             over: AtomicBool::new(false),
         };
         let loan = Bound::new(task.py(), loan)?;
-        let mut arrays =
-            vec![with_dtype!(dtype, T => array::<T>(&loan, memory.values, memory.is_writable))];
-        if memory.is_writable {
-            arrays.push(array::<f64>(&loan, memory.fractions, true));
-        }
+        let is_slot = memory.fractions.is_some();
+        let mut arrays = vec![with_dtype!(dtype, T => array::<T>(&loan, memory.values, is_slot))];
+        arrays.extend(memory.fractions.map(|it| array::<f64>(&loan, it, true)));
         Ok(Some((loan, arrays)))
     }
 }
@@ -53,7 +51,7 @@ impl Loan {
 /// An array that keeps `loan`, and through it the memory, alive.
 #[expect(unsafe_code)]
 fn array<'py, T: numpy::Element>(
-    loan: &Bound<'py, Loan>,
+    loan: &Bound<'py, PyLoan>,
     lent: LentArray,
     is_writable: bool,
 ) -> Bound<'py, PyAny> {
@@ -71,7 +69,7 @@ fn array<'py, T: numpy::Element>(
 }
 
 #[pymethods]
-impl Loan {
+impl PyLoan {
     /// Whether the memory has gone back to the library.
     #[getter]
     fn over(&self) -> bool {
@@ -79,8 +77,8 @@ impl Loan {
     }
 
     /// Gives the memory back. A slot is sent only if it is `complete`.
-    fn end(&self, py: Python<'_>, complete: bool) -> Result<()> {
-        self.task.get().session.call(py, |session| {
+    fn end(&self, complete: bool) -> Result<()> {
+        self.task.get().session.call(|session| {
             let how = if complete {
                 LoanEnd::Commit
             } else {
@@ -96,11 +94,11 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for PyLoan {
     /// Ctrl-C can come between the making of a loan and the start of its block.
     fn drop(&mut self) {
         if !self.over() {
-            Python::attach(|py| drop(self.end(py, false)));
+            drop(self.end(false));
         }
     }
 }

@@ -10,13 +10,13 @@ use numpy::PyArray1;
 use pyo3::{prelude::*, types::PyDict};
 use session::Door;
 
-use crate::{error::Result, grid::Grid};
+use crate::{error::Result, grid::PyGrid};
 
 /// Python's signal handlers get a turn this often.
 const TURN: Duration = Duration::from_millis(250);
 
 #[pyfunction]
-fn peek<'py>(
+pub fn peek<'py>(
     py: Python<'py>,
     run: &str,
     field: &str,
@@ -55,7 +55,7 @@ fn describe(py: Python<'_>, sample: Sample) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("values", PyArray1::from_vec(py, sample.values))?;
     let fraction = sample.fraction.map(|it| PyArray1::from_vec(py, it));
     fields.set_item("fraction", fraction)?;
-    fields.set_item("grid", Grid(sample.grid))?;
+    fields.set_item("grid", PyGrid(sample.grid))?;
     fields.set_item("time", sample.time)?;
     fields.set_item("date", date)?;
     fields.set_item("reduction", filter.map(String::from))?;
@@ -63,8 +63,4 @@ fn describe(py: Python<'_>, sample: Sample) -> PyResult<Bound<'_, PyDict>> {
     fields.set_item("units", sample.units)?;
     fields.set_item("attributes", sample.attributes)?;
     Ok(fields)
-}
-
-pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(peek, module)?)
 }

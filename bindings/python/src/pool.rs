@@ -15,13 +15,9 @@ use session::Door;
 
 use crate::error::{Raised, Result};
 
-pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(run_pool, module)?)
-}
-
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Options {
+pub struct PoolOptions {
     workers: Option<i64>,
     master_works: bool,
     serial: bool,
@@ -29,7 +25,7 @@ struct Options {
     timeout: Option<f64>,
 }
 
-impl Options {
+impl PoolOptions {
     fn pool(self) -> couplet::Result<Pool> {
         let unfit = |name: &str, value: &dyn std::fmt::Display| {
             Error::invalid(format!("a pool's {name} cannot be {value}"))
@@ -125,11 +121,11 @@ impl Farm for Calls<'_> {
 }
 
 #[pyfunction]
-fn run_pool<'py>(
+pub fn run_pool<'py>(
     sow: Bound<'py, PyAny>,
     work: Bound<'py, PyAny>,
     reap: Bound<'py, PyAny>,
-    options: Options,
+    options: PoolOptions,
 ) -> Result<Bound<'py, PyDict>> {
     let _door = Door::enter();
     let fields = PyDict::new(sow.py());

@@ -7,15 +7,15 @@ use pyo3::{IntoPyObjectExt, prelude::*};
 use session::Door;
 
 use crate::{
-    array::{self, Array, Input, Output},
-    dataset::{Dataset, to_python},
+    array::{self, AnyArray, ReadArray, WrittenArray},
+    dataset::PyDataset,
     error::Result,
-    grid::Grid,
+    grid::PyGrid,
 };
 
 /// The lock is taken only without the GIL, and its holder never asks for that.
-#[pyclass(frozen, module = "couplet._core")]
-pub struct Regridder {
+#[pyclass(frozen, name = "Regridder", module = "couplet._core")]
+pub struct PyRegridder {
     inner: Mutex<couplet::Regridder>,
     grids: [couplet::Grid; 2],
     options: RegridOptions,
@@ -23,20 +23,20 @@ pub struct Regridder {
 }
 
 #[pymethods]
-impl Regridder {
+impl PyRegridder {
     #[new]
     fn new(
-        source: &Grid,
-        target: &Grid,
+        source: &PyGrid,
+        target: &PyGrid,
         options: Vec<(String, String)>,
-        weights: Option<&Dataset>,
+        weights: Option<&PyDataset>,
         source_missing: Option<f64>,
         threads: usize,
     ) -> Result<Self> {
         let _door = Door::enter();
         let mut chosen =
             RegridOptions::parse(options.iter().map(|(key, value)| (&**key, &**value)))?;
-        chosen.weights = weights.map(Dataset::weights).transpose()?;
+        chosen.weights = weights.map(PyDataset::weights).transpose()?;
         let regridder = couplet::Regridder::new(&source.0, &target.0, &chosen)?;
         let regridder =
             (source_missing.into_iter()).fold(regridder, couplet::Regridder::with_source_missing);
@@ -48,36 +48,35 @@ impl Regridder {
         })
     }
 
-    /// The contents of a SCRIP file with its weights.
-    fn scrip<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+    /// Writes its weights as a SCRIP file.
+    fn save_weights(&self, py: Python<'_>, path: std::path::PathBuf) -> Result<()> {
         let _door = Door::enter();
         let ([source, target], options) = (&self.grids, &self.options);
-        let contents = py.detach(|| {
+        Ok(py.detach(|| {
             let compute = || WeightTable::with_options(source, target, options, self.threads);
             let table = options.weights.clone().map_or_else(compute, Ok)?;
-            cf::scrip_contents(&table, options.method, [source, target])
-        });
-        Ok(to_python(py, contents?)?)
+            cf::write_weights(path, &table, options.method, [source, target], &[])
+        })?)
     }
 
     fn apply(
         &self,
-        source: &Array<'_>,
-        fraction: Option<&Array<'_>>,
-        target: &Array<'_>,
-        coverage: Option<&Array<'_>>,
+        source: &AnyArray<'_>,
+        fraction: Option<&AnyArray<'_>>,
+        target: &AnyArray<'_>,
+        coverage: Option<&AnyArray<'_>>,
     ) -> Result<()> {
         let _door = Door::enter();
         let py = source.py();
-        let fraction = fraction.map(Input::new).transpose()?;
-        let fraction = fraction.as_ref().map(Input::slice);
-        let mut coverage = coverage.map(Output::new).transpose()?;
-        let coverage = coverage.as_mut().map(Output::slice);
+        let fraction = fraction.map(ReadArray::new).transpose()?;
+        let fraction = fraction.as_ref().map(ReadArray::slice);
+        let mut coverage = coverage.map(WrittenArray::new).transpose()?;
+        let coverage = coverage.as_mut().map(WrittenArray::slice);
         with_dtype!(array::from_numpy(&source.dtype())?, S => {
-            let source = Input::<S>::new(source)?;
+            let source = ReadArray::<S>::new(source)?;
             let source = source.slice();
             with_dtype!(array::from_numpy(&target.dtype())?, D => {
-                let mut target = Output::<D>::new(target)?;
+                let mut target = WrittenArray::<D>::new(target)?;
                 let target = target.slice();
                 Ok(py.detach(|| self.inner.lock().apply_with(source, fraction, target, coverage))?)
             })
@@ -87,12 +86,18 @@ impl Regridder {
     fn apply_vector(
         &self,
         py: Python<'_>,
-        source: [Array<'_>; 2],
-        target: [Array<'_>; 2],
+        source: [AnyArray<'_>; 2],
+        target: [AnyArray<'_>; 2],
     ) -> Result<()> {
         let _door = Door::enter();
-        let (u, v) = (Input::<f64>::new(&source[0])?, Input::new(&source[1])?);
-        let (mut east, mut north) = (Output::<f64>::new(&target[0])?, Output::new(&target[1])?);
+        let (u, v) = (
+            ReadArray::<f64>::new(&source[0])?,
+            ReadArray::new(&source[1])?,
+        );
+        let (mut east, mut north) = (
+            WrittenArray::<f64>::new(&target[0])?,
+            WrittenArray::new(&target[1])?,
+        );
         let (source, target) = ([u.slice(), v.slice()], [east.slice(), north.slice()]);
         Ok(py.detach(|| self.inner.lock().apply_vector(source, target))?)
     }

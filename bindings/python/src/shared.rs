@@ -42,15 +42,15 @@ impl SharedSession {
     /// that this very call would bring about, or be the code that a signal handler interrupted.
     pub fn call<T: Send>(
         &self,
-        py: Python<'_>,
         job: impl FnOnce(&mut Session) -> couplet::Result<T> + Send,
     ) -> Result<T> {
         let _door = Door::enter();
-        let done = py.detach(|| {
+        let attempt = || {
             let done = self.session.try_lock().map(|mut session| job(&mut session));
             self.honour_reason();
             done
-        });
+        };
+        let done = Python::attach(|py| py.detach(attempt));
         if let Some(exception) = SIGNALLED.take() {
             return Err(exception.into());
         }

@@ -11,20 +11,20 @@ use pyo3::{
 use session::{Attempt, Door};
 
 use crate::{
-    array::{self, Array, Input, Output},
+    array::{self, AnyArray, ReadArray, WrittenArray},
     error::{Result, outcome},
-    grid::{Grid, Tile},
-    loan::{Borrowed, Loan},
+    grid::{PyGrid, PyTile},
+    loan::{Borrowed, PyLoan},
     shared::SharedSession,
 };
 
 /// Names with values as the experiment file would have them.
-type Options = Vec<(String, String)>;
-type Shape = [usize; 3];
+type TextOptions = Vec<(String, String)>;
+type Extents = [usize; 3];
 type Descr<'py> = Bound<'py, PyArrayDescr>;
 
-#[pyclass(frozen, module = "couplet._core")]
-pub struct Task {
+#[pyclass(frozen, name = "Task", module = "couplet._core")]
+pub struct PyTask {
     pub session: SharedSession,
     #[pyo3(get)]
     facts: TaskFacts,
@@ -46,7 +46,7 @@ pub struct TaskFacts {
 /// The keyword arguments that are not options of `[run]`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Seat {
+struct JoinArguments {
     run: Option<String>,
     components: Option<Vec<String>>,
     rank: Option<usize>,
@@ -55,7 +55,7 @@ struct Seat {
     experiment: Option<PathBuf>,
 }
 
-impl Seat {
+impl JoinArguments {
     fn setup(self, name: &str) -> Setup {
         let setup = Setup::new(name);
         let setup = self.run.into_iter().fold(setup, Setup::run);
@@ -68,15 +68,15 @@ impl Seat {
 }
 
 #[pymethods]
-impl Task {
+impl PyTask {
     #[new]
-    fn join(py: Python<'_>, name: &str, seat: Seat, options: Options) -> Result<Self> {
+    fn join(py: Python<'_>, name: &str, seat: JoinArguments, options: TextOptions) -> Result<Self> {
         let _door = Door::enter();
         let session = py.detach(|| {
             let set = |setup: Setup, (key, value): &(String, String)| setup.set(key, value);
             SharedSession::join(options.iter().try_fold(seat.setup(name), set)?)
         })?;
-        let facts = session.call(py, |session| {
+        let facts = session.call(|session| {
             let it = session.component()?;
             Ok(TaskFacts {
                 name: it.name().into(),
@@ -87,7 +87,7 @@ impl Task {
                 restart_dir: it.restart_dir().map(Path::to_owned),
             })
         })?;
-        let origin = session.call(py, |session| Ok(session.component()?.origin()))?;
+        let origin = session.call(|session| Ok(session.component()?.origin()))?;
         Ok(Self {
             session,
             facts,
@@ -111,14 +111,14 @@ impl Task {
         &self,
         py: Python<'py>,
         name: &str,
-        grid: &Grid,
-        tile: &Tile,
-        options: Options,
-    ) -> Result<(usize, [Shape; 2], Descr<'py>, Option<f64>, bool)> {
+        grid: &PyGrid,
+        tile: &PyTile,
+        options: TextOptions,
+    ) -> Result<(usize, [Extents; 2], Descr<'py>, Option<f64>, bool)> {
         let _door = Door::enter();
         let mut produce = Produce::new().tile(tile.0.clone());
         (options.iter()).try_for_each(|(key, value)| produce.set(key, value))?;
-        let (number, shapes, dtype, missing, fraction) = self.session.call(py, |task| {
+        let (number, shapes, dtype, missing, fraction) = self.session.call(|task| {
             let number = task.produce(name, &grid.0, produce)?;
             let it = task.producer(number)?;
             let shapes = [it.shape(), it.slot_shape()];
@@ -131,24 +131,24 @@ impl Task {
     /// Returns the consumer's number, its shape and its option `missing`.
     fn consume(
         &self,
-        py: Python<'_>,
         name: &str,
-        grid: &Grid,
-        tile: &Tile,
-        options: Options,
-    ) -> Result<(usize, Shape, Option<f64>)> {
+        grid: &PyGrid,
+        tile: &PyTile,
+        options: TextOptions,
+    ) -> Result<(usize, Extents, Option<f64>)> {
         let _door = Door::enter();
         let mut consume = Consume::new().tile(tile.0.clone());
         (options.iter()).try_for_each(|(key, value)| consume.set(key, value))?;
-        self.session.call(py, |task| {
+        self.session.call(|task| {
             let number = task.consume(name, &grid.0, consume)?;
             let it = task.consumer(number)?;
             Ok((number, it.shape(), it.missing()))
         })
     }
 
-    fn fault(&self, py: Python<'_>, fault: &str) -> Result<()> {
-        (self.session).call(py, |task| task.component().map(|it| it.fault(fault)))
+    fn fault(&self, fault: &str) -> Result<()> {
+        self.session
+            .call(|task| task.component().map(|it| it.fault(fault)))
     }
 
     fn all_gather<'py>(
@@ -158,7 +158,9 @@ impl Task {
         message: &[u8],
     ) -> Result<Vec<Bound<'py, PyBytes>>> {
         let among = Vec::from_iter(among.iter().map(String::as_str));
-        let all = (self.session).call(py, |task| task.component()?.all_gather(&among, message))?;
+        let all = self
+            .session
+            .call(|task| task.component()?.all_gather(&among, message))?;
         // Unlike `PyBytes::new`, this raises `MemoryError`.
         let bytes = |message: Vec<u8>| {
             PyBytes::new_with(py, message.len(), |bytes| {
@@ -176,29 +178,32 @@ impl Task {
         source: Option<&str>,
     ) -> Result<Option<Bound<'py, PyDict>>> {
         let _door = Door::enter();
-        let offer = (self.session).call(py, |task| task.component()?.discover(field, source))?;
+        let offer = self
+            .session
+            .call(|task| task.component()?.discover(field, source))?;
         Ok(offer.map(|it| describe_offer(py, it)).transpose()?)
     }
 
-    fn start(&self, py: Python<'_>) -> Result<()> {
-        self.session.call(py, |task| task.component()?.start())
+    fn start(&self) -> Result<()> {
+        self.session.call(|task| task.component()?.start())
     }
 
-    fn wait(&self, py: Python<'_>) -> Result<()> {
-        self.session.call(py, |task| task.component()?.wait())
+    fn wait(&self) -> Result<()> {
+        self.session.call(|task| task.component()?.wait())
     }
 
-    fn checkpoint_due(&self, py: Python<'_>, time: f64) -> Result<Option<PathBuf>> {
-        (self.session).call(py, |task| task.component()?.checkpoint_due(time))
+    fn checkpoint_due(&self, time: f64) -> Result<Option<PathBuf>> {
+        self.session
+            .call(|task| task.component()?.checkpoint_due(time))
     }
 
-    fn checkpoint(&self, py: Python<'_>, time: f64) -> Result<()> {
-        (self.session).call(py, |task| task.component()?.checkpoint(time))
+    fn checkpoint(&self, time: f64) -> Result<()> {
+        self.session.call(|task| task.component()?.checkpoint(time))
     }
 
     fn finish<'py>(&self, py: Python<'py>) -> Result<Vec<Bound<'py, PyDict>>> {
         let _door = Door::enter();
-        let budgets = self.session.call(py, |task| task.leave()?.finish())?;
+        let budgets = self.session.call(|task| task.leave()?.finish())?;
         let described = budgets.iter().map(|budget| describe_budget(py, budget));
         Ok(described.collect::<PyResult<_>>()?)
     }
@@ -212,18 +217,17 @@ impl Task {
         &self,
         producer: usize,
         time: f64,
-        values: &Array<'_>,
-        fraction: Option<&Array<'_>>,
+        values: &AnyArray<'_>,
+        fraction: Option<&AnyArray<'_>>,
         waits: bool,
     ) -> Result<bool> {
-        let py = values.py();
-        let fraction = fraction.map(Input::new).transpose()?;
-        let fraction = fraction.as_ref().map(Input::slice);
+        let fraction = fraction.map(ReadArray::new).transpose()?;
+        let fraction = fraction.as_ref().map(ReadArray::slice);
         let status = with_dtype!(array::from_numpy(&values.dtype())?, T => {
-            let values = Input::<T>::new(values)?;
+            let values = ReadArray::<T>::new(values)?;
             let values = values.slice();
             let attempt = Attempt { time, waits };
-            self.session.call(py, |it| attempt.send(it.producer(producer)?, values, fraction))?
+            self.session.call(|it| attempt.send(it.producer(producer)?, values, fraction))?
         });
         Ok(outcome(status, time)?.is_some())
     }
@@ -232,87 +236,75 @@ impl Task {
         &self,
         consumer: usize,
         time: f64,
-        values: &Array<'_>,
-        coverage: Option<&Array<'_>>,
+        values: &AnyArray<'_>,
+        coverage: Option<&AnyArray<'_>>,
         waits: bool,
     ) -> Result<bool> {
-        let py = values.py();
-        let mut coverage = coverage.map(Output::new).transpose()?;
-        let coverage = coverage.as_mut().map(Output::slice);
+        let mut coverage = coverage.map(WrittenArray::new).transpose()?;
+        let coverage = coverage.as_mut().map(WrittenArray::slice);
         let status = with_dtype!(array::from_numpy(&values.dtype())?, T => {
-            let mut values = Output::<T>::new(values)?;
+            let mut values = WrittenArray::<T>::new(values)?;
             let values = values.slice();
             let attempt = Attempt { time, waits };
-            self.session.call(py, |it| attempt.get(it.consumer(consumer)?, values, coverage))?
+            self.session.call(|it| attempt.get(it.consumer(consumer)?, values, coverage))?
         });
         Ok(outcome(status, time)?.is_some())
     }
 
-    fn slot<'py>(
+    /// Lends a producer's slot, or a consumer's view.
+    fn lend<'py>(
         this: &Bound<'py, Self>,
-        producer: usize,
+        field: usize,
         time: f64,
         dtype: &Descr<'py>,
         waits: bool,
     ) -> Result<Borrowed<'py>> {
         let (dtype, attempt) = (array::from_numpy(dtype)?, Attempt { time, waits });
-        let lent = (this.get().session).call(this.py(), |it| it.slot(producer, dtype, attempt))?;
-        Loan::open(this, producer, time, dtype, lent)
+        let lent = this
+            .get()
+            .session
+            .call(|it| it.lend(field, dtype, attempt))?;
+        PyLoan::open(this, field, time, dtype, lent)
     }
 
-    fn view<'py>(
-        this: &Bound<'py, Self>,
-        consumer: usize,
-        time: f64,
-        dtype: &Descr<'py>,
-        waits: bool,
-    ) -> Result<Borrowed<'py>> {
-        let (dtype, attempt) = (array::from_numpy(dtype)?, Attempt { time, waits });
-        let lent = (this.get().session).call(this.py(), |it| it.view(consumer, dtype, attempt))?;
-        Loan::open(this, consumer, time, dtype, lent)
+    fn is_send_due(&self, producer: usize, time: f64, fraction: bool, waits: bool) -> Result<bool> {
+        self.session
+            .call(|task| interop::is_send_due(task.producer(producer)?, time, fraction, waits))
     }
 
-    fn is_send_due(
-        &self,
-        py: Python<'_>,
-        producer: usize,
-        time: f64,
-        fraction: bool,
-        waits: bool,
-    ) -> Result<bool> {
-        (self.session).call(py, |task| {
-            interop::is_send_due(task.producer(producer)?, time, fraction, waits)
-        })
+    fn next_send(&self, producer: usize) -> Result<f64> {
+        self.session
+            .call(|task| task.producer(producer)?.next_time())
     }
 
-    fn next_send(&self, py: Python<'_>, producer: usize) -> Result<f64> {
-        (self.session).call(py, |task| task.producer(producer)?.next_time())
+    fn close_producer(&self, producer: usize) -> Result<()> {
+        self.session.call(|task| task.producer(producer)?.close())
     }
 
-    fn close_producer(&self, py: Python<'_>, producer: usize) -> Result<()> {
-        (self.session).call(py, |task| task.producer(producer)?.close())
+    fn next_get(&self, consumer: usize) -> Result<f64> {
+        self.session
+            .call(|task| task.consumer(consumer)?.next_time())
     }
 
-    fn next_get(&self, py: Python<'_>, consumer: usize) -> Result<f64> {
-        (self.session).call(py, |task| task.consumer(consumer)?.next_time())
-    }
-
-    fn next_window(&self, py: Python<'_>, consumer: usize) -> Result<Option<(f64, f64)>> {
-        let window = (self.session).call(py, |task| task.consumer(consumer)?.next_window())?;
+    fn next_window(&self, consumer: usize) -> Result<Option<(f64, f64)>> {
+        let window = self
+            .session
+            .call(|task| task.consumer(consumer)?.next_window())?;
         Ok(window.map(Into::into))
     }
 
-    fn is_connected(&self, py: Python<'_>, consumer: usize) -> Result<bool> {
-        (self.session).call(py, |task| Ok(task.consumer(consumer)?.is_connected()))
+    fn is_connected(&self, consumer: usize) -> Result<bool> {
+        self.session
+            .call(|task| Ok(task.consumer(consumer)?.is_connected()))
     }
 
     fn consumer_dtype<'py>(&self, py: Python<'py>, consumer: usize) -> Result<Descr<'py>> {
-        let dtype = (self.session).call(py, |task| task.consumer(consumer)?.dtype())?;
+        let dtype = self.session.call(|task| task.consumer(consumer)?.dtype())?;
         Ok(array::to_numpy(py, dtype))
     }
 
-    fn close_consumer(&self, py: Python<'_>, consumer: usize) -> Result<()> {
-        (self.session).call(py, |task| task.consumer(consumer)?.close())
+    fn close_consumer(&self, consumer: usize) -> Result<()> {
+        self.session.call(|task| task.consumer(consumer)?.close())
     }
 }
 
@@ -323,7 +315,7 @@ fn describe_offer(py: Python<'_>, offer: Offer) -> PyResult<Bound<'_, PyDict>> {
         other => fields.set_item("every", other.map(|period| period.to_string()))?,
     }
     fields.set_item("component", offer.component)?;
-    fields.set_item("grid", Grid(offer.grid))?;
+    fields.set_item("grid", PyGrid(offer.grid))?;
     fields.set_item("dtype", array::to_numpy(py, offer.dtype))?;
     fields.set_item("units", offer.units)?;
     fields.set_item("missing", offer.missing)?;

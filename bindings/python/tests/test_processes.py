@@ -1,6 +1,7 @@
 """Failures, signals, threads and forks."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -247,3 +248,14 @@ def test_the_example_runs_under_the_launcher(run, tmp_path):
     subprocess.run([command, "run", "slab.toml"], cwd=tmp_path, check=True, timeout=50)
     # Ten hours of 1000 W/m2 into 2e8 J/(m2 K).
     assert "288.1800 K" in (tmp_path / "logs" / "ocean.0.log").read_text()
+
+
+def test_a_message_that_memory_cannot_hold_is_an_error(run):
+    def gather():
+        with run.alone() as task, open("/proc/self/statm") as sizes:
+            message, pages = bytes(96 << 20), int(sizes.read().split()[0])
+            resource.setrlimit(resource.RLIMIT_AS, [pages * resource.getpagesize() + 2**27] * 2)
+            task.all_gather("a", message)
+
+    with pytest.raises(couplet.SharedMemoryError, match="no memory for a message"):
+        run.fork(gather).result()

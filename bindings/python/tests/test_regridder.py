@@ -55,8 +55,11 @@ def test_a_transposed_field_and_a_consumers_option_are_refused():
 
 def test_a_regridder_serves_threads_forked_children_and_pickles(run):
     regrid = Regridder("r1024x512", "r8x4", threads=2)
-    fields = [np.full((512, 1024), value) for value in (1.0, 2.0, 3.0)]
+    waves = np.tile(np.sin(np.arange(1024) / 50), (512, 1))
+    fields = [waves + offset for offset in range(3)]
+    wanted = [Regridder("r1024x512", "r8x4")(field) for field in fields]
+    assert np.ptp(wanted[0]) > 1
     with ThreadPoolExecutor() as threads:
-        assert_allclose([result.mean() for result in threads.map(regrid, fields)], [1, 2, 3])
-    assert_allclose(run.fork(lambda: regrid(fields[1])).result(), 2)
-    assert_allclose(pickle.loads(pickle.dumps(regrid))(fields[2]), 3)
+        assert_array_equal(list(threads.map(regrid, fields)), wanted)
+    assert_array_equal(run.fork(lambda: regrid(fields[1])).result(), wanted[1])
+    assert_array_equal(pickle.loads(pickle.dumps(regrid))(fields[2]), wanted[2])

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use couplet::{Element, Result, Slot, View};
+use couplet::{Element, Result, Slot, View, interop};
 
 /// Where lent elements lie.
 #[derive(Clone, Copy)]
@@ -14,7 +14,7 @@ pub struct LentArray {
 }
 
 impl LentArray {
-    pub(crate) fn new<T>(elements: *const [T]) -> Self {
+    fn new<T>(elements: *const [T]) -> Self {
         let (address, len) = (elements.expose_provenance(), elements.len());
         Self { address, len }
     }
@@ -23,12 +23,10 @@ impl LentArray {
 /// What a slot or a view lends. It stays allocated and in place while its session lives.
 #[derive(Clone, Copy)]
 pub struct LoanMemory {
-    /// Of the element type that was asked for.
+    /// Of the element type that was asked for. Those of a view must not be written.
     pub values: LentArray,
-    /// Of `f64`; empty but for the slot of a field with a fraction.
-    pub fractions: LentArray,
-    /// True of a slot, and false of a view.
-    pub is_writable: bool,
+    /// Of `f64`. Only a slot has them, and they are empty unless its field has a fraction.
+    pub fractions: Option<LentArray>,
 }
 
 /// What becomes of a slot that is given back. A view ends alike either way.
@@ -41,7 +39,7 @@ pub enum LoanEnd {
 }
 
 /// The place for a slot or a view of one element type.
-pub(crate) trait LoanPlace: Any {
+trait LoanPlace: Any {
     /// Tells whether there was a loan to end.
     fn end(&mut self, how: LoanEnd) -> Result<bool>;
 }
@@ -67,7 +65,23 @@ pub(crate) struct Shelf(Option<Box<dyn LoanPlace>>);
 
 impl Shelf {
     #[inline]
-    pub fn keep<P: LoanPlace>(&mut self, loan: P) {
+    pub fn keep_slot<T: Element>(&mut self, mut slot: Slot<'_, T>) -> LoanMemory {
+        let (values, fractions) = slot.with_fraction();
+        let values = LentArray::new(&raw mut *values);
+        let fractions = Some(LentArray::new(&raw mut *fractions));
+        self.keep(Some(interop::detach_slot(slot)));
+        LoanMemory { values, fractions }
+    }
+
+    #[inline]
+    pub fn keep_view<T: Element>(&mut self, view: View<'_, T>) -> LoanMemory {
+        let (values, fractions) = (LentArray::new::<T>(&*view), None);
+        self.keep(Some(interop::detach_view(view)));
+        LoanMemory { values, fractions }
+    }
+
+    #[inline]
+    fn keep<P: LoanPlace>(&mut self, loan: P) {
         let place = self.0.as_deref_mut().map(|place| place as &mut dyn Any);
         match place.and_then(|place| place.downcast_mut::<P>()) {
             Some(place) => *place = loan,

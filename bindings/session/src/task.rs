@@ -1,13 +1,12 @@
 //! A component with all of its fields and loans, for a language that knows them by number.
 
 use couplet::{
-    Component, Consume, Consumer, DType, Error, Grid, Produce, Producer, Result, Status, interop,
-    with_dtype,
+    Component, Consume, Consumer, DType, Error, Grid, Produce, Producer, Result, Status, with_dtype,
 };
 
 use crate::{
     Attempt,
-    loan::{LentArray, LoanEnd, LoanMemory, Shelf},
+    loan::{LoanEnd, LoanMemory, Shelf},
 };
 
 /// All that shares one task's state, which a binding keeps under one lock. Producers and consumers
@@ -93,34 +92,21 @@ impl Session {
         }
     }
 
-    /// Lends a producer's slot until [`Self::end_loan`], if it is due.
+    /// Lends a producer's slot or a consumer's view until [`Self::end_loan`], if it is due.
     #[inline]
-    pub fn slot(&mut self, field: usize, dtype: DType, at: Attempt) -> Result<Status<LoanMemory>> {
-        with_dtype!(dtype, T => {
-            let producer = self.producer(field)?;
-            let lent = if at.waits { producer.slot::<T>(at.time) } else { producer.try_slot(at.time) };
-            Ok(lent?.map(interop::detach_slot).map(|mut slot| {
-                let (values, fractions) = slot.with_fraction();
-                let values = LentArray::new(&raw mut *values);
-                let fractions = LentArray::new(&raw mut *fractions);
-                self.shelves[field].keep(Some(slot));
-                LoanMemory { values, fractions, is_writable: true }
-            }))
-        })
-    }
-
-    /// Lends a consumer's view until [`Self::end_loan`], if it is due.
-    #[inline]
-    pub fn view(&mut self, field: usize, dtype: DType, at: Attempt) -> Result<Status<LoanMemory>> {
-        with_dtype!(dtype, T => {
-            let consumer = self.consumer(field)?;
-            let lent = if at.waits { consumer.view::<T>(at.time) } else { consumer.try_view(at.time) };
-            Ok(lent?.map(interop::detach_view).map(|view| {
-                let (values, fractions) = (LentArray::new::<T>(&*view), LentArray::new::<f64>(&[]));
-                self.shelves[field].keep(Some(view));
-                LoanMemory { values, fractions, is_writable: false }
-            }))
-        })
+    pub fn lend(&mut self, field: usize, dtype: DType, at: Attempt) -> Result<Status<LoanMemory>> {
+        let held = self.fields.get_mut(field).ok_or_else(wrong_kind)?;
+        let (shelf, Attempt { time, waits }) = (&mut self.shelves[field], at);
+        with_dtype!(dtype, T => Ok(match held {
+            HeldField::Producer(producer) => {
+                let lent = if waits { producer.slot::<T>(time) } else { producer.try_slot(time) };
+                lent?.map(|slot| shelf.keep_slot(slot))
+            }
+            HeldField::Consumer(consumer) => {
+                let lent = if waits { consumer.view::<T>(time) } else { consumer.try_view(time) };
+                lent?.map(|view| shelf.keep_view(view))
+            }
+        }))
     }
 
     /// Takes a field's slot or view back, and tells whether it had one out.

@@ -57,11 +57,8 @@ pub fn install(scratch: &Path, variables: &[String]) {
         .args(variables)
         .output()
         .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{said}");
 }
 
 pub static PREFIX: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -160,9 +157,9 @@ impl Bench {
 
     /// All that the tasks of `couplet run` printed.
     pub fn logs(&self) -> String {
-        let logs = fs::read_dir(self.path().join("logs")).into_iter().flatten();
-        logs.map(|log| fs::read_to_string(log.unwrap().path()).unwrap())
-            .collect()
+        let logs = numerics::paths::if_present(numerics::paths::list(&self.path().join("logs")));
+        let read = |log| fs::read_to_string(log).unwrap();
+        logs.unwrap().into_iter().flatten().map(read).collect()
     }
 }
 
@@ -178,6 +175,17 @@ impl Job {
         );
         (status.success(), output)
     }
+}
+
+/// Declares tests that each give one word to the crate's function `scenario`.
+#[allow(unused_macros, reason = "each test crate uses a part")]
+macro_rules! scenarios {
+    ($($test:ident: $word:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            scenario($word);
+        }
+    )*};
 }
 
 /// An experiment file's `command` for these words.

@@ -10,22 +10,22 @@ use session::pointers::array;
 use crate::{
     geometry::Geometry,
     process::enter,
-    request::{Levels, Span, Variable, Window, check_reserved},
+    request::{BrokerVariable, IndexSpan, Levels, Region, check_reserved},
     roster::Broker,
 };
 
 /// The contract holds for `vert` and `count` if the variable has three dimensions.
 unsafe fn valued(
     dims: c_int,
-    lon: Span,
-    lat: Span,
+    lon: IndexSpan,
+    lat: IndexSpan,
     vert: *const f64,
     count: c_int,
-) -> Result<Window> {
+) -> Result<Region> {
     // SAFETY: the contract.
     let values = unsafe { array("Vert", vert, if dims == 3 { count as usize } else { 0 }) }?;
     let levels = Levels::Values(values.to_vec());
-    Ok(Window { lon, lat, levels })
+    Ok(Region { lon, lat, levels })
 }
 
 /// Makes this task the registration broker. Returns 1 on success, 0 on failure.
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn MCLIAmRegistrationBroker(
     succeeded(enter("MCLIAmRegistrationBroker", |state| unsafe {
         let broker = Broker::new(name(runName, c_int::MAX)?, [startTime, endTime], numModels)?;
         state
-            .session
+            .task
             .be_broker(broker, array("modelTids", modelTids, numModels as usize)?)
     }))
 }
@@ -63,7 +63,7 @@ pub unsafe extern "C" fn MCLStartMetaRegistration(
     succeeded(enter("MCLStartMetaRegistration", |state| unsafe {
         let ticks = ticks([lonTicks, latTicks, vertTicks], [numLon, numLat, numVert])?;
         let tids = array("tid", tid, numTasks as usize)?;
-        state.session.start_meta(tids, name(modelName, 128)?, ticks)
+        state.task.start_meta(tids, name(modelName, 128)?, ticks)
     }))
 }
 
@@ -83,8 +83,8 @@ pub unsafe extern "C" fn MCLMetaRegister(
         // SAFETY: the contract.
         let name = unsafe { name(VarName, nameLen) }?;
         state
-            .session
-            .meta_register(Variable::new(name, dataType, numDims, frequency)?)
+            .task
+            .meta_register(BrokerVariable::new(name, dataType, numDims, frequency)?)
     }))
 }
 
@@ -92,7 +92,7 @@ pub unsafe extern "C" fn MCLMetaRegister(
 #[unsafe(no_mangle)]
 pub extern "C" fn MCLEndMetaRegistration() -> c_int {
     succeeded(enter("MCLEndMetaRegistration", |state| {
-        state.session.end_meta()
+        state.task.end_meta()
     }))
 }
 
@@ -100,7 +100,7 @@ pub extern "C" fn MCLEndMetaRegistration() -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn MCLStartRegistration() -> c_int {
     succeeded(enter("MCLStartRegistration", |state| {
-        state.session.start_registration(None)
+        state.task.start_registration(None)
     }))
 }
 
@@ -124,9 +124,9 @@ pub unsafe extern "C" fn MCLRegisterProduce(
     // SAFETY: the contract.
     id(enter("MCLRegisterProduce", |state| unsafe {
         check_reserved(coordType, varType)?;
-        let variable = Variable::new(name(VarName, nameLen)?, dataType, numDims, frequency)?;
+        let variable = BrokerVariable::new(name(VarName, nameLen)?, dataType, numDims, frequency)?;
         let window = valued(numDims, [lon0, numLon], [lat0, numLat], Vert, numVert)?;
-        state.session.produce(variable, window)
+        state.task.produce(variable, window)
     }))
 }
 
@@ -150,9 +150,9 @@ pub unsafe extern "C" fn MCLRegisterConsume(
     // SAFETY: the contract.
     id(enter("MCLRegisterConsume", |state| unsafe {
         check_reserved(coordType, varType)?;
-        let variable = Variable::new(name(VarName, nameLen)?, dataType, numDims, frequency)?;
+        let variable = BrokerVariable::new(name(VarName, nameLen)?, dataType, numDims, frequency)?;
         let window = valued(numDims, [lon0, numLon], [lat0, numLat], Vert, numVert)?;
-        state.session.consume(variable, window)
+        state.task.consume(variable, window)
     }))
 }
 
@@ -172,7 +172,7 @@ pub unsafe extern "C" fn LILRegisterCoordinates(
         let name = name(VarName, 128)?;
         let ticks = ticks([lonTicks, latTicks, vertTicks], [numLon, numLat, numVert]);
         state
-            .session
+            .task
             .add_coordinates(ticks.map_err(|error| error.context(name))?)
     }))
 }
@@ -199,11 +199,11 @@ pub unsafe extern "C" fn LILRequestInterpolatedData(
     // SAFETY: the contract.
     id(enter("LILRequestInterpolatedData", |state| unsafe {
         check_reserved(0, varType)?;
-        let variable = Variable::new(name(VarName, nameLen)?, dataType, numDims, frequency)?;
+        let variable = BrokerVariable::new(name(VarName, nameLen)?, dataType, numDims, frequency)?;
         let geometry = Geometry::new(array("TickModulii", TickModulii, 3)?)?;
         let window = spanned([lon0, numLon], [lat0, numLat], [vert0, numVert]);
         state
-            .session
+            .task
             .interpolate(variable, coordToken, geometry, window)
     }))
 }
@@ -217,7 +217,7 @@ pub extern "C" fn LILSetMissingDefault(id: c_int, value: f64) -> c_int {
 
 pub(crate) fn set_missing(id: c_int, read: impl FnOnce(DType) -> f64) -> c_int {
     succeeded(enter("LILSetMissingDefault", |state| {
-        state.session.set_sentinel(id, read)
+        state.task.set_sentinel(id, read)
     })) - 1
 }
 
@@ -225,6 +225,6 @@ pub(crate) fn set_missing(id: c_int, read: impl FnOnce(DType) -> f64) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn MCLEndRegistration() -> c_int {
     succeeded(enter("MCLEndRegistration", |state| {
-        state.session.end_registration(None)
+        state.task.end_registration(None)
     }))
 }

@@ -14,7 +14,7 @@ use crate::{
     geometry::Ticks,
     process::{enter, guard, redirect},
     refuse,
-    request::{Levels, Span, Window},
+    request::{IndexSpan, Levels, Region},
     trace::set_level,
 };
 
@@ -32,13 +32,9 @@ unsafe fn name(start: *const c_char, limit: c_int) -> Result<String> {
         refuse!("a name is a null pointer, or has a negative length");
     }
     // SAFETY: the contract; `strnlen` stops at the end of the string or at the limit.
-    let bytes = unsafe {
-        array(
-            "name",
-            start.cast::<u8>(),
-            libc::strnlen(start, limit as usize),
-        )
-    }?;
+    let len = unsafe { libc::strnlen(start, limit as usize) };
+    // SAFETY: it has found so many bytes.
+    let bytes = unsafe { array("name", start.cast::<u8>(), len) }?;
     Ok(String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned())
 }
 
@@ -54,9 +50,9 @@ unsafe fn ticks(starts: [*const f64; 3], [lon, lat, vert]: [c_int; 3]) -> Result
     }
 }
 
-fn spanned(lon: Span, lat: Span, vert: Span) -> Window {
+fn spanned(lon: IndexSpan, lat: IndexSpan, vert: IndexSpan) -> Region {
     let levels = Levels::Span(vert);
-    Window { lon, lat, levels }
+    Region { lon, lat, levels }
 }
 
 /// This task's id: its index in the whole run, from 0. Negative on failure.
@@ -69,7 +65,7 @@ pub extern "C" fn MCLMyTid() -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn MCLSendData(id: c_int, buf: *const c_void, timeStamp: f64) -> c_int {
     succeeded(enter("MCLSendData", |state| {
-        let senders = &mut state.session.link(id)?.senders;
+        let senders = &mut state.task.link(id)?.senders;
         if senders.is_empty() {
             refuse!("{id} is not the id of a produced variable");
         }
@@ -87,7 +83,7 @@ pub unsafe extern "C" fn MCLSendData(id: c_int, buf: *const c_void, timeStamp: f
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn MCLGetData(id: c_int, buf: *mut c_void, timeStamp: f64) -> c_int {
     succeeded(enter("MCLGetData", |state| {
-        let Some(getter) = &mut state.session.link(id)?.getter else {
+        let Some(getter) = &mut state.task.link(id)?.getter else {
             refuse!("{id} is not the id of a consumed variable");
         };
         let len = getter.consumer.shape().iter().product();

@@ -10,10 +10,10 @@ use session::pointers::array;
 use crate::{
     geometry::{Geometry, Ticks},
     process::enter,
-    request::Variable,
+    request::BrokerVariable,
     roster::Broker,
     simplified::{Simplified, Start, Wish},
-    task::{Phase, new_model},
+    task::{BrokerPhase, new_model},
 };
 
 /// The type code of `double`, which the simplified interface is for.
@@ -22,12 +22,10 @@ const DOUBLE: c_int = 9;
 /// Runs a subroutine of the simplified interface.
 fn collect(entry: &str, body: impl FnOnce(&mut Simplified) -> Result<()>) {
     enter(entry, |state| {
-        state.session.expect(Phase::Before)?;
+        state.task.expect(BrokerPhase::Before)?;
         body(&mut state.simplified).inspect_err(|error| {
-            state
-                .simplified
-                .fault
-                .get_or_insert(error.clone().context(entry));
+            let first = &mut state.simplified.fault;
+            first.get_or_insert(error.clone().context(entry));
         })
     });
 }
@@ -92,7 +90,7 @@ pub unsafe extern "C" fn RegVarProduce(
     // SAFETY: the contract.
     collect("RegVarProduce", |simplified| unsafe {
         simplified.add(Wish {
-            variable: Variable::new(name(VarName, c_int::MAX)?, DOUBLE, numDims, frequency)?,
+            variable: BrokerVariable::new(name(VarName, c_int::MAX)?, DOUBLE, numDims, frequency)?,
             window: spanned([lon0, numLon], [lat0, numLat], [vert0, numVert]),
             consumes: None,
         })
@@ -117,7 +115,7 @@ pub unsafe extern "C" fn RegVarConsume(
     // SAFETY: the contract.
     collect("RegVarConsume", |simplified| unsafe {
         simplified.add(Wish {
-            variable: Variable::new(name(VarName, c_int::MAX)?, DOUBLE, numDims, frequency)?,
+            variable: BrokerVariable::new(name(VarName, c_int::MAX)?, DOUBLE, numDims, frequency)?,
             window: spanned([lon0, numLon], [lat0, numLat], [vert0, numVert]),
             consumes: Some((name(coordName, c_int::MAX)?, missingValue)),
         })
@@ -128,8 +126,8 @@ pub unsafe extern "C" fn RegVarConsume(
 #[unsafe(no_mangle)]
 pub extern "C" fn EndRegistration() {
     enter("EndRegistration", |state| {
-        state.session.expect(Phase::Before)?;
-        let ended = state.simplified.end(&mut state.session);
+        state.task.expect(BrokerPhase::Before)?;
+        let ended = state.simplified.end(&mut state.task);
         ended.inspect_err(|error| state.simplified.fault = Some(error.clone()))
     });
 }

@@ -5,7 +5,7 @@ use session::totals::{TERMS, TableReader, TaskTable, sum_in_terms};
 
 use crate::{
     census::Party,
-    files::{Log, Placement},
+    files::{CellsInFile, Log},
 };
 
 /// The first task logs the extremes and the plain sum of each exchange.
@@ -35,7 +35,7 @@ impl Check {
         })
     }
 
-    pub fn log(&mut self, log: &Log, time: i64, at: &Placement, values: &[f64]) -> Result<()> {
+    pub fn log(&mut self, log: &Log, time: i64, at: &CellsInFile, values: &[f64]) -> Result<()> {
         let (cells, mut row) = (&at.ownership.owned, Vec::new());
         for member in values.chunks(cells.len()) {
             let owned = member.iter().zip(cells).filter(|it| *it.1 != Tile::HOLE);

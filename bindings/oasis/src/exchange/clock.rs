@@ -35,7 +35,7 @@ impl Info {
 }
 
 /// The schedule of one field's puts, or of its gets.
-pub struct Clock {
+pub struct CallSchedule {
     period: i64,
     lag: i64,
     runtime: i64,
@@ -43,7 +43,7 @@ pub struct Clock {
     next: i64,
 }
 
-impl Clock {
+impl CallSchedule {
     pub fn for_puts(entry: &Entry, runtime: i64) -> Self {
         Self {
             lag: entry.lag,
@@ -112,9 +112,9 @@ pub fn put_info(entry: &Entry, saved: Option<bool>) -> Info {
 /// Counts the due calls of the fields of one entry. OASIS moves those in one message, and its codes
 /// tell the last put and the first get from the others.
 #[derive(Clone, Default)]
-pub struct Group(Rc<Cell<(i64, usize)>>);
+pub struct DueCalls(Rc<Cell<(i64, usize)>>);
 
-impl Group {
+impl DueCalls {
     /// How many of the fields have come to this exchange, with the caller's.
     #[inline]
     pub fn arrive(&self, served: i64) -> usize {

@@ -2,29 +2,32 @@
 
 use std::{collections::HashMap, rc::Rc};
 
-use couplet::{Component, Produce, Result};
+use couplet::{Component, Error, Produce, Result};
 use couplet_namcouple::{Entry, Namcouple, Status};
 use session::{overlaps::tile, totals::TaskTable};
 
 use super::{
     check::Check,
-    clock::{Clock, Group},
+    clock::{CallSchedule, DueCalls},
     conserve::{self, Corrector, Integrator},
-    receiver::{Inflow, Receiver},
-    sender::{Observers, Outflow, Sender},
-    window::Window,
+    receiver::{GetEnd, Inflow},
+    sender::{Observers, Outflow, PutEnd},
+    window::PutWindow,
 };
 use crate::{
-    census::{Census, Direction, Party},
-    files::{History, Log, Placement, Restart, RunLock, SavedWindow, read_record},
-    route::{Route, Router, own_shape},
+    census::{Census, InOrOut, Party},
+    files::{CellsInFile, History, Log, Members, Restart, RunLock, read_record},
+    route::{Remapping, Remappings, own_shape},
 };
 
 /// By the name of the variable.
 #[derive(Default)]
 pub struct Connections {
-    pub senders: HashMap<String, Vec<Sender>>,
-    pub receivers: HashMap<String, Receiver>,
+    pub senders: HashMap<String, Vec<PutEnd>>,
+    pub receivers: HashMap<String, GetEnd>,
+    /// A fault that this task met as a source, and left for the target to report. A failed read
+    /// may have been this task's alone.
+    pub unreported: Option<Error>,
 }
 
 pub struct Connector<'a> {
@@ -33,18 +36,19 @@ pub struct Connector<'a> {
     pub census: &'a Census,
     pub lock: &'a Rc<RunLock>,
     pub log: &'a Rc<Log>,
+    pub connections: Connections,
 }
 
 /// What both ends of a field that goes from model to model agree on.
-struct Link<'a> {
+struct Coupling<'a> {
     source: &'a Party<'a>,
-    route: Route,
+    route: Remapping,
     /// The field's name in the core.
     name: String,
     options: Produce,
 }
 
-impl Link<'_> {
+impl Coupling<'_> {
     /// The core's name for the array that goes with a link's weight of this index.
     fn array_name(name: &str, index: usize) -> String {
         match index {
@@ -61,81 +65,69 @@ impl Link<'_> {
 impl Connector<'_> {
     /// Faults go to the core, whose `start` reports those of all tasks at once.
     pub fn connect(mut self) -> Connections {
-        let (mut connections, mut router) = (Connections::default(), Router::default());
+        let mut router = Remappings::default();
         for entry in &self.namcouple.entries {
-            let (entry, groups) = (Rc::new(entry.clone()), <[Group; 2]>::default());
+            let (entry, groups) = (Rc::new(entry.clone()), <[DueCalls; 2]>::default());
             for member in 0..entry.source.fields.len() {
                 let (outflow, inflow) = self.flows(&mut router, &entry, member);
                 let (source, target) = (&entry.source.fields[member], &entry.target.fields[member]);
                 if entry.status != Status::Input {
-                    connections
-                        .senders
-                        .entry(source.clone())
-                        .or_default()
-                        .push(Sender {
-                            entry: entry.clone(),
-                            clock: Clock::for_puts(&entry, self.namcouple.runtime),
-                            group: groups[0].clone(),
-                            outflow,
-                        });
+                    let senders = self.connections.senders.entry(source.clone()).or_default();
+                    senders.push(PutEnd {
+                        entry: entry.clone(),
+                        clock: CallSchedule::for_puts(&entry, self.namcouple.runtime),
+                        group: groups[0].clone(),
+                        outflow,
+                    });
                 }
                 if entry.status != Status::Output {
-                    let receiver = Receiver {
+                    let receiver = GetEnd {
                         entry: entry.clone(),
-                        clock: Clock::for_gets(&entry, self.namcouple.runtime),
+                        clock: CallSchedule::for_gets(&entry, self.namcouple.runtime),
                         group: groups[1].clone(),
-                        is_bundle: (self.census.party(target, Direction::In))
+                        is_bundle: (self.census.party(target, InOrOut::In))
                             .is_ok_and(|it| it.bundle > 1),
                         inflow,
                         doubles: Vec::new(),
                     };
-                    connections.receivers.insert(target.clone(), receiver);
+                    self.connections.receivers.insert(target.clone(), receiver);
                 }
             }
         }
-        connections
+        self.connections
     }
 
     fn note<T>(&mut self, entry: &Entry, outcome: Result<T>) -> Option<T> {
-        let note = |error| {
-            self.task
-                .fault(format_args!("namcouple, line {}: {error}", entry.line))
-        };
-        outcome.map_err(note).ok()
+        let told = |error| format!("namcouple, line {}: {error}", entry.line);
+        outcome.map_err(|error| self.task.fault(told(error))).ok()
     }
 
     /// This task's parts in one field of an entry.
     fn flows(
         &mut self,
-        router: &mut Router,
+        router: &mut Remappings,
         entry: &Entry,
         member: usize,
     ) -> (Option<Outflow>, Option<Inflow>) {
         let census = self.census;
         // The core lists a fault once for each component that reports it, so only one does.
-        let mut party = |wanted: bool, field, direction| match wanted
-            .then(|| census.party(field, direction))?
-        {
+        let mut party = |field, direction| match census.party(field, direction) {
             party if census.is_first() => self.note(entry, party),
             party => party.ok(),
         };
-        let source = party(
-            entry.status != Status::Input,
-            &entry.source.fields[member],
-            Direction::Out,
-        );
-        let target = party(
-            entry.status != Status::Output,
-            &entry.target.fields[member],
-            Direction::In,
-        );
+        let source = (entry.status != Status::Input).then(|| &*entry.source.fields[member]);
+        let target = (entry.status != Status::Output).then(|| &*entry.target.fields[member]);
+        let source = source.and_then(|field| party(field, InOrOut::Out));
+        let target = target.and_then(|field| party(field, InOrOut::In));
         let link = match (&source, &target) {
             (Some(source), Some(target)) if target.place().is_some() => {
                 let link = self.link(router, entry, source, target);
                 self.note(entry, link)
             }
             (Some(source), Some(target)) if source.place().is_some() => {
-                self.link(router, entry, source, target).ok()
+                let link = self.link(router, entry, source, target);
+                link.map_err(|error| self.connections.unreported = Some(error))
+                    .ok()
             }
             _ => None,
         };
@@ -155,11 +147,11 @@ impl Connector<'_> {
 
     fn link<'p>(
         &mut self,
-        router: &mut Router,
+        router: &mut Remappings,
         entry: &Entry,
         source: &'p Party,
         target: &Party,
-    ) -> Result<Link<'p>> {
+    ) -> Result<Coupling<'p>> {
         let entries = self.namcouple.entries.iter().filter(|it| it.is_exchanged());
         let sources = entries.clone().flat_map(|it| &it.source.fields);
         let name = match sources.filter(|it| *it == source.field).count() {
@@ -182,7 +174,7 @@ impl Connector<'_> {
                 "namcouple, line {line}: there is no {files}, so Couplet's {method} makes the weights"
             ));
         }
-        Ok(Link {
+        Ok(Coupling {
             source,
             route,
             name,
@@ -201,31 +193,25 @@ impl Connector<'_> {
         entry: &Entry,
         member: usize,
         party: &Party,
-        link: Option<&Link>,
+        link: Option<&Coupling>,
     ) -> Result<Option<Outflow>> {
         let (Some(place), Some(ownership)) = (party.place(), party.ownership()) else {
             return Ok(None);
         };
-        let shape = link.map_or_else(
-            || own_shape(&entry.source, party),
-            |it| Ok(it.route.shapes[0]),
-        )?;
-        let at = Placement { shape, ownership };
-        let bundles = entry
-            .source
-            .fields
-            .iter()
-            .map(|it| self.census.party(it, Direction::Out));
+        let routed = link.map(|link| Ok(link.route.shapes[0]));
+        let shape = routed.unwrap_or_else(|| own_shape(&entry.source, party))?;
+        let at = CellsInFile { shape, ownership };
+        let fields = entry.source.fields.iter();
+        let bundles = fields.map(|it| self.census.party(it, InOrOut::Out));
         let bundles = Vec::from_iter(bundles.map(|party| party.map_or(0, |party| party.bundle)));
-        let members = [bundles[..member].iter().sum(), bundles.iter().sum()];
+        let (first, in_entry) = (bundles[..member].iter().sum(), bundles.iter().sum());
+        let members = Members { first, in_entry };
         let restart = Restart::new(entry, party.variables(), members, at.clone());
         let first = (entry.lag > 0 && link.is_some())
             .then(|| restart.read_field(self.namcouple.restart_optional));
-        let window = entry
-            .reduction
-            .map_or(Ok(SavedWindow::default()), |_| restart.read_window())?;
+        let window = entry.reduction.map(|_| restart.read_window()).transpose()?;
         let mut outflow = Outflow {
-            window: Window::new(entry.reduction, window),
+            window: PutWindow::new(entry.reduction, window.unwrap_or_default()),
             restart,
             producers: Vec::new(),
             weights: link.and_then(|link| link.route.weights.clone()),
@@ -247,19 +233,24 @@ impl Connector<'_> {
         let (task, grid) = (&mut *self.task, &link.route.grids[0]);
         let options = link.options.clone().tile(tile(&at.ownership.owned, grid));
         for index in 0..link.route.columns.len() {
-            let name = Link::array_name(&link.name, index);
-            outflow
-                .producers
-                .push(task.produce(&name, grid, options.clone())?);
+            let name = Coupling::array_name(&link.name, index);
+            let producer = task.produce(&name, grid, options.clone())?;
+            outflow.producers.push(producer);
         }
         if entry.source.check {
             let name = format!("{} (CHECKIN)", link.name);
             outflow.observers.check = Some(Check::new(task, name, party, place, &link.options)?);
         }
         if entry.conserve.is_some() {
-            let (table, cells) = (link.source_integrals(), (&*entry.source.grid, &at));
-            outflow.observers.integrator =
-                Some(Integrator::new(task, &table, cells, place, &link.options)?);
+            let (table, grid) = (link.source_integrals(), &entry.source.grid);
+            outflow.observers.integrator = Some(Integrator::new(
+                task,
+                &table,
+                grid,
+                &at,
+                place,
+                &link.options,
+            )?);
         }
         Ok(Some(outflow))
     }
@@ -268,16 +259,14 @@ impl Connector<'_> {
         &mut self,
         entry: &Entry,
         party: &Party,
-        link: Option<&Link>,
+        link: Option<&Coupling>,
     ) -> Result<Option<Inflow>> {
         let (Some(place), Some(ownership)) = (party.place(), party.ownership()) else {
             return Ok(None);
         };
-        let shape = link.map_or_else(
-            || own_shape(&entry.target, party),
-            |it| Ok(it.route.shapes[1]),
-        )?;
-        let at = Placement { shape, ownership };
+        let routed = link.map(|link| Ok(link.route.shapes[1]));
+        let shape = routed.unwrap_or_else(|| own_shape(&entry.target, party))?;
+        let at = CellsInFile { shape, ownership };
         let mut inflow = Inflow {
             at: at.clone(),
             lock: self.lock.clone(),
@@ -299,8 +288,8 @@ impl Connector<'_> {
         for (index, options) in link.route.columns.iter().enumerate() {
             // A source that is missing has a fault of its own, which needs no echo here.
             let options = options.clone().optional(true).depth(1).tile(tile.clone());
-            let options = options.field(Link::array_name(&link.name, index));
-            let name = Link::array_name(party.field, index);
+            let options = options.field(Coupling::array_name(&link.name, index));
+            let name = Coupling::array_name(party.field, index);
             inflow.consumers.push(task.consume(&name, grid, options)?);
         }
         if entry.target.check {
@@ -309,10 +298,10 @@ impl Connector<'_> {
         }
         if let Some(method) = entry.conserve {
             let table = conserve::table(format!("{} (integral remapped)", party.field), party);
-            let cells = (&*entry.target.grid, &at);
+            let grid = &entry.target.grid;
             inflow.corrector = Some(Corrector {
                 method,
-                integrator: Integrator::new(task, &table, cells, place, &link.options)?,
+                integrator: Integrator::new(task, &table, grid, &at, place, &link.options)?,
                 tables: [link.source_integrals().reader(task)?, table.reader(task)?],
             });
         }

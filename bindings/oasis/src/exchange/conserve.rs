@@ -6,7 +6,7 @@ use session::totals::{TERMS, TableReader, TaskTable, sum_in_terms};
 
 use crate::{
     census::Party,
-    files::{GridFiles, Placement},
+    files::{CellsInFile, GridFiles},
 };
 
 /// A row has a task's unmasked area, and then its integral of each member of the bundle.
@@ -27,7 +27,8 @@ impl Integrator {
     pub fn new(
         task: &mut Component,
         table: &TaskTable,
-        (grid, at): (&str, &Placement),
+        grid: &str,
+        at: &CellsInFile,
         place: usize,
         options: &Produce,
     ) -> Result<Self> {

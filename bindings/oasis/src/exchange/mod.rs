@@ -11,6 +11,6 @@ mod window;
 
 pub use clock::Info;
 pub use connect::Connector;
-pub use receiver::Receiver;
-pub use sender::Sender;
-pub use values::Real;
+pub use receiver::GetEnd;
+pub use sender::PutEnd;
+pub use values::ModelReal;

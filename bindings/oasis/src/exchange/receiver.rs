@@ -7,17 +7,17 @@ use couplet_namcouple::{Entry, Status};
 
 use super::{
     check::Check,
-    clock::{Clock, Group, Info},
+    clock::{CallSchedule, DueCalls, Info},
     conserve::Corrector,
-    values::Real,
+    values::ModelReal,
 };
-use crate::files::{History, Log, Placement, RunLock, read_record};
+use crate::files::{CellsInFile, History, Log, RunLock, read_record};
 
 /// One field of one entry, in a task that gets it.
-pub struct Receiver {
+pub struct GetEnd {
     pub(super) entry: Rc<Entry>,
-    pub(super) clock: Clock,
-    pub(super) group: Group,
+    pub(super) clock: CallSchedule,
+    pub(super) group: DueCalls,
     pub(super) is_bundle: bool,
     /// `None` in a task without cells, which only keeps time.
     pub(super) inflow: Option<Inflow>,
@@ -26,7 +26,7 @@ pub struct Receiver {
 }
 
 pub(super) struct Inflow {
-    pub at: Placement,
+    pub at: CellsInFile,
     pub lock: Rc<RunLock>,
     pub log: Rc<Log>,
     pub variables: Vec<String>,
@@ -38,9 +38,9 @@ pub(super) struct Inflow {
     pub scratch: Vec<f64>,
 }
 
-impl Receiver {
+impl GetEnd {
     #[inline]
-    pub fn get<T: Real>(&mut self, time: i64, out: &mut [T]) -> Result<Info> {
+    pub fn get<T: ModelReal>(&mut self, time: i64, out: &mut [T]) -> Result<Info> {
         if self.clock.advance(time)?.is_none() {
             return Ok(Info::Nothing);
         }
@@ -51,7 +51,7 @@ impl Receiver {
                 self.doubles.resize(out.len(), 0.0);
                 inflow.receive(&self.entry, time, &mut self.doubles)?;
                 let pairs = out.iter_mut().zip(&self.doubles);
-                pairs.for_each(|(out, &value)| *out = <T as Real>::round(value));
+                pairs.for_each(|(out, &value)| *out = <T as ModelReal>::round(value));
             }
         }
         Ok(match (self.entry.status, self.group.arrive(time)) {
@@ -91,10 +91,7 @@ impl Inflow {
         for index in 1..self.consumers.len() {
             self.scratch.resize(out.len(), 0.0);
             match self.consumers[index].get(time as f64, &mut self.scratch) {
-                Ok(_) => out
-                    .iter_mut()
-                    .zip(&self.scratch)
-                    .for_each(|(sum, term)| *sum += term),
+                Ok(_) => std::iter::zip(&mut *out, &self.scratch).for_each(|(a, b)| *a += b),
                 // A source that puts the field alone has closed the streams of the others.
                 Err(error) if error.kind() == ErrorKind::Ended => {
                     return self.consumers.drain(1..).try_for_each(|mut it| it.close());

@@ -7,24 +7,24 @@ use couplet_namcouple::Entry;
 
 use super::{
     check::Check,
-    clock::{Clock, Group, Info, put_info},
+    clock::{CallSchedule, DueCalls, Info, put_info},
     conserve::Integrator,
-    values::{Real, UNCHANGED},
-    window::Window,
+    values::{ModelReal, UNCHANGED},
+    window::PutWindow,
 };
-use crate::files::{History, Log, Placement, Restart, RunLock};
+use crate::files::{CellsInFile, History, Log, Restart, RunLock};
 
 /// One field of one entry, in a task that puts it.
-pub struct Sender {
+pub struct PutEnd {
     pub(super) entry: Rc<Entry>,
-    pub(super) clock: Clock,
-    pub(super) group: Group,
+    pub(super) clock: CallSchedule,
+    pub(super) group: DueCalls,
     /// `None` in a task without cells, which only keeps time.
     pub(super) outflow: Option<Outflow>,
 }
 
 pub(super) struct Outflow {
-    pub window: Window,
+    pub window: PutWindow,
     pub restart: Restart,
     /// One for each weight of a link; none for `OUTPUT`.
     pub producers: Vec<Producer>,
@@ -40,7 +40,7 @@ pub(super) struct Outflow {
 
 /// What looks at a field on its way out.
 pub(super) struct Observers {
-    pub at: Placement,
+    pub at: CellsInFile,
     pub lock: Rc<RunLock>,
     pub log: Rc<Log>,
     pub history: Option<History>,
@@ -48,7 +48,7 @@ pub(super) struct Observers {
     pub integrator: Option<Integrator>,
 }
 
-impl Sender {
+impl PutEnd {
     /// What a put at `time` would report if it were the last of its group.
     pub fn foresee(&self, time: i64) -> Info {
         let served = self.clock.serves(time);
@@ -66,7 +66,7 @@ impl Sender {
         arrays.resize(outflow.producers.len(), vec![0.0; outflow.len]);
         let arrays = Vec::from_iter(arrays.iter().map(Vec::as_slice));
         // It has been reduced already, and the window belongs to the next exchange.
-        let empty = Window::new(None, Default::default());
+        let empty = PutWindow::new(None, Default::default());
         let window = std::mem::replace(&mut outflow.window, empty);
         let sent = outflow.send(&self.entry, 0, &arrays);
         outflow.window = window;
@@ -75,7 +75,7 @@ impl Sender {
 
     /// `arrays` are the field, and any of `fld2` to `fld5`.
     #[inline]
-    pub fn put<T: Real>(
+    pub fn put<T: ModelReal>(
         &mut self,
         time: i64,
         arrays: &[&[T]],
@@ -84,11 +84,9 @@ impl Sender {
         let (entry, served) = (&*self.entry, self.clock.advance(time)?);
         let saved = served.map(|served| self.clock.is_beyond(served));
         if let Some(outflow) = &mut self.outflow {
-            if let Some(before) = outflow.window.arrays().filter(|&it| it != arrays.len()) {
-                refuse!(
-                    "it has {} arrays, but earlier puts of its period had {before}",
-                    arrays.len()
-                );
+            let count = arrays.len();
+            if let Some(before) = outflow.window.arrays().filter(|&it| it != count) {
+                refuse!("it has {count} arrays, but earlier puts of its period had {before}");
             }
             if write_restart && served.is_some() {
                 outflow.save(&format!("TC{time:09}_"), arrays)?;
@@ -121,7 +119,7 @@ impl Sender {
 impl Outflow {
     /// Ends the window with a due put, and sends the result or `saves` it for the next leg.
     #[inline]
-    fn finish<T: Real>(
+    fn finish<T: ModelReal>(
         &mut self,
         entry: &Entry,
         served: i64,
@@ -160,7 +158,7 @@ impl Outflow {
     }
 
     #[inline]
-    fn send<T: Real>(&mut self, entry: &Entry, served: i64, arrays: &[&[T]]) -> Result<()> {
+    fn send<T: ModelReal>(&mut self, entry: &Entry, served: i64, arrays: &[&[T]]) -> Result<()> {
         let (time, has_holes) = (served as f64, self.observers.at.ownership.has_holes);
         for (index, (producer, array)) in self.producers.iter_mut().zip(arrays).enumerate() {
             // As in OASIS, BLASOLD leaves the further arrays alone.
@@ -189,7 +187,7 @@ impl Outflow {
         Ok(())
     }
 
-    fn save<T: Real>(&self, stamp: &str, arrays: &[&[T]]) -> Result<()> {
+    fn save<T: ModelReal>(&self, stamp: &str, arrays: &[&[T]]) -> Result<()> {
         let reduced = arrays.iter().enumerate().map(|(index, array)| {
             let mut reduced = vec![0.0; self.len];
             self.window.finish(index, array, UNCHANGED, &mut reduced);
@@ -200,13 +198,12 @@ impl Outflow {
     }
 
     fn save_window(&mut self, entry: &Entry, stamp: &str) -> Result<()> {
-        match entry.reduction {
-            Some(_) => {
-                self.restart
-                    .write_window(&self.observers.lock, stamp, self.window.saved(self.len))
-            }
-            None => Ok(()),
-        }
+        let (lock, window) = (&self.observers.lock, &mut self.window);
+        let save = |_| {
+            self.restart
+                .write_window(lock, stamp, window.saved(self.len))
+        };
+        entry.reduction.map_or(Ok(()), save)
     }
 }
 

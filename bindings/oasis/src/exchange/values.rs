@@ -1,6 +1,6 @@
 //! The two kinds of reals that models pass.
 
-use couplet::Element;
+use couplet::{DType, Element};
 use couplet_namcouple::Affine;
 
 /// Changes no bit of any number. An offset of +0 would change −0.
@@ -10,42 +10,30 @@ pub const UNCHANGED: Affine = Affine {
 };
 
 /// All arithmetic is in `f64`, whatever the model's arrays are.
-pub trait Real: Element + Into<f64> {
+pub trait ModelReal: Element + Into<f64> {
     fn round(value: f64) -> Self;
 
     /// The same array, if it is one of `f64`.
-    fn doubles(values: &[Self]) -> Option<&[f64]>;
+    fn doubles(values: &[Self]) -> Option<&[f64]> {
+        (Self::DTYPE == DType::F64).then(|| bytemuck::cast_slice(values))
+    }
 
-    fn doubles_mut(values: &mut [Self]) -> Option<&mut [f64]>;
+    fn doubles_mut(values: &mut [Self]) -> Option<&mut [f64]> {
+        (Self::DTYPE == DType::F64).then(|| bytemuck::cast_slice_mut(values))
+    }
 }
 
-impl Real for f64 {
+impl ModelReal for f64 {
     #[inline]
     fn round(value: f64) -> Self {
         value
     }
-
-    fn doubles(values: &[Self]) -> Option<&[f64]> {
-        Some(values)
-    }
-
-    fn doubles_mut(values: &mut [Self]) -> Option<&mut [f64]> {
-        Some(values)
-    }
 }
 
-impl Real for f32 {
+impl ModelReal for f32 {
     #[inline]
     fn round(value: f64) -> Self {
         value as f32
-    }
-
-    fn doubles(_: &[Self]) -> Option<&[f64]> {
-        None
-    }
-
-    fn doubles_mut(_: &mut [Self]) -> Option<&mut [f64]> {
-        None
     }
 }
 

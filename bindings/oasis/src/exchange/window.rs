@@ -2,7 +2,7 @@
 
 use couplet_namcouple::{Affine, Reduction};
 
-use super::values::{Real, store};
+use super::values::{ModelReal, store};
 use crate::files::SavedWindow;
 
 /// Calls `$body` with `$combine` bound to the reduction's own function, so that its loop is
@@ -27,12 +27,12 @@ macro_rules! with_reduction {
 }
 
 /// The arrays hold anything while there are no puts, so that starting a window takes no pass.
-pub struct Window {
+pub struct PutWindow {
     reduction: Option<Reduction>,
     state: SavedWindow,
 }
 
-impl Window {
+impl PutWindow {
     pub fn new(reduction: Option<Reduction>, state: SavedWindow) -> Self {
         Self { reduction, state }
     }
@@ -47,7 +47,7 @@ impl Window {
     }
 
     /// Takes in a put that is not due.
-    pub fn add<T: Real>(&mut self, arrays: &[&[T]]) {
+    pub fn add<T: ModelReal>(&mut self, arrays: &[&[T]]) {
         let Some(reduction) = self.reduction else {
             return;
         };
@@ -66,7 +66,7 @@ impl Window {
     }
 
     /// Writes the result for the array with this index, of which `last` is the due put.
-    pub fn finish<T: Real>(&self, index: usize, last: &[T], affine: Affine, out: &mut [f64]) {
+    pub fn finish<T: ModelReal>(&self, index: usize, last: &[T], affine: Affine, out: &mut [f64]) {
         let last = last.iter().map(|&value| value.into());
         let Some(reduction) = self.reduction.filter(|_| !self.is_empty()) else {
             return store(out, last, affine);

@@ -1,9 +1,10 @@
 //! `grids.nc`, `masks.nc` and `areas.nc`.
 
-use couplet::{Result, Tile};
+use couplet::{DType, Result, Tile};
+use numerics::cf::dataset::Dimension;
 
 use super::{
-    cells::{Input, Output, Placement},
+    cells::{CellsInFile, InputFile, OutputFile},
     lock::RunLock,
 };
 
@@ -23,7 +24,7 @@ pub struct GridPiece {
     pub suffix: String,
     /// The number of corners, for the variables that have them.
     pub corners: Option<usize>,
-    pub at: Placement,
+    pub at: CellsInFile,
     pub values: Vec<f64>,
 }
 
@@ -34,28 +35,26 @@ impl GridPiece {
 
     /// Whether its file has the variable already. It is then never written.
     pub fn is_stored(&self) -> Result<bool> {
-        let file = Input::open_if_there(file_of(&self.suffix))?;
+        let file = InputFile::open_if_there(file_of(&self.suffix))?;
         Ok(file.is_some_and(|file| file.has(&self.name())))
     }
 
     pub fn write(&self, lock: &RunLock) -> Result<()> {
         let (name, [ny, nx]) = (self.name(), self.at.shape);
-        let [corners, rows, columns] = ["crn", "y", "x"].map(|it| format!("{it}_{}", self.grid));
-        let corners = self.corners.map(|count| (&*corners, count));
-        let dimensions = Vec::from_iter(corners.into_iter().chain([(&*rows, ny), (&*columns, nx)]));
-        let write = |file: &mut Output| {
+        let along = |axis, len| Dimension::fixed(&format!("{axis}_{}", self.grid), len);
+        let mut dimensions = Vec::from_iter(self.corners.map(|count| along("crn", count)));
+        dimensions.extend([along("y", ny), along("x", nx)]);
+        let write = |file: &mut OutputFile| {
             match &*self.suffix {
                 // A cell that no task gives is masked.
-                "msk" => file.define(&name, &dimensions, 1_i32)?,
-                _ => file.define(&name, &dimensions, 0.0_f64)?,
+                "msk" => file.define(&name, &dimensions, DType::I32, 1.0)?,
+                _ => file.define(&name, &dimensions, DType::F64, 0.0)?,
             }
-            let mut layers = self
-                .values
-                .chunks(self.at.ownership.cells.len())
-                .enumerate();
+            let cells = self.at.ownership.cells.len();
+            let mut layers = self.values.chunks(cells).enumerate();
             layers.try_for_each(|(k, it)| file.put(&name, self.corners.and(Some(k)), &self.at, it))
         };
-        lock.holding(|| Output::edit(file_of(&self.suffix), write))
+        lock.holding(|| OutputFile::edit(file_of(&self.suffix), write))
     }
 }
 
@@ -63,11 +62,9 @@ impl GridPiece {
 pub struct GridFiles<'a>(pub &'a str);
 
 impl GridFiles<'_> {
-    fn variable(&self, suffix: &str) -> Result<(Input, String)> {
-        Ok((
-            Input::open(file_of(suffix))?,
-            format!("{}.{suffix}", self.0),
-        ))
+    fn variable(&self, suffix: &str) -> Result<(InputFile, String)> {
+        let name = format!("{}.{suffix}", self.0);
+        Ok((InputFile::open(file_of(suffix))?, name))
     }
 
     fn all(&self, suffix: &str) -> Result<Vec<f64>> {
@@ -105,16 +102,13 @@ impl GridFiles<'_> {
 
     /// True where there is data, which is where the file has 0.
     pub fn mask(&self) -> Result<Vec<bool>> {
-        Ok(self
-            .all("msk")?
-            .iter()
-            .map(|&masked| masked == 0.0)
-            .collect())
+        let masked = self.all("msk")?;
+        Ok(masked.iter().map(|&masked| masked == 0.0).collect())
     }
 
     /// For each element of a task's array: whether it is unmasked, and the area with which it enters
     /// an integral. That is 0 if it is masked, or if another element owns its cell.
-    pub fn areas(&self, at: &Placement) -> Result<(Vec<bool>, Vec<f64>)> {
+    pub fn areas(&self, at: &CellsInFile) -> Result<(Vec<bool>, Vec<f64>)> {
         let own = |suffix| {
             let (file, name) = self.variable(suffix)?;
             file.cells(&name, None, at)

@@ -1,11 +1,10 @@
 //! Files with one record for each time: those of `EXPOUT` and `OUTPUT`, and those of `INPUT`.
 
-use std::io::ErrorKind::NotFound;
-
-use couplet::{Error, Result};
+use couplet::{DType, Error, Result};
+use numerics::{cf::dataset::Dimension, paths::if_present};
 
 use super::{
-    cells::{Input, Output, Placement, failure},
+    cells::{CellsInFile, InputFile, OutputFile},
     lock::RunLock,
 };
 
@@ -22,12 +21,8 @@ impl History {
         let file = |name: &String| (name.clone(), format!("{name}_{component}_{entry:02}.nc"));
         let files = Vec::from_iter(variables.iter().map(file));
         for (_, path) in &files {
-            if let Some(cause) = std::fs::remove_file(path)
-                .err()
-                .filter(|it| it.kind() != NotFound)
-            {
-                return Err(Error::io(format_args!("replace {path}"), cause));
-            }
+            let removed = if_present(std::fs::remove_file(path));
+            removed.map_err(|cause| Error::io(format_args!("replace {path}"), cause))?;
         }
         Ok(Self { files, records: 0 })
     }
@@ -36,27 +31,26 @@ impl History {
         &mut self,
         lock: &RunLock,
         time: i64,
-        at: &Placement,
+        at: &CellsInFile,
         values: &[f64],
     ) -> Result<()> {
         let ([ny, nx], record) = (at.shape, self.records);
         let members = values.chunks(at.ownership.cells.len());
         for ((name, path), values) in self.files.iter().zip(members) {
-            let append = |file: &mut Output| {
-                file.define("time", &[("time", 0)], 0_i32)?;
-                file.define(name, &[("time", 0), ("ny", ny), ("nx", nx)], 0.0_f64)?;
-                let mut times = file.variable("time")?;
+            let append = |file: &mut OutputFile| {
+                let (rows, columns) = (Dimension::fixed("ny", ny), Dimension::fixed("nx", nx));
+                let along = [Dimension::unlimited("time"), rows, columns];
+                file.define("time", &along[..1], DType::I32, 0.0)?;
+                file.define(name, &along, DType::F64, 0.0)?;
                 // The first task to come this far begins the record.
-                if times.len() <= record {
-                    times.put_value(time as i32, record).map_err(failure)?;
-                    let (zeros, whole) = (vec![0.0_f64; ny * nx], (record, .., ..));
-                    file.variable(name)?
-                        .put_values(&zeros, whole)
-                        .map_err(failure)?;
+                if file.array("time")?.shape() <= vec![record] {
+                    let whole = [record..record + 1, 0..ny, 0..nx];
+                    file.0.write("time", &whole[..1], &[time as f64])?;
+                    file.0.write(name, &whole, &vec![0.0; ny * nx])?;
                 }
                 file.put(name, Some(record), at, values)
             };
-            lock.holding(|| Output::edit(path, append))?;
+            lock.holding(|| OutputFile::edit(path, append))?;
         }
         self.records += 1;
         Ok(())
@@ -68,9 +62,9 @@ pub fn read_record(
     path: &str,
     variables: &[String],
     time: i64,
-    at: &Placement,
+    at: &CellsInFile,
 ) -> Result<Vec<f64>> {
-    let file = Input::open(path)?;
+    let file = InputFile::open(path)?;
     let Some(record) = file.all("time")?.iter().position(|&it| it == time as f64) else {
         refuse!("{path} has no record whose time is {time}");
     };

@@ -32,11 +32,8 @@ impl Log {
     }
 
     pub fn write(&self, line: Arguments) {
-        if let Some(mut file) = self
-            .file
-            .get_or_init(|| File::create(&self.name).ok())
-            .as_ref()
-        {
+        let file = self.file.get_or_init(|| File::create(&self.name).ok());
+        if let Some(mut file) = file.as_ref() {
             let _ = file.write_all(format!("{line}\n").as_bytes());
         }
     }

@@ -9,9 +9,9 @@ mod lock;
 mod log;
 mod restart;
 
-pub use cells::{Input, Placement, is_there};
+pub use cells::{CellsInFile, InputFile, is_there};
 pub use grids::{GridFiles, GridPiece};
 pub use history::{History, read_record};
 pub use lock::RunLock;
 pub use log::{Log, tell};
-pub use restart::{Restart, SavedWindow};
+pub use restart::{Members, Restart, SavedWindow};

@@ -1,10 +1,11 @@
 //! The restart file, which carries lagged fields and open windows from one leg to the next.
 
-use couplet::Result;
+use couplet::{DType, Result};
 use couplet_namcouple::{Entry, Reduction};
+use numerics::cf::dataset::Dimension;
 
 use super::{
-    cells::{Input, Output, Placement, failure},
+    cells::{CellsInFile, InputFile, OutputFile},
     lock::RunLock,
 };
 
@@ -17,9 +18,16 @@ pub struct Restart {
     variables: Vec<String>,
     /// What the names of a window's variables start with: in OASIS 4, and in its first release.
     window_prefixes: [String; 2],
-    /// The place of the bundle's first member among all that the entry has, and their number.
-    members: [usize; 2],
-    at: Placement,
+    members: Members,
+    at: CellsInFile,
+}
+
+/// Where a bundle lies among the members of all of its entry's bundles.
+#[derive(Clone, Copy)]
+pub struct Members {
+    /// The place of its first.
+    pub first: usize,
+    pub in_entry: usize,
 }
 
 /// What has been reduced since the last due put.
@@ -39,7 +47,7 @@ fn array_name(index: usize, prefix: &str, variable: &str) -> String {
 }
 
 impl Restart {
-    pub fn new(entry: &Entry, variables: Vec<String>, members: [usize; 2], at: Placement) -> Self {
+    pub fn new(entry: &Entry, variables: Vec<String>, members: Members, at: CellsInFile) -> Self {
         let reduction = match entry.reduction {
             None => 1,
             Some(Reduction::Mean) => 2,
@@ -61,7 +69,7 @@ impl Restart {
 
     /// The arrays for time 0. There are none if the file lacks them and they are `optional`.
     pub fn read_field(&self, optional: bool) -> Result<Vec<Vec<f64>>> {
-        match Input::open_if_there(&self.path)? {
+        match InputFile::open_if_there(&self.path)? {
             Some(file) if !optional || file.has(&self.variables[0]) => self.read(&file, ""),
             _ if optional => Ok(Vec::new()),
             _ => refuse!(
@@ -73,21 +81,21 @@ impl Restart {
     }
 
     pub fn read_window(&self) -> Result<SavedWindow> {
-        let Some(file) = Input::open_if_there(&self.path)? else {
+        let Some(file) = InputFile::open_if_there(&self.path)? else {
             return Ok(SavedWindow::default());
         };
         let Some(prefix) = self.window_prefix(|name| file.has(name)) else {
             return Ok(SavedWindow::default());
         };
-        let (name, [member, members]) = (format!("{prefix}cnt"), self.members);
+        let (name, Members { first, in_entry }) = (format!("{prefix}cnt"), self.members);
         match file.all(&name)? {
-            counts if counts.len() == members && counts[member] >= 0.0 => Ok(SavedWindow {
-                puts: counts[member] as usize,
+            counts if counts.len() == in_entry && counts[first] >= 0.0 => Ok(SavedWindow {
+                puts: counts[first] as usize,
                 arrays: self.read(&file, prefix)?,
             }),
             counts => refuse!(
                 "{} is from another namcouple: its {name} is {counts:?}, but the entry has \
-                 {members} fields",
+                 {in_entry} fields",
                 self.path
             ),
         }
@@ -99,7 +107,7 @@ impl Restart {
         prefixes.find(|prefix| has(&format!("{prefix}{}", self.variables[0])))
     }
 
-    fn read(&self, file: &Input, prefix: &str) -> Result<Vec<Vec<f64>>> {
+    fn read(&self, file: &InputFile, prefix: &str) -> Result<Vec<Vec<f64>>> {
         let name = |index, variable: &str| array_name(index, prefix, variable);
         let array = |index| {
             let members = self.variables.iter();
@@ -112,44 +120,42 @@ impl Restart {
     }
 
     fn stamped(&self, stamp: &str) -> String {
-        let (folder, name) = self
-            .path
-            .split_at(self.path.rfind('/').map_or(0, |at| at + 1));
+        let start = self.path.rfind('/').map_or(0, |at| at + 1);
+        let (folder, name) = self.path.split_at(start);
         format!("{folder}{stamp}{name}")
     }
 
     /// Writes a field into the restart file, or into its namesake with a `stamp` before the name.
     pub fn write_field(&self, lock: &RunLock, stamp: &str, arrays: &[Vec<f64>]) -> Result<()> {
         let path = self.stamped(stamp);
-        lock.holding(|| Output::edit(&path, |file| self.write(file, "", arrays)))
+        lock.holding(|| OutputFile::edit(&path, |file| self.write(file, "", arrays)))
     }
 
     /// Like [`Self::write_field`]. A file that has the window's older names keeps them.
     pub fn write_window(&self, lock: &RunLock, stamp: &str, window: &SavedWindow) -> Result<()> {
-        let (path, [member, members]) = (self.stamped(stamp), self.members);
-        let write = |file: &mut Output| {
+        let (path, Members { first, in_entry }) = (self.stamped(stamp), self.members);
+        let write = |file: &mut OutputFile| {
             let prefix = self.window_prefix(|name| file.has(name));
             let prefix = prefix.unwrap_or(&self.window_prefixes[0]);
             let name = format!("{prefix}cnt");
-            file.define(&name, &[(&format!("{name}_ncnt"), members)], 0_i32)?;
-            let counts = vec![window.puts as i32; self.variables.len()];
-            let own = member..member + counts.len();
-            file.variable(&name)?
-                .put_values(&counts, own)
-                .map_err(failure)?;
+            let along = Dimension::fixed(&format!("{name}_ncnt"), in_entry);
+            file.define(&name, &[along], DType::I32, 0.0)?;
+            let counts = vec![window.puts as f64; self.variables.len()];
+            let own = first..first + counts.len();
+            file.0.write(&name, &[own], &counts)?;
             self.write(file, prefix, &window.arrays)
         };
-        lock.holding(|| Output::edit(&path, write))
+        lock.holding(|| OutputFile::edit(&path, write))
     }
 
-    fn write(&self, file: &mut Output, prefix: &str, arrays: &[Vec<f64>]) -> Result<()> {
+    fn write(&self, file: &mut OutputFile, prefix: &str, arrays: &[Vec<f64>]) -> Result<()> {
         let [ny, nx] = self.at.shape;
         for (index, array) in arrays.iter().enumerate() {
             let members = array.chunks(self.at.ownership.cells.len());
             for (variable, values) in self.variables.iter().zip(members) {
                 let name = array_name(index, prefix, variable);
-                let (rows, columns) = (format!("{name}_ny"), format!("{name}_nx"));
-                file.define(&name, &[(&rows, ny), (&columns, nx)], 0.0_f64)?;
+                let along = |axis, len| Dimension::fixed(&format!("{name}_{axis}"), len);
+                file.define(&name, &[along("ny", ny), along("nx", nx)], DType::F64, 0.0)?;
                 file.put(&name, None, &self.at, values)?;
             }
         }

@@ -86,7 +86,7 @@ fn the_tutorial_gives_the_fields_and_restart_files_of_oasis() {
         &couplet.run(&found, [2, 1]),
         "Couplet's bilinear method makes the weights",
     );
-    assert!(!found.path().join(WEIGHTS).exists());
+    assert!(!found.path().join(WEIGHTS).try_exists().unwrap());
     let difference = difference(
         &found,
         &expected,

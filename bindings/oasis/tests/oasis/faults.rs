@@ -138,7 +138,7 @@ fn no_grid_is_written_while_a_task_has_a_fault_in_its_part() {
     let ranks = [("sea", sea(0)), ("sea", sea(5)), ("air", air)];
     let output = bench.fails(&job(&bench, Couplet, &ranks));
     assert_has(&output, "the partition has cell 6, but the grid 2 x 1");
-    assert!(!bench.path().join("grids.nc").exists());
+    assert!(!bench.path().join("grids.nc").try_exists().unwrap());
 }
 
 #[test]

@@ -173,8 +173,8 @@ pub fn contents(bench: &Bench, file: &str) -> BTreeMap<String, Vec<f64>> {
 
 /// The names of the NetCDF files in the folder, in order.
 pub fn netcdf_files(bench: &Bench) -> Vec<String> {
-    let entries = fs::read_dir(bench.path()).unwrap();
-    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let entries = numerics::paths::list(bench.path()).unwrap().into_iter();
+    let names = entries.map(|path| path.file_name().unwrap().display().to_string());
     let mut names = Vec::from_iter(names.filter(|name| name.ends_with(".nc")));
     names.sort();
     names
