@@ -179,9 +179,43 @@ fn halos_are_skipped_on_send_and_left_alone_on_get() {
         )
     });
     let receiver = run.task("b", |task| {
-        get_once::<i32>(task, &grid, Consume::new().tile(tile.clone()))
+        let mut field = task.consume("x", &grid, Consume::new().tile(tile.clone()))?;
+        task.start()?;
+        let mut array = [-7, 0, 0, -8];
+        field.get(0.0, &mut array).map(|_| array)
     });
-    assert_eq!((receiver.value(), sender.value()), (vec![0, 1, 2, 0], ()));
+    assert_eq!((receiver.value(), sender.value()), ([-7, 1, 2, -8], ()));
+}
+
+#[test]
+fn a_stray_fraction_is_refused_with_its_cell_but_a_halo_may_hold_one() {
+    let (run, grid) = (Run::new(&["a"]), plane(4, 2));
+    let task = run.task("a", |task| {
+        let options = each_step()
+            .fraction(true)
+            .tile(Tile::new(2..4, 1..2).halo(1, 0));
+        let mut out = task.produce("x", &grid, options)?;
+        task.start()?;
+        let copied = out.send_with_fraction(0.0, &[1.0; 4], &[-9.0, 0.5, -0.01, 0.0]);
+        let mut slot = out.slot::<f64>(0.0)?.done().unwrap();
+        slot.fill(1.0);
+        slot.with_fraction().1.copy_from_slice(&[-0.01, 0.5]);
+        let errors = [copied.unwrap_err(), slot.commit().unwrap_err()];
+        let sent = out.send_with_fraction(0.0, &[1.0; 4], &[-9.0, 0.5, 0.5, 1e20])?;
+        Ok((errors, sent.is_done()))
+    });
+    let ([copied, in_place], is_sent) = task.value();
+    assert_error(
+        &copied,
+        ErrorKind::Invalid,
+        &["index 2 is -0.01", "x = 3, y = 1"],
+    );
+    assert_error(
+        &in_place,
+        ErrorKind::Invalid,
+        &["index 0 is -0.01", "x = 2, y = 1"],
+    );
+    assert!(is_sent);
 }
 
 #[test]

@@ -24,6 +24,16 @@ pub fn with_seeds(count: u64, check: impl Fn(&mut Rng)) {
     }
 }
 
+/// Like [`with_seeds`], for a check that returns `None` if its scene does not suit it. At least a tenth
+/// must, so that it cannot pass by checking nothing.
+fn with_suitable_seeds(count: u64, check: impl Fn(&mut Rng) -> Option<()>) {
+    let suited = std::cell::Cell::new(0);
+    with_seeds(count, |random| {
+        suited.update(|n| n + u64::from(check(random).is_some()))
+    });
+    assert!(suited.get() >= count / 10, "{suited:?} of {count} suited");
+}
+
 /// A scene with any options at all.
 pub fn any_scene(random: &mut Rng) -> Scene {
     let mut scene = Scene::random(random);
@@ -96,7 +106,7 @@ fn tilings_types_and_threads_change_no_bit() {
 #[test]
 fn on_meshes_too_tilings_and_threads_change_no_bit() {
     let threads = [1, 2, 3].map(Threads::new);
-    with_seeds(120, |random| {
+    with_suitable_seeds(120, |random| {
         let mut scene = any_scene(random);
         let (sides, same) = (random.u8(1..4), scene.source.has_columns_of(&scene.target));
         for (side, grid) in [(1, &mut scene.source), (2, &mut scene.target)] {
@@ -105,7 +115,7 @@ fn on_meshes_too_tilings_and_threads_change_no_bit() {
                 false => Ok(grid.clone()),
             };
             // Some of the random cells are too large for polygons.
-            let Ok(mut mesh) = columns else { return };
+            let mut mesh = columns.ok()?;
             if let Some(levels) = grid.levels() {
                 mesh = mesh.with_levels(levels).unwrap();
             }
@@ -119,12 +129,13 @@ fn on_meshes_too_tilings_and_threads_change_no_bit() {
         let threads = &threads[random.usize(..3)];
         let tiled = scene.exchange(random, &produced, &consumed, threads);
         assert_same_result(&tiled, &scene.whole(random));
+        tiled.values.iter().find(|value| !value.is_nan()).map(drop)
     });
 }
 
 #[test]
 fn the_sparse_kernel_gives_what_the_separable_one_does() {
-    with_seeds(150, |random| {
+    with_suitable_seeds(150, |random| {
         let mut scene = any_scene(random);
         let (source, target) = (&scene.source, &scene.target);
         // Beside a gap a pole's mean differs, and so does a fill across a plane's seam.
@@ -132,7 +143,7 @@ fn the_sparse_kernel_gives_what_the_separable_one_does() {
             || scene.options.method == Method::Bilinear
             || source.has_columns_of(target)
         {
-            return;
+            return None;
         }
         let table = WeightTable::new(source, target, scene.options.method, 1).unwrap();
         let separable = scene.whole(random);
@@ -140,6 +151,7 @@ fn the_sparse_kernel_gives_what_the_separable_one_does() {
         let sparse = scene.whole(random);
         assert_close(&sparse.coverage, &separable.coverage, 1e-11);
         assert_close(&sparse.values, &separable.values, 1e-7);
+        Some(())
     });
 }
 
@@ -239,7 +251,7 @@ fn what_is_delivered_is_what_reaches_the_consumers() {
 
 #[test]
 fn conserve_gives_any_method_the_integral_of_the_source() {
-    with_seeds(300, |random| {
+    with_suitable_seeds(300, |random| {
         let mut scene = flux_scene(random);
         scene.now.fraction = None;
         scene.later = None;
@@ -252,7 +264,7 @@ fn conserve_gives_any_method_the_integral_of_the_source() {
         (scene.options.scale, scene.options.offset) = (Some(2.0), Some(5.0));
         let found = scene.whole(random);
         let (applied, applied_size) = integral(&scene.target, |cell| found.values[cell]);
-        if applied_size > 0.0 {
+        (applied_size > 0.0).then(|| {
             let data = scene.data(&[Tile::whole(&scene.source)]);
             let sent = |cell: usize| data[cell].map_or(NAN, |datum| datum.0);
             let (scaled, size) = integral(&scene.source, |cell| 2.0 * sent(cell) + 5.0);
@@ -262,7 +274,7 @@ fn conserve_gives_any_method_the_integral_of_the_source() {
                 &expected,
                 1e-13 * size.max(applied_size),
             );
-        }
+        })
     });
 }
 
