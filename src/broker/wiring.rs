@@ -52,11 +52,8 @@ pub(super) fn wire(
     let arena = segment.arena(index.arena.clone())?;
     segment.settle(&arena, index.arena.start, planned.slots.clone())?;
 
-    let threads = Threads::new(
-        task.settings
-            .threads
-            .unwrap_or(index.cores_per_task.min(task_core_count())),
-    );
+    let cores = || index.cores_per_task.min(task_core_count());
+    let threads = Threads::new(task.settings.threads.unwrap_or_else(cores));
     let meter = Meter::new(&task.run, &arena, planned.waits)?;
     task.wired.get_or_init(|| Wired {
         meter,
@@ -72,23 +69,16 @@ pub(super) fn wire(
         let field = wiring.field(field)?;
         let mut outlet = wiring.outlet(&field, part, &declared.tile)?;
         last.inspect(|last| outlet.share_rows(last));
-        sent += outlet
-            .streams
-            .iter()
-            .map(|feed| feed.writer.slot_bytes())
-            .sum::<usize>();
+        for feed in &outlet.streams {
+            sent += feed.writer.slot_bytes();
+        }
         port.install(outlet);
         last = port.lease();
     }
     drop(last);
     task.warms.set(sent <= WARMED_BYTES);
-    for ((port, wanted), planned) in task
-        .inlets
-        .borrow()
-        .iter()
-        .zip(&declarations.consumes)
-        .zip(&planned.inlets)
-    {
+    let consumed = declarations.consumes.iter().zip(&planned.inlets);
+    for (port, (wanted, planned)) in task.inlets.borrow().iter().zip(consumed) {
         let Some(planned) = planned else { continue };
         let inlet = wiring.inlet(wanted, planned);
         port.install(inlet.map_err(|error| error.context(format_args!("{:?}", wanted.name)))?);
@@ -127,7 +117,8 @@ impl Wiring<'_> {
     }
 
     fn outlet(&mut self, field: &Field, part: usize, tile: &Tile) -> Result<Outlet> {
-        let (task, wired) = (self.task, self.task.wired());
+        let (task, run, Wired { index, arena, .. }) =
+            (self.task, &self.task.run, self.task.wired());
         let grid = self.grid(field.grid)?;
         let timeline = Timeline::new(field.sends, task.settings.start_time, false);
         let may_checkpoint = task.settings.terms.checkpoint_dir.is_some();
@@ -135,46 +126,33 @@ impl Wiring<'_> {
         for stream in &field.streams {
             // An open window has 8 bytes or more for each cell.
             check_room(outlet.cells, 8 * usize::from(stream.reduction().is_some()))?;
-            let writer = Writer::new(&wired.arena, *item(&stream.rings, part)?, task.seat)?;
-            outlet.streams.push(StreamWriter::new(
-                stream,
-                writer,
-                field.format,
-                outlet.cells,
-            ));
+            let writer = Writer::new(arena, *item(&stream.rings, part)?, task.seat)?;
+            let feed = StreamWriter::new(stream, writer, field.format, outlet.cells);
+            outlet.streams.push(feed);
         }
         for (budget, id) in &field.budgets {
-            let plan: BudgetPlan = task
-                .run
-                .segment
-                .read(*item(&wired.index.budgets, *budget)?)?;
+            let plan: BudgetPlan = run.segment.read(*item(&index.budgets, *budget)?)?;
             let reader = item(&item(&field.streams, id.stream)?.readers, id.reader)?;
-            let cursor = wired.arena.peer(reader.cursor, reader.seat)?;
+            let cursor = arena.peer(reader.cursor, reader.seat)?;
             let target = self.grid(plan.grid)?;
-            let consumers = wired
-                .index
-                .tiling(&task.run, &mut self.shared, plan.tiling)?;
+            let consumers = index.tiling(run, &mut self.shared, plan.tiling)?;
             let tiles = Vec::from_iter(consumers.iter().map(|(_, tile)| tile.clone()));
             check_room(outlet.cells, 16)?;
-            let (reach, sentinel) = (
-                reach(&grid, tile, &target, &tiles, &plan.regrid)?,
-                field.format.missing,
-            );
+            let reach = reach(&grid, tile, &target, &tiles, &plan.regrid)?;
+            let sentinel = field.format.missing;
             let ledger = Ledger::new(*budget, &plan, &grid, tile, sentinel, reach, cursor);
             outlet.ledgers.push(ledger);
         }
         outlet.leads = part == 0;
-        outlet.in_pieces = wired.index.spin;
+        outlet.in_pieces = index.spin;
         Ok(outlet)
     }
 
     fn inlet(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Inlet> {
         let (task, arena) = (self.task, &self.task.wired().arena);
         let ids = Vec::from_iter(planned.sources.iter().flat_map(|source| &source.readers));
-        let fields: Vec<_> = ids
-            .iter()
-            .map(|id| self.field(id.field))
-            .collect::<Result<_>>()?;
+        let fields = ids.iter().map(|id| self.field(id.field));
+        let fields = fields.collect::<Result<Vec<_>>>()?;
         let transfer = self.transfer(wanted, planned)?;
 
         // A task that needs no cell still follows one ring, to keep pace and to see the stream end.
@@ -228,17 +206,9 @@ impl Wiring<'_> {
                     options: source.regrid.clone(),
                 })
             };
-            let contributors = planned
-                .sources
-                .iter()
-                .map(contributor)
-                .collect::<Result<_>>()?;
-            return Ok(TransferOrMerge::Merged(Box::new(Merge::new(
-                contributors,
-                &target,
-                tile,
-                threads,
-            )?)));
+            let contributors = Result::from_iter(planned.sources.iter().map(contributor))?;
+            let merge = Merge::new(contributors, &target, tile, threads)?;
+            return Ok(TransferOrMerge::Merged(Box::new(merge)));
         }
         let mut regrid = first.regrid.clone();
         let weights = wanted
@@ -283,20 +253,16 @@ impl Wiring<'_> {
 impl Unfinished {
     /// Binds each ring to the cursors of those who said that they read it.
     pub fn add_readers(mut self, task: &Task) -> Result<()> {
-        let arena = &task.wired().arena;
+        let Wired { index, arena, .. } = task.wired();
         for (port, (field, part)) in task.outlets.borrow().iter().zip(self.outlets) {
-            let field = task
-                .wired()
-                .index
-                .field(&task.run, &mut self.shared, field)?;
+            let field = index.field(&task.run, &mut self.shared, field)?;
             let mut outlet = port.lease().expect("nothing is lent before the start");
             for (feed, stream) in outlet.streams.iter_mut().zip(&field.streams) {
                 for reader in &stream.readers {
-                    if read_bits(task, &field, reader)?[part / 64].load(Relaxed) >> (part % 64) & 1
-                        == 1
-                    {
-                        feed.writer
-                            .add_reader(arena.peer(reader.cursor, reader.seat)?);
+                    let reads = read_bits(task, &field, reader)?[part / 64].load(Relaxed);
+                    if reads >> (part % 64) & 1 == 1 {
+                        let cursor = arena.peer(reader.cursor, reader.seat)?;
+                        feed.writer.add_reader(cursor);
                     }
                 }
             }
@@ -307,7 +273,6 @@ impl Unfinished {
 }
 
 fn read_bits(task: &Task, field: &Field, reader: &ReaderAt) -> Result<Ref<[AtomicU64]>> {
-    task.wired()
-        .arena
-        .slice(reader.reads, field.parts.len().div_ceil(64))
+    let words = field.parts.len().div_ceil(64);
+    task.wired().arena.slice(reader.reads, words)
 }

@@ -40,26 +40,22 @@ impl Ledger {
         reach: Vec<f64>,
         cursor: Peer,
     ) -> Self {
-        let cells = tile
-            .runs(grid)
-            .flat_map(|run| run.global..run.global + run.len);
-        let areas = cells
-            .zip(reach)
-            .map(|(cell, reach)| match grid.is_masked(cell) {
-                true => [0.0; 2],
-                false => [grid.area(cell), grid.area(cell) * reach],
-            });
-        let (mut whole, mut partial) = (Vec::with_capacity(tile.cells(grid)), Vec::new());
-        for (cell, [area, reached]) in areas.enumerate() {
-            whole.push(area);
-            partial.extend((reached != area).then_some((cell, reached)));
+        let cells = (tile.runs(grid)).flat_map(|run| run.global..run.global + run.len);
+        let (mut areas, mut partial) = (Vec::with_capacity(reach.len()), Vec::new());
+        for (at, (cell, reach)) in cells.zip(reach).enumerate() {
+            let area = match grid.is_masked(cell) {
+                true => 0.0,
+                false => grid.area(cell),
+            };
+            areas.push(area);
+            partial.extend((area * reach != area).then_some((at, area * reach)));
         }
         Self {
             budget,
             key: plan.key.clone(),
             demand: plan.demand,
             account: Account::default(),
-            areas: whole,
+            areas,
             partial,
             sentinel,
             cursor,

@@ -111,18 +111,13 @@ pub(super) struct Copies {
 impl Copies {
     pub fn new(route: &Route, producers: &Producers) -> Self {
         let masked = route.source.mask().is_some() || route.target.mask().is_some();
-        let (parts, tile) = (
-            &producers.parts,
-            Stretch::of_tile(&route.tile, &route.target),
-        );
+        let parts = &producers.parts;
+        let tile = Stretch::of_tile(&route.tile, &route.target);
         let found = producers.find(0, &route.source, &tile);
         let copy = |(part, stretches)| PartCopy::new(route, part, &parts[part], stretches, masked);
         let copies = Vec::from_iter(found.into_iter().map(copy));
-        let cells: usize = copies
-            .iter()
-            .flat_map(PartCopy::all)
-            .map(|(it, _)| it.len)
-            .sum();
+        let stretches = copies.iter().flat_map(PartCopy::all);
+        let cells: usize = stretches.map(|(it, _)| it.len).sum();
         let is_unmarked = |part: &SizedPart| part.sentinel().or(route.options.missing).is_none();
         let unchanged = match &copies[..] {
             [copy] if !masked && is_unmarked(&parts[copy.part]) => {
@@ -284,10 +279,8 @@ fn convert_through<N: Copy>(
     for (stretch, levels) in copy.all() {
         let masks = masks(route, levels);
         for done in (0..stretch.len).step_by(BATCH) {
-            let (batch, from) = (
-                &mut buffer[..BATCH.min(stretch.len - done)],
-                stretch.offset + done,
-            );
+            let batch = &mut buffer[..BATCH.min(stretch.len - done)];
+            let from = stretch.offset + done;
             widen(sample.values, from, sentinel, batch);
             if let Some(fraction) = sample.fraction {
                 for (number, &share) in batch.iter_mut().zip(&fraction[from..]) {

@@ -181,7 +181,8 @@ impl Matrix {
 #[inline(always)]
 fn term<S: Simd, P: SourcePlace>(
     simd: S,
-    (places, weights): (&[P; ABREAST], [f64; ABREAST]),
+    places: &[P; ABREAST],
+    weights: [f64; ABREAST],
     sources: &[f64],
 ) -> f64x4<S> {
     let source = |lane: usize| sources[places[lane].into() as usize];
@@ -204,8 +205,8 @@ vectorized! {
             (own_places, places) = places.split_at(2 * terms);
             (own_weights, weights) = weights.split_at(2 * terms);
             for i in 0..terms {
-                sums[0] += term(simd, (&own_places[i], own_weights[i]), sources);
-                sums[1] += term(simd, (&own_places[terms + i], own_weights[terms + i]), sources);
+                sums[0] += term(simd, &own_places[i], own_weights[i], sources);
+                sums[1] += term(simd, &own_places[terms + i], own_weights[terms + i], sources);
             }
             for half in 0..2 {
                 for lane in 0..ABREAST {
@@ -220,7 +221,8 @@ vectorized! {
 #[inline(always)]
 fn sum_columns<S: Simd, P: SourcePlace>(
     simd: S,
-    (places, weights): (&[[P; ABREAST]], &[[f64; ABREAST]]),
+    places: &[[P; ABREAST]],
+    weights: &[[f64; ABREAST]],
     sources: &[Column],
 ) -> [Column; ABREAST] {
     let mut sums = [f64x8::splat(simd, 0.0); ABREAST];
@@ -249,7 +251,7 @@ vectorized! {
                 ahead.turn(simd);
             }
             own = own.end..own.end + slice.terms as usize;
-            let sums = sum_columns(simd, (&places[own.clone()], &weights[own.clone()]), sources);
+            let sums = sum_columns(simd, &places[own.clone()], &weights[own.clone()], sources);
             for lane in 0..ABREAST {
                 out[usize::from(slice.targets[lane])] = sums[lane];
             }
@@ -272,7 +274,7 @@ vectorized! {
                 ahead.turn(simd);
             }
             own = own.end..own.end + slice.terms as usize;
-            let sums = sum_columns(simd, (&places[own.clone()], &weights[own.clone()]), sources);
+            let sums = sum_columns(simd, &places[own.clone()], &weights[own.clone()], sources);
             let at = usize::from(slice.targets[0]);
             for half in 0..2 {
                 let of = |target: usize| sums[target].as_chunks().0[half];

@@ -8,7 +8,7 @@ use crate::{
     regrid::{
         kernels::prefetch::Prefetcher,
         route::Route,
-        sample::{DataOfPart, Direction, PartData, PartSample},
+        sample::{DataOfPart, Direction, PartSample},
         simd::{Plane, vectorized},
         tiles::{
             bits,

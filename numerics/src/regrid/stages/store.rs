@@ -40,12 +40,10 @@ impl<'o> Destination<'o> {
             let (dtype, bytes) = (*dtype, bytes.split_off_mut(..len * dtype.size())?);
             Some(CellsMut { dtype, bytes })
         });
+        let coverage = self.coverage.as_mut();
         Self {
             values,
-            coverage: self
-                .coverage
-                .as_mut()
-                .and_then(|all| all.split_off_mut(..len)),
+            coverage: coverage.and_then(|all| all.split_off_mut(..len)),
             start,
             missing: self.missing,
         }
@@ -76,17 +74,10 @@ impl<'o> Destination<'o> {
         placement: &ArrayPlaces,
         len: usize,
     ) -> Option<&mut [f64]> {
-        let (range, plain) = (
-            self.range(level, placement),
-            self.missing.is_none_or(f64::is_nan),
-        );
-        let values = self
-            .values
-            .as_mut()
-            .filter(|it| it.dtype == DType::F64 && plain)?;
-        placement
-            .is_contiguous(len)
-            .then(|| &mut values.typed()[range])
+        let range = self.range(level, placement);
+        let is_plain = self.missing.is_none_or(f64::is_nan) && placement.is_contiguous(len);
+        let values = self.values.as_mut()?;
+        (is_plain && values.dtype == DType::F64).then(|| &mut values.typed()[range])
     }
 
     /// Converts and stores values, which are NaN where they are missing.

@@ -44,13 +44,8 @@ pub(in crate::regrid) fn from_cartesian(
             Direction::North => patch.north_factors(row),
         };
         let other = |axis: usize| Some(&others.get(axis)?[row * width..]);
-        project(
-            x,
-            other(0).unwrap_or_default(),
-            other(1),
-            direction,
-            factors,
-        );
+        let (y, z) = (other(0).unwrap_or_default(), other(1));
+        project(x, y, z, direction, factors);
     }
 }
 

@@ -21,26 +21,17 @@ impl ArrayPlaces {
     pub fn all(patches: &[&Patch], tile: &[Stretch]) -> Vec<Self> {
         let mut index = Vec::new();
         for (number, patch) in patches.iter().enumerate() {
-            index.extend(
-                patch
-                    .stretches()
-                    .into_iter()
-                    .map(|stretch| (stretch, number)),
-            );
+            index.extend(patch.stretches().into_iter().map(|it| (it, number)));
         }
         index.sort_by_key(|(stretch, _)| stretch.cell);
         let mut all = vec![Self::default(); patches.len()];
         for wanted in tile {
             let first = index.partition_point(|(it, _)| it.cells().end <= wanted.cell);
-            for (found, number) in index[first..]
-                .iter()
-                .take_while(|(it, _)| it.cell < wanted.cells().end)
-            {
+            let starts_within = |(it, _): &&(Stretch, usize)| it.cell < wanted.cells().end;
+            for (found, number) in index[first..].iter().take_while(starts_within) {
                 let cells = found.cell.max(wanted.cell)..found.cells().end.min(wanted.cells().end);
-                let (place, len) = (
-                    (found.place + cells.start - found.cell) as u32,
-                    cells.len() as u32,
-                );
+                let place = (found.place + cells.start - found.cell) as u32;
+                let len = cells.len() as u32;
                 let array = wanted.place + cells.start - wanted.cell;
                 let stretches = &mut all[*number].0;
                 match stretches.last_mut() {

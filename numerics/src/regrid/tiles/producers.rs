@@ -91,13 +91,10 @@ impl Producers {
             !tile.is_empty() && tile.level_indices().map_or(needed.contains(&true), on_some)
         };
         let sized = parts.iter().map(|part| SizedPart::new(part, &route.source));
+        let fields = fields.into_iter();
         Ok(Self {
             parts: sized.collect::<Result<_>>()?,
-            fields: Vec::from_iter(
-                fields
-                    .into_iter()
-                    .map(|all| all.filter(is_needed).collect()),
-            ),
+            fields: fields.map(|all| all.filter(is_needed).collect()).collect(),
         })
     }
 
@@ -132,10 +129,8 @@ fn in_rectangle(wanted: &[Stretch], [x, y]: [Range<usize>; 2], nx: usize) -> Vec
     let mut found = Vec::new();
     for it in wanted {
         for row in (it.cell / nx).max(y.start)..(it.cell + it.len).div_ceil(nx).min(y.end) {
-            let (cell, end) = (
-                it.cell.max(row * nx + x.start),
-                (it.cell + it.len).min(row * nx + x.end),
-            );
+            let cell = it.cell.max(row * nx + x.start);
+            let end = (it.cell + it.len).min(row * nx + x.end);
             found.extend((cell < end).then(|| PartStretch {
                 cell,
                 place: it.place + cell - it.cell,
