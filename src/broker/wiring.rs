@@ -17,9 +17,7 @@ use crate::{
         BudgetPlan, Consumption, Declarations, Field, InletPlan, ReaderAt, ReaderId, SourcePlan,
         TaskPlan,
     },
-    port::{
-        BoardSeat, Inlet, Lease, Ledger, Outlet, StreamWriter, TileReader, TransferOrMerge, restore,
-    },
+    port::{BoardSeat, Inlet, Lease, Ledger, Outlet, StreamWriter, TileReader, TransferOrMerge},
     regrid::{Contributor, Merge, Part, Threads, Transfer, VectorParts, reach, task_core_count},
     run::{Index, item, shared::SharedValues, stopwatch::Meter},
     shm::{Reader, Ref, Writer},
@@ -90,12 +88,8 @@ pub(super) fn wire(
         for (port, records) in task.outlets.borrow().iter().zip(&planned.saved) {
             let saved = records.iter().map(|&record| segment.read(record));
             let mut outlet = port.lease().expect("nothing is lent before the start");
-            restore(
-                &mut outlet,
-                &port.label.field,
-                &saved.collect::<Result<Vec<_>>>()?,
-                (restart, task.settings.start_time),
-            )?;
+            let saved = saved.collect::<Result<Vec<_>>>()?;
+            outlet.restore(&port.label.field, &saved, restart, task.settings.start_time)?;
         }
     }
     *task.checkpoints.borrow_mut() = Checkpoints::new(task, declarations);
@@ -143,7 +137,7 @@ impl Wiring<'_> {
             let ledger = Ledger::new(*budget, &plan, &grid, tile, sentinel, reach, cursor);
             outlet.ledgers.push(ledger);
         }
-        outlet.leads = part == 0;
+        outlet.is_first_tile = part == 0;
         outlet.in_pieces = index.spin;
         Ok(outlet)
     }

@@ -95,7 +95,8 @@ pub(crate) struct Label {
 impl Label {
     /// As in [`shm_layout::Awaited::port`].
     pub fn port(&self) -> u32 {
-        2 * self.index as u32 + u32::from(self.produces)
+        let (index, produces) = (self.index, self.produces);
+        shm_layout::PortId { index, produces }.to_bits()
     }
 
     pub fn verb(&self) -> &'static str {

@@ -172,7 +172,7 @@ impl Inlet {
                 Need::One(sample) => sample..sample + 1,
                 Need::Between(sample, _) => sample..sample + 2,
             };
-            match reader.secure(samples) {
+            match reader.poll(samples) {
                 Ok(None) => (),
                 Ok(Some(unsent)) => return Readiness::NeverSent(unsent),
                 Err(blocker) => return Readiness::Blocked(blocker),

@@ -16,5 +16,5 @@ pub(crate) use inlet::{BoardSeat, InSlot, Inlet, Readiness, TileReader, Transfer
 pub(crate) use lease::{Lease, Port, Timed};
 pub(crate) use ledger::Ledger;
 pub(crate) use outlet::{Outlet, StreamWriter, split};
-pub(crate) use restore::restore;
+
 pub(crate) use save::PartWriter;

@@ -59,7 +59,7 @@ pub(crate) struct Outlet {
     pub streams: Vec<StreamWriter>,
     pub ledgers: Vec<Ledger>,
     /// Whether this is the field's first tile.
-    pub leads: bool,
+    pub is_first_tile: bool,
     pub closed: bool,
     /// Whether readers have cores on which to copy a sample out while it is copied in.
     pub in_pieces: bool,
@@ -179,7 +179,7 @@ impl Outlet {
             cells,
             streams: Vec::new(),
             ledgers: Vec::new(),
-            leads: false,
+            is_first_tile: false,
             closed: false,
             in_pieces: false,
             retains_for_checkpoint,
@@ -198,7 +198,7 @@ impl Outlet {
 
     /// Whether this is the first of the field's tiles.
     pub fn is_first_tile(&self) -> bool {
-        self.leads
+        self.is_first_tile
     }
 
     /// Stops feeding rings that nobody reads, now or after a restart.

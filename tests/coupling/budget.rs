@@ -111,7 +111,8 @@ fn all_runoff_arrives() {
 fn a_checkpoint_carries_over_what_was_in_flight() {
     let run = Run::new(&["air", "sea"])
         .set("duration", 80)
-        .set("checkpoint_every", 80);
+        .set("checkpoint_every", 80)
+        .set("stateless", true);
     let (dir, name) = (run.dir().display().to_string(), run.name.clone());
     let run = run.set("checkpoint_dir", &dir);
     assert_eq!(coast(&run, lagged_mean()).in_flight, 300.0);

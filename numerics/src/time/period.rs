@@ -119,25 +119,6 @@ pub fn wall_time(period: Period) -> Result<Duration> {
     }
 }
 
-impl Period {
-    /// See [`check_period`].
-    pub fn check(self, what: &str) -> Result<()> {
-        check_period(self, what)
-    }
-
-    /// See [`wall_time`].
-    pub fn wall_time(self) -> Result<Duration> {
-        wall_time(self)
-    }
-}
-
-impl Lag {
-    /// See [`check_lag`].
-    pub fn check(self) -> Result<()> {
-        check_lag(self)
-    }
-}
-
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
