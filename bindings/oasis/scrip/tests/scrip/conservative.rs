@@ -1,0 +1,134 @@
+//! `CONSERV`.
+
+use std::f64::consts::PI;
+
+use couplet_oasis_scrip::{
+    Divisor::{CoveredPart, WholeCell},
+    Fill, Grid, Method, Normalization,
+    Order::{First, Second},
+};
+
+use crate::{assert_close, conserv, curved, field, global, masked, reduced, remap};
+
+/// Cells of 10° from 0°E, and cells of 20° from 5°E, in the same band.
+fn bands() -> [Grid; 2] {
+    [
+        curved("fine", [1, 6], |i, j| [5.0 + 10.0 * i, 45.0 + 10.0 * j]),
+        curved("wide", [1, 4], |i, j| [15.0 + 20.0 * i, 45.0 + 10.0 * j]),
+    ]
+}
+
+/// The integral of a field on a global lon-lat grid.
+fn integral(grid: &Grid, values: &[f64]) -> f64 {
+    let [rows, columns] = grid.shape.map(|len| len as f64);
+    let row_area = |lat: f64| 4.0 * PI * lat.to_radians().cos() * (PI / rows / 2.0).sin();
+    let cells = grid.lat.iter().zip(values);
+    cells
+        .map(|(&lat, value)| row_area(lat) / columns * value)
+        .sum()
+}
+
+#[test]
+fn normalizations_differ_where_cells_are_not_covered() {
+    let [source, target] = bands();
+    let (source, target) = (masked(source, &[1]), masked(target, &[1]));
+    let values = [1.0, f64::NAN, 3.0, 4.0, 5.0, 8.0];
+    for (divisor, fill, due) in [
+        (WholeCell, Fill::Zero, [1.0, 0.0, 5.25, 0.0]),
+        (WholeCell, Fill::Nearest, [1.0, 0.0, 5.25, 8.0]),
+        (CoveredPart, Fill::Zero, [2.0, 0.0, 7.0, 0.0]),
+        (CoveredPart, Fill::Nearest, [2.0, 0.0, 7.0, 8.0]),
+    ] {
+        let got = remap(&source, &target, conserv(divisor, fill, First), &[&values]);
+        assert_close(&got, &due, 1e-13);
+    }
+}
+
+#[test]
+fn given_areas_are_what_is_conserved() {
+    let (mut source, mut target) = (global("a", [2, 4], 0.0), global("b", [3, 5], 10.0));
+    let areas = |len: u8| Vec::from_iter((0..len).map(|cell| f64::from(cell + 1).sqrt()));
+    (source.areas, target.areas) = (Some(areas(8)), Some(areas(15)));
+    let values = field(&source, |lon, lat| lon + lat);
+    let total = |values: &[f64]| -> f64 { values.iter().zip(areas(15)).map(|(v, a)| v * a).sum() };
+    for divisor in [WholeCell, CoveredPart] {
+        let normalization = Normalization {
+            divisor,
+            fill: Fill::Zero,
+            uses_given_areas: true,
+        };
+        let method = Method::Conservative {
+            normalization,
+            order: First,
+        };
+        let got = remap(&source, &target, method, &[&values]);
+        assert_close(&[total(&got)], &[total(&values)], 1e-10);
+    }
+}
+
+#[test]
+fn reduced_grids_and_halos_cover_the_sphere_once() {
+    let with_halo = curved("halo", [9, 14], |i, j| [30.0 * i, 20.0 * j - 80.0]);
+    let sources = [
+        reduced(&[8, 13, 18, 20, 17, 12, 9]),
+        masked(with_halo.clone(), &[0, 27]),
+        with_halo,
+    ];
+    let (target, method) = (
+        global("air", [20, 30], 1.0),
+        conserv(WholeCell, Fill::Zero, First),
+    );
+    for source in sources {
+        let got = remap(&source, &target, method, &[&field(&source, |_, _| 1.0)]);
+        assert_close(&got, &[1.0; 600], 1e-12);
+    }
+}
+
+#[test]
+fn masked_cells_may_have_any_coordinates() {
+    let [source, target] = bands();
+    let mut source = masked(source, &[5]);
+    source.lat[5] = f64::NAN;
+    source.corners.as_mut().unwrap().lon[20..].fill(1e20);
+    let method = conserv(CoveredPart, Fill::Nearest, Second);
+    assert_close(
+        &remap(&source, &target, method, &[&[2.0; 6]]),
+        &[2.0; 4],
+        1e-14,
+    );
+}
+
+#[test]
+fn second_order_follows_the_gradient_and_keeps_the_integral() {
+    let (source, target) = (global("a", [18, 36], 0.0), global("b", [50, 70], 1.0));
+    let sin = |degrees: f64| degrees.to_radians().sin();
+    let cos = |degrees: f64| degrees.to_radians().cos();
+    let wave = |lon, lat| 2.0 + cos(lat) * sin(lon) + sin(lat);
+    let fields = [
+        field(&source, wave),
+        field(&source, |lon, lat| cos(lat) - sin(lat) * sin(lon)),
+        field(&source, |lon, _| cos(lon)),
+    ];
+    let fields = fields.each_ref().map(|field| &field[..]);
+    let [first, second] = [First, Second].map(|order| {
+        remap(
+            &source,
+            &target,
+            conserv(WholeCell, Fill::Zero, order),
+            &fields,
+        )
+    });
+    let error = |got: &[f64]| {
+        let errors = field(&target, wave).into_iter().zip(got);
+        let errors = Vec::from_iter(errors.map(|(due, got)| (got - due).abs()));
+        integral(&target, &errors)
+    };
+    let errors = [error(&first), error(&second)];
+    assert!(errors[1] < errors[0] / 8.0, "{errors:?}");
+    let due = integral(&source, fields[0]);
+    assert_close(
+        &[first, second].map(|it| integral(&target, &it)),
+        &[due; 2],
+        1e-12,
+    );
+}
