@@ -13,8 +13,10 @@ const TOP: f64 = 10.0;
 const BOTTOM: f64 = HEIGHT - 44.0;
 /// The room between the frame and the outer points.
 const INSET: f64 = 24.0;
-/// The least distance between two labels of the x axis.
-const LABEL_WIDTH: f64 = 44.0;
+/// About the width of a character.
+const CHARACTER: f64 = 5.8;
+/// The distance between the lines' points, where all have the same x.
+const DODGE: f64 = 16.0;
 const MOST_TICKS: usize = 9;
 
 pub struct Point {
@@ -102,13 +104,20 @@ impl Chart {
         };
         let mut labelled: Vec<&Point> = Vec::new();
         for point in points() {
-            if labelled
-                .iter()
-                .all(|other| (x.at(point.x) - x.at(other.x)).abs() >= LABEL_WIDTH)
-            {
+            let is_clear_of = |other: &&Point| {
+                let widths = CHARACTER * (point.label.len() + other.label.len()) as f64;
+                (x.at(point.x) - x.at(other.x)).abs() >= widths / 2.0
+            };
+            if labelled.iter().all(is_clear_of) {
                 labelled.push(point);
             }
         }
+        let dodge = if x.values[0] < x.values[1] {
+            0.0
+        } else {
+            DODGE
+        };
+        let shift = |index: usize| dodge * (index as f64 - (self.lines.len() - 1) as f64 / 2.0);
         let rule = |value| format!("M{LEFT} {}H{RIGHT}", y.at(value));
         html! {
             figure {
@@ -124,8 +133,8 @@ impl Chart {
                         text.quiet x=(x.at(point.x)) y=(BOTTOM + 18.0) text-anchor="middle" { (point.label) }
                     }
                     text.quiet x=((LEFT + RIGHT) / 2.0) y=(HEIGHT - 6.0) text-anchor="middle" { (self.x_name) }
-                    @for line in self.lines.iter().rev() {
-                        g class={ "series " (line.class) } {
+                    @for (index, line) in self.lines.iter().enumerate().rev() {
+                        g class={ "series " (line.class) } transform={ "translate(" (shift(index)) ")" } {
                             polyline points={ @for point in &line.points { (x.at(point.x)) "," (y.at(point.y.median)) " " } } {}
                             @for point in &line.points {
                                 path d={ "M" (x.at(point.x)) " " (y.at(point.y.lower)) "V" (y.at(point.y.upper)) } {}

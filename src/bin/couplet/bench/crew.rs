@@ -97,7 +97,7 @@ impl<'a> Crew<'a> {
     pub fn seat(&mut self, seating: &Seating) -> Result<()> {
         let tasks = seating.tasks.count();
         while self.lines.len() < tasks {
-            let line = self.wait("to start its tasks", |crew| {
+            let line = self.wait("starting its tasks", |crew| {
                 let listener = crew.listener.as_ref().expect("a crew is seated once");
                 let accepted = listener.accept().inspect_err(|_| std::thread::sleep(PAUSE));
                 let (line, _) = accepted?;
@@ -108,7 +108,7 @@ impl<'a> Crew<'a> {
         }
         self.listener = None;
         let crowded = u8::from(seating.is_crowded());
-        let answers = self.order("to initialise", |seat| {
+        let answers = self.order("initialising", |seat| {
             let cpu = seating.processors.get(seat).map_or(-1, |&cpu| cpu as isize);
             format!("seat {seat} {tasks} {cpu} {crowded}")
         })?;
@@ -140,13 +140,14 @@ impl<'a> Crew<'a> {
             "case {columns} {rows} {fields} {} {path} {ways}",
             tasks.starters
         );
-        self.order("to set a case up", |_| order.clone()).map(drop)
+        self.order("setting the case up", |_| order.clone())
+            .map(drop)
     }
 
     /// Times so many steps. A few before them wake the tasks and warm the caches.
     pub fn turn(&mut self, way: Way, steps: u64) -> Result<Turn> {
         let order = format!("turn {way} {} {steps}", 1 + steps / 10);
-        let answers = self.order("to exchange", |_| order.clone())?;
+        let answers = self.order("exchanging", |_| order.clone())?;
         let start = numbers(&answers, 0)?.fold(f64::INFINITY, f64::min);
         let end = numbers(&answers, 1)?.fold(start, f64::max);
         self.cpu_seconds = numbers(&answers, 2)?.sum();
@@ -164,14 +165,14 @@ impl<'a> Crew<'a> {
     }
 
     /// Gives each task its order, and collects their answers.
-    fn order(&mut self, purpose: &str, text: impl Fn(usize) -> String) -> Result<Vec<String>> {
+    fn order(&mut self, doing: &str, text: impl Fn(usize) -> String) -> Result<Vec<String>> {
         for (seat, line) in self.lines.iter().enumerate() {
             // A task that has gone is noticed below, when it does not answer.
             let _ = line.get_ref().write_all((text(seat) + "\n").as_bytes());
         }
         let answers = (0..self.lines.len()).map(|seat| {
             let mut answer = Vec::new();
-            self.wait(purpose, |crew| {
+            self.wait(doing, |crew| {
                 crew.lines[seat].read_until(b'\n', &mut answer)?;
                 match answer.ends_with(b"\n") {
                     true => Ok(String::from_utf8_lossy(&answer).into_owned()),
@@ -185,7 +186,7 @@ impl<'a> Crew<'a> {
     /// Repeats `attempt` while it would block, and while the processes live.
     fn wait<T>(
         &mut self,
-        purpose: &str,
+        doing: &str,
         mut attempt: impl FnMut(&mut Self) -> io::Result<T>,
     ) -> Result<T> {
         use io::ErrorKind::{ConnectionReset, UnexpectedEof, WouldBlock};
@@ -202,12 +203,12 @@ impl<'a> Crew<'a> {
                 let how = ending.map_or("lost a task".to_owned(), |status| {
                     mishap(status).unwrap_or("ended".to_owned())
                 });
-                Err(self.failure(&format!("{how} when it was {purpose}")))
+                Err(self.failure(&format!("{how} while {doing}")))
             }
             Err(cause) => Err(Error::io("talk to the benchmark's tasks", cause)),
         })?;
         let seconds = (watch.timeout + self.extra_time).as_secs();
-        let late = format!("took more than {seconds} s {purpose} (--timeout allows more)");
+        let late = format!("gave no answer for {seconds} s while {doing} (--timeout allows more)");
         outcome.ok_or_else(|| self.failure(&late))
     }
 

@@ -125,10 +125,13 @@ impl Race {
 fn steps_in(length: f64, crew: &mut Crew<'_>, way: Way) -> Result<u64> {
     let mut steps = 1;
     loop {
-        let step = 2.0 * crew.turn(way, steps)?.one_way;
-        // A single step that was held up says little, unless it is far too long anyway.
-        let enough = if steps == 1 { length } else { length / 4.0 };
-        if step * steps as f64 >= enough {
+        let mut step = 2.0 * crew.turn(way, steps)?.one_way;
+        let is_enough = |step: f64| step * steps as f64 >= length / 4.0;
+        // A turn that was held up would make all later ones too short, so it is taken again.
+        if is_enough(step) && step < 2.0 * LONGEST_TURN {
+            step = step.min(2.0 * crew.turn(way, steps)?.one_way);
+        }
+        if is_enough(step) {
             return Ok((length / step).ceil() as u64);
         }
         steps *= 4;

@@ -61,6 +61,10 @@ pub fn ratio(value: f64) -> String {
     }
 }
 
+fn cases(count: usize) -> String {
+    format!("{count} case{}", if count == 1 { "" } else { "s" })
+}
+
 impl Verdict {
     pub fn word(self) -> &'static str {
         match self {
@@ -123,10 +127,10 @@ impl Section {
             .reduce(f64::max)
         {
             remarks.push(format!(
-                "The machine was too busy to judge {} of these {} cases: other work took up to {} of a processor. \
+                "The machine was too busy to judge {} of {}: other work took up to {} of a processor. \
                  Run the benchmark again when it is idle.",
                 busy.count(),
-                self.rows.len(),
+                cases(self.rows.len()),
                 percent(most)
             ));
         }
@@ -168,7 +172,7 @@ impl Results {
             let counts = Vec::from_iter(counts).join(", ");
             [
                 comparison.heading(),
-                format!("{counts} of {} cases", rows().count()),
+                format!("{counts} of {}", cases(rows().count())),
             ]
         };
         let first = &self.sections[0].rows[0];
