@@ -112,8 +112,7 @@ consume.U = {{ every = '2h', time = 'mean', lag = 'step', units = 'cm/s' }}
     assert_close(&folder.listed("out.nc"), &expected, 1e-9);
 
     let unbroken = folder.bytes("out.nc");
-    let checkpoints = std::fs::read_dir(folder.path("checkpoints")).unwrap();
-    let mut checkpoints = Vec::from_iter(checkpoints.map(|entry| entry.unwrap().path()));
+    let mut checkpoints = numerics::paths::list(&folder.path("checkpoints")).unwrap();
     checkpoints.retain(|path| path.to_string_lossy().contains("10800"));
     folder.runs(&experiment(&format!(
         "duration = '6h'\nrestart = {:?}",

@@ -132,7 +132,7 @@ fn an_esmf_cell_of_several_polygons_is_refused_whatever_parts_them() {
 
 #[test]
 fn scrip_esmf_and_ugrid_files_give_their_cells() {
-    let folder = small("float a(lat, lon);", "a = 7, 7, 7, 7;");
+    let folder = small("float a(lat, lon);", "a = 1, 2, 3, 4;");
     let scrip = "dimensions: n = 4; c = 4; r = 2; variables: int grid_dims(r), grid_imask(n); \
         double grid_center_lon(n), grid_center_lat(n), grid_corner_lon(n, c), grid_corner_lat(n, c); \
         data: grid_dims = 2, 2; grid_imask = 1, 0, 1, 1; grid_center_lon = 0, 10, 0, 10; \
@@ -151,10 +151,10 @@ fn scrip_esmf_and_ugrid_files_give_their_cells() {
     let shared = "dimensions: x = 1; y = 1; xb = 2; yb = 2; variables: double lon_b(yb, xb), \
         lat_b(yb, xb), lon(y, x), lat(y, x); data: lon = 1; lat = 1; lon_b = 0, 2, 0, 2; lat_b = 0, 0, 2, 2;";
     for (cdl, kind, expected) in [
-        (scrip, "2 x 2 lon-lat", &[7.0, NAN, 7.0, 7.0][..]),
-        (esmf, "2 unstructured cells", &[7.0, NAN]),
-        (&ugrid, "1 unstructured cells", &[7.0]),
-        (shared, "1 x 1 curvilinear", &[7.0]),
+        (scrip, "2 x 2 lon-lat", &[2.0, NAN, 3.0, 3.0][..]),
+        (esmf, "2 unstructured cells", &[3.0, NAN]),
+        (&ugrid, "1 unstructured cells", &[3.0]),
+        (shared, "1 x 1 curvilinear", &[3.0]),
     ] {
         folder.ncgen("grid.nc", cdl);
         regrid(&folder, "in.nc out.nc --to grid.nc");
