@@ -84,7 +84,9 @@ pub fn supervise(
         under_way.take().into_iter().for_each(|call| call());
         recorder.tick(failed);
     };
+    let mention_former_files = crate::component::watch_former_files(experiment);
     let ending = launcher::launch_watched(experiment, supervisor, Purpose::Run, watch)?;
+    mention_former_files();
     if let Ending::Failed(_) = ending {
         launcher::report(supervisor);
         crate::component::mention_partial_files(experiment);
