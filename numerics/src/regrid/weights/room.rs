@@ -26,8 +26,8 @@ fn bytes(route: &Route, cells: f64, under: f64) -> f64 {
         _ if options.weights.is_some() => 0.0,
         Method::Conservative if !is_separable => 40.0 * overlaps,
         Method::Conservative2 if !is_separable => 300.0 * overlaps + 550.0 * under,
-        Method::Conservative2 => 8.0 * cells + 32.0 * under,
-        Method::Largest => 64.0 * overlaps + 32.0 * (cells + under),
+        Method::Conservative2 => 24.0 * cells + 32.0 * under,
+        Method::Largest => 96.0 * overlaps + 32.0 * (cells + under),
         Method::Bicubic if is_from_mesh => {
             100.0 * cells + 1100.0 * under.max(cells).min(source).min(4.0 * cells)
         }
@@ -39,8 +39,8 @@ fn bytes(route: &Route, cells: f64, under: f64) -> f64 {
     };
     let bounds = match options.method {
         _ if !options.bounded || route.same_columns => 0.0,
-        Method::Conservative2 => 76.0 * overlaps + 56.0 * under,
-        Method::Bicubic => 180.0 * cells,
+        Method::Conservative2 => 120.0 * overlaps + 72.0 * under,
+        Method::Bicubic => 290.0 * cells,
         _ => 0.0,
     };
     let fill = match options.fill {
