@@ -30,16 +30,6 @@ struct SharedCells {
     len: usize,
 }
 
-/// The same as [`Outlet::restore`].
-pub(crate) fn restore(
-    outlet: &mut Outlet,
-    field: &str,
-    saved: &[Saved],
-    (dir, time): (&Path, f64),
-) -> Result<()> {
-    outlet.restore(field, saved, dir, time)
-}
-
 impl Outlet {
     /// Fills this outlet of `field` from those tiles of the checkpoint in `dir`, of `time`, that it needs.
     pub fn restore(&mut self, field: &str, saved: &[Saved], dir: &Path, time: f64) -> Result<()> {

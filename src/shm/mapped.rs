@@ -235,12 +235,6 @@ impl Reader {
         Ok(self.add(MappedRing::new(arena, at, seat, &arena.read_only)?))
     }
 
-    /// The same as [`Self::poll`].
-    #[inline]
-    pub fn secure(&mut self, samples: Range<u64>) -> Result<Option<Unsent>, Blocker<'_>> {
-        self.poll(samples)
-    }
-
     /// Looks for one sample, or two in a row, in every ring, without waiting. `Ok(None)` means that
     /// they are there, `Ok(Some(_))` that one will never come, and the error what to wait for.
     #[inline]
