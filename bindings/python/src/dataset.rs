@@ -2,6 +2,7 @@
 
 use std::{ops::Range, path::PathBuf};
 
+use numerics::cf::details::*;
 use numerics::{
     DType, Error, ErrorKind, Method, WeightTable,
     cf::{

@@ -117,11 +117,17 @@ impl Attributes {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
+}
 
+/// Tells the attributes that describe values from those that describe their storage.
+pub trait Descriptive: Sized {
     /// Those that still hold once the values are unpacked, regridded or written anew.
-    #[doc(hidden)]
     #[must_use]
-    pub fn descriptive(&self) -> Self {
+    fn descriptive(&self) -> Self;
+}
+
+impl Descriptive for Attributes {
+    fn descriptive(&self) -> Self {
         const STORAGE: &str = "missing_value scale_factor add_offset valid_range valid_min \
             valid_max actual_range bounds edges climatology coordinates grid_mapping cell_measures \
             grid_type CDI_grid_type CDI_grid_num_LPE CDI_grid_latitudes CDI_grid_reduced_points \

@@ -3,6 +3,7 @@
 use super::{
     attributes::Attributes,
     dataset::{Array, Dataset, Dimension},
+    details::Descriptive,
 };
 use crate::{
     error::{Result, refuse},

@@ -33,34 +33,6 @@ impl File {
         Self::open_on(path.as_ref(), None)
     }
 
-    /// Like [`File::open`]. Variables without coordinates lie on `grid` if they have its size.
-    #[doc(hidden)]
-    pub fn open_on(path: &Path, grid: Option<Grid>) -> Result<Self> {
-        let mut dataset = Dataset::open(path).map_err(|error| error.context(path.display()))?;
-        dataset.assumed = grid.map(|grid| grid.surface());
-        let file = Self::new(dataset);
-        file.unless_failed(Ok(())).map(|()| file)
-    }
-
-    #[doc(hidden)]
-    pub fn new(mut dataset: Dataset) -> Self {
-        conventions::translate(&mut dataset);
-        Self(Arc::new(dataset))
-    }
-
-    #[doc(hidden)]
-    pub fn dataset(&self) -> &Dataset {
-        &self.0
-    }
-
-    /// Whether any variable lies on a grid that can be read.
-    #[doc(hidden)]
-    pub fn has_coordinates(&self) -> bool {
-        // After a failed read nothing shows that there are none, and `reader` reports the failure.
-        let is_located = |array| horizontal::locate(&self.0, array).is_usable();
-        self.data().any(is_located) || self.unless_failed(Ok(())).is_err()
-    }
-
     /// See [`Dataset::unless_failed`].
     pub(super) fn unless_failed<T>(&self, outcome: Result<T>) -> Result<T> {
         let failed = self.0.unless_failed(Ok(()));
@@ -120,13 +92,6 @@ impl File {
         Reader::new(self.0.clone(), self.index(name)?, ReadPurpose::Field)
     }
 
-    /// Like [`File::reader`], but a record may hold several fields, one for each member of further
-    /// dimensions, and the caller must look at [`Variable::faults`].
-    #[doc(hidden)]
-    pub fn stack_reader(&self, name: &str) -> Result<Reader> {
-        Reader::new(self.0.clone(), self.index(name)?, ReadPurpose::Regridding)
-    }
-
     fn index(&self, name: &str) -> Result<usize> {
         self.0.index(name).ok_or_else(|| {
             let known: Vec<_> = self.data().map(|array| &*array.path).collect();
@@ -134,9 +99,96 @@ impl File {
         })
     }
 
+    /// A reader for the variable that `new` would continue. Refuses one whose grid, type, units or
+    /// time units differ.
+    pub fn predecessor(&self, new: &Variable) -> Result<Reader> {
+        let mut reader = self.reader(&new.stored_name());
+        if !new.grid.has_coordinates() && !new.grid.is_scalar() {
+            let path = Path::new(&self.0.shown);
+            reader = Self::open_on(path, Some(new.grid.clone()))?.reader(&new.stored_name());
+        }
+        let reader = reader?;
+        check_continues(reader.variable(), new).map(|()| reader)
+    }
+
+    /// The arrays that are not coordinates or their bounds.
+    fn data(&self) -> impl Iterator<Item = &Array> {
+        let mut serving = self.grid_parts();
+        for array in &self.0.arrays {
+            let named = BOUNDS
+                .iter()
+                .chain(&["coordinates"])
+                .flat_map(|it| self.0.named_by(array, it));
+            serving.extend(named.map(|named| &*named.path));
+        }
+        (self.0.arrays.iter()).filter(move |array| {
+            !(array.is_coordinate() && array.dtype.is_some() || serving.contains(&*array.path))
+        })
+    }
+}
+
+/// What the command and the bindings ask of a [`File`].
+pub trait FileDetails: Sized {
+    /// Like [`File::open`]. Variables without coordinates lie on `grid` if they have its size.
+    fn open_on(path: &Path, grid: Option<Grid>) -> Result<Self>;
+
+    /// The CF meaning of arrays that are open, such as those of xarray.
+    fn new(dataset: Dataset) -> Self;
+
+    /// Its arrays, once they are in CF's terms.
+    fn dataset(&self) -> &Dataset;
+
+    /// Whether any variable lies on a grid that can be read.
+    fn has_coordinates(&self) -> bool;
+
+    /// Like [`File::reader`], but a record may hold several fields, one for each member of further
+    /// dimensions, and the caller must look at [`Variable::faults`].
+    fn stack_reader(&self, name: &str) -> Result<Reader>;
+
     /// How a variable lies on these rows and columns of `grid`, or `None` if it has no coordinates.
-    #[doc(hidden)]
-    pub fn arrangement(
+    fn arrangement(
+        &self,
+        name: &str,
+        grid: &Grid,
+        window: [Range<usize>; 2],
+    ) -> Result<Option<Arrangement>>;
+
+    /// The pairs among these variables whose names in CF say that they are the components of one
+    /// vector along the two axes of a grid, such as `x_wind` and `y_wind`.
+    fn grid_vectors<'a>(&self, names: &[&'a str]) -> Vec<[&'a str; 2]>;
+
+    /// The arrays that only describe a horizontal grid.
+    fn grid_parts(&self) -> HashSet<&str>;
+}
+
+impl FileDetails for File {
+    fn open_on(path: &Path, grid: Option<Grid>) -> Result<Self> {
+        let mut dataset = Dataset::open(path).map_err(|error| error.context(path.display()))?;
+        dataset.assumed = grid.map(|grid| grid.surface());
+        let file = Self::new(dataset);
+        file.unless_failed(Ok(())).map(|()| file)
+    }
+
+    fn new(mut dataset: Dataset) -> Self {
+        conventions::translate(&mut dataset);
+        Self(Arc::new(dataset))
+    }
+
+    fn dataset(&self) -> &Dataset {
+        &self.0
+    }
+
+    fn has_coordinates(&self) -> bool {
+        // After a failed read nothing shows that there are none, and `reader` reports the failure.
+        let is_located = |array| horizontal::locate(&self.0, array).is_usable();
+        self.data().any(is_located) || self.unless_failed(Ok(())).is_err()
+    }
+
+    fn stack_reader(&self, name: &str) -> Result<Reader> {
+        Reader::new(self.0.clone(), self.index(name)?, ReadPurpose::Regridding)
+    }
+
+    fn arrangement(
         &self,
         name: &str,
         grid: &Grid,
@@ -158,10 +210,7 @@ impl File {
         ))
     }
 
-    /// The pairs among these variables whose names in CF say that they are the components of one
-    /// vector along the two axes of a grid, such as `x_wind` and `y_wind`.
-    #[doc(hidden)]
-    pub fn grid_vectors<'a>(&self, names: &[&'a str]) -> Vec<[&'a str; 2]> {
+    fn grid_vectors<'a>(&self, names: &[&'a str]) -> Vec<[&'a str; 2]> {
         let arrays = Vec::from_iter(
             names
                 .iter()
@@ -194,9 +243,7 @@ impl File {
         arrays.iter().filter_map(pair).collect()
     }
 
-    /// The arrays that only describe a horizontal grid.
-    #[doc(hidden)]
-    pub fn grid_parts(&self) -> HashSet<&str> {
+    fn grid_parts(&self) -> HashSet<&str> {
         let dataset = &*self.0;
         let mut parts = HashSet::new();
         for array in &dataset.arrays {
@@ -216,33 +263,6 @@ impl File {
             parts.extend(named.chain(is_part.then_some(array)).map(|it| &*it.path));
         }
         parts
-    }
-
-    /// A reader for the variable that `new` would continue. Refuses one whose grid, type, units or
-    /// time units differ.
-    pub fn predecessor(&self, new: &Variable) -> Result<Reader> {
-        let mut reader = self.reader(&new.stored_name());
-        if !new.grid.has_coordinates() && !new.grid.is_scalar() {
-            let path = Path::new(&self.0.shown);
-            reader = Self::open_on(path, Some(new.grid.clone()))?.reader(&new.stored_name());
-        }
-        let reader = reader?;
-        check_continues(reader.variable(), new).map(|()| reader)
-    }
-
-    /// The arrays that are not coordinates or their bounds.
-    fn data(&self) -> impl Iterator<Item = &Array> {
-        let mut serving = self.grid_parts();
-        for array in &self.0.arrays {
-            let named = BOUNDS
-                .iter()
-                .chain(&["coordinates"])
-                .flat_map(|it| self.0.named_by(array, it));
-            serving.extend(named.map(|named| &*named.path));
-        }
-        (self.0.arrays.iter()).filter(move |array| {
-            !(array.is_coordinate() && array.dtype.is_some() || serving.contains(&*array.path))
-        })
     }
 }
 

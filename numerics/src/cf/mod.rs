@@ -21,6 +21,14 @@ mod variable;
 mod weights;
 mod writer;
 
+/// The methods of this module's promised types that are not promised. Import them all with `*`.
+pub mod details {
+    pub use super::{
+        attributes::Descriptive, file::FileDetails, reader::ReaderDetails, template::Templates,
+        variable::VariableDetails,
+    };
+}
+
 pub use crate::staged::partial_path;
 pub use attributes::{Attributes, Value};
 pub use disk::Editor;

@@ -77,13 +77,6 @@ impl Reader {
             .map(|place| Some(&*self.array().dimensions[place?].name))
     }
 
-    /// The file's names for all horizontal dimensions, the slowest first.
-    #[doc(hidden)]
-    pub fn horizontal_dimensions(&self) -> Vec<&str> {
-        let name = |&place: &usize| &*self.array().dimensions[place].name;
-        self.order.horizontal.iter().map(name).collect()
-    }
-
     /// Whether the file has the cells in other rows than the grid, as it has a cubed sphere's tiles.
     fn is_folded(&self) -> bool {
         let [_, ny, nx] = self.variable.grid.shape();
@@ -101,18 +94,6 @@ impl Reader {
     /// integer `T` cannot hold is an error.
     pub fn read<T: Element>(&self, record: usize, tile: &Tile, out: &mut [T]) -> Result<()> {
         self.read_member(FieldIndex { record, member: 0 }, tile, out)
-    }
-
-    /// Like [`Reader::read`], for a record and one of its [`Variable::members`].
-    #[doc(hidden)]
-    pub fn read_member<T: Element>(
-        &self,
-        field: FieldIndex,
-        tile: &Tile,
-        out: &mut [T],
-    ) -> Result<()> {
-        self.read_tile(field, tile, out)
-            .map_err(|error| about(&self.dataset, self.array(), error))
     }
 
     fn array(&self) -> &Array {
@@ -242,5 +223,26 @@ impl Reader {
             self.dataset.read(self.array(), part, &mut stored)?;
             self.packing.unpack(&stored, out)
         })
+    }
+}
+
+/// What the command and the bindings ask of a [`Reader`].
+pub trait ReaderDetails {
+    /// The file's names for all horizontal dimensions, the slowest first.
+    fn horizontal_dimensions(&self) -> Vec<&str>;
+
+    /// Like [`Reader::read`], for a record and one of its [`Variable::members`].
+    fn read_member<T: Element>(&self, field: FieldIndex, tile: &Tile, out: &mut [T]) -> Result<()>;
+}
+
+impl ReaderDetails for Reader {
+    fn horizontal_dimensions(&self) -> Vec<&str> {
+        let name = |&place: &usize| &*self.array().dimensions[place].name;
+        self.order.horizontal.iter().map(name).collect()
+    }
+
+    fn read_member<T: Element>(&self, field: FieldIndex, tile: &Tile, out: &mut [T]) -> Result<()> {
+        self.read_tile(field, tile, out)
+            .map_err(|error| about(&self.dataset, self.array(), error))
     }
 }

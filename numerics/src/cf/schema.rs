@@ -9,6 +9,7 @@ use std::{collections::HashSet, sync::Arc};
 use super::{
     attributes::{Attributes, Value},
     dataset::{Array, Contents, Dimension},
+    details::Descriptive,
     packing::held,
     time_axis::{Stamp, TimeAxis},
     variable::{Along, Companion, Values, Variable},

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Stamp, TimeAxis, Variable};
+use super::{Stamp, TimeAxis, Variable, details::VariableDetails};
 use crate::{
     element::DType,
     error::{Error, Result, refuse},

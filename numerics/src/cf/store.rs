@@ -5,6 +5,7 @@ use std::fs::File;
 use super::{
     attributes::Attributes,
     dataset::Dimension,
+    details::Descriptive,
     disk::{ClassicFile, ClassicFormat, ClassicHeader, ValueType},
     schema::{Auxiliary, CoordinateNames, CoordinateShape, OutputClock, OutputField, Schema},
     variable::Values,

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{
     attributes::Attributes,
     dataset::{Array, Dataset},
+    details::FileDetails,
     file::File,
     grids::{
         description, grid_files,
@@ -75,31 +76,6 @@ fn bare(grid: Grid) -> Variable {
 }
 
 impl File {
-    /// A variable on the faces of the file's mesh, if it has one.
-    #[doc(hidden)]
-    pub fn faces(&self) -> Result<Option<Variable>> {
-        let has_mesh = self.dataset().arrays.iter().any(is_mesh);
-        let faces = has_mesh.then(|| without_fields(self.dataset()).ok().flatten());
-        self.unless_failed(Ok(faces.flatten()))
-    }
-
-    /// One field of a variable, on a grid that is sound.
-    #[doc(hidden)]
-    pub fn template_of(&self, name: &str) -> Result<Variable> {
-        let mut variable = self.stack_reader(name)?.variable().clone();
-        variable.members.clear();
-        match variable.faults.cells.take() {
-            Some(fault) => Err(fault.context(&self.dataset().shown)),
-            None => Ok(variable),
-        }
-    }
-
-    /// A variable on the grid that the file stands for; see [`grid`].
-    #[doc(hidden)]
-    pub fn template(&self) -> Result<Variable> {
-        self.unless_failed(self.find_template())
-    }
-
     fn find_template(&self) -> Result<Variable> {
         let dataset = self.dataset();
         let about = |error: Error| error.context(&dataset.shown);
@@ -120,6 +96,39 @@ impl File {
             .flat_map(describe)
             .find(is_deep)
             .unwrap_or(first))
+    }
+}
+
+/// The grids that a [`File`] can stand for.
+pub trait Templates {
+    /// A variable on the faces of the file's mesh, if it has one.
+    fn faces(&self) -> Result<Option<Variable>>;
+
+    /// One field of a variable, on a grid that is sound.
+    fn template_of(&self, name: &str) -> Result<Variable>;
+
+    /// A variable on the grid that the file stands for; see [`grid`].
+    fn template(&self) -> Result<Variable>;
+}
+
+impl Templates for File {
+    fn faces(&self) -> Result<Option<Variable>> {
+        let has_mesh = self.dataset().arrays.iter().any(is_mesh);
+        let faces = has_mesh.then(|| without_fields(self.dataset()).ok().flatten());
+        self.unless_failed(Ok(faces.flatten()))
+    }
+
+    fn template_of(&self, name: &str) -> Result<Variable> {
+        let mut variable = self.stack_reader(name)?.variable().clone();
+        variable.members.clear();
+        match variable.faults.cells.take() {
+            Some(fault) => Err(fault.context(&self.dataset().shown)),
+            None => Ok(variable),
+        }
+    }
+
+    fn template(&self) -> Result<Variable> {
+        self.unless_failed(self.find_template())
     }
 }
 

@@ -165,77 +165,6 @@ impl Variable {
         &self.notes
     }
 
-    /// The number of fields in a record.
-    #[doc(hidden)]
-    pub fn members(&self) -> usize {
-        self.members
-            .iter()
-            .map(|it| it.1)
-            .fold(1, usize::saturating_mul)
-    }
-
-    #[doc(hidden)]
-    pub fn quantity(&self) -> Quantity {
-        self.quantity
-    }
-
-    #[doc(hidden)]
-    pub fn faults(&self) -> &VariableFaults {
-        &self.faults
-    }
-
-    /// The fields that its coordinates name and, `with_terms`, the formula of its levels.
-    #[doc(hidden)]
-    pub fn gridded_companions(&self, with_terms: bool) -> impl Iterator<Item = &str> {
-        let wanted = self
-            .gridded_companions
-            .iter()
-            .filter(move |it| with_terms || it.is_coordinate);
-        wanted.map(|it| &*it.name)
-    }
-
-    /// Whether it is a vector's component along an axis of a grid whose axes need not run east
-    /// and north.
-    #[doc(hidden)]
-    pub fn follows_grid(&self) -> bool {
-        !matches!(self.grid.kind(), GridKind::LonLat | GridKind::Plane)
-            && self
-                .attributes
-                .text("standard_name")
-                .is_some_and(follows_grid)
-    }
-
-    /// Whether its levels only number surfaces that a formula places, as hybrid levels do.
-    #[doc(hidden)]
-    pub fn has_parametric_levels(&self) -> bool {
-        self.grid.levels().is_some() && is_parametric(&self.level_attributes)
-    }
-
-    /// How its grid differs from that of `other` by more than the rounding of single precision.
-    #[doc(hidden)]
-    pub fn grid_difference(&self, other: &Self) -> Option<String> {
-        fn lists(grid: &Grid) -> Vec<&[f64]> {
-            let bounds = [
-                grid.x_bounds(),
-                grid.y_bounds(),
-                grid.level_bounds().unwrap_or(&[]),
-            ];
-            let centres = [grid.x(), grid.y(), grid.levels().unwrap_or(&[])];
-            let bounds = bounds.map(<[_]>::as_flattened);
-            [&centres[..], &bounds, &grid.centres().unwrap_or_default()].concat()
-        }
-        let is_close = |(a, b): (&[f64], &[f64])| {
-            let rounding = 3e-7 * a.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| (a - b).abs() <= rounding)
-        };
-        let (a, b) = (&self.grid, &other.grid);
-        let is_same = || {
-            (a.kind(), a.shape(), a.mask()) == (b.kind(), b.shape(), b.mask())
-                && lists(a).into_iter().zip(lists(b)).all(is_close)
-        };
-        a.difference(b).filter(|_| !is_same())
-    }
-
     /// The same variable and levels, on the horizontal cells of `columns`.
     pub fn on_columns_of(self, columns: &Grid) -> Result<Self> {
         let grid = self.grid.on_columns_of(columns)?;
@@ -319,5 +248,90 @@ impl Variable {
             self.level_attributes = self.level_attributes.without(&["formula_terms"]);
         }
         Self { grid, ..self }
+    }
+}
+
+/// What the command and the bindings ask of a [`Variable`].
+pub trait VariableDetails {
+    /// The number of fields in a record.
+    fn members(&self) -> usize;
+
+    /// What its attributes say that its values are.
+    fn quantity(&self) -> Quantity;
+
+    /// What is wrong with the parts of it that not every job needs.
+    fn faults(&self) -> &VariableFaults;
+
+    /// The fields that its coordinates name and, `with_terms`, the formula of its levels.
+    fn gridded_companions(&self, with_terms: bool) -> impl Iterator<Item = &str>;
+
+    /// Whether it is a vector's component along an axis of a grid whose axes need not run east
+    /// and north.
+    fn follows_grid(&self) -> bool;
+
+    /// Whether its levels only number surfaces that a formula places, as hybrid levels do.
+    fn has_parametric_levels(&self) -> bool;
+
+    /// How its grid differs from that of `other` by more than the rounding of single precision.
+    fn grid_difference(&self, other: &Self) -> Option<String>;
+}
+
+impl VariableDetails for Variable {
+    fn members(&self) -> usize {
+        self.members
+            .iter()
+            .map(|it| it.1)
+            .fold(1, usize::saturating_mul)
+    }
+
+    fn quantity(&self) -> Quantity {
+        self.quantity
+    }
+
+    fn faults(&self) -> &VariableFaults {
+        &self.faults
+    }
+
+    fn gridded_companions(&self, with_terms: bool) -> impl Iterator<Item = &str> {
+        let wanted = self
+            .gridded_companions
+            .iter()
+            .filter(move |it| with_terms || it.is_coordinate);
+        wanted.map(|it| &*it.name)
+    }
+
+    fn follows_grid(&self) -> bool {
+        !matches!(self.grid.kind(), GridKind::LonLat | GridKind::Plane)
+            && self
+                .attributes
+                .text("standard_name")
+                .is_some_and(follows_grid)
+    }
+
+    fn has_parametric_levels(&self) -> bool {
+        self.grid.levels().is_some() && is_parametric(&self.level_attributes)
+    }
+
+    fn grid_difference(&self, other: &Self) -> Option<String> {
+        fn lists(grid: &Grid) -> Vec<&[f64]> {
+            let bounds = [
+                grid.x_bounds(),
+                grid.y_bounds(),
+                grid.level_bounds().unwrap_or(&[]),
+            ];
+            let centres = [grid.x(), grid.y(), grid.levels().unwrap_or(&[])];
+            let bounds = bounds.map(<[_]>::as_flattened);
+            [&centres[..], &bounds, &grid.centres().unwrap_or_default()].concat()
+        }
+        let is_close = |(a, b): (&[f64], &[f64])| {
+            let rounding = 3e-7 * a.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| (a - b).abs() <= rounding)
+        };
+        let (a, b) = (&self.grid, &other.grid);
+        let is_same = || {
+            (a.kind(), a.shape(), a.mask()) == (b.kind(), b.shape(), b.mask())
+                && lists(a).into_iter().zip(lists(b)).all(is_close)
+        };
+        a.difference(b).filter(|_| !is_same())
     }
 }

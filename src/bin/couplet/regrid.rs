@@ -15,7 +15,10 @@ use couplet::{
     DType, Error, ErrorKind, Grid, GridKind, Result, Tile, WeightTable, cf,
     regrid::{Conserve, Fill, Method, Normalize, Vertical},
 };
-use numerics::{cf::WeightSide, paths};
+use numerics::{
+    cf::{WeightSide, details::*},
+    paths,
+};
 
 use job::RegridJob;
 use workspace::Workspace;

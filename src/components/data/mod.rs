@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use super::{LEVEL_NAME, LEVEL_PREFIX, cadence::Cadence, noted, serve};
 use crate::{
     broker::Component,
+    cf::details::*,
     cf::{Attributes, Variable},
     error::{Result, refuse},
     experiment::{ComponentSection, Produce, Records},

@@ -3,6 +3,7 @@
 use crate::{
     cf::{
         dataset::{Array, Dataset, Dimension, transposed},
+        details::Descriptive,
         dimensions::{ArrayAxis, bounds_array},
         grids::signs::is_position,
         meaning::is_parametric,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::{
     dataset::{Array, Dataset, Surface},
+    details::Descriptive,
     dimensions::{ArrayAxis, AxisRole, bounds, bounds_array},
     grids::{
         horizontal::{Horizontal, locate},

@@ -4,6 +4,7 @@ use crate::{
     cf::{
         attributes::Attributes,
         dataset::{Array, Dataset},
+        details::Descriptive,
         dimensions::{ArrayAxis, bounds},
         time_axis::{Stamp, TimeAxis},
     },

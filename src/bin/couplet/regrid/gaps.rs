@@ -5,7 +5,7 @@ use couplet::{
     cf::Reader,
     regrid::{Fill, Method},
 };
-use numerics::cf::FieldIndex;
+use numerics::cf::{FieldIndex, details::*};
 
 use super::workspace::borrow;
 

@@ -7,7 +7,7 @@ use couplet::{
     units::Affine,
     with_dtype,
 };
-use numerics::cf::FieldIndex;
+use numerics::cf::{FieldIndex, details::*};
 
 use super::{
     Args, gaps, same_columns,

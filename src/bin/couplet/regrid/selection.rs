@@ -8,6 +8,7 @@ use couplet::{
 };
 
 use super::{Args, same_columns, workspace::Workspace};
+use numerics::cf::details::*;
 
 /// One variable, or the two components of a vector.
 pub struct VariableGroup {
