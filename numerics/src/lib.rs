@@ -28,6 +28,8 @@ pub mod analysis;
 
 pub mod cf;
 
+pub mod internals;
+
 pub use element::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, GridKind, GridSize, Tile};

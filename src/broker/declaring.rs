@@ -2,6 +2,8 @@
 
 use std::{fmt::Display, os::unix::fs::MetadataExt};
 
+use numerics::internals::{GridInternals, TileInternals};
+
 use super::{Component, Consumer, Producer, registration::BarrierWait, task::Phase};
 use crate::{
     element::DType,

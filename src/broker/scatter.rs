@@ -4,6 +4,8 @@
 
 use std::{cell::Cell, collections::HashMap, rc::Rc};
 
+use numerics::internals::TileInternals;
+
 use crate::{
     element::CellsMut,
     error::Result,

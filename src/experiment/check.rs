@@ -1,5 +1,6 @@
 //! What an experiment file must hold beyond its syntax.
 
+use numerics::internals::RegridOptionsInternals;
 use shm_layout::{MAX_COMPONENTS, MAX_TASKS};
 
 use super::{ComponentSection, Experiment, Kind, RunSection, syntax::Document};

@@ -5,6 +5,7 @@ use std::{
     path::PathBuf,
 };
 
+use numerics::internals::RegridOptionsInternals;
 use serde::Deserialize;
 
 use super::{Kind, syntax};
@@ -273,7 +274,7 @@ impl Consume {
         options.method = self.method.unwrap_or_default();
         options.neighbours = self.neighbours;
         options.spread = self.spread;
-        options.bare = self.bare.is_some();
+        options.set_bare(self.bare.is_some());
         options.bounded = self.bounded.unwrap_or_default();
         options.normalize = self.normalize.unwrap_or_default();
         options.min_coverage = self.min_coverage.unwrap_or_default();

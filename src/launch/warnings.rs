@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Acquire;
 
 use indexmap::IndexSet;
+use numerics::internals::GridInternals;
 
 use shm_layout::stage;
 

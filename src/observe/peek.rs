@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use numerics::internals::GridInternals;
+
 use super::{Observer, Planned};
 use crate::{
     element::{DType, Element, is_missing},

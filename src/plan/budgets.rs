@@ -1,6 +1,7 @@
 //! The budgets that consumers ask for.
 
 use indexmap::IndexMap;
+use numerics::internals::GridInternals;
 
 use super::{BudgetPlan, Consumption, Declared, InletPlan, Plan, faults::Faults, tilings::Tilings};
 use crate::{
@@ -53,7 +54,7 @@ pub(super) fn open(plan: &mut Plan, input: &Declared<'_>, faults: &mut Faults) {
                 }
             }
             let field = &plan.fields[source.readers[0].field];
-            let mut key = format!("{consumer} on {:016x}", target.fingerprint_of_unmasked());
+            let mut key = format!("{consumer} on {}", target.likeness());
             if field.name != *name {
                 key += &format!(" as {name}");
             }

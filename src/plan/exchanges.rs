@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use numerics::internals::{GridInternals, WeightTableInternals};
+
 use super::{Consumption, Declarations, Field, Grids, Plan, SourcePlan};
 use crate::{regrid::RegridOptions, show, time::Filter};
 
@@ -38,7 +40,7 @@ pub(super) struct Exchange {
 
 pub(super) fn exchanges(plan: &Plan, tasks: &[Declarations], grids: &Grids) -> Vec<Exchange> {
     let prints: BTreeMap<u64, String> = (grids.iter())
-        .map(|(key, grid)| (*key, format!("{:016x}", grid.fingerprint_of_unmasked())))
+        .map(|(key, grid)| (*key, grid.likeness().to_string()))
         .collect();
     let (outputs, mut all) = (outputs(plan, tasks), Vec::new());
     for (seat, (task, planned)) in tasks.iter().zip(&plan.tasks).enumerate() {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use numerics::internals::{GridInternals, RegridOptionsInternals};
+
 use super::{
     Consumption, Declarations, Declared, Field, InletPlan, Plan, ReaderAt, ReaderId, SourcePlan,
     Stream,

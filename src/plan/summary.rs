@@ -3,6 +3,7 @@
 use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
+use numerics::internals::RegridOptionsInternals;
 use serde::Serialize;
 
 use super::{Consumption, Declarations, Grids, InletPlan, Plan, SourcePlan};

@@ -4,6 +4,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use indexmap::IndexSet;
+use numerics::internals::TileInternals;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use crate::grid::{Grid, Tile};

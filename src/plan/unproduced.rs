@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use numerics::internals::GridInternals;
+
 use super::{Declarations, Field, Grids, Plan};
 use crate::{grid::Grid, regrid::Fill, show};
 

@@ -1,5 +1,7 @@
 //! A producer's side of one budget: what it sent, and where that was bound.
 
+use numerics::internals::GridInternals;
+
 use crate::{
     element::DType,
     grid::{Grid, Tile},

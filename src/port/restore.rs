@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fs::File, os::unix::fs::FileExt, path::Path};
 
+use numerics::internals::GridInternals;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Outlet, save::stream_name, split};

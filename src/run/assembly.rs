@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use numerics::internals::GridInternals;
+
 use super::{
     Run,
     shared::{self, Look, SharedValues},

@@ -1,6 +1,7 @@
 //! Pins the bytes of the records in a run's data file. Tasks that were built from different sources
 //! read each other's records, so a change to any of them needs a new [`LAYOUT_VERSION`].
 
+use numerics::internals::GridInternals;
 use serde::Serialize;
 use shm_layout::LAYOUT_VERSION;
 use xxhash_rust::xxh3::xxh3_64;

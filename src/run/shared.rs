@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use numerics::internals::{GridInternals, TileInternals, WeightTableInternals};
+
 use super::Run;
 use crate::{
     error::{Error, Result},

@@ -1,6 +1,7 @@
 //! Where a flux went.
 
 use couplet::{Budget, Conserve, Consume, Filter, Grid, Produce, RegridOptions, Regridder, Tile};
+use numerics::internals::GridInternals;
 
 use crate::harness::{Run, fill, plane, values};
 

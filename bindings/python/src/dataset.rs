@@ -3,6 +3,7 @@
 use std::{ops::Range, path::PathBuf};
 
 use numerics::cf::details::*;
+use numerics::internals::GridInternals;
 use numerics::{
     DType, Error, ErrorKind, Method, WeightTable,
     cf::{

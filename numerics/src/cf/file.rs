@@ -302,7 +302,10 @@ fn check_continues(old: &Variable, new: &Variable) -> Result<()> {
             .unwrap_or(old.grid.clone()),
         None => old.grid.clone(),
     };
-    match stored.difference(&new.grid.clone().without_mask()) {
+    let wanted = new.grid.clone().without_mask();
+    // Derived coordinates have other last bits on another processor.
+    let is_alike = || stored.likeness().distance(wanted.likeness()).is_some();
+    match stored.difference(&wanted).filter(|_| !is_alike()) {
         Some(difference) => refuse!("{name:?} was on another grid: {difference}"),
         None => Ok(()),
     }

@@ -26,8 +26,8 @@ impl Grid {
     }
 
     /// What checkpoints know a grid by.
-    pub fn fingerprint_of_unmasked(&self) -> u64 {
-        super::Likeness::of(self).0
+    pub(crate) fn likeness(&self) -> super::Likeness {
+        super::Likeness::of(self)
     }
 
     /// `ignored` is empty, or true for each cell whose coordinates count as 0.
@@ -109,7 +109,7 @@ impl Grid {
     }
 
     /// Whether both have the same cells on a level, up to rounding and whatever their masks.
-    pub fn has_columns_of(&self, other: &Self) -> bool {
+    pub(crate) fn has_columns_of(&self, other: &Self) -> bool {
         match (self.mesh(), other.mesh()) {
             _ if self.is_part() || other.is_part() => false,
             _ if Arc::ptr_eq(&self.0, &other.0) => true,

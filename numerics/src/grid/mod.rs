@@ -323,7 +323,7 @@ impl Grid {
     }
 
     /// The cells of one level, none of them masked.
-    pub fn surface(&self) -> Self {
+    pub(crate) fn surface(&self) -> Self {
         let mut surface = self.clone().without_mask();
         Arc::make_mut(&mut surface.0).levels = None;
         surface
@@ -484,7 +484,7 @@ impl Grid {
 
     /// The area of the cell at `(level * ny + y) * nx + x`: in m² on the sphere, in the axes' own
     /// units on a plane, 1 without coordinates, and zero for a cell that repeats another.
-    pub fn area(&self, index: usize) -> f64 {
+    pub(crate) fn area(&self, index: usize) -> f64 {
         let [_, ny, nx] = self.shape();
         if !self.has_coordinates() {
             return 1.0;
@@ -502,7 +502,7 @@ impl Grid {
     }
 
     /// Whether the cell at `(level * ny + y) * nx + x` has no data.
-    pub fn is_masked(&self, index: usize) -> bool {
+    pub(crate) fn is_masked(&self, index: usize) -> bool {
         self.mask().is_some_and(|mask| !mask[index % mask.len()])
     }
 
@@ -523,7 +523,7 @@ impl Grid {
     }
 
     /// The cells, unless the grid is rectilinear.
-    pub fn mesh(&self) -> Option<&Mesh> {
+    pub(crate) fn mesh(&self) -> Option<&Mesh> {
         match &self.0.columns {
             CellLayout::Axes(_) => None,
             CellLayout::Mesh(mesh) => Some(mesh),

@@ -20,7 +20,7 @@ enum PackedLayout {
 
 impl Grid {
     /// What a run keeps it under: a hash of its content.
-    pub fn key(&self) -> u64 {
+    pub(crate) fn key(&self) -> u64 {
         *self.0.hashes.key.get_or_init(|| {
             let mut packer = Packer::default();
             self.pack(&mut packer);
@@ -29,7 +29,7 @@ impl Grid {
     }
 
     /// Takes it apart, but for its mesh.
-    pub fn pack(&self, packer: &mut Packer) {
+    pub(crate) fn pack(&self, packer: &mut Packer) {
         let Content {
             angles,
             mask,
@@ -52,7 +52,7 @@ impl Grid {
     }
 
     /// `mesh` gives the mesh with a key.
-    pub fn unpack(
+    pub(crate) fn unpack(
         key: u64,
         packed: &mut impl Unpacker,
         mesh: impl FnOnce(u64) -> Result<Arc<Mesh>>,

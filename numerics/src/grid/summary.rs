@@ -78,9 +78,8 @@ impl Grid {
     }
 
     /// The cells of one level, with the mask unless that differs between levels.
-    #[doc(hidden)]
     #[must_use]
-    pub fn columns(&self) -> Self {
+    pub(crate) fn columns(&self) -> Self {
         let mask = self.mask_level(0).filter(|first| {
             self.mask()
                 .is_some_and(|all| all.chunks(first.len()).all(|it| it == *first))

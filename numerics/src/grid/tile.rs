@@ -72,7 +72,7 @@ impl Tile {
     }
 
     /// The same cells in the same order, in an array without halo and holes.
-    pub fn packed(&self) -> Self {
+    pub(crate) fn packed(&self) -> Self {
         match self.list.as_ref().filter(|list| list.facts.holes > 0) {
             Some(list) => {
                 let cells = list.entries.iter().copied().filter(|&cell| cell != HOLE);
@@ -84,7 +84,7 @@ impl Tile {
 
     /// Of a list with holes or repeats: the tile that has each of its cells once, rising, and
     /// where that has each entry.
-    pub fn distinct(&self) -> Option<(Self, Vec<Option<usize>>)> {
+    pub(crate) fn distinct(&self) -> Option<(Self, Vec<Option<usize>>)> {
         let list = self.list.as_ref()?;
         if list.facts.holes == 0 && list.facts.repeated.is_none() {
             return None;
@@ -211,7 +211,7 @@ impl Tile {
     }
 
     /// The [`shape`](Self::shape) without the halo and holes.
-    pub fn packed_shape(&self, grid: &Grid) -> [usize; 3] {
+    pub(crate) fn packed_shape(&self, grid: &Grid) -> [usize; 3] {
         [self.level_count(grid), self.y.len(), self.width()]
     }
 
@@ -422,7 +422,7 @@ impl Tile {
 /// The form in which a run shares a tile.
 impl Tile {
     /// Takes it apart.
-    pub fn pack(&self, packer: &mut Packer) {
+    pub(crate) fn pack(&self, packer: &mut Packer) {
         packer.value(&(
             &self.x,
             &self.y,
@@ -434,7 +434,7 @@ impl Tile {
     }
 
     /// Reads in place what `pack` gave.
-    pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+    pub(crate) fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
         let (x, y, levels, halo, is_list): (_, _, _, _, bool) = packed.value()?;
         let list = is_list
             .then(|| CellList::unpack(packed))

@@ -40,5 +40,5 @@ pub use threads::{
 };
 pub use tiles::gather::widen;
 pub use transfer::{Transfer, VectorParts};
-pub use weights::table::End;
+pub use weights::table::GridOutline;
 pub use weights::table::WeightTable;

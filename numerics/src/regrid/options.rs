@@ -123,8 +123,7 @@ pub struct RegridOptions {
     pub spread: Option<f64>,
     /// For other couplers' interfaces: the result is the bare product with `weights`. A source cell
     /// without data counts as 0, nothing is divided, and a cell without links gets 0.
-    #[doc(hidden)]
-    pub bare: bool,
+    pub(crate) bare: bool,
     /// Whether weights that are partly negative are kept from making new extremes: no value then
     /// lies outside the range of the source cells around it. `conservative2` still conserves.
     pub bounded: bool,
@@ -140,8 +139,12 @@ pub(super) struct Recipe {
 }
 
 impl RegridOptions {
+    pub(crate) fn set_bare(&mut self, bare: bool) {
+        self.bare = bare;
+    }
+
     /// Refuses the numbers that are wrong whatever the grids and the other options.
-    pub fn check_numbers(&self) -> Result<()> {
+    pub(crate) fn check_numbers(&self) -> Result<()> {
         if !(0.0..=1.0).contains(&self.min_coverage) {
             refuse!(
                 "min_coverage is {}; it must lie between 0 and 1",
@@ -160,7 +163,7 @@ impl RegridOptions {
     }
 
     /// Finds every reason for which a field cannot go from `source` to `target`.
-    pub fn check(&self, source: &Grid, target: &Grid) -> Result<()> {
+    pub(crate) fn check(&self, source: &Grid, target: &Grid) -> Result<()> {
         self.check_numbers()?;
         let placed = self.check_coordinates(source, target)?;
         if placed && source.is_spherical() != target.is_spherical() {
@@ -275,7 +278,7 @@ impl RegridOptions {
     }
 
     /// Finds the further reasons for which a component of a vector pair cannot.
-    pub fn check_vector(&self) -> Result<()> {
+    pub(crate) fn check_vector(&self) -> Result<()> {
         if self.is_for_classes() {
             refuse!("method = \"largest\" is for classes, which make no vector");
         }
@@ -299,7 +302,7 @@ impl RegridOptions {
     }
 
     /// Whether totals move to other cells. Unmasked cells without data then get 0.
-    pub fn is_runoff(&self) -> bool {
+    pub(crate) fn is_runoff(&self) -> bool {
         self.method == Method::Runoff && self.weights.is_none()
     }
 
@@ -312,7 +315,7 @@ impl RegridOptions {
 
     /// The options for a field that comes with a fraction. The regridded fraction is a divisor, so
     /// no weight may be negative.
-    pub fn beside_fraction(&self) -> Result<Self> {
+    pub(crate) fn beside_fraction(&self) -> Result<Self> {
         if self.is_for_classes() {
             refuse!("method = \"largest\" is for classes, which take no fraction");
         }
@@ -328,7 +331,7 @@ impl RegridOptions {
     }
 
     /// Whether values are names, which must not be blended.
-    pub fn is_for_classes(&self) -> bool {
+    pub(crate) fn is_for_classes(&self) -> bool {
         self.method == Method::Largest && self.weights.is_none()
     }
 
@@ -343,7 +346,7 @@ impl RegridOptions {
     }
 
     /// Whether each cell of a level is made from the same cell of the source.
-    pub fn keeps_columns(&self, source: &Grid, target: &Grid) -> bool {
+    pub(crate) fn keeps_columns(&self, source: &Grid, target: &Grid) -> bool {
         self.weights.is_none()
             && !(self.is_runoff() || self.skips_masked_cells())
             && source.has_columns_of(target)

@@ -15,6 +15,7 @@ use couplet::{
     DType, Error, ErrorKind, Grid, GridKind, Result, Tile, WeightTable, cf,
     regrid::{Conserve, Fill, Method, Normalize, Vertical},
 };
+use numerics::internals::GridInternals;
 use numerics::{
     cf::{WeightSide, details::*},
     paths,

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use rstar::{RTree, primitives::GeomWithData};
-
 use super::{
     horizontal::{Horizontal, locate},
     signs::{SIGNS, degrees, positions},
@@ -12,7 +10,7 @@ use super::{
 use crate::{
     cf::dataset::{Array, Dataset},
     error::Result,
-    grid::{Grid, sphere::Point},
+    grid::{Grid, sphere::Point, tree::Tree},
 };
 
 /// Places closer than this, in degrees, are the same. Single precision is off by a fifth of it.
@@ -170,11 +168,11 @@ fn among_cells(
         }
     }
     let placed = (0..cells).filter(|&own| lon[own].is_finite() && lat[own].is_finite());
-    let placed = placed.map(|own| GeomWithData::new(Point::at(lon[own], lat[own]).0, own));
-    let tree = RTree::bulk_load(placed.collect());
+    let points = Vec::from_iter((0..cells).map(|own| Point::at(lon[own], lat[own])));
+    let tree = Tree::new(placed.map(|own| (own, points[own], 0.0)));
     let nearest = |i: usize| {
         let [x, y] = grid.centre(in_grid(i));
-        let own = tree.nearest_neighbor(Point::at(x, y).0)?.data;
+        let own = tree.nearest(Point::at(x, y), f64::INFINITY, |own| points[own])?;
         (grid.is_masked(in_grid(i)) || is_at(i, own)).then_some(own)
     };
     (0..cells).map(nearest).collect()

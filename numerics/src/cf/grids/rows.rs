@@ -2,9 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rstar::{RTree, primitives::GeomWithData};
-
-use crate::grid::sphere::Point;
+use crate::grid::{sphere::Point, tree::Tree};
 
 /// A cell beside known ones is put this share of the way to where its row would have it. At the
 /// full step it could be taken for the twin of a known cell across the seam, and replace that.
@@ -115,20 +113,16 @@ impl CurvilinearShape {
         let mut border = Vec::from_iter(used.filter(is_border));
         border.sort_unstable();
         border.dedup();
-        let tree = RTree::bulk_load(
-            border
-                .iter()
-                .map(|&it| GeomWithData::new(corners[it].0, it))
-                .collect(),
-        );
+        let tree = Tree::new(border.iter().map(|&it| (it, corners[it], 0.0)));
         let welded = |&corner: &usize| {
             let around = SIDES.iter().filter_map(|&step| self.beside(corner, step));
             let reach = NEAR
                 * around
                     .map(|it| corners[it].chord(corners[corner]))
                     .fold(2.0, f64::min);
-            let close = tree.locate_within_distance(corners[corner].0, reach * reach);
-            let mut close = Vec::from_iter(close.map(|it| it.data));
+            let mut close = Vec::new();
+            tree.near(corners[corner], reach, |other| close.push(other));
+            close.retain(|&other| corners[other].chord(corners[corner]) <= reach);
             close.sort_unstable();
             close
                 .iter()

@@ -6,7 +6,7 @@ use super::links::{StoredLink, StoredLinks, read_file};
 use crate::{
     cf::dataset::Dataset,
     error::{Result, refuse},
-    regrid::{End, WeightTable},
+    regrid::{GridOutline, WeightTable},
 };
 
 /// One of the up to five weights that each link of a file has.
@@ -53,7 +53,7 @@ impl WeightColumn {
                 ),
             }
         }
-        let ends = self.cells.map(|cells| End::new(cells, |_| None));
+        let ends = self.cells.map(|cells| GridOutline::new(cells, |_| None));
         WeightTable::from_links(dataset.shown.clone(), ends, links, |_, _| 1.0)
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     cf::{dataset::Dataset, grids::signs::degrees},
     error::{Result, refuse},
     memory::check_room,
-    regrid::{End, WeightTable},
+    regrid::{GridOutline, WeightTable},
 };
 
 /// About what a table takes for each link, and for each cell, while it is built.
@@ -100,7 +100,7 @@ fn end(
     names: &WeightNames,
     side: WeightSide,
     used: impl Iterator<Item = f64> + Clone,
-) -> Result<End> {
+) -> Result<GridOutline> {
     let read = |names: [&str; 2]| {
         let array = dataset.array(side.pick(names));
         array
@@ -128,9 +128,9 @@ fn end(
     let needed = used.fold(0.0, f64::max) as usize;
     check_room(cells.unwrap_or(needed), BYTES_PER_LINK)?;
     let Some(cells) = cells else {
-        return Ok(End::at_least(needed));
+        return Ok(GridOutline::at_least(needed));
     };
-    Ok(End::new(cells.min(last), |cell| {
+    Ok(GridOutline::new(cells.min(last), |cell| {
         let open = mask
             .as_ref()
             .is_none_or(|mask| mask.get(cell) != Some(&0.0));

@@ -90,7 +90,7 @@ impl Grid {
     }
 
     /// The grid that these parts make, each with the name of its task.
-    pub fn assemble<N: Display>(parts: &[(N, Self)]) -> Result<Self> {
+    pub(crate) fn assemble<N: Display>(parts: &[(N, Self)]) -> Result<Self> {
         let parts = parts
             .iter()
             .filter_map(|(task, grid)| Some((task, grid, grid.0.part.as_deref()?)));

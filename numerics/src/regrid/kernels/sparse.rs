@@ -15,9 +15,6 @@ use crate::{
 /// A chunk ends after about this many weights, so that its source cells stay in the cache.
 const TERMS: usize = if cfg!(test) { 64 } else { 8192 };
 
-/// Ample room for making the weights of one target cell, by any method.
-const BYTES_PER_CELL: usize = 4096;
-
 pub(super) struct Chunk {
     pub source: Patch,
     pub target: Patch,
@@ -61,7 +58,7 @@ pub(super) fn chunks(
     let effort = (cells.len() + route.source.surface().len()) * links::EFFORT;
     let chunks = threads.map(&batches, effort, |cells| {
         // How many weights there will be is not known beforehand, so memory may run out on the way.
-        check_room(cells.len(), BYTES_PER_CELL)?;
+        check_room(cells.len(), links::BYTES_PER_CELL)?;
         let weights = links.of(open(cells).into_iter());
         let (mut taps, mut cover) = (vec![&[][..]; cells.len()], vec![1.0; cells.len()]);
         let places = (0..cells.len()).filter(|&place| is_open(&cells[place]));

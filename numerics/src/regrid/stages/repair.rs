@@ -15,7 +15,7 @@ use crate::regrid::{
     tiles::{bits, patch::Patch, producers::Producers},
     weights::{
         cell_set::CellSet,
-        repair::{Correction, Field, Repair, Results, Situation, State},
+        repair::{Mending, Presence, Repair, Results, Situation, SourceValues},
     },
 };
 
@@ -33,7 +33,7 @@ pub(in crate::regrid) struct Pattern {
     /// As in a coast.
     class: usize,
     valid: Vec<u8>,
-    correction: Correction,
+    correction: Mending,
 }
 
 /// The memory in which a thread repairs.
@@ -98,9 +98,9 @@ impl Repairer {
         let pattern = pattern.or_else(|| self.patterns.find(fits));
         let pattern = pattern.unwrap_or_else(|| {
             let state = |&weight: &f64| match weight {
-                0.0 => State::Gap,
-                1.0 => State::Whole,
-                _ => State::Partial,
+                0.0 => Presence::Gap,
+                1.0 => Presence::Whole,
+                _ => Presence::Partial,
             };
             self.patterns.insert(Pattern {
                 class,
@@ -123,7 +123,7 @@ impl Repairer {
 impl Ready<'_> {
     /// Corrects what the kernel made of the sources' weights.
     pub fn correct_weights(&mut self, weights: &mut [f64]) {
-        let field = Field {
+        let field = SourceValues {
             values: &self.scratch.input.planes[0],
             weights: &self.scratch.weights,
         };
@@ -133,7 +133,7 @@ impl Ready<'_> {
 
     /// Corrects the means of the value, or of one of a vector's Cartesian components.
     pub fn correct_means(&mut self, component: usize, means: &mut [f64]) {
-        let field = Field {
+        let field = SourceValues {
             values: &self.scratch.input.planes[component],
             weights: &self.scratch.weights,
         };

@@ -1,6 +1,6 @@
 //! Weight files whose weights are partly negative.
 
-use super::{weights::table::End, *};
+use super::{weights::table::GridOutline, *};
 
 /// From four points to two. The second row has no negative weight.
 fn apply(
@@ -17,7 +17,7 @@ fn apply(
         (1, 2, 0.25),
         (1, 3, 0.75),
     ];
-    let ends = [4, 2].map(End::at_least);
+    let ends = [4, 2].map(GridOutline::at_least);
     let table = WeightTable::from_links("patch".into(), ends, links, |_, sum| sum).unwrap();
     let mut options = options(change);
     options.weights = Some(table);

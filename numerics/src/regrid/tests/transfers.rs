@@ -262,7 +262,12 @@ fn conserve_brings_over_only_the_levels_that_are_taken() {
 #[test]
 fn a_bare_product_counts_gaps_as_zero_and_divides_nothing() {
     let links = vec![(0, 0, 0.5), (0, 1, 0.25), (1, 0, -1.0), (1, 2, 1.0)];
-    let table = WeightTable::from_links("w".into(), [3, 3].map(End::at_least), links, |_, _| 1.0);
+    let table = WeightTable::from_links(
+        "w".into(),
+        [3, 3].map(GridOutline::at_least),
+        links,
+        |_, _| 1.0,
+    );
     let bare = options(|o| (o.weights, o.bare) = (Some(table.unwrap()), true));
     let grid = named("r3x1");
     assert_eq!(

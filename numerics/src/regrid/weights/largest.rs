@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     cell_set::CellSet,
-    repair::{Correction, Repair, Situation, State},
+    repair::{Mending, Presence, Repair, Situation},
     stored::StoredLinks,
 };
 use crate::grid::COINCIDE;
@@ -34,12 +34,12 @@ impl Repair for Largest {
         self.0.sources(targets.iter().copied())
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Correction {
+    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
         let mut overlaps = Vec::new();
         for (place, cell) in situation.wanted() {
             for tap in self.0.of(cell) {
                 let source = situation.sources.place(tap.index);
-                if situation.states[source] != State::Gap {
+                if situation.states[source] != Presence::Gap {
                     overlaps.push((place as u32, source as u32, tap.weight));
                 }
             }

@@ -31,7 +31,7 @@ pub struct WeightTable {
     fingerprint: u64,
     /// Some weights are negative.
     signed: bool,
-    ends: Arc<[End; 2]>,
+    ends: Arc<[GridOutline; 2]>,
     /// What is serialised only tells whether the weights fit, and whether they have changed.
     #[serde(skip)]
     rows: Option<TableRows>,
@@ -60,7 +60,7 @@ impl TableRows {
 
 /// What is known of a grid that weights were made for.
 #[derive(Serialize, Deserialize)]
-pub struct End {
+pub struct GridOutline {
     cells: usize,
     /// Otherwise it has at least so many.
     exact: bool,
@@ -68,7 +68,7 @@ pub struct End {
     landmarks: Vec<(usize, [f64; 2])>,
 }
 
-impl End {
+impl GridOutline {
     /// A grid of which only the highest cell that has a link is known.
     pub fn at_least(cells: usize) -> Self {
         Self {
@@ -146,8 +146,9 @@ impl WeightTable {
             rows.taps.extend(batch.taps);
             rows.cover.extend(batch.cover);
         }
-        let end =
-            |grid: &Grid| End::new(grid.len(), |c| has_landmarks(grid).then(|| grid.centre(c)));
+        let end = |grid: &Grid| {
+            GridOutline::new(grid.len(), |c| has_landmarks(grid).then(|| grid.centre(c)))
+        };
         Ok(Self::from_rows(
             method.to_string(),
             [end(&source), end(&target)],
@@ -159,7 +160,7 @@ impl WeightTable {
     /// source covers from the sum of its weights.
     pub(crate) fn from_links(
         name: String,
-        ends: [End; 2],
+        ends: [GridOutline; 2],
         mut links: Vec<(usize, usize, f64)>,
         cover: impl Fn(usize, f64) -> f64,
     ) -> Result<Self> {
@@ -188,7 +189,7 @@ impl WeightTable {
         Ok(Self::from_rows(name, ends, rows))
     }
 
-    fn from_rows(name: String, ends: [End; 2], rows: Weights) -> Self {
+    fn from_rows(name: String, ends: [GridOutline; 2], rows: Weights) -> Self {
         let (mut hash, mut words) = (Xxh3::new(), Vec::new());
         for target in 0..rows.len() {
             let taps = rows
@@ -217,7 +218,7 @@ impl WeightTable {
     }
 
     /// Takes it apart, for a run to share.
-    pub fn pack(&self, packer: &mut Packer) -> Result<()> {
+    pub(crate) fn pack(&self, packer: &mut Packer) -> Result<()> {
         let TableRows { links, ends, cover } = self.rows()?;
         packer.value(self);
         packer.array(links);
@@ -227,7 +228,7 @@ impl WeightTable {
     }
 
     /// Reads in place what `pack` gave.
-    pub fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
+    pub(crate) fn unpack(packed: &mut impl Unpacker) -> Result<Self> {
         let table = packed.value()?;
         let rows = Some(TableRows {
             links: packed.array()?,
@@ -258,7 +259,7 @@ impl WeightTable {
     }
 
     /// A hash of the links, which checkpoints store.
-    pub fn fingerprint(&self) -> u64 {
+    pub(crate) fn fingerprint(&self) -> u64 {
         self.fingerprint
     }
 

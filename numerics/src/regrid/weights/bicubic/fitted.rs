@@ -21,7 +21,7 @@ use crate::{
             links::{EFFORT, Shares, merge},
             nearest::{Centres, centre, distinct},
             repair::{
-                Correction, Repair, Situation, State,
+                Mending, Presence, Repair, Situation,
                 stencils::{Mean, Stencils},
             },
             stored::StoredLinks,
@@ -115,7 +115,8 @@ struct Gaps<'s> {
 
 impl Gaps<'_> {
     fn has_data(&self, cell: usize) -> bool {
-        self.situation.is_none_or(|it| it.state(cell) != State::Gap)
+        self.situation
+            .is_none_or(|it| it.state(cell) != Presence::Gap)
     }
 }
 
@@ -261,9 +262,9 @@ impl Repair for Fitted {
         CellSet::new((nodes.cells()).flat_map(|cell| self.node(cell).cells().chain([cell])))
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Correction {
+    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
         let (mut stencils, mut terms) = (Stencils::default(), Shares::new());
-        let is_whole = |cell: usize| situation.state(cell) == State::Whole;
+        let is_whole = |cell: usize| situation.state(cell) == Presence::Whole;
         let mut gaps = Gaps {
             situation: Some(situation),
             ..Gaps::default()

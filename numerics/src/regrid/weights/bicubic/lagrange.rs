@@ -17,7 +17,7 @@ use crate::{
         cell_set::CellSet,
         links::{Shares, merge},
         repair::{
-            Correction, Repair, Situation, State,
+            Mending, Presence, Repair, Situation,
             stencils::{Mean, Stencils},
         },
         ruler::Ruler,
@@ -53,14 +53,14 @@ struct Ghost {
 
 /// The data of a situation, extended into its gaps.
 struct Extension<'s> {
-    states: &'s [State],
+    states: &'s [Presence],
     /// By place among the sources.
     ghosts: Vec<Option<Box<Ghost>>>,
 }
 
 impl Extension<'_> {
     fn reaches(&self, place: usize) -> bool {
-        self.states[place] != State::Gap || self.ghosts[place].is_some()
+        self.states[place] != Presence::Gap || self.ghosts[place].is_some()
     }
 
     /// Visits what `weight` times a cell that it reaches takes of each cell with data.
@@ -85,8 +85,12 @@ impl Extension<'_> {
 
 /// Lists the weights of the nodes with data in a plane that has the value of `bilinear` where that
 /// has its centre of gravity, and whose slope fits them all.
-fn plane(nodes: &[SourceCell], states: &[State], shares: &mut Shares) {
-    let valid = || nodes.iter().filter(|node| states[node.place] != State::Gap);
+fn plane(nodes: &[SourceCell], states: &[Presence], shares: &mut Shares) {
+    let valid = || {
+        nodes
+            .iter()
+            .filter(|node| states[node.place] != Presence::Gap)
+    };
     let total: f64 = valid().map(SourceCell::bilinear).sum();
     let mean = |of: fn(&SourceCell) -> f64| {
         valid()
@@ -173,12 +177,12 @@ impl Cubics {
     fn gaps_around_pole(&self, pole: usize, situation: &Situation) -> Option<Shares> {
         let placed = (self.around_pole(pole)).map(|(cell, it)| (situation.sources.place(cell), it));
         let (gaps, mut cells): (Shares, Shares) =
-            placed.partition(|&(place, _)| situation.states[place] == State::Gap);
+            placed.partition(|&(place, _)| situation.states[place] == Presence::Gap);
         let gaps = gaps.into_iter().reduce(|all, gap| (all.0, all.1 + gap.1));
         if gaps.is_none()
             && cells
                 .iter()
-                .all(|it| situation.states[it.0] == State::Whole)
+                .all(|it| situation.states[it.0] == Presence::Whole)
         {
             return None;
         }
@@ -279,7 +283,7 @@ impl Repair for Cubics {
         CellSet::rectangle(&columns, &rows, axes[0].len())
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Correction {
+    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
         let (states, extension) = (situation.states, OnceCell::new());
         let poles = [const { OnceCell::new() }; 2];
         let (mut stencils, mut nodes, mut terms) = (Stencils::default(), Vec::new(), Shares::new());
@@ -292,7 +296,9 @@ impl Repair for Cubics {
                 let place = situation.sources.place(cell);
                 nodes.push(SourceCell { place, column, row });
             });
-            let is_whole = nodes.iter().all(|node| states[node.place] == State::Whole);
+            let is_whole = nodes
+                .iter()
+                .all(|node| states[node.place] == Presence::Whole);
             let pole = (taps[1].pole).filter(|_| !(is_whole && self.pole_is_one_value()));
             let pole = pole.and_then(|(pole, share)| {
                 let known = &poles[pole - self.source.shape()[1]];
@@ -305,7 +311,7 @@ impl Repair for Cubics {
             }
             let mean = if is_whole && pole.is_none() {
                 Mean::Kept
-            } else if corners.clone().all(|it| states[it.place] == State::Gap) {
+            } else if corners.clone().all(|it| states[it.place] == Presence::Gap) {
                 Mean::Positive
             } else {
                 let extension: &Extension = extension.get_or_init(|| self.extension(situation));

@@ -15,7 +15,7 @@ use std::{ops::Range, sync::Arc};
 
 use super::{
     cell_set::CellSet,
-    repair::{Correction, Field, Repair, Results, Situation, State},
+    repair::{Mending, Presence, Repair, Results, Situation, SourceValues},
 };
 use crate::{
     grid::{Grid, fit::dot},
@@ -148,7 +148,7 @@ impl<S: DonorShapes> Conserving<S> {
 
     /// Whether the kernel's weights are right for all that a donor gives.
     fn is_plain(&self, donor: usize, situation: &Situation) -> bool {
-        if self.bounded || situation.state(donor) != State::Whole {
+        if self.bounded || situation.state(donor) != Presence::Whole {
             return false;
         }
         let (mut count, mut wanted) = (0, 0);
@@ -159,7 +159,7 @@ impl<S: DonorShapes> Conserving<S> {
         let mut plain = wanted == count;
         if count > 1 && plain {
             self.shapes.stencil(donor, |cell| {
-                plain &= cell.is_none_or(|cell| situation.state(cell) == State::Whole);
+                plain &= cell.is_none_or(|cell| situation.state(cell) == Presence::Whole);
             });
         }
         plain
@@ -203,10 +203,10 @@ impl<S: DonorShapes> Conserving<S> {
                 continue;
             }
             let varying = pieces.iter().filter(|piece| piece.varies).count();
-            if varying > 1 && situation.states[place] != State::Gap {
+            if varying > 1 && situation.states[place] != Presence::Gap {
                 self.shapes.stencil(cell, |cell| {
                     let place = cell.map(|cell| situation.sources.place(cell));
-                    let valid = place.filter(|&place| situation.states[place] != State::Gap);
+                    let valid = place.filter(|&place| situation.states[place] != Presence::Gap);
                     list.stencils.push(valid.map_or(NOWHERE, |at| at as u32));
                 });
             }
@@ -229,7 +229,7 @@ impl<S: DonorShapes> Conserving<S> {
         list
     }
 
-    fn apply(&self, list: &Worklist, field: &Field, results: Results) {
+    fn apply(&self, list: &Worklist, field: &SourceValues, results: Results) {
         let nothing = Receipt {
             area: 0.0,
             valid_area: 0.0,
@@ -341,7 +341,7 @@ impl<S: DonorShapes> Repair for Conserving<S> {
         all
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Correction {
+    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
         let list = self.worklist(situation);
         Box::new(move |field, results| self.apply(&list, field, results))
     }

@@ -13,7 +13,7 @@ use super::cell_set::CellSet;
 
 /// How much data a source cell has.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::regrid) enum State {
+pub(in crate::regrid) enum Presence {
     Gap,
     /// Some of the levels that are mixed in it are missing.
     Partial,
@@ -27,7 +27,7 @@ pub(in crate::regrid) struct Situation<'s> {
     pub mask: Option<&'s [bool]>,
     /// What [`Repair::sources`] gave for the targets.
     pub sources: &'s CellSet,
-    pub states: &'s [State],
+    pub states: &'s [Presence],
 }
 
 impl Situation<'_> {
@@ -42,13 +42,13 @@ impl Situation<'_> {
     }
 
     #[inline]
-    pub fn state(&self, source: usize) -> State {
+    pub fn state(&self, source: usize) -> Presence {
         self.states[self.sources.place(source)]
     }
 }
 
 /// A scalar, or one Cartesian component of a vector, in the sources of a [`Situation`].
-pub(in crate::regrid) struct Field<'f> {
+pub(in crate::regrid) struct SourceValues<'f> {
     /// 0 in gaps.
     pub values: &'f [f64],
     /// The share of each cell that has data.
@@ -63,7 +63,7 @@ pub(in crate::regrid) struct Results<'r> {
 }
 
 /// Corrects the results of any field in one [`Situation`].
-pub(in crate::regrid) type Correction = Box<dyn Fn(&Field, Results) + Send + Sync>;
+pub(in crate::regrid) type Mending = Box<dyn Fn(&SourceValues, Results) + Send + Sync>;
 
 /// A method's corrections for the cells of a tile. What a cell gets depends on no other target
 /// that is asked for, and a cell whose row of the kernel meets no gap is left alone, unless
@@ -75,5 +75,5 @@ pub(in crate::regrid) trait Repair: Send + Sync {
     /// The source cells that the corrections of these targets read.
     fn sources(&self, targets: &[usize]) -> CellSet;
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Correction;
+    fn correction(self: Arc<Self>, situation: &Situation) -> Mending;
 }

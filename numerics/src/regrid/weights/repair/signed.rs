@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{
-    Correction, Repair, Situation, State,
+    Mending, Presence, Repair, Situation,
     stencils::{Mean, Stencils},
 };
 use crate::regrid::weights::{cell_set::CellSet, stored::StoredLinks};
@@ -31,11 +31,12 @@ impl Repair for Signed {
         self.links.sources(signed)
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Correction {
+    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
         let mut stencils = Stencils::default();
         for (place, cell) in situation.wanted().filter(|it| self.is_signed(it.1)) {
             let taps = self.links.of(cell).iter();
-            let mean = match (taps.clone()).all(|tap| situation.state(tap.index) == State::Whole) {
+            let mean = match (taps.clone()).all(|tap| situation.state(tap.index) == Presence::Whole)
+            {
                 true if self.bounded => Mean::Kept,
                 true => continue,
                 false => Mean::Positive,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Correction, Field, Results};
+use super::{Mending, Results, SourceValues};
 
 /// A place among the sources, and its weight.
 type Term = (u32, f64);
@@ -58,11 +58,11 @@ impl Stencils {
     }
 
     /// If `bounded`, each mean is kept within the valid values of its positive terms.
-    pub fn finish(self, bounded: bool) -> Correction {
+    pub fn finish(self, bounded: bool) -> Mending {
         Box::new(move |field, results| self.apply(field, results, bounded))
     }
 
-    fn apply(&self, field: &Field, results: Results, bounded: bool) {
+    fn apply(&self, field: &SourceValues, results: Results, bounded: bool) {
         for target in &self.targets {
             let (mut all, mut valid, mut total) = (0.0, 0.0, 0.0);
             let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
