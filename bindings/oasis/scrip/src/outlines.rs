@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 
+use numerics::internals::GridInternals;
 use numerics::{Result, grid::EARTH_RADIUS, memory::check_room};
 
 use crate::Grid;
