@@ -29,6 +29,8 @@ const NEAR: f64 = 2e-5;
 pub struct WeightTable {
     name: String,
     fingerprint: u64,
+    /// A hash of the fixed values, or 0. A restart does not compare it.
+    fixed_hash: u64,
     /// Some weights are negative.
     signed: bool,
     ends: Arc<[GridOutline; 2]>,
@@ -45,6 +47,8 @@ pub(in crate::regrid) struct TableRows {
     ends: Flat<usize>,
     /// The share of each target that the source covers.
     pub cover: Flat<f64>,
+    /// See [`WeightTable::fixed_values`].
+    fixed: Flat<f64>,
 }
 
 impl TableRows {
@@ -59,7 +63,7 @@ impl TableRows {
 }
 
 /// What is known of a grid that weights were made for.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct GridOutline {
     cells: usize,
     /// Otherwise it has at least so many.
@@ -207,23 +211,43 @@ impl WeightTable {
             links: rows.taps.into(),
             ends: rows.ends.into(),
             cover: rows.cover.into(),
+            fixed: Vec::new().into(),
         };
         Self {
             name,
             fingerprint: hash.digest(),
+            fixed_hash: 0,
             signed: rows.links.iter().any(|tap| tap.weight < 0.0),
             ends: Arc::new(ends),
             rows: Some(rows),
         }
     }
 
+    /// The same, with [`Self::fixed_values`].
+    pub(crate) fn with_fixed_values(mut self, values: Vec<f64>) -> Self {
+        let target = &mut Arc::make_mut(&mut self.ends)[1];
+        target.cells = target.cells.max(values.len());
+        self.fixed_hash = xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&values));
+        if let Some(rows) = &mut self.rows {
+            rows.fixed = values.into();
+        }
+        self
+    }
+
+    /// For each target cell up to the last that has one: the value that it gets whatever the
+    /// source holds, or NaN.
+    pub(crate) fn fixed_values(&self) -> &[f64] {
+        self.rows.as_ref().map_or(&[], |rows| &rows.fixed[..])
+    }
+
     /// Takes it apart, for a run to share.
     pub(crate) fn pack(&self, packer: &mut Packer) -> Result<()> {
-        let TableRows { links, ends, cover } = self.rows()?;
+        let rows = self.rows()?;
         packer.value(self);
-        packer.array(links);
-        packer.array(ends);
-        packer.array(cover);
+        packer.array(&rows.links);
+        packer.array(&rows.ends);
+        packer.array(&rows.cover);
+        packer.array(&rows.fixed);
         Ok(())
     }
 
@@ -234,6 +258,7 @@ impl WeightTable {
             links: packed.array()?,
             ends: packed.array()?,
             cover: packed.array()?,
+            fixed: packed.array()?,
         });
         Ok(Self { rows, ..table })
     }
@@ -300,7 +325,7 @@ impl WeightTable {
 
 impl PartialEq for WeightTable {
     fn eq(&self, other: &Self) -> bool {
-        self.fingerprint == other.fingerprint
+        (self.fingerprint, self.fixed_hash) == (other.fingerprint, other.fixed_hash)
     }
 }
 
