@@ -12,7 +12,6 @@ demo: build
 
 test: test-build
 	$(CARGO) test --workspace --features mpi
-	$(CARGO) test --no-default-features --test without_netcdf
 	$(VENV)/pytest
 
 # Needs 9 GB of shared memory.
@@ -49,7 +48,7 @@ check-install: test-packages
 lint: test-build
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --features mpi --all-targets -- --deny warnings
-	$(CARGO) clippy --no-default-features -- --deny warnings
+	$(CARGO) clippy --no-default-features --features netcdf -- --deny warnings
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy

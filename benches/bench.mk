@@ -45,13 +45,12 @@ bench-check-exchange: test-build
 bench-packages:
 	@scripts/packages.sh bench
 
-# The libraries are built as `make install` builds them, without NetCDF. Only the bridge is measured in
+# All is built as `make install-all` builds it. Only the bridge is measured in
 # a build with MPI, whose libraries every process would have to load.
 bench-release: test-packages
 	$(CARGO) build --release -p couplet --features mpi
 	install -D $(CARGO_TARGET_DIR)/release/couplet $(BENCH)/release/couplet-mpi
-	$(CARGO) build --release -p couplet -p couplet-oasis
-	$(CARGO) build --release -p couplet-c -p couplet-ddb -p couplet-python
+	$(CARGO) build --release -p couplet -p couplet-c -p couplet-ddb -p couplet-oasis -p couplet-python
 
 $(BENCH)/venv/installed.txt: $(SUITE)/requirements.txt | test-packages
 	python3 -m venv $(@D)

@@ -40,20 +40,19 @@ endef
 
 .PHONY: install install-all install-built install-oasis
 
-# Built apart from the command, the libraries load libnetcdf only to read a weight file.
-# FEATURES=netcdf links it instead.
-LIBRARIES = -p couplet-c -p couplet-ddb
+# All is built in one go, since Cargo would otherwise choose other features for each part and compile the
+# core again. libnetcdf is loaded when a NetCDF-4 file is read; FEATURES=netcdf links it instead.
+PACKAGES = -p couplet -p couplet-c -p couplet-ddb $(if $(WITH_OASIS),-p couplet-oasis)
 install:
-	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml -p couplet $(if $(WITH_OASIS),-p couplet-oasis)
-	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml $(LIBRARIES) --features "$(FEATURES)"
+	$(CARGO) build --release --manifest-path $(BINDINGS)/../Cargo.toml $(PACKAGES) --features "$(FEATURES)"
 	$(MAKE) -f $(BINDINGS)/install.mk install-built
 
-# The Python package goes into the environment of PYTHON, not under PREFIX. Its extension is built with the
-# other libraries first, or Cargo would choose other features for pip and compile the whole core once more.
-install-all: LIBRARIES += -p couplet-python
+# The Python package goes into the environment of PYTHON, not under PREFIX. pip is given the features of
+# that one build, so that it finds the core compiled.
+install-all: PACKAGES += -p couplet-python
 install-all: export PYO3_PYTHON = $(PYTHON)
 install-all: install
-	$(PYTHON) -m pip install "$(abspath $(BINDINGS)/..)[xarray]"
+	MATURIN_PEP517_ARGS='--features "couplet/default $(FEATURES)"' $(PYTHON) -m pip install "$(abspath $(BINDINGS)/..)[xarray]"
 
 install-built: $(BUILT_FORTRAN)/couplet.f90 $(if $(WITH_OASIS),install-oasis)
 	install -d $(foreach dir,bin include/couplet lib/pkgconfig lib/cmake/Couplet,"$(destination)/$(dir)")

@@ -68,7 +68,6 @@ pub mod launch;
 
 pub mod pool;
 
-#[cfg(feature = "netcdf")]
 pub mod components;
 
 use numerics::{element, error, flat, memory, paths, show, simd, words};

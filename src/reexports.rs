@@ -109,10 +109,9 @@ pub mod analysis {
 pub mod cf {
     pub(crate) use numerics::cf::*;
     pub use numerics::cf::{
-        Attributes, File, Reader, Stamp, TimeAxis, Value, Variable, grid, read_weights, template,
+        Attributes, File, Reader, Stamp, TimeAxis, Value, Variable, Writer, grid, partial_path,
+        read_weights, template, write_weights,
     };
-    #[cfg(feature = "netcdf")]
-    pub use numerics::cf::{Writer, partial_path, write_weights};
 
     /// Has the linker bring in the NetCDF library, in which `numerics` then finds its functions.
     #[cfg(feature = "netcdf")]

@@ -1,6 +1,5 @@
 //! Reading and writing CF NetCDF files, against what other programs make of them.
 
-#![cfg(feature = "netcdf")]
 #![allow(
     clippy::disallowed_methods,
     reason = "a test may take a failure for absence, and then fails"

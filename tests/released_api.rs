@@ -4,7 +4,6 @@
 //! If this stops compiling, a program of a user has stopped too. It has only what the API
 //! docs show: hidden items are not promised.
 
-#![cfg(feature = "netcdf")]
 #![allow(unused, clippy::all, reason = "it is only compiled")]
 
 use std::{

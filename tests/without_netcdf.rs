@@ -1,14 +1,22 @@
-//! The library as models get it. `make test` also runs this without the feature `netcdf`.
+//! A program that links no NetCDF library loads one when a file needs it.
+
+use std::process::Command;
 
 use couplet::{Consume, Grid, Produce, Result, Setup};
 
 #[test]
-fn a_consumer_reads_a_weight_file() -> Result<()> {
+fn a_consumer_reads_a_weight_file_in_hdf5() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let weights = folder.path().join("weights.nc");
+    let mut nccopy = Command::new("nccopy");
+    nccopy.args(["-4", "tests/components/released-1/weights.nc"]);
+    assert!(nccopy.arg(&weights).status().unwrap().success());
+
     let run = format!("without-netcdf-{}", std::process::id());
     let mut task = Setup::new("a").run(run).components(["a"]).join()?;
     let (source, target) = (Grid::named("r8x4")?, Grid::named("r4x2")?);
     let mut producer = task.produce("f", &source, Produce::new().every(1))?;
-    let options = Consume::new().weights("tests/components/released-1/weights.nc");
+    let options = Consume::new().weights(weights);
     let mut consumer = task.consume("f", &target, options)?;
     task.start()?;
     let mut found = [0.0; 8];

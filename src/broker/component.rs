@@ -235,7 +235,6 @@ impl Component {
 
     /// Has `save` called for each checkpoint, once all of the task's calls before its time are made.
     /// This is for a started task that serves whichever field is ready, and so has no moment to ask.
-    #[cfg(feature = "netcdf")]
     pub(crate) fn on_checkpoint(&mut self, save: super::checkpoints::SaveState) {
         if let Some(checkpoints) = &mut *self.task.checkpoints.borrow_mut() {
             checkpoints.save_state = Some(save);
@@ -256,7 +255,6 @@ impl Component {
     }
 
     /// When the task's consumer of this name first has data, in a run that has started.
-    #[cfg(feature = "netcdf")]
     pub(crate) fn first_time_with_data(&self, name: &str) -> Option<f64> {
         let inlets = self.task.inlets.borrow();
         let demand = inlets

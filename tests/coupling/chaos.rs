@@ -1,6 +1,5 @@
 //! Many exchanges, and deaths at any moment, with every sample checked.
 
-#[cfg(feature = "netcdf")]
 mod soak;
 
 use std::{
