@@ -62,7 +62,8 @@ fn a_module_imports_only_those_above_it() {
     for (row, module) in modules.iter().enumerate() {
         let mut files = source_files();
         files.retain(|file| {
-            file.iter().skip_while(|it| *it != "src").nth(1) == Some(module.as_ref())
+            let path = file.with_extension("");
+            path.iter().skip_while(|it| *it != "src").nth(1) == Some(module.as_ref())
         });
         assert!(!files.is_empty(), "there is no module {module}");
         for file in files {
