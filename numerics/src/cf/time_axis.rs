@@ -106,7 +106,10 @@ impl TimeAxis {
             .transpose()?;
         let stamps = match (unit.trim_end_matches('s'), origin) {
             ("month", Some(origin)) => self.map(|months| after_months(origin, months))?,
-            ("year", Some(origin)) => self.map(|years| after_months(origin, 12.0 * years))?,
+            (unit, Some(origin)) if years_in(unit).is_some() => {
+                let months = 12.0 * years_in(unit).unwrap_or(1.0);
+                self.map(|time| after_months(origin, months * time))?
+            }
             ("month" | "year", None) => refuse!("its units have no date to count from"),
             _ => {
                 let to_seconds = units::conversion(unit, "s").map_err(|_| {
@@ -159,6 +162,15 @@ fn round_time(time: f64, unit: f64) -> Option<f64> {
     candidates
         .into_iter()
         .find(|seconds| f64::from((seconds / unit) as f32) == time)
+}
+
+/// The calendar years in a unit that counts those. A `common_year` has 365 days in any calendar.
+fn years_in(unit: &str) -> Option<f64> {
+    match unit {
+        "year" | "yr" | "a" => Some(1.0),
+        "kyr" | "ka" | "kiloyear" => Some(1e3),
+        _ => None,
+    }
 }
 
 /// Seconds in so many calendar months, which is what the writers of `months since` mean.

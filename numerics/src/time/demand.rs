@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lag, Schedule, Tick, check_lag};
+use super::{Folding, Lag, Period, Sampled, Schedule, Span, Tick, check_lag};
 use crate::{
     error::{Result, refuse},
     words::words,
@@ -62,9 +62,32 @@ pub struct Demand {
     pub filter: Filter,
     /// The gets before this one have no data, even if their samples were sent.
     first_get: i64,
+    /// How a reduction departs from plain arithmetic.
+    pub(super) folding: Folding,
+    /// For a line between means: the first sample that is taken to hold in the middle of its step.
+    middles_from: Option<i64>,
 }
 
 impl Demand {
+    /// That of a consumer which may have `named` a filter. Refuses one that does not fit the field.
+    pub fn of(
+        sends: Schedule,
+        gets: Schedule,
+        lag: Lag,
+        named: Option<Filter>,
+        field: &Sampled,
+    ) -> Result<Self> {
+        if named.is_none() {
+            field.check_without_filter(sends, gets)?;
+        }
+        let filter = named.unwrap_or_default();
+        Ok(Self {
+            folding: field.folding(filter)?,
+            middles_from: (filter == Filter::Linear && field.span == Span::Mean).then_some(0),
+            ..Self::new(sends, gets, lag, filter)?
+        })
+    }
+
     /// Refuses schedules that do not fit the filter.
     pub fn new(sends: Schedule, gets: Schedule, lag: Lag, filter: Filter) -> Result<Self> {
         check_lag(lag)?;
@@ -99,7 +122,88 @@ impl Demand {
             lag: ticks,
             filter,
             first_get: 0,
+            folding: Folding::Plain,
+            middles_from: None,
         })
+    }
+
+    /// Whether it is the line between the middles of the producer's steps. That reaches one sample
+    /// further back than the line between their starts.
+    pub fn is_between_middles(&self) -> bool {
+        self.middles_from.is_some()
+    }
+
+    /// The same for a line that cannot reach back before `time`, and so starts level, as at time 0.
+    pub fn middles_since(mut self, time: f64) -> Self {
+        self.middles_from = self.middles_from.map(|_| self.sends.first_from(time));
+        self
+    }
+
+    /// Whether it is a mean of several samples of unequal lengths.
+    pub(super) fn weighs_months(&self) -> bool {
+        self.filter == Filter::Mean && self.sends.fixed().is_none() && self.sends != self.gets
+    }
+
+    /// What is done beyond what the filter's name says, in words. Checkpoints tell streams apart by it.
+    pub fn explanation(&self) -> Option<String> {
+        Some(match self.folding {
+            Folding::Circular(_) => "directions as unit vectors".into(),
+            Folding::Reversed => "of the values after their negative scale".into(),
+            Folding::Shifted(shift) => format!("each sample with an offset of {shift}"),
+            _ if self.weighs_months() => "months weigh by their lengths".into(),
+            _ if self.is_between_middles() => "between the middles of the means".into(),
+            Folding::Plain => return None,
+        })
+    }
+
+    /// Refuses a budget of what keeps no integral.
+    pub fn check_budget(&self) -> Result<()> {
+        let filter = self.filter;
+        match (filter, self.folding) {
+            (_, Folding::Shifted(_)) => refuse!("a sum with an `offset` keeps no integral"),
+            (_, Folding::Circular(_)) => refuse!("a mean of directions keeps no integral"),
+            (Filter::Instant | Filter::Mean | Filter::Sum, _) => Ok(()),
+            _ => refuse!(
+                "time = \"{filter}\" keeps no integral; use \"instant\", \"mean\" or \"sum\""
+            ),
+        }
+    }
+
+    /// Whether samples count by their own lengths. In a sum all count alike.
+    fn counts_seconds(&self) -> bool {
+        self.sends.fixed().is_none() && self.filter != Filter::Sum
+    }
+
+    /// The seconds in one of the steps that the next two methods count.
+    pub fn budget_step(&self) -> f64 {
+        /// A twelfth of the Gregorian year.
+        const MEAN_MONTH: f64 = 2_629_746.0;
+        match self.sends.period() {
+            _ if self.counts_seconds() => 1.0,
+            Period::Months(months) => f64::from(months) * MEAN_MONTH,
+            Period::Seconds(seconds) => seconds,
+        }
+    }
+
+    /// The whole number of steps that the producer's `sample` stands for.
+    #[inline]
+    pub fn steps_of_send(&self, sample: i64) -> f64 {
+        match self.counts_seconds() {
+            true => self.sends.time(sample + 1) - self.sends.time(sample),
+            false => 1.0,
+        }
+    }
+
+    /// The number of steps that a get with data stands for.
+    pub fn steps_of_get(&self, get: i64) -> usize {
+        let samples = self.window(get);
+        match self.filter {
+            Filter::Mean if self.counts_seconds() => {
+                samples.map(|it| self.steps_of_send(it) as usize).sum()
+            }
+            Filter::Mean => samples.count(),
+            _ => self.steps_of_send(*samples.end()) as usize,
+        }
     }
 
     /// The first get that has data.
@@ -139,7 +243,7 @@ impl Demand {
     #[inline(always)]
     fn is_in_step(&self) -> bool {
         let same_period = self.sends.fixed().is_some() && self.sends.fixed() == self.gets.fixed();
-        same_period && self.lag == 0 && !self.filter.is_reduction()
+        same_period && self.lag == 0 && !self.filter.is_reduction() && self.middles_from.is_none()
     }
 
     #[inline]
@@ -151,6 +255,24 @@ impl Demand {
     #[inline]
     fn first_get_from(&self, tick: Tick) -> i64 {
         self.gets.ceil(tick + self.lag)
+    }
+
+    /// Twice the tick in the middle of the step of the producer's `sample`.
+    fn double_middle(&self, sample: i64) -> Tick {
+        self.sends.tick(sample) + self.sends.tick(sample + 1)
+    }
+
+    #[inline]
+    fn holds_in_middle(&self, sample: i64) -> bool {
+        self.middles_from.is_some_and(|first| sample >= first)
+    }
+
+    /// The earlier of the samples that make the value at the producer's `tick`.
+    #[inline]
+    fn sample_before(&self, tick: Tick) -> i64 {
+        let sample = self.sends.floor(tick);
+        let is_early = self.holds_in_middle(sample - 1) && 2 * tick < self.double_middle(sample);
+        sample - i64::from(is_early)
     }
 
     /// The producer's samples that a reduction's get covers.
@@ -177,9 +299,16 @@ impl Demand {
             };
         }
         let tick = self.source_tick(get);
-        let sample = self.sends.floor(tick);
+        let sample = self.sample_before(tick);
         if sample < 0 {
             return Need::Nothing;
+        }
+        if self.holds_in_middle(sample) {
+            let [before, after] = [sample, sample + 1].map(|it| self.double_middle(it));
+            return match 2 * tick - before {
+                ..=0 => Need::One(sample as u64),
+                passed => Need::Between(sample as u64, passed as f64 / (after - before) as f64),
+            };
         }
         if self.filter == Filter::Linear && self.sends.tick(sample) < tick {
             let (before, after) = (self.sends.tick(sample), self.sends.tick(sample + 1));
@@ -195,7 +324,7 @@ impl Demand {
         let get = get.max(self.first_get);
         match self.filter.is_reduction() || self.is_in_step() {
             true => get as u64,
-            false => self.sends.floor(self.source_tick(get)).max(0) as u64,
+            false => self.sample_before(self.source_tick(get)).max(0) as u64,
         }
     }
 
@@ -219,10 +348,61 @@ impl Demand {
             return (self.need(get) != Need::Nothing).then_some(get as u64);
         }
         let earliest = match self.filter {
+            _ if self.holds_in_middle(sample - 1) => self.double_middle(sample - 1) / 2 + 1,
             Filter::Linear if sample > 0 => self.sends.tick(sample - 1) + 1,
             _ => self.sends.tick(sample),
         };
-        let served = self.source_tick(self.first_get_from(earliest)) < self.sends.tick(sample + 1);
+        let first_use = self.source_tick(self.first_get_from(earliest));
+        let served = match self.holds_in_middle(sample) {
+            true => 2 * first_use < self.double_middle(sample + 1),
+            false => first_use < self.sends.tick(sample + 1),
+        };
         served.then_some(sample as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::{
+        element::DType,
+        time::{Clock, Mixing},
+    };
+
+    #[test]
+    fn a_line_between_means_joins_their_middles_and_is_sent_just_what_it_reads() {
+        let means = Sampled {
+            span: Span::Mean,
+            mixing: Mixing::Numbers,
+            dtype: DType::F64,
+            scale: None,
+            offset: None,
+        };
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let [step, every, lag] = [1, 1, 0].map(|least| f64::from(random.u8(least..12)));
+            let since = step * f64::from(random.u8(..3));
+            let clock = Clock::fitting(&[1.0.into()]).unwrap();
+            let [sends, gets] = [step, every].map(|it| clock.schedule(it.into(), None).unwrap());
+            let demand = Demand::of(sends, gets, lag.into(), Some(Filter::Linear), &means);
+            let (demand, mut read) = (demand.unwrap().middles_since(since), BTreeSet::new());
+            for get in 0..200 {
+                // Each sample's value is its number.
+                let (sample, weight) = match demand.need(get) {
+                    Need::Nothing => continue,
+                    Need::One(sample) => (sample, 0.0),
+                    Need::Between(sample, weight) => (sample, weight),
+                };
+                let time = get as f64 * every - lag;
+                let expected = (time - step / 2.0).max(since.min(time)) / step;
+                assert!((sample as f64 + weight - expected).abs() < 1e-9);
+                assert_eq!(demand.lowest(get), sample);
+                read.extend([sample, sample + u64::from(weight > 0.0)]);
+            }
+            let sent = (0..12).filter_map(|sample| demand.destination(sample));
+            assert!(sent.eq(read.range(..12).copied()), "{demand:?}");
+        }
     }
 }

@@ -1,20 +1,28 @@
 //! Calendars, schedules and time filters.
 
+mod blend;
 mod calendar;
+mod compass;
 mod date;
 mod demand;
 pub mod fraction;
 mod period;
+mod reduction;
+mod sampled;
 mod schedule;
 mod timeline;
 mod tolerance;
 mod window;
 
+pub use blend::Blend;
 pub use calendar::{Calendar, Origin};
+pub use compass::Compass;
 pub use date::Date;
 pub use demand::Filter;
 pub use demand::{Demand, Need};
 pub use period::{Lag, Period, check_lag, check_period, wall_time};
+pub use reduction::Reduction;
+pub use sampled::{Between, Folding, Mixing, Sampled, Span};
 pub use schedule::{Clock, Schedule, Tick};
 pub use timeline::Timeline;
 pub use tolerance::{CallerClock, rounding};
