@@ -11,7 +11,9 @@ use super::{
     plan::PreparedTransfer,
     route::Route,
     sample::{DataOfPart, TransferOutput},
-    stages::{finish::Formula, integrals::Moments, read::SourceReader, store::Destination},
+    stages::{
+        finish::Formula, integrals::Moments, nan::NanWatch, read::SourceReader, store::Destination,
+    },
     threads::Threads,
     worker::{Job, Memo, Pass, PassTotals, Scratch, Tally, WholeLevel},
 };
@@ -23,6 +25,8 @@ pub(super) struct Pipeline {
     memos: Vec<Mutex<Memo>>,
     /// For each section of the target that `conserve` has had this task regrid.
     section_memos: Vec<OnceLock<Vec<Mutex<Memo>>>>,
+    /// The numbers of the parts in which a NaN that would be left out is an error.
+    pub parts_without_nan: Vec<usize>,
 }
 
 fn memos(route: &Route, tile: &BoundTile) -> Vec<Mutex<Memo>> {
@@ -47,6 +51,7 @@ impl Pipeline {
             &plan.reads,
             prepared.turned,
             data_of,
+            NanWatch::new(&self.parts_without_nan),
         )?;
         if self.memos.is_empty() {
             self.memos = memos(route, &plan.tile);
@@ -117,7 +122,7 @@ impl Pipeline {
                 }
             }
         }
-        Ok(())
+        reader.nan_watch.verdict(&route.source)
     }
 
     /// A section's sums on these levels of the tile, before any correction.

@@ -31,6 +31,8 @@ pub(super) struct PreparedTransfer {
     vector: Option<VectorComponent>,
     /// The component that is wanted, if the vector must be turned.
     pub turned: Option<Direction>,
+    /// Each cell is made from one source cell alone, so a NaN shows in the result and is not left out.
+    pub passes_nan_on: bool,
     /// For equal grids.
     pub copies: Option<Copies>,
     /// Beside `copies`, it is made by the first call that asks for more than they give.
@@ -77,10 +79,8 @@ impl PreparedTransfer {
             Some(Direction::North) => vec![north],
             Some(Direction::East) | None => vec![east],
         };
-        let copied = keeps_values
-            && turned.is_none()
-            && route.vertical.is_selection()
-            && !options.rescales();
+        let passes_nan_on = keeps_values && turned.is_none() && route.vertical.is_selection();
+        let copied = passes_nan_on && !options.rescales();
         let producers = Producers::new(&route, parts, fields)?;
         let prepared = Self {
             copies: (copied || is_empty).then(|| Copies::new(&route, &producers)),
@@ -88,6 +88,7 @@ impl PreparedTransfer {
             producers,
             vector,
             turned,
+            passes_nan_on,
             plan: OnceLock::new(),
         };
         if prepared.copies.is_none() {

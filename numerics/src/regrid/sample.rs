@@ -37,6 +37,13 @@ pub struct PartSample<'a> {
     pub fraction: Option<&'a [f64]>,
 }
 
+impl<'a> PartSample<'a> {
+    /// The values, and the fractions if there are any.
+    pub(super) fn arrays(self) -> impl Iterator<Item = Cells<'a>> {
+        std::iter::once(self.values).chain(self.fraction.map(Cells::new))
+    }
+}
+
 /// What a part gives to one call.
 #[derive(Clone, Copy)]
 pub struct PartData<'a> {

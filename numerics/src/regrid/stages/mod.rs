@@ -6,8 +6,8 @@ pub(super) mod convert;
 pub(super) mod creep;
 pub(super) mod fill;
 pub(super) mod finish;
-
 pub(super) mod integrals;
+pub(super) mod nan;
 pub(super) mod nearest;
 pub(super) mod read;
 pub(super) mod repair;

@@ -1,6 +1,6 @@
 //! The passes before a kernel: from the producers' slots to arrays that have 0 in the gaps.
 
-use super::vector;
+use super::{nan::NanWatch, vector};
 use crate::{
     element::{Cells, DType},
     error::Result,
@@ -110,6 +110,7 @@ pub(in crate::regrid) struct SourceReader<'r, 'a> {
     pub has_fraction: bool,
     /// The weight of a later sample.
     later: Option<f64>,
+    pub nan_watch: NanWatch<'r>,
 }
 
 impl<'r, 'a> SourceReader<'r, 'a> {
@@ -120,6 +121,7 @@ impl<'r, 'a> SourceReader<'r, 'a> {
         read: &[usize],
         wanted: Option<Direction>,
         data_of: DataOfPart<'r, 'a>,
+        nan_watch: NanWatch<'r>,
     ) -> Result<Self> {
         let (mut has_fraction, mut later) = (false, None);
         for &part in read {
@@ -136,6 +138,7 @@ impl<'r, 'a> SourceReader<'r, 'a> {
             components: wanted.map_or(1, |wanted| vector::components(wanted, &route.target)),
             has_fraction,
             later,
+            nan_watch,
         })
     }
 
@@ -200,8 +203,38 @@ impl<'r, 'a> SourceReader<'r, 'a> {
                 }
             }
         }
+        self.watch_gaps(footprint, level, valid);
         for &row in &footprint.poles {
             average_pole(self.route.source.x_axis().measures(), row, planes, valid);
+        }
+    }
+
+    /// Narrows the set of a footprint's unmasked cells on the tile's level `k` to those that have data
+    /// among the values that were [lent](Self::lend).
+    pub fn find_gaps(&self, footprint: &Footprint, k: usize, lent: SlotValues, valid: &mut [u8]) {
+        match lent.cells.dtype {
+            DType::F32 => bits::keep_valid::<f32>(valid, lent.cells.typed(), lent.sentinel),
+            _ => bits::keep_valid::<f64>(valid, lent.cells.typed(), lent.sentinel),
+        }
+        self.watch_gaps(footprint, self.route.vertical.of(k)[0].index, valid);
+    }
+
+    /// Shows the gaps that were found on a level of the source to the watch for NaN.
+    fn watch_gaps(&self, footprint: &Footprint, level: usize, valid: &[u8]) {
+        let (watch, unmasked) = (&self.nan_watch, footprint.unmasked(level));
+        if watch.parts.is_empty() || valid == unmasked {
+            return;
+        }
+        let (grid, [_, ny, nx]) = (&self.route.source, self.route.source.shape());
+        let gap = |place| {
+            let is_gap = bits::has(unmasked, place) && !bits::has(valid, place);
+            let column = is_gap.then(|| footprint.patch.cell(place))?;
+            (grid.twin(column) == column).then_some(level * ny * nx + column)
+        };
+        let from_parts = footprint.gathers.iter().flat_map(|it| &it.from_parts);
+        for from in from_parts.filter(|from| watch.parts.contains(&from.part)) {
+            let (part, data) = (&self.producers.parts[from.part], (self.data_of)(from.part));
+            watch.search(from, part, data, level, gap);
         }
     }
 
@@ -344,13 +377,11 @@ impl<'r, 'a> SourceReader<'r, 'a> {
 
     /// Asks for the memory that reading a footprint on the tile's level `k` will need.
     pub fn prefetch(&self, footprint: &Footprint, k: usize, ahead: &mut Prefetcher) {
-        let arrays =
-            |sample: PartSample<'a>| [Some(sample.values), sample.fraction.map(Cells::new)];
         for from in footprint.gathers.iter().flat_map(|it| &it.from_parts) {
             let (part, data) = (&self.producers.parts[from.part], (self.data_of)(from.part));
             let levels = self.route.vertical.of(k).iter();
             for start in levels.filter_map(|level| part.level_start(level.index)) {
-                for cells in data.samples().flat_map(arrays).flatten() {
+                for cells in data.samples().flat_map(PartSample::arrays) {
                     let size = cells.dtype.size();
                     let byte = |offset: u32| (start + offset as usize) * size;
                     for range in from.ranges.iter().rev() {

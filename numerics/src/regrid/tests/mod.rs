@@ -5,6 +5,7 @@ mod creep;
 mod gaps;
 mod higher;
 mod meshes;
+mod nan;
 mod neighbours;
 mod properties;
 mod reference;

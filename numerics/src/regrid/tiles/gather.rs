@@ -71,6 +71,14 @@ impl FromPart {
         }
         from
     }
+
+    /// For each cell, its offset in a level of the part and its place in the patch.
+    pub fn offsets_and_places(&self) -> impl Iterator<Item = (usize, usize)> {
+        let each = |it: &SlotMove| (it.offset..it.offset + it.len).zip(it.place..);
+        let singles = self.singles.iter().map(|&[offset, place]| (offset, place));
+        let all = self.moves.iter().flat_map(each).chain(singles);
+        all.map(|(offset, place)| (offset as usize, place as usize))
+    }
 }
 
 /// Values as they lie in a slot.

@@ -7,8 +7,8 @@ use crate::{
     element::DType,
     regrid::{
         kernels::{KernelBlock, KernelScratch, pass_y::SourceRows},
-        simd::{Float, vectorized},
-        stages::store::Destination,
+        simd::Float,
+        stages::{nan::has_nan, store::Destination},
         tiles::{bits, gather::SlotValues},
     },
 };
@@ -44,7 +44,16 @@ impl Pass<'_, '_> {
                 DType::F32 => sum_from_slot::<f32>,
                 _ => sum_from_slot::<f64>,
             };
-            return sum(block, slot, valid, expects_gaps, targets[0], kernel);
+            // Unless gaps in the data are expected, the slot is searched for them only if a NaN has come
+            // through to a sum.
+            if !expects_gaps && slot.sentinel.is_nan() {
+                sum(block, slot, valid, targets[0], kernel);
+                if !has_nan::<f64>(targets[0]) {
+                    return;
+                }
+            }
+            self.reader.find_gaps(footprint, levels.start, slot, valid);
+            return sum(block, slot, valid, targets[0], kernel);
         }
         for (k, input) in levels.zip(&mut *inputs) {
             (self.reader).read(footprint, k, input, &mut scratch.stages.read);
@@ -54,36 +63,18 @@ impl Pass<'_, '_> {
     }
 }
 
-/// Runs the kernel straight on a producer's slot, and narrows the set of `valid` cells from the unmasked
-/// ones to those that have data. Unless gaps in the data are expected, the slot is searched for them
-/// only if a NaN has come through to a sum.
+/// Runs the kernel straight on the `valid` cells of a producer's slot.
 fn sum_from_slot<T: Float>(
     block: &KernelBlock,
     slot: SlotValues,
-    valid: &mut [u8],
-    expects_gaps: bool,
+    valid: &[u8],
     sums: &mut [f64],
     scratch: &mut KernelScratch,
 ) {
-    let (values, searches) = (
-        slot.cells.typed::<T>(),
-        expects_gaps || !slot.sentinel.is_nan(),
-    );
-    if searches {
-        bits::keep_valid(valid, values, slot.sentinel);
-    }
+    let values = slot.cells.typed::<T>();
     let rows = match bits::count(valid) == values.len() {
         true => SourceRows::Whole(values),
         false => SourceRows::Within(values, valid),
     };
     block.apply_in_place(rows, sums, scratch);
-    if !searches && has_nan(sums) {
-        sum_from_slot::<T>(block, slot, valid, true, sums, scratch);
-    }
-}
-
-vectorized! {
-    fn has_nan(values: &[f64]) -> bool {
-        values.iter().fold(0, |found, value| found | u64::from(value.is_nan())) != 0
-    }
 }
