@@ -73,12 +73,15 @@ impl Pass<'_, '_> {
             let regridded = Regridded {
                 at,
                 memo,
-                values,
+                values: &mut *values,
                 others,
                 is_divided,
             };
             self.make_values(regridded, &coast, wants_coverage, totals, stages);
             memo.coast = Some(coast);
+            if let Some(table) = &self.route.options.weights {
+                put_fixed_values(table.fixed_values(), at, values);
+            }
             if !is_stored {
                 out.store(start, placement, first, &mut stages.spare[0])?;
             }
@@ -165,6 +168,20 @@ impl Pass<'_, '_> {
         match self.tally {
             Tally::Moments => totals.moments[at.k - self.first_level].add(integrand.moments()),
             _ => integrand.add_exactly(&mut totals.integral, &mut scratch.spare[0]),
+        }
+    }
+}
+
+/// Gives unmasked cells the values that a weight file has fixed for them. Those do not come from the
+/// source, so they are not scaled and count in no integral.
+fn put_fixed_values(fixed: &[f64], at: BlockOnLevel, values: &mut [f64]) {
+    if fixed.is_empty() {
+        return;
+    }
+    for place in bits::members(at.unmasked) {
+        let value = fixed.get(at.block.target.cell(place));
+        if let Some(&value) = value.filter(|value| !value.is_nan()) {
+            values[place] = value;
         }
     }
 }
