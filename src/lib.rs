@@ -77,7 +77,7 @@ pub use element::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use experiment::{Consume, Produce};
 pub use grid::{Grid, GridKind, GridSize, Tile};
-pub use numerics::with_dtype;
+pub use numerics::{Nan, Quantity, with_dtype};
 pub use port::Status;
 pub use reexports::{analysis, cf, grid, regrid, time, units};
 pub use regrid::{

@@ -34,7 +34,6 @@ pub mod time {
 /// # Ok::<(), couplet::Error>(())
 /// ```
 pub mod units {
-    pub(crate) use numerics::units::*;
     pub use numerics::units::{Affine, conversion};
 }
 

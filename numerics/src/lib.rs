@@ -18,6 +18,8 @@ pub mod words;
 
 pub mod grid;
 
+pub mod quantity;
+
 pub mod time;
 
 pub mod units;
@@ -33,6 +35,7 @@ pub mod internals;
 pub use element::{DType, Element};
 pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, GridKind, GridSize, Tile};
+pub use quantity::{Nan, Quantity};
 pub use regrid::{
     Conserve, Fill, Method, Normalize, RegridOptions, Regridder, Vertical, WeightTable,
 };

@@ -6,6 +6,8 @@ use numerics::internals::{GridInternals, TileInternals};
 
 use super::{Component, Consumer, Producer, registration::BarrierWait, task::Phase};
 use crate::{
+    Nan,
+    cf::meaning::QUANTITY_ATTRIBUTE,
     element::DType,
     error::{Error, Result, refuse},
     experiment::{Consume, Kind, Produce, renaming_hint},
@@ -44,6 +46,12 @@ impl Component {
             missing: options.missing.filter(|missing| !missing.is_nan()),
             fraction: options.fraction.unwrap_or(false),
         };
+        let mut attributes = options.attributes.unwrap_or_default();
+        attributes.extend((options.quantity).map(|it| (QUANTITY_ATTRIBUTE.into(), it.to_string())));
+        let nan = options.nan.unwrap_or(match self.kind() {
+            Kind::Model => Nan::Error,
+            _ => Nan::Missing,
+        });
         let producer = Producer {
             task: self.task.clone(),
             port: Port::new(label),
@@ -59,7 +67,8 @@ impl Component {
             every: options.every,
             format,
             units: options.units,
-            attributes: options.attributes.unwrap_or_default(),
+            attributes,
+            nan,
             elastic: options.elastic.unwrap_or(false),
         });
         Ok(producer)
@@ -82,7 +91,7 @@ impl Component {
         }
         let weights = (self.store_weights(&options))
             .map_err(|error| error.context(format_args!("{name:?}")))?;
-        let regrid = options.regrid();
+        let (regrid, vector) = (options.regrid(), options.pair().cloned());
         let tile = options.tile.unwrap_or_else(|| Tile::whole(grid));
         let (distinct, scatter) = self.scatters.of(&tile, grid);
         let consumer = Consumer {
@@ -108,7 +117,10 @@ impl Component {
             skip: options.skip.unwrap_or(false),
             optional: options.optional.unwrap_or(false),
             budget: options.budget.unwrap_or(false),
-            vector: options.vector,
+            declines_vector: options.vector.is_some() && vector.is_none(),
+            vector,
+            quantity: options.quantity,
+            names_method: options.method.is_some(),
             weights,
             regrid,
             since: Since::default(),
@@ -135,12 +147,13 @@ impl Component {
         Ok(Some(key))
     }
 
+    fn kind(&self) -> Kind {
+        (self.section.as_ref()).map_or(Kind::Model, |section| section.kind)
+    }
+
     /// Warns of options in a model's code that only a built-in component takes.
     fn warn_of_built_in(&mut self, field: &str, options: &[(&str, bool, Kind)]) {
-        let own = self
-            .section
-            .as_ref()
-            .map_or(Kind::Model, |section| section.kind);
+        let own = self.kind();
         for &(key, _, kind) in options
             .iter()
             .filter(|(_, set, _)| *set && own == Kind::Model)

@@ -10,10 +10,11 @@ use shm_layout::stage;
 
 use super::{registration::BarrierWait, task::Task};
 use crate::{
+    cf::meaning::Meaning,
     element::DType,
     error::Result,
     grid::Grid,
-    plan::{Declarations, Production},
+    plan::{self, Declarations, Production},
     run::{assembly, shared::SharedValues, stages::arrive},
     time::Period,
 };
@@ -38,8 +39,16 @@ pub struct Offer {
     pub missing: Option<f64>,
     /// Whether the samples bring a fraction.
     pub fraction: bool,
-    /// Descriptive attributes.
+    /// Descriptive attributes, from whichever tasks give them. The option `quantity` is among them,
+    /// as `couplet_quantity`.
     pub attributes: BTreeMap<String, String>,
+}
+
+impl Offer {
+    /// What the producer says that its values are.
+    pub(crate) fn meaning(&self) -> Meaning {
+        plan::meaning(self.units.as_deref(), &self.attributes)
+    }
 }
 
 /// What a task has read of the others' declarations.
@@ -120,10 +129,10 @@ impl Discovery {
                     .get(&production.grid)
                     .map(|&key| (declared.rank, key));
                 let offered = components.entry(declared.component.clone());
-                offered
-                    .or_insert((production, Default::default()))
-                    .1
-                    .extend(part);
+                let (first, parts) =
+                    offered.or_insert_with(|| (production.clone(), Default::default()));
+                first.complete_from(&production);
+                parts.extend(part);
             }
         }
         Ok(self.read.iter().filter(|read| **read).count() as u32)

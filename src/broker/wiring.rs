@@ -236,8 +236,8 @@ impl Wiring<'_> {
             grid.get_or_insert(field.grid);
             let missing = item(&field.streams, id.stream)?.format.missing;
             parts.extend(field.parts.iter().map(|(_, tile)| Part {
-                tile: tile.clone(),
                 missing,
+                ..Part::plain(tile.clone())
             }));
         }
         Ok((self.grid(*item(grid.as_slice(), 0)?)?, parts))

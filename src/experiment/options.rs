@@ -6,6 +6,7 @@ use std::{
 };
 
 use numerics::internals::RegridOptionsInternals;
+use numerics::{Nan, Quantity};
 use serde::Deserialize;
 
 use super::{Kind, syntax};
@@ -15,7 +16,7 @@ use crate::{
     element::DType,
     error::{Result, refuse},
     grid::Tile,
-    regrid::{Conserve, Fill, Method, Normalize, RegridOptions, Vertical},
+    regrid::{Conserve, Direction, Fill, Method, Normalize, RegridOptions, Vertical},
     time::{Filter, Lag, Period},
     words::{one_option, words},
 };
@@ -96,11 +97,16 @@ options! {
         dtype: DType = DType,
         /// The units of the values.
         units: String = impl Into<String>,
-        /// A value that marks a cell as missing, as NaN always does.
+        /// What the values are. Default: what the attributes say, or else a mean.
+        quantity: Quantity = Quantity,
+        /// A value that marks a cell as missing.
         missing: f64 = f64,
+        /// Whether a NaN is a fault or a cell without data. Default: a fault, except in Python and in
+        /// the built-in components.
+        nan: Nan = Nan,
         /// Whether each send brings the fraction of each cell that the values hold for.
         fraction: bool = bool,
-        /// Descriptive attributes, such as `long_name`, for whoever archives the field.
+        /// Descriptive attributes, such as `standard_name`, which say what the field is.
         attributes: BTreeMap<String, String> = BTreeMap<String, String>,
         /// Whether the ring grows while consumers lag, so that a send need not wait.
         elastic: bool = bool,
@@ -157,6 +163,8 @@ options! {
         /// The value written where there is no data. Default: NaN; for an integer type its lowest
         /// value, or its highest if it is unsigned.
         missing: f64 = f64,
+        /// What the values are. Default: what the producer says.
+        quantity: Quantity = Quantity,
         /// The horizontal regridding method.
         method: Method = Method,
         /// How many of the nearest unmasked centres `idw` and `gaussian` take.
@@ -182,7 +190,8 @@ options! {
         /// Is added to the values, after `scale`.
         offset: f64 = f64,
         /// The eastward and northward fields of the vector that this field is one of, by the
-        /// consumer's names.
+        /// consumer's names. Two empty names stand for [`false`](Consume::no_vector).
+        #[serde(deserialize_with = "syntax::some_pair")]
         vector: [String; 2] = [String; 2],
         /// Whether to account for the field's integral over the run.
         budget: bool = bool,
@@ -243,6 +252,26 @@ impl Consume {
     #[must_use]
     pub fn sources(self, components: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.source(Vec::from_iter(components.into_iter().map(Into::into)).join(","))
+    }
+
+    /// Regrids a component along a turned grid like a scalar, for a model that turns it itself. In
+    /// text this is `vector = false`.
+    #[must_use]
+    pub fn no_vector(self) -> Self {
+        self.vector(Default::default())
+    }
+
+    /// The names of the vector that the field is one of, if it is.
+    pub(crate) fn pair(&self) -> Option<&[String; 2]> {
+        (self.vector.as_ref()).filter(|pair| **pair != <[String; 2]>::default())
+    }
+
+    /// Which component of its vector the field `name` is.
+    pub(crate) fn component(&self, name: &str) -> Option<Direction> {
+        self.pair().map(|[east, _]| match name == east {
+            true => Direction::East,
+            false => Direction::North,
+        })
     }
 
     /// The name and the component of each field that a consumer of `name` takes.

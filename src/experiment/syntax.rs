@@ -128,6 +128,19 @@ pub(super) fn some_components<'de, D: Deserializer<'de>>(
     Ok(some_fields(input)?.map(|names| names.join(",")))
 }
 
+/// The names of a vector's two components, or `false`, which gives two empty ones.
+pub(super) fn some_pair<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<[String; 2]>, D::Error> {
+    let pair = match Value::deserialize(input)? {
+        Value::Boolean(false) => Some(Default::default()),
+        list => (list.try_into::<Vec<String>>().ok()).and_then(|names| names.try_into().ok()),
+    };
+    pair.map(Some).ok_or_else(|| {
+        D::Error::custom("write the names of both components, as in [\"u\", \"v\"], or false")
+    })
+}
+
 /// A list of words. No shell splits it, so a string with spaces in it would be ambiguous.
 pub(super) fn command<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let word = |word: Value| match word {

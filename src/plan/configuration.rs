@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     Declarations, Grids, Plan, Since,
     exchanges::{
-        BUDGET, BUDGET_SINCE, DATA_SINCE, Exchange, OF_SAMPLES, OUTPUT, Options, exchanges,
+        BUDGET, BUDGET_SINCE, DATA_SINCE, Exchange, OF_SAMPLES, OFFSET, OUTPUT, Options, QUANTITY,
+        exchanges,
     },
 };
 use crate::{
+    Quantity,
     grid::{Likeness, exact_fingerprints},
     show,
 };
@@ -169,7 +171,7 @@ impl Configuration {
         });
         let (saved, current) = (saved.without(&FREE), self.without(&FREE));
         let change = |what: &String| match (saved.0.get(what), current.0.get(what)) {
-            (Some(was), Some(is)) if was == is => None,
+            (Some(was), Some(is)) if was == is || only_gains_quantity(was, is) => None,
             (Some(was), Some(is)) => {
                 Some(match was.difference(is).zip(is.difference(was)).next() {
                     Some((was, is)) => format!("{what}: {}", changed_options(was, is)),
@@ -181,6 +183,19 @@ impl Configuration {
         };
         all.into_iter().filter_map(change).collect()
     }
+}
+
+/// Whether an exchange differs only by a quantity that it did not have, and by the offset between units
+/// that a difference does without. Some checkpoints are from before quantities counted in a run.
+fn only_gains_quantity(was: &BTreeSet<Options>, is: &BTreeSet<Options>) -> bool {
+    let difference = Some(&Quantity::Difference.to_string());
+    let gained: &[&str] = match is.iter().any(|way| way.get(QUANTITY) == difference) {
+        true => &[QUANTITY, OFFSET],
+        false => &[QUANTITY],
+    };
+    let rest =
+        |ways: &BTreeSet<Options>| BTreeSet::from_iter(ways.iter().map(|it| strip(it, gained)));
+    !was.iter().any(|way| way.contains_key(QUANTITY)) && rest(was) == rest(is)
 }
 
 fn strip(options: &Options, keys: &[&str]) -> Options {

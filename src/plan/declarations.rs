@@ -14,6 +14,8 @@ use super::{
     tilings::{self, Tiled},
 };
 use crate::{
+    Nan, Quantity,
+    cf::{Attributes, meaning::Meaning},
     error::Result,
     experiment::sources,
     grid::Tile,
@@ -89,7 +91,9 @@ pub(crate) struct Production {
     pub every: Option<Period>,
     pub format: Format,
     pub units: Option<String>,
+    /// With the option `quantity` among them.
     pub attributes: BTreeMap<String, String>,
+    pub nan: Nan,
     pub elastic: bool,
 }
 
@@ -112,6 +116,11 @@ pub(crate) struct Consumption {
     pub optional: bool,
     pub budget: bool,
     pub vector: Option<[String; 2]>,
+    /// Whether it says `vector = false`.
+    pub declines_vector: bool,
+    pub quantity: Option<Quantity>,
+    /// Whether the method in `regrid` is the user's choice.
+    pub names_method: bool,
     /// The key of its table of weights, which is posted apart from `regrid`.
     pub weights: Option<u64>,
     pub regrid: RegridOptions,
@@ -146,6 +155,27 @@ impl Tiled for Consumption {
     fn set_tile(&mut self, tile: Tile) {
         self.tile = tile;
     }
+}
+
+impl Production {
+    /// Takes the attributes that it lacks from another task's production of the field.
+    pub fn complete_from(&mut self, other: &Self) {
+        for (name, text) in &other.attributes {
+            if !self.attributes.contains_key(name) {
+                self.attributes.insert(name.clone(), text.clone());
+            }
+        }
+    }
+}
+
+/// What a producer's units and attributes say that its values are.
+pub(crate) fn meaning(units: Option<&str>, attributes: &BTreeMap<String, String>) -> Meaning {
+    let texts = (attributes.iter()).map(|(name, text)| (name.clone(), text.as_str().into()));
+    let mut attributes = Attributes::from_iter(texts);
+    if let Some(units) = units {
+        attributes.set("units", units);
+    }
+    Meaning::of(&attributes)
 }
 
 impl Consumption {

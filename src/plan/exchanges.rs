@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use numerics::internals::{GridInternals, WeightTableInternals};
 
-use super::{Consumption, Declarations, Field, Grids, Plan, SourcePlan};
-use crate::{regrid::RegridOptions, show, time::Filter};
+use super::{Consumption, Declarations, Field, Grids, Plan, SourcePlan, treatment::named};
+use crate::{Quantity, regrid::RegridOptions, show, time::Filter};
 
 pub(super) type Options = BTreeMap<String, String>;
 
@@ -21,6 +21,8 @@ pub(super) const OF_SAMPLES: [&str; 8] = [
     "lag",
     "time",
 ];
+pub(super) const OFFSET: &str = "offset";
+pub(super) const QUANTITY: &str = "quantity";
 pub(super) const BUDGET: &str = "budget";
 /// Set if nothing that the consumer gets can reach a model.
 pub(super) const OUTPUT: &str = "output";
@@ -98,7 +100,9 @@ fn options(
     source: &SourcePlan,
     prints: &BTreeMap<u64, String>,
 ) -> Options {
-    let (demand, regrid, usual) = (source.demand, &source.regrid, RegridOptions::default());
+    // What the quantity makes of the options is left out, so that inferring one outdates no checkpoint.
+    let regrid = named(field, wanted).expect("the plan has no fault");
+    let (demand, usual) = (source.demand, RegridOptions::default());
     let options = [
         ("source grid", Some(prints[&field.grid].clone())),
         ("source period", Some(field.sends.period().to_string())),
@@ -140,8 +144,12 @@ fn options(
             "vertical",
             unless(Some(regrid.vertical), Some(usual.vertical)),
         ),
-        ("scale", unless(regrid.scale, Some(1.0))),
-        ("offset", unless(regrid.offset, Some(0.0))),
+        ("scale", unless(source.regrid.scale, Some(1.0))),
+        (OFFSET, unless(source.regrid.offset, Some(0.0))),
+        (
+            QUANTITY,
+            unless(Some(source.meaning.quantity), Some(Quantity::Mean)),
+        ),
         (
             "name",
             (!wanted.field.is_empty()).then(|| wanted.name.clone()),

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use super::{
-    Declarations, Declared, Field, Grids, Plan, Production, faults::Faults, tilings::Tilings,
+    Declarations, Declared, Field, Grids, Plan, Production, faults::Faults, meaning,
+    tilings::Tilings,
 };
 use crate::{
+    Nan,
+    cf::meaning::Meaning,
     error::Error,
     show,
     time::{Format, Schedule, Tick},
@@ -104,6 +107,8 @@ fn field(
     if let Some(fault) = pieces.iter().find_map(disagreement) {
         faults.add(fault);
     }
+    let meaning = common_meaning(pieces, faults);
+    let has_gaps = pieces.iter().any(|it| it.production.nan == Nan::Missing);
     let (mut parts, mut owners) = (Vec::new(), Vec::new());
     for Contribution {
         seat,
@@ -150,12 +155,39 @@ fn field(
         sends,
         format: first.format,
         units: first.units.clone(),
+        meaning,
+        nan: if has_gaps { Nan::Missing } else { Nan::Error },
         elastic: pieces.iter().any(|piece| piece.production.elastic),
         tiling: checked.number,
         parts: checked.tiling,
         streams: Vec::new(),
         budgets: Vec::new(),
     })
+}
+
+/// What the attributes say, whichever tasks give them. Lists a fault if two tasks say otherwise.
+fn common_meaning(pieces: &[Contribution<'_>], faults: &mut Faults) -> Meaning {
+    let of = |it: &Production| meaning(it.units.as_deref(), &it.attributes);
+    let mut whole = pieces[0].production.clone();
+    let mut speaker = None;
+    let mut distinct = Vec::from_iter(pieces);
+    distinct.dedup_by(|a, b| a.production.attributes == b.production.attributes);
+    for piece in distinct {
+        whole.complete_from(piece.production);
+        let own = of(piece.production);
+        if own.reason().is_none() {
+            continue;
+        }
+        let (first, quantity) = *speaker.get_or_insert((piece.task, own.quantity));
+        if let Some(what) = differ("quantity", Some(quantity), Some(own.quantity)) {
+            let (task, name) = (piece.task, &whole.name);
+            faults.add(format_args!(
+                "{first} and {task} produce {name:?}, but disagree on {what}"
+            ));
+            break;
+        }
+    }
+    of(&whole)
 }
 
 /// How two grids differ, if they do.

@@ -10,8 +10,10 @@ use super::{
     faults::Faults,
     fields::{Offered, differ, grid_difference},
     sources::{Finder, Producers, mismatch},
+    treatment::treatment,
 };
 use crate::{
+    cf::meaning::Treatment,
     element::DType,
     error::{Result, refuse},
     grid::Tile,
@@ -86,14 +88,13 @@ impl<'a> Matcher<'a, '_> {
             found = vec![[east, north].concat()];
         }
 
-        let planned = firsts
-            .iter()
-            .map(|&field| self.convey(field, wanted, &context));
+        let planned = (found.iter()).map(|fields| self.convey(fields, wanted, merges, &context));
         let planned: Vec<_> = planned.collect();
         let mut planned: Vec<_> = planned.into_iter().collect::<Option<_>>()?;
-        Demand::start_together(planned.iter_mut().map(|(demand, _)| demand));
+        Demand::start_together(planned.iter_mut().map(|it| &mut it.demand));
+        self.faults.take(&context, check_alike(&planned))?;
 
-        let (first, (demand, regrid)) = (&self.plan.fields[first], &planned[0]);
+        let (first, SourcePlan { demand, regrid, .. }) = (&self.plan.fields[first], &planned[0]);
         let alike = |&field: &usize| self.plan.fields[field].format.dtype == first.format.dtype;
         let copied = !merges
             && grids[&first.grid].has_columns_of(target)
@@ -104,40 +105,45 @@ impl<'a> Matcher<'a, '_> {
             true => first.format.after(demand.filter).dtype,
             false => DType::F64,
         };
-        let source = |(fields, (demand, regrid)): (Vec<usize>, _)| {
-            let reader = |field| self.add_reader(field, seat, demand, wanted.slack);
-            SourcePlan {
-                demand,
-                regrid,
-                readers: fields.into_iter().map(reader).collect(),
-                budget: None,
-            }
-        };
+        for (fields, source) in found.into_iter().zip(&mut planned) {
+            let reader = |field| self.add_reader(field, seat, source.demand, wanted.slack);
+            source.readers = fields.into_iter().map(reader).collect();
+        }
         Some(InletPlan {
             grid: wanted.grid,
-            sources: found.into_iter().zip(planned).map(source).collect(),
+            sources: planned,
             dtype,
             vector,
             board: None,
         })
     }
 
-    /// How a field goes to this consumer in time and in space. Lists the faults if it cannot.
+    /// How the field that these make up goes to this consumer in time and in space, as yet without
+    /// readers. Lists the faults if it cannot.
     fn convey(
         &mut self,
-        field: usize,
+        fields: &[usize],
         wanted: &Consumption,
+        merges: bool,
         context: &str,
-    ) -> Option<(Demand, RegridOptions)> {
-        let route = (field, wanted.grid);
-        let (field, grids) = (&self.plan.fields[field], self.input.grids);
+    ) -> Option<SourcePlan> {
+        let route = (fields[0], wanted.grid);
+        let (field, grids) = (&self.plan.fields[fields[0]], self.input.grids);
         let context = format!("{context} from {}", field.component);
+        let mut meanings = fields.iter().map(|&it| self.plan.fields[it].meaning);
+        let meaning = meanings.find(|it| it.reason().is_some());
+        let meaning =
+            (meaning.unwrap_or(field.meaning).stated(wanted.quantity)).under(&wanted.regrid);
         let demand = self
             .faults
             .take(&context, demand(field, wanted, self.input));
-        let regrid = self
+        let Treatment {
+            options: regrid,
+            notes,
+        } = self
             .faults
-            .take(&context, convert(field, wanted, self.input))?;
+            .take(&context, treatment(field, meaning, wanted, merges, grids))?;
+        (self.plan.notes).extend(notes.iter().map(|note| format!("{context}: it {note}")));
         if self.checked.get(&route) != Some(&regrid) {
             let fits = regrid.check(&grids[&field.grid], &grids[&wanted.grid]);
             if self.faults.take(&context, fits).is_some() {
@@ -147,7 +153,13 @@ impl<'a> Matcher<'a, '_> {
         if wanted.vector.is_some() {
             self.faults.take(&context, regrid.check_vector());
         }
-        Some((demand?.since(wanted.since.data), regrid))
+        Some(SourcePlan {
+            demand: demand?.since(wanted.since.data),
+            regrid,
+            meaning,
+            readers: Vec::new(),
+            budget: None,
+        })
     }
 
     /// The eastward and the northward fields of a vector, which the consumer gives by its own names.
@@ -288,6 +300,19 @@ fn check_merge(fields: &[&Field], wanted: &Consumption) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a merge of totals, which are added, with means, which are averaged.
+fn check_alike(sources: &[SourcePlan]) -> Result<()> {
+    let first = sources[0].regrid.quantity;
+    match sources.iter().find(|it| it.regrid.quantity != first) {
+        Some(other) => refuse!(
+            "one source {} and another {}, so give the consumer's `quantity`",
+            sources[0].meaning,
+            other.meaning
+        ),
+        None => Ok(()),
+    }
+}
+
 fn direction(name: &str, [east, north]: &[String; 2]) -> Result<Direction> {
     match (name == east, name == north) {
         (true, false) => Ok(Direction::East),
@@ -311,43 +336,6 @@ fn demand(field: &Field, wanted: &Consumption, input: &Declared<'_>) -> Result<D
         );
     }
     Demand::new(field.sends, gets, wanted.lag, wanted.filter)
-}
-
-/// The consumer's options, with the conversion of units before its own scale and offset.
-fn convert(field: &Field, wanted: &Consumption, input: &Declared<'_>) -> Result<RegridOptions> {
-    let mut options = match field.format.fraction {
-        true => wanted.regrid.beside_fraction()?,
-        false => wanted.regrid.clone(),
-    };
-    let Some((from, to)) = field.units.as_ref().zip(wanted.units.as_ref()) else {
-        return Ok(options);
-    };
-    let attribute = |name: &str| {
-        // The tasks are in the order of their components.
-        let first = input
-            .order
-            .partition_point(|(_, task)| task.component < field.component);
-        let made = input
-            .order
-            .get(first)?
-            .1
-            .produces
-            .iter()
-            .find(|it| it.name == field.name)?;
-        made.attributes.get(name).map(String::as_str)
-    };
-    let conversion = units::conversion_for(from, to, attribute)?;
-    if conversion.offset != 0.0 && wanted.filter == Filter::Sum {
-        refuse!("a sum cannot be converted from {from:?} to {to:?}, whose zeros differ");
-    }
-    if conversion != units::Affine::IDENTITY {
-        let both = conversion.then(units::Affine {
-            scale: options.scale.unwrap_or(1.0),
-            offset: options.offset.unwrap_or(0.0),
-        });
-        (options.scale, options.offset) = (Some(both.scale), Some(both.offset));
-    }
-    Ok(options)
 }
 
 /// Tasks that each take a tile of a field must mean the same grid. One that takes the whole of a grid

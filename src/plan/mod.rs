@@ -14,15 +14,17 @@ mod summary;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tilings;
-pub(crate) mod unproduced;
+mod treatment;
+mod unproduced;
 
 use std::{collections::HashMap, ops::Range};
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use configuration::{Configuration, Fingerprints};
 pub(crate) use declarations::{
-    Configured, Consumption, Cpus, Declarations, Production, Since, Terms,
+    Configured, Consumption, Cpus, Declarations, Production, Since, Terms, meaning,
 };
 use faults::Faults;
 pub use summary::{ComponentSummary, Flow, Summary};
@@ -30,6 +32,8 @@ pub(crate) use tilings::Tiling;
 use tilings::Tilings;
 
 use crate::{
+    Nan,
+    cf::meaning::Meaning,
     element::DType,
     error::Result,
     grid::Grid,
@@ -56,6 +60,8 @@ pub(crate) struct Plan {
     pub arena_bytes: u64,
     /// The hole at the arena's end that elastic rings grow into.
     pub spare_bytes: u64,
+    /// What consumers may not have meant.
+    notes: IndexSet<String>,
 }
 
 /// What one component produces under one name.
@@ -67,6 +73,10 @@ pub(crate) struct Field {
     pub sends: Schedule,
     pub format: Format,
     pub units: Option<String>,
+    /// Only planning needs it.
+    #[serde(skip)]
+    pub meaning: Meaning,
+    pub nan: Nan,
     /// Whether its rings may grow.
     pub elastic: bool,
     /// The number of its tiling, which is stored apart.
@@ -149,8 +159,11 @@ pub(crate) struct BoardAt {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SourcePlan {
     pub demand: Demand,
-    /// With the conversion of units folded in.
+    /// With the conversion of units folded in, and as the quantity has them.
     pub regrid: RegridOptions,
+    /// The meaning in force. Only planning needs it.
+    #[serde(skip)]
+    pub meaning: Meaning,
     pub readers: Vec<ReaderId>,
     /// The budget that it enters, and the gets that count there.
     pub budget: Option<(usize, Demand)>,
@@ -197,6 +210,7 @@ impl Plan {
             control_bytes: 0,
             arena_bytes: 0,
             spare_bytes: 0,
+            notes: IndexSet::new(),
         };
         declarations::check(&order, &mut faults);
         match declarations::timing(&order) {
@@ -216,6 +230,12 @@ impl Plan {
             Err(error) => faults.add(error),
         }
         faults.or(plan)
+    }
+
+    /// What looks like a mistake, but does not keep the run from starting.
+    pub fn warnings(&self, tasks: &[Declarations], grids: &Grids) -> Vec<String> {
+        let hidden = unproduced::warnings(self, tasks, grids);
+        self.notes.iter().cloned().chain(hidden).collect()
     }
 }
 

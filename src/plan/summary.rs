@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{Consumption, Declarations, Grids, InletPlan, Plan, SourcePlan};
 use crate::{
+    Nan, Quantity,
     element::DType,
     error::Result,
     regrid::{self, Direction, Part},
@@ -56,6 +57,12 @@ pub struct Flow {
     pub merged_from: usize,
     /// The consumer's names for the eastward and northward fields of its vector.
     pub vector: Option<[String; 2]>,
+    /// What its values are taken for.
+    pub quantity: Quantity,
+    /// What says so, such as "its cell_methods"; nothing if it is the default.
+    pub quantity_from: Option<&'static str>,
+    /// What a NaN from its producer is.
+    pub nan: Nan,
     /// The producers' units and the consumer's, if values are converted between them.
     pub conversion: Option<[String; 2]>,
     /// The producing components.
@@ -84,6 +91,9 @@ pub struct Flow {
     pub depth: usize,
     /// The share of the consumer's unmasked area on which no produced cell falls.
     pub uncovered: f64,
+    /// Whether the quantity decides how it is regridded.
+    #[serde(skip)]
+    by_quantity: bool,
 }
 
 impl Summary {
@@ -112,6 +122,7 @@ impl Summary {
                     id.field,
                     timing,
                     first.regrid.method,
+                    first.meaning.quantity,
                 );
                 groups.entry(key).or_default().push((wanted, inlet));
             }
@@ -137,7 +148,7 @@ impl Summary {
                 order
                     .iter()
                     .flat_map(|(task, _)| task.warnings.iter().cloned())
-                    .chain(super::unproduced::warnings(plan, tasks, grids)),
+                    .chain(plan.warnings(tasks, grids)),
             )),
         })
     }
@@ -164,10 +175,7 @@ fn flow(
         for (_, tile) in field.parts.iter() {
             let spans = field.streams[*stream].format.spans(tile.cells(source));
             bytes += spans.iter().map(|span| span.len() as u64).sum::<u64>();
-            parts.push(Part {
-                tile: tile.clone(),
-                missing: None,
-            });
+            parts.push(Part::plain(tile.clone()));
         }
     }
     let tiles: Vec<_> = members
@@ -179,6 +187,10 @@ fn flow(
         source_field: first.name.clone(),
         merged_from: inlet.sources.len(),
         vector: wanted.vector.clone(),
+        quantity: planned.meaning.quantity,
+        quantity_from: planned.meaning.reason(),
+        nan: first.nan,
+        by_quantity: planned.regrid.quantity != Quantity::Mean,
         conversion: (first.units.clone().zip(wanted.units.clone()))
             .filter(|(from, to)| units::conversion(from, to) != Ok(units::Affine::IDENTITY))
             .map(Into::into),
@@ -206,6 +218,26 @@ fn flow(
             false => regrid::uncovered(source, &parts, target, &tiles)?,
         },
     })
+}
+
+impl Flow {
+    /// What its values are taken for, why, and what follows from that.
+    fn values(&self) -> String {
+        let reason = self.quantity_from.unwrap_or("default");
+        let consequence = match self.quantity {
+            Quantity::Difference => ": no offset between units",
+            Quantity::Total if self.by_quantity => ": shared out by area",
+            Quantity::Class if self.by_quantity => ": picked, never averaged",
+            Quantity::Direction if self.by_quantity => ": combined as unit vectors",
+            _ => "",
+        };
+        let nan = match self.nan {
+            _ if !self.dtype.is_float() => "",
+            Nan::Error => "; NaN is an error",
+            _ => "; NaN is missing",
+        };
+        format!("{}, by {reason}{consequence}{nan}", self.quantity)
+    }
 }
 
 impl fmt::Display for Summary {
@@ -265,6 +297,7 @@ impl fmt::Display for Summary {
             if let Some([east, north]) = &flow.vector {
                 writeln!(f, "    vector of {east} and {north}")?;
             }
+            writeln!(f, "    values {}", flow.values())?;
             if let Some([from, to]) = &flow.conversion {
                 writeln!(f, "    units  {from} -> {to}")?;
             }

@@ -26,6 +26,7 @@ pub(crate) fn produces(name: &str, rows: Range<usize>, every: u32) -> Production
         },
         units: None,
         attributes: Default::default(),
+        nan: Nan::Error,
         elastic: false,
     }
 }
@@ -46,6 +47,9 @@ pub(crate) fn consumes(name: &str, every: u32, lag: u32, filter: Filter) -> Cons
         optional: false,
         budget: false,
         vector: None,
+        declines_vector: false,
+        quantity: None,
+        names_method: false,
         weights: None,
         regrid: RegridOptions::default(),
         since: Since::default(),

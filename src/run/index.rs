@@ -11,9 +11,7 @@ use super::{
 use crate::{
     checkpoint,
     error::{Error, ErrorKind, Result},
-    plan::{
-        Configuration, Cpus, Declarations, Field, Fingerprints, Grids, Plan, Tiling, unproduced,
-    },
+    plan::{Configuration, Cpus, Declarations, Field, Fingerprints, Grids, Plan, Tiling},
     show,
 };
 
@@ -36,6 +34,8 @@ pub(crate) struct Index {
     pub configuration: Option<u64>,
     /// Whether this host sums the budgets and tidies the checkpoints. Of several, the first does.
     pub leads: bool,
+    /// What a launcher should tell its user about the plan.
+    pub warnings: Vec<String>,
     /// Whether every task has a core to spin on.
     pub spin: bool,
     pub cores_per_task: usize,
@@ -152,7 +152,8 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
     if let Some(dir) = terms.checkpoint_dir.as_ref().filter(|_| leads) {
         checkpoint::prepare(dir, terms)?;
     }
-    for warning in unproduced::warnings(&plan, &tasks, &grids) {
+    let warnings = plan.warnings(&tasks, &grids);
+    for warning in &warnings {
         show::notice(format_args!("warning: {warning}"));
     }
     segment.reserve(start..start + plan.control_bytes)?;
@@ -185,6 +186,7 @@ pub(super) fn publish_plan(run: &Run) -> Result<()> {
         configuration: (terms.checkpoint_dir.as_ref())
             .map(|_| segment.append(&configuration.unwrap_or_default()))
             .transpose()?,
+        warnings,
         leads,
         spin: processes <= cores,
         cores_per_task: (cores / processes).max(1),

@@ -94,6 +94,7 @@ impl<'a> Requests<'a> {
                     let geometry = own.unwrap_or(reading.geometry);
                     let (grid, tile) = place(request, geometry, &request.ticks.vert)?;
                     let options = Produce::new().every(every).dtype(dtype).tile(tile);
+                    let options = options.nan(couplet::Nan::Missing);
                     let mut options = options.elastic(true);
                     options.missing = reading.sentinel.0;
                     link.senders.push(StampedProducer {

@@ -133,6 +133,7 @@ class Component:
     ) -> Producer:
         """Declares a field that this task sends. The experiment file's options override these."""
         grid = as_grid(grid)
+        options["nan"] = options.get("nan") or "missing"
         return Producer(self._task, name, grid, as_tile(tile, grid), as_text(options))
 
     def consume(

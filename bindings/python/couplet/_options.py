@@ -32,6 +32,8 @@ Method = Literal[
     "runoff",
 ]
 
+Quantity = Literal["mean", "total", "class", "direction", "difference"]
+
 
 class RunOptions(TypedDict, total=False):
     """The options of an experiment file's `[run]` section, and the component's `stateless`."""
@@ -53,7 +55,9 @@ class ProduceOptions(TypedDict, total=False):
     every: Span | None
     dtype: DTypeLike | None
     units: str | None
+    quantity: Quantity | None
     missing: float | None
+    nan: Literal["missing", "error"] | None
     fraction: bool | None
     attributes: Mapping[str, str] | None
     elastic: bool | None
@@ -63,6 +67,7 @@ class ProduceOptions(TypedDict, total=False):
 class RegridOptions(TypedDict, total=False):
     """How a field goes from one grid to another."""
 
+    quantity: Quantity | None
     method: Method | None
     neighbours: int | None
     spread: float | None
@@ -90,7 +95,7 @@ class ConsumeOptions(RegridOptions, total=False):
     depth: int | None
     skip: bool | None
     optional: bool | None
-    vector: Sequence[str] | None
+    vector: Sequence[str] | Literal[False] | None
     budget: bool | None
     timeout: Span | None
     dtype: DTypeLike | None

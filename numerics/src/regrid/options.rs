@@ -1,5 +1,7 @@
 //! What a consumer may ask of regridding.
 
+mod settle;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -11,6 +13,7 @@ use crate::{
     element::DType,
     error::{Result, refuse},
     grid::{Axis, COINCIDE, Grid, GridKind},
+    quantity::{Circle, Quantity},
     with_dtype,
     words::words,
 };
@@ -95,6 +98,8 @@ words! {
 pub struct RegridOptions {
     /// How source cells are weighted.
     pub method: Method,
+    /// What the values are. Classes take `largest` or `nearest` in place of the default method.
+    pub quantity: Quantity,
     /// Weights to use in place of `method`.
     pub weights: Option<WeightTable>,
     /// What a cell that has data in only a part of it receives.
@@ -129,6 +134,8 @@ pub struct RegridOptions {
     pub bounded: bool,
     /// Of `weights`, only the positive ones count. See [`Self::beside_fraction`].
     pub(crate) positive: bool,
+    /// The units of a direction.
+    pub(crate) circle: Circle,
 }
 
 /// All that the horizontal weights between two grids depend on. Fields with equal recipes share them.
@@ -282,6 +289,9 @@ impl RegridOptions {
         if self.is_for_classes() {
             refuse!("method = \"largest\" is for classes, which make no vector");
         }
+        if !matches!(self.quantity, Quantity::Mean | Quantity::Difference) {
+            refuse!("quantity = \"{}\" makes no vector", self.quantity);
+        }
         if self.offset.is_some_and(|offset| offset != 0.0) {
             refuse!("a vector takes no offset, which would depend on its direction");
         }
@@ -319,6 +329,9 @@ impl RegridOptions {
         if self.is_for_classes() {
             refuse!("method = \"largest\" is for classes, which take no fraction");
         }
+        if self.quantity == Quantity::Total {
+            refuse!("totals are amounts in whole cells, so they take no fraction");
+        }
         Ok(Self {
             method: match self.method {
                 Method::Conservative2 => Method::Conservative,
@@ -341,7 +354,7 @@ impl RegridOptions {
     }
 
     /// Whether the nearest centres are sought among the source's unmasked cells.
-    pub(super) fn skips_masked_cells(&self) -> bool {
+    pub(crate) fn skips_masked_cells(&self) -> bool {
         self.weights.is_none() && (self.method == Method::Gaussian || self.neighbours.is_some())
     }
 

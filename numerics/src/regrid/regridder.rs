@@ -40,11 +40,12 @@ enum InputKind {
 impl Regridder {
     /// A regridder that works on the calling thread.
     pub fn new(source: &Grid, target: &Grid, options: &RegridOptions) -> Result<Self> {
+        let options = options.settled(source, target)?;
         options.check(source, target)?;
         Ok(Self {
             source: source.clone(),
             target: target.clone(),
-            options: options.clone(),
+            options,
             sentinel: None,
             threads: Threads::new(1),
             transfers: Default::default(),
@@ -128,8 +129,8 @@ impl Regridder {
     fn transfer_for(&self, kind: InputKind) -> Result<Transfer> {
         let (source, target, threads) = (&self.source, &self.target, &self.threads);
         let parts = [Part {
-            tile: Tile::whole(source),
             missing: self.sentinel,
+            ..Part::plain(Tile::whole(source))
         }];
         let tile = Tile::whole(target);
         let scalar = |options| Transfer::new(source, &parts, target, &tile, options, threads);

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     error::{Result, refuse},
     grid::{Grid, Tile},
+    quantity::Quantity,
 };
 
 /// The parts of a vector's two components. They are numbered through `east`, then `north`.
@@ -41,7 +42,14 @@ impl Transfer {
         options: &RegridOptions,
         threads: &Threads,
     ) -> Result<Self> {
-        let route = Route::new(source, target, tile, options)?;
+        // A bearing is from true north, however a grid's vectors are turned.
+        let unturned = |grid: &Grid| match grid.angles() {
+            Some(angles) if options.quantity == Quantity::Direction => {
+                grid.clone().with_angles(&vec![0.0; angles.len()])
+            }
+            _ => Ok(grid.clone()),
+        };
+        let route = Route::new(&unturned(source)?, &unturned(target)?, tile, options)?;
         Ok(Self {
             prepared: PreparedTransfer::shared(route, &Vec::from_iter(parts), None, threads)?,
             pipeline: Pipeline::default(),

@@ -6,7 +6,8 @@ mod table;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use table::{Measures, Unit, WATER};
+pub(crate) use table::Measures;
+use table::{Unit, WATER};
 
 /// The map from `x` to `scale * x + offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +48,7 @@ pub fn conversion(from: &str, to: &str) -> Result<Affine> {
 }
 
 /// Like [`conversion`], where `from` may be known to be a `ratio` even if it does not say so.
-fn conversion_of_ratio(from: &str, to: &str, ratio: Option<Measures>) -> Result<Affine> {
+pub(crate) fn conversion_of_ratio(from: &str, to: &str, ratio: Option<Measures>) -> Result<Affine> {
     if from.trim() == to.trim() {
         return Ok(Affine::IDENTITY);
     }
@@ -91,42 +92,13 @@ fn different_dimensions(source: Unit, target: Unit) -> String {
     }
 }
 
-/// Like [`conversion`], for a variable whose text attributes `attribute` looks up. If they say that
-/// it is a difference of temperatures, the zeros of the scales do not count. They may also say what
-/// a bare `1e-6` or `ppm` is a ratio of.
-pub fn conversion_for<'a>(
-    from: &str,
-    to: &str,
-    attribute: impl Fn(&str) -> Option<&'a str>,
-) -> Result<Affine> {
-    let word = |name| attribute(name).unwrap_or("").to_lowercase();
-    let (metadata, name, methods) = (
-        word("units_metadata"),
-        word("standard_name"),
-        word("cell_methods"),
-    );
-    let ratio = match name.split("_fraction_of_").next() {
+/// What a `standard_name` says that a bare `1e-6` or `ppm` is a ratio of.
+pub(crate) fn ratio_in(standard_name: &str) -> Option<Measures> {
+    match standard_name.split("_fraction_of_").next() {
         Some("mass") => Some(Measures::MASS),
         Some("mole" | "volume") => Some(Measures::MOLES_OR_VOLUME),
         _ => None,
-    };
-    let mut conversion = conversion_of_ratio(from, to, ratio)?;
-    let in_names = [
-        "standard_error",
-        "_anomaly",
-        "difference",
-        "change_over_time",
-        "_depression",
-    ];
-    let in_methods = [": standard_deviation", ": range"];
-    let is_difference = metadata.contains("difference")
-        || !metadata.contains("on_scale")
-            && (in_names.iter().any(|it| name.contains(it))
-                || in_methods.iter().any(|it| methods.contains(it)));
-    if is_difference {
-        conversion.offset = 0.0;
     }
-    Ok(conversion)
 }
 
 /// Whether `units` are known, and are more than a plain number.
@@ -206,11 +178,7 @@ mod tests {
 
     #[test]
     fn a_standard_name_says_what_a_bare_number_is_a_ratio_of() {
-        let named = |name| {
-            conversion_for("1e-6", "kg kg-1", |it| {
-                (it == "standard_name").then_some(name)
-            })
-        };
+        let named = |name| conversion_of_ratio("1e-6", "kg kg-1", ratio_in(name));
         assert!(named("mole_fraction_of_carbon_dioxide_in_air").is_err());
         assert_eq!(named("mass_fraction_of_ozone_in_air").unwrap().scale, 1e-6);
     }

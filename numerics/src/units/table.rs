@@ -19,8 +19,8 @@ pub(super) struct Unit {
 }
 
 /// Ways to say how much of a substance there is.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Measures {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Measures {
     mass: bool,
     /// For a gas, a ratio of volumes is one of moles.
     moles_or_volume: bool,

@@ -1,6 +1,5 @@
 //! `couplet regrid`: a file's fields on another grid, record by record.
 
-mod gaps;
 mod job;
 mod selection;
 mod workspace;
@@ -12,12 +11,12 @@ use std::{
 };
 
 use couplet::{
-    DType, Error, ErrorKind, Grid, GridKind, Result, Tile, WeightTable, cf,
+    DType, Error, ErrorKind, Grid, GridKind, Quantity, Result, Tile, WeightTable, cf,
     regrid::{Conserve, Fill, Method, Normalize, Vertical},
 };
 use numerics::internals::GridInternals;
 use numerics::{
-    cf::{WeightSide, details::*},
+    cf::{WeightSide, details::*, meaning::needs_mask},
     paths,
 };
 
@@ -58,6 +57,10 @@ pub struct Args {
     /// The input's vectors point along its grid's rows and to their left, not east and north
     #[arg(long, requires = "vector")]
     along_rows: bool,
+    /// What the values are: mean, total, class, direction or difference [default: what each
+    /// variable's attributes say]
+    #[arg(long)]
+    quantity: Option<Quantity>,
     /// conservative, conservative2, bilinear, bicubic, nearest, idw, gaussian, largest or runoff
     /// [default: conservative, but largest for classes]
     #[arg(long)]
@@ -112,7 +115,8 @@ pub struct Args {
     /// The value written where there is no data [default: the input's, else NaN]
     #[arg(long, allow_hyphen_values = true)]
     missing: Option<f64>,
-    /// The type to write: i8 to i64, u8 to u64, f32 or f64 [default: the input's]
+    /// The type to write: i8 to i64, u8 to u64, f32 or f64 [default: the input's, but f64 for integers
+    /// that are regridded and are no classes]
     #[arg(long)]
     dtype: Option<DType>,
     /// Also write NAME_coverage, the share of each cell that has data
@@ -133,6 +137,7 @@ impl Args {
         Self {
             normalize: Normalize::Valid,
             conserve: Conserve::None,
+            quantity: None,
             units: None,
             scale: None,
             offset: None,
@@ -200,7 +205,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(path) = &args.save_weights {
         let inputs = [&inputs[..], &[args.output.as_path()]].concat();
         let (mut source, options) = (shared_columns(&sources)?, job::method_options(&args));
-        if gaps::matter_to(&options) {
+        if needs_mask(&options) {
             source = jobs[0].source(&workspace).clone();
             if jobs
                 .iter()

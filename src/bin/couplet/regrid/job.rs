@@ -1,16 +1,24 @@
 //! The regridding of one variable, or of one vector pair.
 
 use couplet::{
-    DType, Element, Error, Grid, GridKind, RegridOptions, Regridder, Result, Tile,
+    DType, Element, Error, Grid, GridKind, Quantity, RegridOptions, Regridder, Result, Tile,
     cf::{Reader, Variable, Writer},
-    regrid::{Method, Normalize, Vertical},
+    regrid::{Conserve, Fill, Method, Vertical},
     units::Affine,
     with_dtype,
 };
-use numerics::cf::{FieldIndex, details::*};
+use numerics::{
+    cf::{
+        FieldIndex,
+        details::*,
+        meaning::{Meaning, Request, Spelling, Treatment, needs_mask, relabel},
+    },
+    internals::RegridOptionsInternals,
+    regrid::Direction,
+};
 
 use super::{
-    Args, gaps, same_columns,
+    Args,
     selection::{VariableGroup, check_pair},
     workspace::{RegridderKey, Workspace, borrow},
 };
@@ -19,7 +27,6 @@ pub struct RegridJob {
     /// One, or the eastward and the northward component.
     readers: Vec<Reader>,
     regridder: usize,
-    totals: Option<AmountsPerArea>,
     read_as: DType,
     write_as: DType,
     /// In one field of a result.
@@ -27,14 +34,6 @@ pub struct RegridJob {
     /// The writer's index of the first result. The second component or the coverage follows it.
     output: usize,
     coverage: bool,
-}
-
-/// For amounts in whole cells, which are regridded as amounts per area.
-struct AmountsPerArea {
-    /// Of one level of the source and of the target.
-    areas: [Vec<f64>; 2],
-    /// The regridder that rescales the totals and gives them their type.
-    converter: usize,
 }
 
 impl RegridJob {
@@ -60,44 +59,48 @@ impl RegridJob {
         if let Some(mask) = target.grid.mask() {
             grid = grid.with_mask(mask)?;
         }
-        let moves = !same_columns(&source.grid, &grid) || args.method == Some(Method::Runoff);
-        let treatment = (source.quantity()).treatment(
-            &source.name,
-            args.method,
-            args.weights.is_some(),
-            "--method ",
-        );
-        let mut options = options(source, args)?;
-        options.method = treatment.method;
-        options.weights.clone_from(&workspace.weights);
-        let cannot_weigh = || {
-            source.faults().cells.is_some()
-                || Regridder::new(&source.grid, &grid, &options).is_err()
-        };
-        if args.method.is_none() && options.method == Method::Largest && cannot_weigh() {
-            options.method = Method::Nearest;
+        let meaning = source.quantity().stated(args.quantity);
+        let mut asked = options(source, meaning, args)?;
+        asked.weights.clone_from(&workspace.weights);
+        // `largest` would need the cells' bounds.
+        if meaning.quantity == Quantity::Class && source.faults().cells.is_some() {
+            asked.method = args.method.unwrap_or(Method::Nearest);
         }
-        check_faults(source, args, &options)?;
+        let is_paired = readers.len() == 2;
         let has_rows = matches!(
             source.grid.kind(),
             GridKind::Rotated | GridKind::Curvilinear
         );
-        let turned = readers.len() == 2 && (args.along_rows || has_rows && source.follows_grid());
+        let turned = is_paired && (args.along_rows || has_rows && meaning.follows(&source.grid));
         let mut from = match source.grid.clone() {
             grid if turned && grid.centres().is_some() => grid.with_angles_of_rows()?,
             grid => grid,
         };
-        if gaps::matter_to(&options) {
-            from = gaps::masked(from, &readers[0], &mut workspace.buffers[0])?;
+        let request = Request {
+            names_method: args.method.is_some(),
+            is_paired,
+            ..Request::new(&asked, Spelling::Flag)
+        };
+        let Treatment { mut options, notes } = meaning.treat(&request, &from, &grid)?;
+        check_faults(source, args, &options)?;
+        if needs_mask(&options) {
+            from = masked_by_gaps(from, &readers[0], &mut workspace.buffers[0])?;
         }
-        let notes = readers.iter().flat_map(|it| it.variable().notes()).cloned();
-        (notes.chain(treatment.note.filter(|_| moves)))
-            .chain(doubts(source, args, moves && !turned))
+        let of_reading = readers.iter().flat_map(|it| it.variable().notes()).cloned();
+        (of_reading.chain(notes.iter().map(|note| format!("{} {note}", source.name))))
+            .chain(note_on_levels(source, args))
             .for_each(|note| workspace.note(note));
 
-        let by_area = treatment.by_area && moves && readers.len() == 1;
-        let widened = (by_area || options.scale.is_some()) && !read_as.is_float();
-        let write_as = (args.dtype).unwrap_or(if widened { DType::F64 } else { source.dtype });
+        let is_regridded = !options.keeps_columns(&from, &grid)
+            || options.vertical != Vertical::None
+            || options.fill == Fill::Creep
+            || options.conserve != Conserve::None;
+        let stays_whole = options.scale.is_none()
+            && (!is_regridded || meaning.keeps_codes(args.method, options.weights.is_some()));
+        let write_as = args.dtype.unwrap_or(match source.dtype {
+            dtype if dtype.is_float() || stays_whole => dtype,
+            _ => DType::F64,
+        });
         // A record that is too large is refused before anything is written.
         let values = (readers.len() * write_as.size()).saturating_mul(source.members());
         borrow::<u8>(&mut workspace.buffers[1], values.saturating_mul(grid.len()))?;
@@ -111,50 +114,27 @@ impl RegridJob {
         };
         // The writer replaces NaN itself, so floats can share a regridder.
         options.missing = missing.filter(|_| !write_as.is_float());
-        let mut totals = None;
-        if by_area {
-            let mut conversion = RegridOptions::default();
-            conversion.scale = options.scale.take();
-            conversion.offset = options.offset.take();
-            conversion.missing = options.missing.take();
-            (read_as, options.normalize) = (DType::F64, Normalize::Cell);
-            totals = Some(AmountsPerArea {
-                areas: [from.areas(), grid.areas()],
-                converter: workspace.regridder(RegridderKey {
-                    source: grid.clone(),
-                    target: grid.clone(),
-                    options: conversion,
-                    sentinel: None,
-                })?,
-            });
-        }
         let sentinel = source.missing.filter(|_| !read_as.is_float());
         let regridder = workspace.regridder(RegridderKey {
-            source: from,
+            source: from.clone(),
             target: grid.clone(),
             options,
             sentinel,
         })?;
 
         let output = outputs.len();
-        for (reader, direction) in readers.iter().zip(["eastward", "northward"]) {
+        for (reader, direction) in readers.iter().zip([Direction::East, Direction::North]) {
             let mut result = reader.variable().clone().on(grid.clone());
             (result.dtype, result.missing) = (write_as, missing);
-            if turned {
-                let long_name = format!(
-                    "{direction} component of ({}, {})",
-                    source.name,
-                    readers[1].variable().name
-                );
-                result.attributes = result
-                    .attributes
-                    .without(&["standard_name"])
-                    .with("long_name", long_name);
-            }
+            let component = is_paired.then_some(direction);
+            relabel(&mut result.attributes, &from, &grid, component);
             if let Some(units) = &args.units {
                 result.attributes.set("units", &**units);
             } else if args.scale.or(args.offset).is_some() {
                 result.attributes = result.attributes.without(&["units"]);
+            }
+            if args.quantity.is_some() {
+                meaning.write_to(&mut result.attributes);
             }
             outputs.push(result);
         }
@@ -165,7 +145,6 @@ impl RegridJob {
         Ok(Self {
             readers,
             regridder,
-            totals,
             read_as,
             write_as,
             cells: grid.len(),
@@ -199,7 +178,7 @@ impl RegridJob {
             name, grid, time, ..
         } = self.readers[0].variable();
         let (members, regridders) = (variable.members(), &mut workspace.regridders);
-        let [source, result, coverage, amounts] = &mut workspace.buffers;
+        let [source, result, coverage] = &mut workspace.buffers;
         let source = borrow::<S>(source, self.readers.len() * grid.len())?;
         let result = borrow::<D>(result, self.readers.len() * members * self.cells)?;
         let coverage = borrow::<f64>(coverage, usize::from(self.coverage) * members * self.cells)?;
@@ -211,19 +190,9 @@ impl RegridJob {
             let own = member * self.cells..(member + 1) * self.cells;
             let (first, coverage) = (&mut first[own.clone()], coverage.get_mut(own.clone()));
             let regridder = &mut regridders[self.regridder];
-            let regridded = match (&self.totals, second.get_mut(own)) {
-                (Some(totals), _) => {
-                    let amounts = borrow::<f64>(amounts, self.cells)?;
-                    (totals.share_out(
-                        regridder,
-                        bytemuck::cast_slice_mut(source),
-                        amounts,
-                        coverage,
-                    ))
-                    .and_then(|()| regridders[totals.converter].apply(amounts, first))
-                }
-                (None, None) => regridder.apply_with(source, None, first, coverage),
-                (None, Some(second)) => {
+            let regridded = match second.get_mut(own) {
+                None => regridder.apply_with(source, None, first, coverage),
+                Some(second) => {
                     regridder.apply_vector(source.split_at(grid.len()).into(), [first, second])
                 }
             };
@@ -241,25 +210,21 @@ impl RegridJob {
     }
 }
 
-impl AmountsPerArea {
-    fn share_out(
-        &self,
-        regridder: &mut Regridder,
-        source: &mut [f64],
-        target: &mut [f64],
-        coverage: Option<&mut [f64]>,
-    ) -> Result<()> {
-        for (amount, &area) in source.iter_mut().zip(self.areas[0].iter().cycle()) {
-            *amount = if area > 0.0 { *amount / area } else { f64::NAN };
+/// The grid, masked where a variable is missing in every record.
+fn masked_by_gaps(grid: Grid, reader: &Reader, buffer: &mut Vec<u64>) -> Result<Grid> {
+    let variable = reader.variable();
+    let (values, mut mask) = (borrow::<f64>(buffer, grid.len())?, vec![false; grid.len()]);
+    let members = |record| (0..variable.members()).map(move |member| FieldIndex { record, member });
+    for field in (0..variable.records()).flat_map(members) {
+        reader.read_member(field, &Tile::whole(&grid), values)?;
+        for (has_data, &value) in mask.iter_mut().zip(&*values) {
+            *has_data |= !value.is_nan() && Some(value) != variable.missing;
         }
-        regridder.apply_with(source, None, target, coverage)?;
-        let areas = self.areas[1].iter().cycle();
-        target
-            .iter_mut()
-            .zip(areas)
-            .for_each(|(amount, area)| *amount *= area);
-        Ok(())
+        if !mask.contains(&false) {
+            break;
+        }
     }
+    grid.with_mask(&mask)
 }
 
 /// Refuses a variable if this job needs a part of it that is at fault.
@@ -283,24 +248,16 @@ fn check_faults(source: &Variable, args: &Args, options: &RegridOptions) -> Resu
     cells.or(levels).or(layers).map_or(Ok(()), Err)
 }
 
-/// What the user may not have meant. `unturned` is whether it goes to other cells as it is.
-fn doubts(source: &Variable, args: &Args, unturned: bool) -> impl Iterator<Item = String> {
-    let (name, levels) = (&source.name, &source.level_name);
-    let direction = (unturned && source.follows_grid()).then(|| {
-        let standard_name = source.attributes.text("standard_name").unwrap_or("");
-        format!(
-            "{name} ({standard_name}) still points along the input's grid, not east or north; \
-             --vector U,V turns two components that share a rotated or curvilinear grid"
-        )
-    });
+/// The note for `--levels` that are not what they may seem.
+fn note_on_levels(source: &Variable, args: &Args) -> Option<String> {
+    let levels = &source.level_name;
     let interpolates = args.vertical != Vertical::None && !args.levels.is_empty();
-    let heights = (interpolates && source.has_parametric_levels()).then(|| {
+    (interpolates && source.has_parametric_levels()).then(|| {
         format!(
             "{levels} has hybrid or sigma levels, so --levels gives values of {levels}, not \
              pressures or heights; `cdo ml2pl` converts to those"
         )
-    });
-    direction.into_iter().chain(heights)
+    })
 }
 
 /// The target's columns, with the levels that were asked for or else the source's own.
@@ -330,11 +287,22 @@ pub fn method_options(args: &Args) -> RegridOptions {
     options
 }
 
-fn options(source: &Variable, args: &Args) -> Result<RegridOptions> {
+/// The options that hold for every variable, as they were given.
+pub fn plain_options(args: &Args) -> RegridOptions {
+    let mut options = method_options(args);
+    options.normalize = args.normalize;
+    options.min_coverage = args.min_coverage;
+    options.fill = args.fill;
+    options.conserve = args.conserve;
+    options.vertical = args.vertical;
+    options.offset = args.offset;
+    options
+}
+
+/// The same, with one variable's conversion of units before the scale and the offset.
+fn options(source: &Variable, meaning: Meaning, args: &Args) -> Result<RegridOptions> {
     let conversion = match (source.units(), &args.units) {
-        (Some(from), Some(to)) => {
-            numerics::units::conversion_for(from, to, |name| source.attributes.text(name))?
-        }
+        (Some(from), Some(to)) => meaning.conversion(from, to)?,
         (None, Some(_)) => return Err(Error::invalid("it has no units to convert from")),
         (_, None) => Affine::IDENTITY,
     };
@@ -342,12 +310,7 @@ fn options(source: &Variable, args: &Args) -> Result<RegridOptions> {
         scale: args.scale.unwrap_or(1.0),
         offset: args.offset.unwrap_or(0.0),
     });
-    let mut options = method_options(args);
-    options.normalize = args.normalize;
-    options.min_coverage = args.min_coverage;
-    options.fill = args.fill;
-    options.conserve = args.conserve;
-    options.vertical = args.vertical;
+    let mut options = plain_options(args);
     if change != Affine::IDENTITY {
         (options.scale, options.offset) = (Some(change.scale), Some(change.offset));
     }

@@ -3,12 +3,12 @@
 use couplet::{
     Error, ErrorKind, GridKind, Result,
     cf::{File, Reader, Variable},
-    regrid::{Conserve, Method},
+    regrid::Method,
     units::{self, Affine},
 };
 
-use super::{Args, same_columns, workspace::Workspace};
-use numerics::cf::details::*;
+use super::{Args, job, same_columns, workspace::Workspace};
+use numerics::cf::{details::*, meaning::turns_unasked};
 
 /// One variable, or the two components of a vector.
 pub struct VariableGroup {
@@ -30,7 +30,8 @@ pub fn select(
     };
     let mut pairs = Vec::from_iter(args.vector.iter().map(|[east, north]| [&**east, north]));
     names.extend(pairs.iter().flatten());
-    if !args.coverage && args.conserve == Conserve::None && args.offset.is_none() {
+    if !args.coverage {
+        let options = job::plain_options(args);
         let single = Vec::from_iter(
             names
                 .iter()
@@ -42,9 +43,7 @@ pub fn select(
                 return false;
             };
             let (first, second) = (first.variable(), second.variable());
-            matches!(first.grid.kind(), GridKind::Rotated | GridKind::Curvilinear)
-                && !same_columns(&first.grid, &target.grid)
-                && check_pair(first, second).is_ok()
+            turns_unasked(&options, &first.grid, &target.grid) && check_pair(first, second).is_ok()
         };
         pairs.extend(file.grid_vectors(&single).into_iter().filter(can_turn));
     }

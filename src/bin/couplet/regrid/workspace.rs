@@ -20,8 +20,8 @@ pub struct Workspace {
     pub regridders: Vec<Regridder>,
     /// By regridder.
     pub keys: Vec<RegridderKey>,
-    /// For the source, the result, the coverage and totals, aligned for any element type.
-    pub buffers: [Vec<u64>; 4],
+    /// For the source, the result and the coverage, aligned for any element type.
+    pub buffers: [Vec<u64>; 3],
     /// What the user should hear, each once.
     pub notes: Vec<String>,
 }
