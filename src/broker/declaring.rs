@@ -69,6 +69,7 @@ impl Component {
             units: options.units,
             attributes,
             nan,
+            span: options.span.unwrap_or_default(),
             elastic: options.elastic.unwrap_or(false),
         });
         Ok(producer)
@@ -110,6 +111,7 @@ impl Component {
             every: options.every,
             lag: options.lag.unwrap_or(Lag::Seconds(0.0)),
             filter: options.time.unwrap_or_default(),
+            names_time: options.time.is_some(),
             field: options.field.unwrap_or_default(),
             source: options.source,
             units: options.units,

@@ -16,7 +16,7 @@ use crate::{
     grid::Grid,
     plan::{self, Declarations, Production},
     run::{assembly, shared::SharedValues, stages::arrive},
-    time::Period,
+    time::{Period, Span},
 };
 
 const POLL: Duration = Duration::from_millis(5);
@@ -42,6 +42,8 @@ pub struct Offer {
     /// Descriptive attributes, from whichever tasks give them. The option `quantity` is among them,
     /// as `couplet_quantity`.
     pub attributes: BTreeMap<String, String>,
+    /// What its samples stand for.
+    pub(crate) span: Span,
 }
 
 impl Offer {
@@ -163,5 +165,6 @@ fn offer(component: &str, production: &Production, grid: Grid) -> Offer {
         missing: production.format.missing,
         fraction: production.format.fraction,
         attributes: production.attributes.clone(),
+        span: production.span,
     }
 }

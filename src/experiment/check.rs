@@ -142,11 +142,10 @@ fn component(
         let find = options.find.as_ref().unwrap_or(&section.find);
         let has_input = !files.is_empty() || !find.is_empty();
         needs(kind != Data || has_input, "a `file` to read")?;
-        if let Some(Err(error)) = options
-            .every
-            .map(|every| time::check_period(every, "every"))
-        {
-            return fail(&["produce", field, "every"], &error);
+        for (key, period) in [("every", options.every), ("max_gap", options.max_gap)] {
+            if let Some(Err(error)) = period.map(|period| time::check_period(period, key)) {
+                return fail(&["produce", field, key], &error);
+            }
         }
         timeout(options.timeout).or_else(|error| fail(&["produce", field, "timeout"], &error))?;
     }

@@ -17,7 +17,7 @@ use crate::{
     error::{Result, refuse},
     grid::Tile,
     regrid::{Conserve, Direction, Fill, Method, Normalize, RegridOptions, Vertical},
-    time::{Filter, Lag, Period},
+    time::{Between, Filter, Lag, Period, Span},
     words::{one_option, words},
 };
 
@@ -126,6 +126,10 @@ options! {
         records: Records,
         /// For a `data` component: whether the records repeat, as a climatology's do.
         cyclic: bool,
+        /// For a `data` component: what is sent between records.
+        between: Between,
+        /// For a `data` component: the longest hole in the records that may be bridged.
+        max_gap: Period,
         /// For an `analysis`: what is computed.
         operation: Operation,
         /// For an `analysis`: the field that is analysed, or the two components of a vector.
@@ -133,6 +137,9 @@ options! {
         var: Vec<String>,
         /// For an `analysis`: the dimension that is reduced.
         dim: Dimension,
+        ;
+        /// For a `data` component: what its samples stand for.
+        span: Span,
     }
 }
 
@@ -215,7 +222,7 @@ options! {
 
 impl Produce {
     /// The options that only a built-in component takes: each key, whether it is set, and the kind.
-    pub(crate) fn built_in_only(&self) -> [(&'static str, bool, Kind); 9] {
+    pub(crate) fn built_in_only(&self) -> [(&'static str, bool, Kind); 11] {
         [
             ("variable", self.variable.is_some(), Kind::Data),
             (
@@ -227,6 +234,8 @@ impl Produce {
             ("find", self.find.is_some(), Kind::Data),
             ("records", self.records.is_some(), Kind::Data),
             ("cyclic", self.cyclic.is_some(), Kind::Data),
+            ("between", self.between.is_some(), Kind::Data),
+            ("max_gap", self.max_gap.is_some(), Kind::Data),
             ("operation", self.operation.is_some(), Kind::Analysis),
             ("var", self.var.is_some(), Kind::Analysis),
             ("dim", self.dim.is_some(), Kind::Analysis),

@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize};
 use super::{
     Declarations, Grids, Plan, Since,
     exchanges::{
-        BUDGET, BUDGET_SINCE, DATA_SINCE, Exchange, OF_SAMPLES, OFFSET, OUTPUT, Options, QUANTITY,
-        exchanges,
+        BUDGET, BUDGET_SINCE, DATA_SINCE, Exchange, MIDDLES_SINCE, OF_SAMPLES, OFFSET, OUTPUT,
+        Options, QUANTITY, exchanges,
     },
 };
 use crate::{
     Quantity,
     grid::{Likeness, exact_fingerprints},
     show,
+    time::{Filter, Folding},
 };
 
 /// What a restart does not compare.
-const FREE: [&str; 4] = [BUDGET, OUTPUT, DATA_SINCE, BUDGET_SINCE];
+const FREE: [&str; 5] = [BUDGET, OUTPUT, DATA_SINCE, BUDGET_SINCE, MIDDLES_SINCE];
 
 /// Each exchange of a run, with the options of each way in which it is taken. Checkpoints store it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -99,6 +100,7 @@ impl Configuration {
                 OF_SAMPLES
                     .iter()
                     .all(|&key| way.get(key) == options.get(key))
+                    && fold_alike(way, &options)
             };
             let same_budget = |way: &&Options| {
                 way.contains_key(BUDGET) && strip(way, &FREE) == strip(&options, &FREE)
@@ -110,6 +112,11 @@ impl Configuration {
                     .since
                     .budget
                     .max(earliest(BUDGET_SINCE, &same_budget));
+            }
+            if options.contains_key(MIDDLES_SINCE) {
+                let same_line =
+                    |way: &&Options| same_samples(way) && way.contains_key(MIDDLES_SINCE);
+                wanted.since.middles = earliest(MIDDLES_SINCE, &same_line);
             }
             any |= wanted.since != Since::default();
         }
@@ -183,6 +190,17 @@ impl Configuration {
         };
         all.into_iter().filter_map(change).collect()
     }
+}
+
+/// Whether the windows of two ways with the same filter fold their samples alike.
+fn fold_alike(a: &Options, b: &Options) -> bool {
+    let filter: Filter = (a.get("time").and_then(|it| it.parse().ok())).unwrap_or_default();
+    let folding = |way: &Options| {
+        let number = |key| way.get(key)?.parse().ok();
+        Folding::of(filter, number("scale"), number(OFFSET))
+    };
+    let is_direction = |way: &Options| way.get(QUANTITY) == Some(&Quantity::Direction.to_string());
+    folding(a) == folding(b) && (filter != Filter::Mean || is_direction(a) == is_direction(b))
 }
 
 /// Whether an exchange differs only by a quantity that it did not have, and by the offset between units

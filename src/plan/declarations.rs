@@ -20,7 +20,7 @@ use crate::{
     experiment::sources,
     grid::Tile,
     regrid::RegridOptions,
-    time::{Clock, Filter, Format, Lag, Origin, Period, Schedule},
+    time::{Clock, Filter, Format, Lag, Origin, Period, Schedule, Span},
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -94,6 +94,7 @@ pub(crate) struct Production {
     /// With the option `quantity` among them.
     pub attributes: BTreeMap<String, String>,
     pub nan: Nan,
+    pub span: Span,
     pub elastic: bool,
 }
 
@@ -106,6 +107,8 @@ pub(crate) struct Consumption {
     pub every: Option<Period>,
     pub lag: Lag,
     pub filter: Filter,
+    /// Whether the filter is the user's choice.
+    pub names_time: bool,
     /// The producers' names for it; none if that is `name`.
     pub field: Vec<String>,
     /// One component, or several with commas between.
@@ -135,6 +138,8 @@ pub(crate) struct Consumption {
 pub(crate) struct Since {
     pub data: f64,
     pub budget: f64,
+    /// From when a `linear` consumer of means gets the line between their middles.
+    pub middles: f64,
 }
 
 impl Tiled for Production {

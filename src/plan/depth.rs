@@ -32,9 +32,9 @@ pub(super) fn depth(stream: &Stream, horizon: Tick) -> usize {
         Some(demand) => within(demand.gets),
         None => {
             let demands = stream.demands.iter();
-            let every_send = demands
-                .clone()
-                .map(|demand| within(demand.sends) + linear(demand));
+            let every_send = demands.clone().map(|demand| {
+                within(demand.sends) + linear(demand) + u128::from(demand.is_between_middles())
+            });
             // Samples that no get needs take no slot, so rare gets of a frequent field need fewer.
             let every_get = demands.map(|demand| (within(demand.gets) + 1) << linear(demand));
             every_send.max().unwrap_or(1).min(every_get.sum())

@@ -26,9 +26,10 @@ pub(super) const QUANTITY: &str = "quantity";
 pub(super) const BUDGET: &str = "budget";
 /// Set if nothing that the consumer gets can reach a model.
 pub(super) const OUTPUT: &str = "output";
-/// The two times of a [`Since`](super::Since).
+/// The times of a [`Since`](super::Since).
 pub(super) const DATA_SINCE: &str = "data since";
 pub(super) const BUDGET_SINCE: &str = "budget since";
+pub(super) const MIDDLES_SINCE: &str = "between middles since";
 
 /// One component's field on its way to one consumer in one task.
 pub(super) struct Exchange {
@@ -157,6 +158,12 @@ fn options(
         ("place in `source`", unless(Some(place + 1), Some(1))),
         (DATA_SINCE, unless(Some(wanted.since.data), Some(0.0))),
         (BUDGET_SINCE, unless(Some(wanted.since.budget), Some(0.0))),
+        (
+            MIDDLES_SINCE,
+            demand
+                .is_between_middles()
+                .then(|| wanted.since.middles.to_string()),
+        ),
         (BUDGET, unless(Some(wanted.budget), Some(false))),
         (
             "vector",

@@ -156,6 +156,7 @@ fn field(
         format: first.format,
         units: first.units.clone(),
         meaning,
+        span: first.span,
         nan: if has_gaps { Nan::Missing } else { Nan::Error },
         elastic: pieces.iter().any(|piece| piece.production.elastic),
         tiling: checked.number,

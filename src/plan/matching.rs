@@ -18,7 +18,7 @@ use crate::{
     error::{Result, refuse},
     grid::Tile,
     regrid::{Conserve, Direction, Fill, RegridOptions, Vertical},
-    time::{Demand, Filter, Lag},
+    time::{Demand, Filter, Lag, Mixing, Sampled},
     units,
 };
 
@@ -134,15 +134,25 @@ impl<'a> Matcher<'a, '_> {
         let meaning = meanings.find(|it| it.reason().is_some());
         let meaning =
             (meaning.unwrap_or(field.meaning).stated(wanted.quantity)).under(&wanted.regrid);
+        let treatment = treatment(field, meaning, wanted, merges, grids);
+        let regrid = treatment.as_ref().map_or(&wanted.regrid, |it| &it.options);
+        let sampled = Sampled {
+            span: field.span,
+            mixing: match meaning.quantity {
+                crate::Quantity::Class => Mixing::Classes,
+                _ => Mixing::Numbers,
+            },
+            dtype: field.format.dtype,
+            scale: regrid.scale,
+            offset: regrid.offset,
+        };
         let demand = self
             .faults
-            .take(&context, demand(field, wanted, self.input));
+            .take(&context, demand(field, &sampled, wanted, self.input));
         let Treatment {
             options: regrid,
             notes,
-        } = self
-            .faults
-            .take(&context, treatment(field, meaning, wanted, merges, grids))?;
+        } = self.faults.take(&context, treatment)?;
         (self.plan.notes).extend(notes.iter().map(|note| format!("{context}: it {note}")));
         if self.checked.get(&route) != Some(&regrid) {
             let fits = regrid.check(&grids[&field.grid], &grids[&wanted.grid]);
@@ -321,7 +331,12 @@ fn direction(name: &str, [east, north]: &[String; 2]) -> Result<Direction> {
     }
 }
 
-fn demand(field: &Field, wanted: &Consumption, input: &Declared<'_>) -> Result<Demand> {
+fn demand(
+    field: &Field,
+    sampled: &Sampled,
+    wanted: &Consumption,
+    input: &Declared<'_>,
+) -> Result<Demand> {
     let gets = wanted
         .every
         .map_or(Ok(field.sends), |every| input.timing.schedule(every))?;
@@ -335,7 +350,9 @@ fn demand(field: &Field, wanted: &Consumption, input: &Declared<'_>) -> Result<D
             field.sends.period()
         );
     }
-    Demand::new(field.sends, gets, wanted.lag, wanted.filter)
+    let filter = wanted.names_time.then_some(wanted.filter);
+    let demand = Demand::of(field.sends, gets, wanted.lag, filter, sampled)?;
+    Ok(demand.middles_since(wanted.since.middles))
 }
 
 /// Tasks that each take a tile of a field must mean the same grid. One that takes the whole of a grid

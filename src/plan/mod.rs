@@ -39,7 +39,7 @@ use crate::{
     grid::Grid,
     regrid::{Direction, RegridOptions},
     shm::RingAt,
-    time::{Demand, Format, Schedule},
+    time::{Demand, Format, Schedule, Span},
 };
 
 /// Most fields that a task can produce, and that it can consume.
@@ -77,6 +77,7 @@ pub(crate) struct Field {
     #[serde(skip)]
     pub meaning: Meaning,
     pub nan: Nan,
+    pub span: Span,
     /// Whether its rings may grow.
     pub elastic: bool,
     /// The number of its tiling, which is stored apart.

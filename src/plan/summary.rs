@@ -85,6 +85,8 @@ pub struct Flow {
     pub lag: f64,
     /// The time filter.
     pub time: Filter,
+    /// What the filter does beyond what its name says.
+    pub time_note: Option<String>,
     /// The regridding method, or `copy` between equal grids.
     pub method: String,
     /// The slots of each ring.
@@ -207,6 +209,7 @@ fn flow(
         every: planned.demand.gets.period(),
         lag: show::number(first.sends.clock.seconds(planned.demand.lag)),
         time: planned.demand.filter,
+        time_note: planned.demand.explanation(),
         method: match planned.regrid.keeps_columns(source, target) {
             _ if planned.regrid.weights.is_some() => "weights".to_owned(),
             true => "copy".to_owned(),
@@ -311,6 +314,9 @@ impl fmt::Display for Summary {
                 "    time   sent every {sent_every}; {time} every {every}, lag {}",
                 show::seconds(flow.lag)
             )?;
+            if let Some(note) = &flow.time_note {
+                writeln!(f, "           {note}")?;
+            }
             write!(f, "    space  {source_grid} -> {target_grid}: {method}, ")?;
             match flow.uncovered {
                 0.0 => writeln!(f, "fully covered")?,

@@ -27,6 +27,7 @@ pub(crate) fn produces(name: &str, rows: Range<usize>, every: u32) -> Production
         units: None,
         attributes: Default::default(),
         nan: Nan::Error,
+        span: Span::default(),
         elastic: false,
     }
 }
@@ -39,6 +40,7 @@ pub(crate) fn consumes(name: &str, every: u32, lag: u32, filter: Filter) -> Cons
         every: Some(f64::from(every).into()),
         lag: Lag::Seconds(lag.into()),
         filter,
+        names_time: true,
         field: Vec::new(),
         source: None,
         units: None,
