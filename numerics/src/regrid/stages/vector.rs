@@ -1,11 +1,14 @@
-//! Turning a vector's two components into Cartesian ones, and back.
+//! Turning a vector's two components into Cartesian ones, and back. A direction goes the same way as a
+//! unit vector, and is turned back into a bearing.
 
+use super::finish::Formula;
 use crate::{
     grid::Grid,
     regrid::{
+        route::Route,
         sample::Direction,
         simd::{Plane, vectorized},
-        tiles::patch::Patch,
+        tiles::patch::{Frames, Patch},
     },
 };
 
@@ -46,6 +49,61 @@ pub(in crate::regrid) fn from_cartesian(
         let other = |axis: usize| Some(&others.get(axis)?[row * width..]);
         let (y, z) = (other(0).unwrap_or_default(), other(1));
         project(x, y, z, direction, factors);
+    }
+}
+
+/// Leaves the bearings of summed unit vectors in the first of the `others`, and `first` as it is. The
+/// planes are x, y and z, or else the northward and the eastward component.
+pub(in crate::regrid) fn find_bearings(
+    patch: &Patch,
+    route: &Route,
+    first: &[f64],
+    others: &mut [Plane],
+) {
+    let (east, north): (_, &[f64]) = match others {
+        [east] => (east, first),
+        [y, z] => {
+            let (frames, width) = (patch.frames(&route.target), patch.width());
+            let rows = y.chunks_mut(width).zip(z.chunks_mut(width));
+            for (row, (x, (y, z))) in first.chunks(width).zip(rows).enumerate() {
+                project_both(x, y, z, frames, patch.north_factors(row));
+            }
+            (y, z)
+        }
+        _ => unreachable!("a direction has two or three planes"),
+    };
+    mark_cancelled(east, north);
+    route.options.circle.to_angles(east, north);
+}
+
+/// Replaces each value that is not missing by its cell's bearing, with the scale and the offset.
+pub(in crate::regrid) fn take_bearings(values: &mut [f64], bearings: &[f64], formula: Formula) {
+    for (value, bearing) in values.iter_mut().zip(bearings) {
+        let rescaled = bearing * formula.scale + formula.offset;
+        *value = if value.is_nan() { f64::NAN } else { rescaled };
+    }
+}
+
+vectorized! {
+    /// Opposite directions leave only rounding errors, which point nowhere.
+    fn mark_cancelled(east: &mut [f64], north: &[f64]) {
+        for (east, north) in east.iter_mut().zip(north) {
+            *east = if east.abs() + north.abs() < 1e-13 { f64::NAN } else { *east };
+        }
+    }
+}
+
+vectorized! {
+    /// Turns `y` into the eastward component, and `z` into the northward.
+    fn project_both(x: &[f64], y: &mut [f64], z: &mut [f64], frames: &Frames, factors: [f64; 3]) {
+        let len = x.len();
+        let (y, z, [east, north]) = (&mut y[..len], &mut z[..len], frames);
+        let (ex, ey) = (&east[0][..len], &east[1][..len]);
+        let (nx, ny, nz) = (&north[0][..len], &north[1][..len], &north[2][..len]);
+        for i in 0..len {
+            z[i] = (x[i] * nx[i] + y[i] * ny[i]) * factors[0] + z[i] * nz[i] * factors[2];
+            y[i] = x[i] * ex[i] + y[i] * ey[i];
+        }
     }
 }
 
