@@ -165,6 +165,45 @@ fn weights_pass_between_cdo_and_couplet() {
 }
 
 #[test]
+fn no_part_of_a_weight_file_is_left_out() {
+    let folder = Folder::default();
+    let read = |columns: usize, variables: &str, data: &str| {
+        let text = format!(
+            "dimensions: one = 1; two = 2; num_wgts = {columns}; variables: int src_address(one), \
+             dst_address(one); double remap_matrix(one, num_wgts); {variables} \
+             data: src_address = 1; dst_address = 1; {data}"
+        );
+        cf::read_weights(folder.ncgen("w.nc", &text))
+    };
+    let refusal = |outcome: couplet::Result<_>| outcome.unwrap_err().to_string();
+    let plain = read(1, "", "remap_matrix = 1;").unwrap();
+    assert!(refusal(read(3, "", "remap_matrix = 1, 0, 0.1;")).contains("conservative2"));
+    assert_eq!(read(3, "", "remap_matrix = 1, 0, 0;").unwrap(), plain);
+    let fields = read(
+        1,
+        "int num_links_per_src_field(two);",
+        "remap_matrix = 1; num_links_per_src_field = 0, 1;",
+    );
+    assert!(refusal(fields).contains("several source fields"));
+
+    let fixed = |count: i32, cell: i32| {
+        read(
+            1,
+            "double fixed_values(one); int num_dst_per_fixed_value(one), dst_address_fixed(one);",
+            &format!(
+                "remap_matrix = 1; fixed_values = 5; num_dst_per_fixed_value = {count}; \
+                 dst_address_fixed = {cell};"
+            ),
+        )
+    };
+    // Checkpoints know a file by its links alone.
+    let table = fixed(1, 3).unwrap();
+    assert!(table != plain && table.fingerprint() == plain.fingerprint());
+    assert!(refusal(fixed(2, 3)).contains("differ in length"));
+    assert!(refusal(fixed(1, 0)).contains("count from 1"));
+}
+
+#[test]
 fn each_normalisation_of_esmf_weights_is_honoured() {
     let (folder, source) = (Folder::default(), Grid::named("r2x1").unwrap());
     let apply = |normalization: &str, cols: &str, weights: &str| {

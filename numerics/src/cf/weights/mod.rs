@@ -1,4 +1,4 @@
-//! Weight files, as SCRIP, CDO, OASIS and ESMF write them.
+//! Weight files, as SCRIP, CDO, OASIS, YAC and ESMF write them.
 
 pub(super) mod column;
 pub(super) mod links;

@@ -1,6 +1,6 @@
 //! Makes a weight file's links into weights that give means and coverages.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, iter::repeat_n, path::Path};
 
 use super::{
     MAX_CELLS,
@@ -16,7 +16,7 @@ use crate::{
 /// About what a table takes for each link, and for each cell, while it is built.
 const BYTES_PER_LINK: usize = 48;
 
-/// Reads a SCRIP or an ESMF weight file.
+/// Reads a weight file of SCRIP, ESMF or YAC.
 pub fn read_weights(path: impl AsRef<Path>) -> Result<WeightTable> {
     read_file(path.as_ref(), read)
 }
@@ -40,9 +40,19 @@ fn read(dataset: &Dataset) -> Result<WeightTable> {
             .to_lowercase()
     };
     let method = word("map_method");
-    // Of a conservative link's three weights, the first is the first-order one.
     if !matches!(stored.weights_per_link, 1 | 3) || method.contains("largest") {
         refuse!("its method, {method:?}, is more than a weighted sum of values");
+    }
+    let has_gradients = |link: StoredLink| link.weights[1..].iter().any(|&it| it != 0.0);
+    if stored.iter().any(has_gradients) {
+        refuse!(
+            "they are of second order, and need the field's gradients; leave them out and use \
+             the method conservative2, or keep their first-order part with `ncks -d num_wgts,0`"
+        );
+    }
+    let links_per_field = optional("num_links_per_src_field")?.unwrap_or_default();
+    if links_per_field.iter().skip(1).any(|&links| links > 0.0) {
+        refuse!("they combine several source fields, and a variable is regridded from one");
     }
     // xESMF gives each cell that it leaves unmapped a link with the weight NaN, and OASIS fills
     // its lists up with links of the weight 0 at the address 0.
@@ -89,9 +99,41 @@ fn read(dataset: &Dataset) -> Result<WeightTable> {
             )
         });
     let divisor = divisor.unwrap_or_default();
-    WeightTable::from_links(dataset.shown.clone(), ends, links.collect(), |cell, sum| {
-        sum / divisor.get(cell).unwrap_or(&1.0)
+    let cover = |cell, sum| sum / divisor.get(cell).unwrap_or(&1.0);
+    let table = WeightTable::from_links(dataset.shown.clone(), ends, links.collect(), cover)?;
+    Ok(match fixed_values(dataset, names)? {
+        Some(values) => table.with_fixed_values(values),
+        None => table,
     })
+}
+
+/// What YAC's method `fixed` has left in the file: a value or NaN for each target cell.
+fn fixed_values(dataset: &Dataset, names: &WeightNames) -> Result<Option<Vec<f64>>> {
+    const LISTS: [&str; 3] = [
+        "fixed_values",
+        "num_dst_per_fixed_value",
+        "dst_address_fixed",
+    ];
+    let [values, counts, cells] = match LISTS.map(|name| dataset.array(name)) {
+        [None, None, None] => return Ok(None),
+        [Some(values), Some(counts), Some(cells)] => [values, counts, cells],
+        _ => refuse!("its fixed values need all of {}", LISTS.join(", ")),
+    };
+    let (values, counts) = (dataset.values(values)?, dataset.values(counts)?);
+    let cells = dataset.values(cells)?;
+    let counted = counts.iter().map(|&count| count as usize);
+    if values.len() != counts.len() || counted.clone().fold(0, usize::saturating_add) != cells.len()
+    {
+        refuse!("its lists of fixed values and of their cells differ in length");
+    }
+    // This refuses cells that the target lacks.
+    end(dataset, names, WeightSide::Target, cells.iter().copied())?;
+    let mut fixed = vec![f64::NAN; cells.iter().copied().fold(0.0, f64::max) as usize];
+    let each = (values.iter().zip(counted)).flat_map(|(&value, count)| repeat_n(value, count));
+    for (&cell, value) in cells.iter().zip(each) {
+        fixed[cell as usize - 1] = value;
+    }
+    Ok(Some(fixed))
 }
 
 /// What the file says of the source or the target, of which it uses these cells.
@@ -121,8 +163,8 @@ fn end(
         .find(|cell| !(1.0..=last as f64).contains(cell))
     {
         refuse!(
-            "{} has cell {cell}, but cells count from 1 to {last}",
-            side.pick(names.cells)
+            "it names cell {cell} of the {}, whose cells count from 1 to {last}",
+            side.pick(["source", "target"])
         );
     }
     let needed = used.fold(0.0, f64::max) as usize;

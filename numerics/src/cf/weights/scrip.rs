@@ -22,6 +22,9 @@ pub fn scrip_contents(table: &WeightTable, method: Method, grids: [&Grid; 2]) ->
     {
         refuse!("a SCRIP file holds up to {MAX_CELLS} cells on the sphere, not {grid}");
     }
+    if !table.fixed_values().is_empty() {
+        refuse!("{table} have fixed values, which a SCRIP file cannot hold; copy their file");
+    }
     if table.links().next().is_none() {
         refuse!("the grids do not overlap, so there are no weights");
     }
