@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{
     attributes::Attributes,
-    dataset::{Array, Dataset},
+    dataset::{Array, Dataset, Dimension},
     details::FileDetails,
     file::File,
     grids::{
@@ -132,9 +132,8 @@ impl Templates for File {
     }
 }
 
-/// The grid on which a field would lie that had the dimensions of the mesh's faces, of the first
-/// longitude and latitude, or of the first x and y.
-fn without_fields(dataset: &Dataset) -> Result<Option<Variable>> {
+/// The dimensions of the mesh's faces, of the first longitude and latitude, or of the first x and y.
+pub fn spanned_dimensions(dataset: &Dataset) -> Option<Vec<Dimension>> {
     let arrays = || dataset.arrays.iter();
     let faces = arrays()
         .filter(|it| is_mesh(it))
@@ -157,14 +156,19 @@ fn without_fields(dataset: &Dataset) -> Result<Option<Variable>> {
             false => [&y.dimensions[..], &x.dimensions].concat(),
         })
     };
-    let dimensions = (faces.map(|it| vec![it.cells().clone()]))
+    (faces.map(|it| vec![it.cells().clone()]))
         .or_else(|| spanned(&|axis, it| SIGNS[axis].is_sure(it)))
-        .or_else(|| spanned(&|axis, it| SIGNS[axis].is_grid_axis(it)));
-    let Some(dimensions) = dimensions else {
+        .or_else(|| spanned(&|axis, it| SIGNS[axis].is_grid_axis(it)))
+}
+
+/// The grid on which a field would lie that had the [`spanned_dimensions`].
+fn without_fields(dataset: &Dataset) -> Result<Option<Variable>> {
+    let Some(dimensions) = spanned_dimensions(dataset) else {
         return Ok(None);
     };
     let mut attributes = Attributes::default();
-    if let Some(mapping) = arrays().find(|it| it.attributes.get("grid_mapping_name").is_some()) {
+    let mut arrays = dataset.arrays.iter();
+    if let Some(mapping) = arrays.find(|it| it.attributes.get("grid_mapping_name").is_some()) {
         attributes.set("grid_mapping", mapping.path.as_str());
     }
     let field = Array {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::{
     attributes::Attributes,
-    meaning::{Quantity, follows_grid, is_parametric},
+    grids::directions::AxisDirections,
+    meaning::{Meaning, is_parametric},
     time_axis::TimeAxis,
 };
 use crate::{
     element::DType,
     error::{Error, Result, refuse},
-    grid::{Grid, GridKind},
+    grid::Grid,
     units::{self, Affine},
 };
 
@@ -44,7 +45,8 @@ pub struct Variable {
     /// Bounds to write as they were read, since they have a formula or make no layers.
     pub(super) stated_level_bounds: Option<(Vec<f64>, Attributes)>,
     pub(super) other_dates: Option<Arc<TimeAxis>>,
-    pub(super) quantity: Quantity,
+    pub(super) meaning: Meaning,
+    pub(super) axes: AxisDirections,
     pub(super) notes: Vec<String>,
     pub(super) faults: VariableFaults,
 }
@@ -138,7 +140,8 @@ impl Variable {
             gridded_companions: Vec::new(),
             stated_level_bounds: None,
             other_dates: None,
-            quantity: Quantity::default(),
+            meaning: Meaning::default(),
+            axes: AxisDirections::default(),
             notes: Vec::new(),
             faults: VariableFaults::default(),
         }
@@ -257,7 +260,12 @@ pub trait VariableDetails {
     fn members(&self) -> usize;
 
     /// What its attributes say that its values are.
-    fn quantity(&self) -> Quantity;
+    fn meaning(&self) -> Meaning;
+
+    /// The former name of [`Self::meaning`].
+    fn quantity(&self) -> Meaning {
+        self.meaning()
+    }
 
     /// What is wrong with the parts of it that not every job needs.
     fn faults(&self) -> &VariableFaults;
@@ -268,6 +276,9 @@ pub trait VariableDetails {
     /// Whether it is a vector's component along an axis of a grid whose axes need not run east
     /// and north.
     fn follows_grid(&self) -> bool;
+
+    /// Its rotated or curvilinear grid, with the angles of the file's x axis unless it has some.
+    fn grid_along_axes(&self) -> Result<Grid>;
 
     /// Whether its levels only number surfaces that a formula places, as hybrid levels do.
     fn has_parametric_levels(&self) -> bool;
@@ -284,8 +295,8 @@ impl VariableDetails for Variable {
             .fold(1, usize::saturating_mul)
     }
 
-    fn quantity(&self) -> Quantity {
-        self.quantity
+    fn meaning(&self) -> Meaning {
+        self.meaning
     }
 
     fn faults(&self) -> &VariableFaults {
@@ -301,11 +312,14 @@ impl VariableDetails for Variable {
     }
 
     fn follows_grid(&self) -> bool {
-        !matches!(self.grid.kind(), GridKind::LonLat | GridKind::Plane)
-            && self
-                .attributes
-                .text("standard_name")
-                .is_some_and(follows_grid)
+        self.meaning.follows(&self.grid)
+    }
+
+    fn grid_along_axes(&self) -> Result<Grid> {
+        match self.grid.angles() {
+            Some(_) => Ok(self.grid.clone()),
+            None => (self.axes.turn(&self.grid)).map_err(|error| error.context(&self.name)),
+        }
     }
 
     fn has_parametric_levels(&self) -> bool {

@@ -10,16 +10,17 @@ use super::{
     details::Descriptive,
     dimensions::{ArrayAxis, AxisRole, bounds, bounds_array},
     grids::{
+        directions::AxisDirections,
         horizontal::{Horizontal, locate},
         surface::surface,
     },
-    meaning::Quantity,
+    meaning::Meaning,
     packing::Packing,
     variable::Variable,
 };
 use crate::{
     error::{Result, refuse},
-    grid::Grid,
+    grid::{Grid, GridKind},
 };
 
 /// The places of a variable's axes among its array's dimensions. Any other has length 1.
@@ -68,7 +69,10 @@ pub(super) fn describe(
     let mut variable = Variable::new(&array.path, surface.grid, packing.dtype);
     variable.missing = packing.missing;
     variable.attributes = array.attributes.descriptive();
-    variable.quantity = Quantity::of(&array.attributes);
+    variable.meaning = Meaning::of(&array.attributes);
+    if variable.grid.kind() == GridKind::Curvilinear {
+        variable.axes = AxisDirections::of(dataset, array, &horizontal)?;
+    }
     variable.notes = surface.notes;
     variable.notes.extend(
         packing

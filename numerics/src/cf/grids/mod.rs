@@ -8,6 +8,7 @@ pub(super) mod arrange;
 mod axes;
 pub(super) mod cells;
 pub(super) mod description;
+pub(super) mod directions;
 pub(super) mod grid_files;
 pub(super) mod horizontal;
 pub(super) mod mesh;

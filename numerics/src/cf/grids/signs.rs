@@ -58,14 +58,18 @@ impl Signs {
             || may_be_angle(array) && array.name().to_lowercase().contains(self.short)
     }
 
-    /// Whether the array is this axis of a rotated, projected or plane grid.
-    pub fn is_grid_axis(&self, array: &Array) -> bool {
-        let (standard_name, name) = (array.word("standard_name"), array.name().to_lowercase());
+    /// Whether the array's attributes say that it is this axis of a grid.
+    pub fn states_grid_axis(&self, array: &Array) -> bool {
+        let standard_name = array.word("standard_name");
         array.word("axis") == self.axis
             || standard_name == format!("grid_{}", self.long)
             || standard_name.starts_with(&format!("projection_{}_", self.axis))
-            || name == self.axis
-            || name == format!("r{}", self.short)
+    }
+
+    /// Whether the array is this axis of a rotated, projected or plane grid.
+    pub fn is_grid_axis(&self, array: &Array) -> bool {
+        let name = array.name().to_lowercase();
+        self.states_grid_axis(array) || name == self.axis || name == format!("r{}", self.short)
     }
 }
 

@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use super::read::read_weights;
 use crate::{
     error::{Result, refuse},
-    regrid::RegridOptions,
+    quantity::Quantity,
+    regrid::{Method, RegridOptions},
     words::{one_option, unknown},
 };
 
@@ -16,7 +17,9 @@ impl RegridOptions {
     /// or without quotes.
     pub fn parse<'a>(options: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let (mut parsed, mut weight_file) = (Self::default(), None::<PathBuf>);
+        let mut names_method = false;
         for (key, text) in options {
+            names_method |= key == "method";
             macro_rules! set {
                 ($($known:literal => $place:expr,)*) => {
                     match key {
@@ -26,6 +29,7 @@ impl RegridOptions {
                 };
             }
             set! {
+                "quantity" => parsed.quantity,
                 "method" => parsed.method,
                 "weights" => weight_file,
                 "bounded" => parsed.bounded,
@@ -40,6 +44,11 @@ impl RegridOptions {
                 "scale" => parsed.scale,
                 "offset" => parsed.offset,
             }
+        }
+        // A method that is named holds, also if it is the default, which classes would replace.
+        if names_method && parsed.quantity == Quantity::Class && parsed.method == Method::default()
+        {
+            parsed.quantity = Quantity::Mean;
         }
         parsed.missing = parsed.missing.filter(|missing| !missing.is_nan());
         parsed.weights = weight_file.map(read_weights).transpose()?;
