@@ -15,6 +15,7 @@ from ._arrays import FLOAT64, Shape, numbers, take
 from ._dataset import Labelled, look_into, warn
 from ._errors import InvalidError
 from ._options import count
+from ._ordering import Sorter
 
 Floats = NDArray[np.float64]
 
@@ -235,7 +236,9 @@ class Grid:
         By default their first component points along the grid's rows.
         """
         shape = self._given_shape[self._layered :]
-        listed = None if angles is None else _listed(angles, shape, "angles")
+        listed = (
+            None if angles is None else _listed(self._in_order(angles, "angles"), shape, "angles")
+        )
         return Grid(self._raw.with_angles(listed))
 
     def _complete(
@@ -254,12 +257,16 @@ class Grid:
         """The same grid with a mask that is true where a cell has data, for all levels or each."""
         if mask is None:
             return Grid(self._raw.with_mask(None))
-        flags = np.ma.filled(numbers(mask, "the mask"), 0)
+        flags = np.ma.filled(numbers(self._in_order(mask, "mask"), "the mask"), 0)
         if not np.isin(flags, (0, 1)).all():
             raise InvalidError("the mask must hold only true and false, or 1 and 0")
         shape = self._given_shape
         shape = shape if flags.ndim >= len(shape) else shape[self._layered :]
         return Grid(self._raw.with_mask(take(flags != 0, shape, np.dtype(bool), "the mask")))
+
+    def _in_order(self, given: Any, what: str) -> Any:
+        """A `DataArray` is put in order like a field. A part's entries follow its list of cells."""
+        return given if self._cells is not None else Sorter(f"the {what}", self)(given)
 
     @property
     def _given_shape(self) -> Shape:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,9 +27,10 @@ from ._dataset import look_into
 from ._errors import InvalidError
 from ._grid import Grid
 from ._options import as_text
+from ._pickling import OncePerProcess, building
 
 
-class Kernel:
+class Kernel(OncePerProcess):
     """Two grids and the options between them. It makes the variants that some variables need."""
 
     RESCALING = ("scale", "offset", "normalize", "conserve")
@@ -44,12 +44,13 @@ class Kernel:
         source_missing: float | None,
         threads: int,
     ) -> None:
+        super().__init__()
         self.source, self.target = source, target
         self._options = {key: value for key, value in options.items() if value is not None}
-        self._missing, self._settings = options.get("missing"), (source_missing, threads)
+        self.missing, self._settings = options.get("missing"), (source_missing, threads)
         self._built: dict[int, _core.Regridder] = {}
         self._variants: list[Kernel] = []
-        self._token = uuid4().hex
+        self._turned: dict[Hashable, Grid] = {}
         self.raw()
 
     def scalar(
@@ -77,7 +78,7 @@ class Kernel:
         for k in np.ndindex(stack):
             part, cover = (None if array is None else array[k] for array in (parts, covered))
             raw.apply(plain[k], part, staged[k], cover)
-        deliver(staged, out, self._missing)
+        deliver(staged, out, self.missing)
         if covered is not None and coverage is not None:
             deliver(covered, coverage, None)
         return out
@@ -93,7 +94,7 @@ class Kernel:
             raw.apply_vector((u[k], v[k]), (staged[0][k], staged[1][k]))
         results = _like(given[0], staged[0]), _like(given[1], staged[1])
         for written, result in zip(staged, results, strict=True):
-            deliver(written, result, self._missing)
+            deliver(written, result, self.missing)
         return results
 
     def _stack(self, field: Array) -> Shape:
@@ -103,13 +104,15 @@ class Kernel:
         """This process's own: a forked child has none of its parent's threads."""
         process = os.getpid()
         if process not in self._built:
-            options = dict(self._options)
-            weights = look_into(options.pop("weights"))[0] if "weights" in options else None
-            grids = self.source._raw, self.target._raw
-            self._built[process] = _core.Regridder(
-                *grids, as_text(options), weights, *self._settings
-            )
+            with building():
+                self._built[process] = self._built.get(process) or self._build()
         return self._built[process]
+
+    def _build(self) -> _core.Regridder:
+        options = dict(self._options)
+        weights = look_into(options.pop("weights"))[0] if "weights" in options else None
+        grids = self.source._raw, self.target._raw
+        return _core.Regridder(*grids, as_text(options), weights, *self._settings)
 
     @cached_property
     def moves(self) -> bool:
@@ -133,21 +136,24 @@ class Kernel:
         method, from_file = self._options.get("method"), "weights" in self._options
         return _core.treatment(str(name), attributes, dtype, method, from_file)
 
-    def treated(self, method: str, by_area: bool, turned: bool) -> Kernel:
+    def treated(self, method: str, by_area: bool, source: Grid) -> Kernel:
         """The variant that a `treatment` asks for."""
         changes: dict[str, Any] = {"normalize": "cell", "missing": None} if by_area else {}
         if "weights" not in self._options and method != self._options.get("method", "conservative"):
             changes["method"] = method
-        source = self._along_rows if turned else self.source
         if changes.get("method") == "largest":
             with suppress(InvalidError):
                 return self._variant(source, self.target, self._options | changes)
             changes["method"] = "nearest"
         return self._variant(source, self.target, self._options | changes)
 
-    @cached_property
-    def _along_rows(self) -> Grid:
-        return self.source if _core.has_angles(self.source._raw) else self.source.with_angles()
+    def turned(self, key: Hashable, angles: Callable[[], Array | None]) -> Grid:
+        """The source with its own angles, or else with these, which `key` stands for."""
+        if _core.has_angles(self.source._raw):
+            return self.source
+        if key not in self._turned:
+            self._turned[key] = self.source.with_angles(angles())
+        return self._turned[key]
 
     def changed(self, **changes: Any) -> Kernel:
         return self._variant(self.source, self.target, self._options | changes)
@@ -184,10 +190,7 @@ class Kernel:
         return made
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_built": {}, "_variants": []}
-
-    def __dask_tokenize__(self) -> str:
-        return self._token
+        return self.__dict__ | {"_built": {}, "_variants": [], "_turned": {}}
 
 
 def _like(given: Array, result: Array) -> Array:

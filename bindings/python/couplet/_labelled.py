@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,17 @@ import numpy as np
 
 from . import _core
 from ._arrays import FLOAT64, Array, Shape
-from ._dataset import FIELD, Labelled, Labels, attributes, is_dataset, is_numeric, read, warn
+from ._dataset import (
+    FIELD,
+    Horizontal,
+    Labelled,
+    Labels,
+    attributes,
+    is_dataset,
+    is_numeric,
+    link,
+    warn,
+)
 from ._errors import InvalidError
 from ._grid import Grid
 from ._kernel import Kernel
@@ -19,6 +29,8 @@ from ._ordering import Layout, Sorter, layout_of
 
 _STORAGE = ("scale_factor", "add_offset", "_Unsigned")
 _ENCODED = {"_FillValue", "missing_value", "scale_factor", "add_offset"}
+_MOST_FLAGS = 8
+"""More different values than these, all outside the valid range, are no flags for missing data."""
 
 
 @dataclass(frozen=True)
@@ -30,36 +42,63 @@ class _Blockwise:
     dtype: np.dtype[Any]
     by_area: bool
     valid: Sequence[Sequence[float]]
+    shape: Shape
+    """Of one field of the result."""
+    name: str
 
     __name__ = "regrid"
 
     def __call__(self, *blocks: Array) -> Any:
         source, target = self.kernel.source, self.kernel.target
-        fields = []
-        for block, (low, high) in zip(blocks, self.valid, strict=True):
-            if math.isfinite(low) or math.isfinite(high):
-                block = np.where((block >= low) & (block <= high), block, np.nan)
-            fields.append(self.layout.arrange(block, source._plane))
+        fields = [
+            self.layout.arrange(self._within(block, *valid), source._plane)
+            for block, valid in zip(blocks, self.valid, strict=True)
+        ]
         if len(fields) == 2:
-            return tuple(
-                part.astype(self.dtype, copy=False) for part in self.kernel.vector(*fields)
-            )
+            return tuple(map(self._shaped, self.kernel.vector(*fields)))
         if not self.by_area:
-            return self.kernel.scalar(fields[0]).astype(self.dtype, copy=False)
+            return self._shaped(self.kernel.scalar(fields[0]))
         density = fields[0] / np.where(source.areas > 0, source.areas, np.nan)
-        return (self.kernel.scalar(density) * target.areas).astype(self.dtype, copy=False)
+        return self._shaped(self.kernel.scalar(density) * target.areas)
+
+    def _within(self, block: Array, low: float, high: float) -> Array:
+        """The block with NaN outside its valid range."""
+        if not (math.isfinite(low) or math.isfinite(high)):
+            return block
+        is_valid = (block >= low) & (block <= high)
+        # Arithmetic in place leaves no other trace.
+        if not is_valid.any() and len(np.unique(block[~np.isnan(block)])) > _MOST_FLAGS:
+            raise InvalidError(
+                f"no value of {self.name} lies in its valid range, from {low:g} to {high:g}; if "
+                "they have been changed, delete its valid_range, valid_min and valid_max"
+            )
+        return np.where(is_valid, block, np.nan)
+
+    def _shaped(self, result: Array) -> Array:
+        stack = result.shape[: result.ndim - len(self.kernel.target.shape)]
+        return result.astype(self.dtype, copy=False).reshape(stack + self.shape)
 
 
 class Labeller:
     """Regrids one `Dataset` or `DataArray`.
 
     `dims` are the horizontal dimensions of the variables that have no coordinates, if known.
+    The result takes its horizontal dimensions and their labels from `like`, if given.
     """
 
-    def __init__(self, kernel: Kernel, sorter: Sorter, dims: Sequence[str], data: Labelled) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        sorter: Sorter,
+        dims: Sequence[str],
+        like: Horizontal | None,
+        data: Labelled,
+    ) -> None:
+        self._is_node = type(data).__name__ == "DatasetView"
+        """Whether it is a node of a `DataTree`."""
+        data, self._reader = sorter.read(data)
         self._kernel, self._sorter, self._dims, self._data = kernel, sorter, tuple(dims), data
-        self._reader = read(data, sorter.beside)
-        self._labels = Labels(kernel.target._raw)
+        self._like = like
         self._variables: dict[Any, Any] = dict(data.coords.variables)
         self._variables |= data.variables if is_dataset(data) else {FIELD: data.variable}
         self._used: set[Any] = set()
@@ -69,40 +108,50 @@ class Labeller:
 
     def dataarray(self, north: Labeller | None = None) -> Any:
         """The `DataArray` regridded, or with the `north` component of a vector, both."""
+        import xarray
+
         layout = self._layout(FIELD) or self._trailing(FIELD)
         if not layout.fits:
-            layout = self._as_stored(FIELD, layout)
+            raise self._sorter.misfit(self._data.name, "coordinates")
+        self._choose_labels([layout])
         variables = [self._variables[FIELD]]
         if north is not None:
-            import xarray
-
+            if (theirs := north._layout(FIELD)) and not theirs.fits:
+                raise self._sorter.misfit(north._data.name, "coordinates")
             variables.append(xarray.align(self._data, north._data, join="left")[1].variable)
-        results = self._regrid(self._data.name or FIELD, variables, self._kernel, layout)
+        results = self._regrid(FIELD, variables, self._kernel, layout)
         coordinates = self._coordinates(layout) | self._labels.of_dataarray()
         names = [self._data.name] + ([north._data.name] if north else [])
         made = [
-            type(self._data)(v, coordinates, name=n) for v, n in zip(results, names, strict=True)
+            self._labels.completed(xarray.DataArray(result, coordinates, name=name))
+            for result, name in zip(results, names, strict=True)
         ]
         return tuple(made) if north else made[0]
 
     def dataset(self) -> Labelled:
+        import xarray
+
         parts, data = set(self._reader.grid_parts()), set(self._reader.data())
         names = [name for name in self._data.data_vars if str(name) in data]
         layouts = {name: self._layout(name) for name in names if is_numeric(self._data[name])}
         if not any(layouts.values()):
             layouts = {name: self._trailing(name) for name in layouts if self._has_shape(name)}
         placed = {name: layout for name, layout in layouts.items() if layout is not None}
+        if not placed and self._is_node:
+            return self._without_grid(parts)
         if not placed:
             raise InvalidError(f"no variable of the Dataset lies on {self._kernel.source._raw}")
         first = next((layout for layout in placed.values() if layout.fits), None)
+        if first is None:
+            raise self._sorter.misfit(next(iter(placed)), "coordinates")
+        self._choose_labels(placed.values())
 
         results: dict[Any, Any] = {}
         for group in self._groups(list(placed)):
             name, kernel = group[0], self._kernel
             layout = placed[name]
             variables = [self._variables[member] for member in group]
-            if layout.fits or first is None:
-                layout = layout if layout.fits else self._as_stored(name, layout)
+            if layout.fits:
                 results |= zip(group, self._regrid(name, variables, kernel, layout), strict=True)
                 continue
             # Staggered variables lie on grids of their own.
@@ -126,9 +175,26 @@ class Labeller:
             elif str(name) in data:
                 lost.append(str(name))
         if lost:
-            warn(f"left out, as they are not numbers on a grid: {', '.join(lost)}")
+            _warn_of_lost(lost)
         attrs = self._data.attrs | {"Conventions": "CF-1.9"}
-        return type(self._data)(kept | self._labels.others, coordinates, attrs)
+        result = xarray.Dataset(kept | self._labels.others, coordinates, attrs)
+        return self._labels.completed(result)
+
+    def _without_grid(self, parts: set[str]) -> Labelled:
+        """A node without fields loses the source's coordinates, as its children inherit them."""
+        placing = [it for name, it in self._variables.items() if str(name) in parts]
+        bounds = {link(variable, "bounds") for variable in placing}
+        dims = {*self._dims}.union(*(self._variables[n].dims for n in parts - bounds))
+        rest = self._data.drop_vars(parts, errors="ignore").drop_dims(dims, errors="ignore")
+        if lost := [name for name in self._reader.data() if name not in rest]:
+            _warn_of_lost(lost)
+        return rest
+
+    def _choose_labels(self, layouts: Iterable[Layout]) -> None:
+        """The target's own, unless the data has one of their dimensions for something else."""
+        others = set(self._data.dims).difference(*(layout.dims for layout in layouts))
+        like = self._like if self._like and others.isdisjoint(self._like.dims) else None
+        self._labels = Labels(self._kernel.target._raw, like)
 
     def _layout(self, name: Any) -> Layout | None:
         found = layout_of(self._reader, str(name), self._kernel.source)
@@ -151,12 +217,6 @@ class Labeller:
             raise InvalidError(f"{shown} has the cells {sizes}, and the source grid has {plane}")
         return Layout(dims)
 
-    def _as_stored(self, name: Any, layout: Layout) -> Layout:
-        dims = tuple(dim for dim in self._variables[name].dims if dim in layout.dims)
-        stored = self._sized(name, dims)
-        self._sorter.doubt(self._data.name if name == FIELD else name, "coordinates")
-        return stored
-
     def _groups(self, names: list[Any]) -> list[list[Any]]:
         """Each variable alone, but the components of a vector along the grid together."""
         by_text = {str(name): name for name in names}
@@ -164,7 +224,7 @@ class Labeller:
         groups = [[by_text[name] for name in pair] for pair in pairs]
         return groups + [[name] for name in names if not any(name in pair for pair in groups)]
 
-    def _coordinates(self, layout: Layout | None) -> dict[Any, Any]:
+    def _coordinates(self, layout: Layout) -> dict[Any, Any]:
         """The coordinates that still hold, and those on the grid regridded."""
         parts, coordinates = set(self._reader.grid_parts()), {}
         for name, variable in self._data.coords.variables.items():
@@ -172,7 +232,7 @@ class Labeller:
                 continue
             if self._used.isdisjoint(variable.dims):
                 coordinates[name] = variable
-            elif layout and is_numeric(variable) and set(layout.dims) <= {*variable.dims} - {name}:
+            elif is_numeric(variable) and set(layout.dims) <= {*variable.dims} - {name}:
                 kernel = self._kernel.changed(**dict.fromkeys(Kernel.RESCALING))
                 (coordinates[name],) = self._regrid(name, [variable], kernel, layout)
         return coordinates | self._levels
@@ -180,6 +240,7 @@ class Labeller:
     def _regrid(self, name: Any, variables: list[Any], kernel: Kernel, layout: Layout) -> list[Any]:
         import xarray
 
+        key, name = str(name), (self._data.name or FIELD) if name == FIELD else name
         treatments = [kernel.treatment(name, *_as_stored(variable)) for variable in variables]
         first, turned = treatments[0], False
         if kernel.moves:
@@ -193,7 +254,8 @@ class Labeller:
             if first["note"]:
                 warn(first["note"])
         by_area = first["by_area"] and kernel.moves and len(variables) == 1
-        kernel = kernel.treated(first["method"], by_area, turned)
+        source = self._turned(key, kernel, layout) if turned else kernel.source
+        kernel = kernel.treated(first["method"], by_area, source)
 
         inputs, inner = [], [*layout.dims]
         for variable in variables:
@@ -214,7 +276,11 @@ class Labeller:
 
         single = all(v.dtype.kind == "f" and v.dtype.itemsize <= 4 for v in inputs)
         dtype = np.dtype(np.float32) if single else FLOAT64
-        work = _Blockwise(kernel, layout, dtype, by_area, [it["valid"] for it in treatments])
+        valid = [
+            treatment["valid"] if _is_as_read(variable) else (-math.inf, math.inf)
+            for variable, treatment in zip(variables, treatments, strict=True)
+        ]
+        work = _Blockwise(kernel, layout, dtype, by_area, valid, (*sizes.values(),), repr(name))
         results = _apply(work, inputs, inner, sizes)
         for result, variable, treatment, direction in zip(
             results, variables, treatments, ("east", "north"), strict=False
@@ -227,8 +293,22 @@ class Labeller:
             if len(variables) == 2 and _core.has_angles(kernel.source._raw):
                 attrs.pop("standard_name", None)
                 attrs["long_name"] = f"{direction}ward component"
+            if kernel.missing is not None and not math.isnan(kernel.missing):
+                attrs["_FillValue"] = dtype.type(kernel.missing)
             result.attrs = attrs | self._labels.attrs
         return results
+
+    def _turned(self, name: str, kernel: Kernel, layout: Layout) -> Grid:
+        """The source, with the angles of a variable's x axis if it has one, or else of the rows."""
+        axes = self._reader.axes(name)
+        if axes is None:
+            return kernel.turned(None, lambda: None)
+
+        def angles() -> Array:
+            own = self._reader.angles(name).reshape([self._data.sizes[d] for d in layout.dims])
+            return layout.arrange(own, kernel.source._plane)
+
+        return kernel.turned((axes, layout.order is None or layout.order.tobytes()), angles)
 
     def _change_levels(self, dim: Any, levels: Any) -> None:
         import xarray
@@ -240,6 +320,15 @@ class Labeller:
             stale = ("bounds", "formula_terms")
             attrs = {key: value for key, value in attrs.items() if key not in stale}
             self._levels[dim] = xarray.Variable(dim, levels, attrs)
+
+
+def _warn_of_lost(names: list[str]) -> None:
+    warn(f"left out, as they are not numbers on a grid: {', '.join(names)}")
+
+
+def _is_as_read(variable: Any) -> bool:
+    """Whether its valid range holds. Arithmetic keeps that attribute, but drops the encoding."""
+    return "dtype" in variable.encoding
 
 
 def _as_stored(variable: Any) -> tuple[list[tuple[str, Any]], str]:

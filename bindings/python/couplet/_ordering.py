@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core
 from ._arrays import Array, Shape
-from ._dataset import FIELD, Labelled, is_dataarray, is_numeric, read, warn
+from ._dataset import FIELD, Horizontal, Labelled, is_dataarray, is_dataset, is_numeric, read
 from ._errors import InvalidError
-from ._grid import Grid
+
+if TYPE_CHECKING:
+    from ._grid import Grid
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,10 @@ def level_order(data: Labelled, dim: Any, levels: Array) -> Array | None:
 
 
 class Sorter:
-    """Orders the arrays given for one grid or tile, and warns once of other coordinates."""
+    """Orders the arrays given for one grid or tile, and refuses those with other coordinates.
+
+    `origin` is from the dataset in which the grid was found, if any.
+    """
 
     def __init__(
         self,
@@ -65,25 +71,42 @@ class Sorter:
         grid: Grid,
         window: tuple[range, range] | None = None,
         levels: Array | None = None,
+        origin: Horizontal | None = None,
     ) -> None:
-        self._who, self._grid, self._window, self._warned = who, grid, window, False
+        self._who, self._grid, self._window, self._origin = who, grid, window, origin
         self._levels = grid.levels if levels is None else levels
-        self.beside: dict[str, Any] = {}
-        """The variables that describe the grid and that a `DataArray` leaves in its dataset."""
 
     def __call__(self, given: Any) -> Any:
         """The values of a `DataArray` in the grid's order. Anything else is returned as it is."""
         if not is_dataarray(given) or not given.coords:
             return given
-        layout = layout_of(read(given, self.beside), FIELD, self._grid, self._window)
-        if layout is None or not layout.fits:
-            if layout is not None:
-                self.doubt(given.name, "coordinates")
+        layout = layout_of(self.read(given)[1], FIELD, self._grid, self._window)
+        if layout is None:
             return given
+        if not layout.fits:
+            raise self.misfit(given.name, "coordinates")
         variable, inner = self.with_levels(given, given.variable, layout)
         shape = tuple(map(len, self._window)) if self._window else self._grid._raw.shape[1:]
         plane = tuple(shape[1:] if self._grid._flat else shape)
         return layout.arrange(variable.transpose(..., *inner).values, plane)
+
+    def read(self, data: Labelled) -> tuple[Labelled, _core.Dataset]:
+        """`data` with what it left behind in the grid's dataset, and the reader's view of that."""
+        origin = self._origin
+        if origin is None:
+            return data, read(data)
+        reader, places = read(data, origin.mappings), origin.coordinates
+        variables = data.variables if is_dataset(data) else data.coords.variables
+        parts = set(reader.grid_parts())
+        is_placed = any(it.dims for name, it in variables.items() if str(name) in parts)
+        # A rotated or a lon-lat grid is known by its axes alone.
+        if is_placed or len(self._grid.x) or not {*origin.dims} <= {*data.dims}:
+            return data, reader
+        with suppress(ValueError):
+            places = places.reindex({dim: data[dim] for dim in places.dims if dim in variables})
+            absent = (origin.positions | {*places.dims} & {*places.coords}) - {*variables}
+            data = data.assign_coords({name: places.variables[name] for name in absent})
+        return data, read(data, origin.mappings)
 
     def with_levels(self, data: Labelled, variable: Any, layout: Layout) -> tuple[Any, list[Any]]:
         """A variable of `data` with its levels in order, and the dimensions that the grid has."""
@@ -97,13 +120,12 @@ class Sorter:
         if variable.sizes[others[-1]] != len(self._levels) or not is_numeric(data[others[-1]]):
             return variable, [*layout.dims]
         if others[-1] in data.coords:
-            self.doubt(others[-1], "levels")
+            raise self.misfit(others[-1], "levels")
         return variable, [others[-1], *layout.dims]
 
-    def doubt(self, name: Any, what: str) -> None:
-        if not self._warned:
-            self._warned = True
-            warn(
-                f"{self._who}: the {what} of {'the array' if name is None else repr(name)} are not "
-                f"those of the grid ({self._grid._raw}), so its values are taken as they are stored"
-            )
+    def misfit(self, name: Any, what: str) -> InvalidError:
+        return InvalidError(
+            f"{self._who}: the {what} of {'the array' if name is None else repr(name)} are not "
+            f"those of the grid ({self._grid._raw}); take the grid from it, or to use its values "
+            "as they are stored, drop those coordinates or pass its `.values`"
+        )

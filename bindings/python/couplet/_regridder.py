@@ -9,16 +9,27 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array
-from ._dataset import Labelled, is_dataarray, is_dataset, look_into, open_file, warn
+from ._dataset import (
+    Horizontal,
+    Labelled,
+    as_labelled,
+    is_dataarray,
+    is_dataset,
+    is_datatree,
+    look_into,
+    open_file,
+    warn,
+)
 from ._errors import InvalidError
 from ._grid import Grid, as_grid
 from ._kernel import Kernel
 from ._labelled import Labeller
 from ._options import PathLike, RegridOptions, count
 from ._ordering import Sorter
+from ._pickling import OncePerProcess
 
 
-class Regridder:
+class Regridder(OncePerProcess):
     """Regrids whole fields from one grid to another, with the kernel that a `get` uses.
 
     Either grid is a `Grid`, a name, or what `Grid.from_dataset` takes. A source cell is missing if
@@ -41,6 +52,7 @@ class Regridder:
         threads: int = 1,
         **options: Unpack[RegridOptions],
     ) -> None:
+        super().__init__()
         ours, theirs = _End(source), _End(target)
         self.source, self.target = _grids(
             ours, theirs, options.get("vertical") not in (None, "none")
@@ -49,13 +61,8 @@ class Regridder:
             self.source, self.target, options, source_missing, count(threads, "`threads`")
         )
         self._labels_arrays = ours.dataset is not None or theirs.dataset is not None
-        self._dims = ours.dims
-        self._sorter = Sorter("the regridder", self.source)
-        if is_dataset(source):
-            variables = source.variables.items()  # type: ignore[union-attr]
-            self._sorter.beside = {
-                str(k): v.compute() for k, v in variables if "grid_mapping_name" in v.attrs
-            }
+        self._dims, self._like = ours.dims, theirs.horizontal
+        self._sorter = Sorter("the regridder", self.source, origin=ours.horizontal)
 
     def __call__(
         self,
@@ -71,18 +78,21 @@ class Regridder:
         otherwise float64, and masked if `values` is. `fraction` is the part of each source cell
         that its value holds for, and `coverage` receives the part of each target cell with data.
 
-        An xarray `Dataset` or a file's path gives a `Dataset`. A `DataArray` gives a `DataArray` if
-        the regridder was made from a dataset and nothing else is passed. Both stay lazy under dask.
+        An xarray `Dataset` or a file's path gives a `Dataset`, and a `DataTree` a `DataTree`. A
+        `DataArray` gives a `DataArray` if the regridder was made from a dataset and nothing else is
+        passed. All stay lazy under dask.
         """
         alone = out is None and fraction is None and coverage is None
         if isinstance(values, str | os.PathLike):
             with open_file(values) as opened:
-                return self(opened, out, fraction=fraction, coverage=coverage).load()
-        if is_dataset(values):
+                return _with_dates(self(opened, out, fraction=fraction, coverage=coverage).load())
+        if is_dataset(values) or is_datatree(values):
             if not alone:
                 raise InvalidError(
                     "a Dataset takes no `out`, `fraction` or `coverage`; pass one of its arrays"
                 )
+            if is_datatree(values):
+                return values.map_over_datasets(self)  # type: ignore[union-attr]
             return self._labeller(values).dataset()
         if alone and self._labels_arrays and is_dataarray(values):
             return self._labeller(values).dataarray()
@@ -100,7 +110,7 @@ class Regridder:
         self._kernel.raw().save_weights(os.fspath(path))
 
     def _labeller(self, data: Labelled) -> Labeller:
-        return Labeller(self._kernel, self._sorter, self._dims, data)
+        return Labeller(self._kernel, self._sorter, self._dims, self._like, data)
 
     def __repr__(self) -> str:
         return f"<couplet.Regridder {self.source._raw} to {self.target._raw}>"
@@ -113,15 +123,29 @@ class _End:
         self.dataset: _core.Dataset | None = None
         self.name: str | None = None
         self.dims: list[str] = []
+        self.horizontal: Horizontal | None = None
         is_path = isinstance(given, os.PathLike) or (isinstance(given, str) and _is_path(given))
         if not (is_path or is_dataset(given) or is_dataarray(given)):
             self.grid = as_grid(given)
             return
-        self.dataset, self.name = look_into(given)
+        data = as_labelled(given)
+        self.dataset, self.name = look_into(given if data is None else data)
         raw, self.dims, notes = self.dataset.grid(self.name)
         self.grid = Grid(raw)
+        if data is not None:
+            self.horizontal = Horizontal.of(data, self.dataset, self.dims)
         for note in notes:
             warn(note)
+
+
+def _with_dates(data: Labelled) -> Labelled:
+    """Times that xarray cannot make dates of, such as "months since", stay numbers."""
+    import xarray
+
+    try:
+        return xarray.decode_cf(data, mask_and_scale=False, decode_timedelta=False).load()
+    except (ValueError, OverflowError):
+        return data
 
 
 def _is_path(text: str) -> bool:

@@ -146,17 +146,38 @@ impl PyDataset {
     fn grid(&self, name: Option<&str>) -> Result<FoundGrid> {
         let _door = Door::enter();
         let variable = self.variable(name)?;
-        let reader = match self.0.stack_reader(&variable.name) {
+        let dimensions = match self.0.stack_reader(&variable.name) {
             // A grid may come without a variable to read.
-            Err(error) if error.kind() == ErrorKind::Invalid => None,
-            reader => Some(reader?),
+            Err(error) if error.kind() == ErrorKind::Invalid => {
+                let spanned = cf::spanned_dimensions(self.0.dataset());
+                Vec::from_iter(spanned.into_iter().flatten().map(|it| it.name))
+            }
+            reader => Vec::from_iter(
+                reader?
+                    .horizontal_dimensions()
+                    .into_iter()
+                    .map(String::from),
+            ),
         };
-        let horizontal = reader.iter().flat_map(cf::Reader::horizontal_dimensions);
         Ok((
             PyGrid(variable.grid.clone()),
-            horizontal.map(String::from).collect(),
+            dimensions,
             variable.notes().to_vec(),
         ))
+    }
+
+    /// A text that differs for each way in which a variable's x and y axes can run, if it has any.
+    fn axes(&self, name: &str) -> Result<Option<String>> {
+        let _door = Door::enter();
+        let stated = cf::AxisDirections::stated(self.0.dataset(), name)?;
+        Ok(stated.map(|axes| format!("{axes:?}")))
+    }
+
+    /// In each cell of a variable's grid, the direction of the dataset's x axis.
+    fn angles<'py>(&self, py: Python<'py>, name: &str) -> Result<Bound<'py, PyArray1<f64>>> {
+        let _door = Door::enter();
+        let grid = self.0.stack_reader(name)?.variable().grid_along_axes()?;
+        Ok(PyArray1::from_slice(py, grid.angles().unwrap_or_default()))
     }
 
     /// The grid of a variable, with the levels of one of `target` in its own units.
