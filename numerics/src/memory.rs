@@ -45,6 +45,39 @@ pub(crate) fn check_bytes(bytes: usize, what: impl std::fmt::Display) -> Result<
     granted
 }
 
+/// Guards work whose memory grows in many small steps. Whenever that has doubled, it asks whether
+/// there is room to double again.
+#[derive(Default)]
+pub(crate) struct Growth {
+    held: usize,
+    granted: usize,
+}
+
+impl Growth {
+    /// For work that is known to stay small.
+    pub fn unchecked() -> Self {
+        Self {
+            held: 0,
+            granted: usize::MAX,
+        }
+    }
+
+    /// Refuses, or counts, `count` more items of `size` bytes that are about to be allocated.
+    #[inline]
+    pub fn add(&mut self, count: usize, size: usize) -> Result<()> {
+        const FIRST_STEP: usize = 1 << 19;
+        self.held += count * size;
+        if self.held > self.granted {
+            self.granted = FIRST_STEP.max(2 * self.held);
+            check_bytes(
+                self.granted,
+                "the weights of the cells beside gaps or within bounds",
+            )?;
+        }
+        Ok(())
+    }
+}
+
 /// Refuses to take so many more bytes, private or shared, if the process's cgroup or one above it
 /// has no room for them. Small requests only add to a count, and are checked once they add up.
 pub fn check_limit(bytes: usize, what: &str) -> Result<()> {

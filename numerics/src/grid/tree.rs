@@ -46,11 +46,46 @@ impl Ball {
         step.dot(step)
     }
 
-    /// Whether any of it lies within `chord` of a point.
     #[inline]
-    fn reaches(&self, point: Point, chord: f64) -> bool {
-        let reach = chord + f64::from(self.radius);
-        self.square_to(point) <= reach * reach
+    fn is_reached_by(&self, probe: &impl Probe) -> bool {
+        probe.reaches(Point(self.centre.map(f64::from)), f64::from(self.radius))
+    }
+}
+
+/// What a search looks for.
+pub trait Probe {
+    /// Whether anything of interest may lie in a ball.
+    fn reaches(&self, centre: Point, radius: f64) -> bool;
+
+    /// The point whose surroundings are best searched first, if the order matters.
+    fn origin(&self) -> Option<Point>;
+
+    fn visit(&mut self, cell: usize);
+}
+
+/// Looks within a chord of a point. Each visit gives the chord from then on.
+struct Around<V> {
+    point: Point,
+    chord: f64,
+    is_selective: bool,
+    visit: V,
+}
+
+impl<V: FnMut(usize) -> f64> Probe for Around<V> {
+    #[inline]
+    fn reaches(&self, centre: Point, radius: f64) -> bool {
+        let (step, reach) = (centre - self.point, self.chord + radius);
+        step.dot(step) <= reach * reach
+    }
+
+    #[inline]
+    fn origin(&self) -> Option<Point> {
+        (self.is_selective || self.chord.is_infinite()).then_some(self.point)
+    }
+
+    #[inline]
+    fn visit(&mut self, cell: usize) {
+        self.chord = (self.visit)(cell);
     }
 }
 
@@ -174,13 +209,22 @@ impl Tree {
         chord: f64,
         visit: impl FnMut(usize) -> f64,
     ) {
+        let mut probe = Around {
+            point,
+            chord,
+            is_selective: among.is_some(),
+            visit,
+        };
+        self.probe(among, &mut probe);
+    }
+
+    /// Visits each selected cell that a probe reaches.
+    pub fn probe(&self, among: Option<&Selection>, probe: &mut impl Probe) {
         let mut search = Descent {
             entries: &self.entries,
             nodes: &self.nodes,
             among: among.map(|selection| &selection.0[..]),
-            point,
-            chord,
-            visit,
+            probe,
         };
         if !search.nodes.is_empty() {
             search.descend(0..search.nodes.len() / 2);
@@ -209,35 +253,34 @@ impl Tree {
     }
 }
 
-struct Descent<'t, V> {
+struct Descent<'t, P> {
     entries: &'t [CellBall],
     nodes: &'t [Ball],
     among: Option<&'t [u8]>,
-    point: Point,
-    chord: f64,
-    visit: V,
+    probe: &'t mut P,
 }
 
-impl<V: FnMut(usize) -> f64> Descent<'_, V> {
+impl<P: Probe> Descent<'_, P> {
     fn descend(&mut self, leaves: Range<usize>) {
         let (node, halves) = split(leaves.clone());
         let selected = self.among.map_or(u8::MAX, |among| among[node]);
-        if selected == 0 || !self.nodes[node].reaches(self.point, self.chord) {
+        if selected == 0 || !self.nodes[node].is_reached_by(self.probe) {
             return;
         }
         let Some(mut halves) = halves else {
             let entries = self.entries[leaves.start * LEAF..].iter().take(LEAF);
             for (bit, entry) in entries.enumerate() {
-                if selected >> bit & 1 == 1 && entry.ball.reaches(self.point, self.chord) {
-                    self.chord = (self.visit)(entry.cell as usize);
+                if selected >> bit & 1 == 1 && entry.ball.is_reached_by(self.probe) {
+                    self.probe.visit(entry.cell as usize);
                 }
             }
             return;
         };
-        let square = |half: &Range<usize>| self.nodes[split(half.clone()).0].square_to(self.point);
-        let is_open = self.among.is_some() || self.chord.is_infinite();
-        if is_open && square(&halves[1]) < square(&halves[0]) {
-            halves.swap(0, 1);
+        if let Some(point) = self.probe.origin() {
+            let square = |half: &Range<usize>| self.nodes[split(half.clone()).0].square_to(point);
+            if square(&halves[1]) < square(&halves[0]) {
+                halves.swap(0, 1);
+            }
         }
         halves.into_iter().for_each(|half| self.descend(half));
     }

@@ -14,13 +14,39 @@ use super::{
 };
 use crate::regrid::{
     route::Route,
+    simd::Plane,
     tiles::{bits, patch::Patch, producers::Producers, stretch::Stretch},
 };
 
 /// The holes of a block, and a donor for each.
 pub(in crate::regrid) struct Donors {
     pub holes: Patch,
-    pub footprint: Footprint,
+    /// It has each donor once.
+    footprint: Footprint,
+    /// For each hole, its donor's place in the footprint.
+    picks: Vec<u32>,
+}
+
+impl Donors {
+    /// Reads each hole's donor on the tile's level `k`, with its weight. Tells whether all have data.
+    pub fn read(
+        &self,
+        reader: &SourceReader,
+        k: usize,
+        input: &mut KernelInput,
+        [weights, spare]: &mut [Plane; 2],
+        scratch: &mut ReadScratch,
+    ) -> bool {
+        reader.read(&self.footprint, k, input, scratch);
+        let levels = reader.route.vertical.of(k);
+        let has_gap = (input.weights(levels, self.footprint.patch.len(), weights)).contains(&0.0);
+        for plane in input.planes[..reader.planes()].iter_mut().chain([weights]) {
+            let (picked, values) = (spare.resize(self.picks.len()), &plane[..]);
+            (picked.iter_mut().zip(&self.picks)).for_each(|(it, &at)| *it = values[at as usize]);
+            std::mem::swap(plane, spare);
+        }
+        !has_gap
+    }
 }
 
 /// The source cells that can be donors on one level.
@@ -101,15 +127,28 @@ impl Candidates {
         targets: &Patch,
         holes: &[usize],
     ) -> Option<Donors> {
-        let nearest = self
-            .nearest
-            .get_or_init(|| Nearest::new(&route.source, &self.cells));
-        let holes = Patch::list(holes.iter().map(|&place| targets.cell(place)));
-        let donors = holes.cells().map(|cell| nearest.find(route, cell));
-        let donors = Patch::list(donors.collect::<Option<Vec<_>>>()?.into_iter());
+        let nearest = (self.nearest).get_or_init(|| Nearest::new(route, &self.cells));
+        let holes = Vec::from_iter(holes.iter().map(|&place| targets.cell(place)));
+        let donors = nearest.find(route, &holes)?;
+        // A donor's place is the number of those before it, which a set tells without sorting.
+        let first = donors.iter().min()? / 64;
+        let mut words = vec![0_u64; donors.iter().max()? / 64 + 1 - first];
+        (donors.iter()).for_each(|cell| words[cell / 64 - first] |= 1 << (cell % 64));
+        let (mut distinct, mut before) = (Vec::new(), Vec::with_capacity(words.len()));
+        for (at, word) in (first..).zip(&words) {
+            before.push(distinct.len() as u32);
+            if *word != 0 {
+                distinct.extend(bits::members(&word.to_le_bytes()).map(|bit| 64 * at + bit));
+            }
+        }
+        let pick = |cell: &usize| {
+            let at = cell / 64 - first;
+            before[at] + (words[at] & ((1 << (cell % 64)) - 1)).count_ones()
+        };
         Some(Donors {
-            holes,
-            footprint: Footprint::new(route, donors, producers),
+            picks: donors.iter().map(pick).collect(),
+            holes: Patch::list(holes.into_iter()),
+            footprint: Footprint::new(route, Patch::list(distinct.into_iter()), producers),
         })
     }
 }

@@ -1,9 +1,12 @@
 //! Finding the nearest of some source cells. Of equally near ones, that with the lowest index wins.
 
+use std::sync::OnceLock;
+
 use crate::{
-    grid::{Axis, COINCIDE, Grid},
+    grid::{Axis, COINCIDE, Grid, sphere::Point},
     regrid::{
         route::Route,
+        simd::vectorized,
         tiles::bits,
         weights::{
             links::{Centres, centre},
@@ -14,55 +17,64 @@ use crate::{
 
 pub(super) enum Nearest {
     Rectilinear(CellsByRow),
-    Mesh(Centres),
+    Mesh {
+        centres: Centres,
+        /// Of a lon-lat target, where each column meets the equator and each row the prime meridian.
+        crossings: Option<[Vec<Point>; 2]>,
+    },
 }
 
 impl Nearest {
-    /// Among this set of the cells of a level.
-    pub fn new(grid: &Grid, cells: &[u8]) -> Self {
-        if grid.mesh().is_some() {
-            let distinct = bits::members(cells).filter(|&cell| grid.twin(cell) == cell);
-            return Self::Mesh(Centres::new(grid, distinct));
+    /// Among this set of the source's cells on a level.
+    pub fn new(Route { source, target, .. }: &Route, cells: &[u8]) -> Self {
+        if source.mesh().is_some() {
+            let distinct = bits::members(cells).filter(|&cell| source.twin(cell) == cell);
+            return Self::Mesh {
+                centres: Centres::new(source, distinct),
+                crossings: target.is_lonlat().then(|| {
+                    let columns = target.x().iter().map(|&lon| Point::at(lon, 0.0));
+                    let rows = target.y().iter().map(|&lat| Point::at(0.0, lat));
+                    [columns.collect(), rows.collect()]
+                }),
+            };
         }
-        let (columns, rows) = (grid.x_axis(), grid.y_axis());
-        let (mut starts, mut ranks) = (vec![0], Vec::new());
-        for first in (0..rows.distinct()).map(|rank| rows.by_rank(rank) * columns.len()) {
-            let is_candidate = |&rank: &usize| bits::has(cells, first + columns.by_rank(rank));
-            ranks.extend(
-                (0..columns.distinct())
-                    .filter(is_candidate)
-                    .map(|rank| rank as u32),
-            );
-            starts.push(ranks.len());
-        }
-        let coordinates = |axis: &Axis| {
-            let coordinate = |rank| AxisPosition::new(axis.position(axis.by_rank(rank)), grid);
-            (0..axis.distinct()).map(coordinate).collect()
+        let positions = |axis: &Axis| {
+            let position = |rank| AxisPosition::new(axis.position(axis.by_rank(rank)), source);
+            (0..axis.distinct()).map(position).collect()
         };
         Self::Rectilinear(CellsByRow {
-            starts,
-            ranks,
-            coordinates: [columns, rows].map(coordinates),
+            cells: cells.to_vec(),
+            rows: vec![OnceLock::new(); source.y_axis().distinct()],
+            positions: [source.x_axis(), source.y_axis()].map(positions),
         })
     }
 
-    /// The source cell that is nearest to a cell of the target.
-    pub fn find(&self, route: &Route, cell: usize) -> Option<usize> {
+    /// The source cell that is nearest to each of these cells of the target, unless there is none.
+    pub fn find(&self, route: &Route, cells: &[usize]) -> Option<Vec<usize>> {
         match self {
-            Self::Rectilinear(rows) => rows.find(route, cell),
-            Self::Mesh(centres) => centres.nearest(centre(&route.target, cell)),
+            Self::Rectilinear(rows) => rows.find(route, cells),
+            Self::Mesh { centres, crossings } => {
+                let point = |&cell: &usize| match crossings {
+                    Some([columns, rows]) => {
+                        let Point([x, y, _]) = columns[cell % columns.len()];
+                        let Point([radius, _, z]) = rows[cell / columns.len()];
+                        Point([radius * x, radius * y, z])
+                    }
+                    None => centre(&route.target, cell),
+                };
+                centres.nearest_to_each(&Vec::from_iter(cells.iter().map(point)))
+            }
         }
     }
 }
 
 /// Cells of a rectilinear grid, row by row. A *rank* counts along an axis by rising coordinate.
 pub(super) struct CellsByRow {
-    /// Where each row starts among `ranks`, and the last ends.
-    starts: Vec<usize>,
-    /// The rank of each cell's column.
-    ranks: Vec<u32>,
+    cells: Vec<u8>,
+    /// By rank, the ranks of a row's cells. They are listed when a search first comes to the row.
+    rows: Vec<OnceLock<Vec<u32>>>,
     /// Of the columns and of the rows, by rank.
-    coordinates: [Vec<AxisPosition>; 2],
+    positions: [Vec<AxisPosition>; 2],
 }
 
 /// A coordinate, with what a distance on the sphere needs of it.
@@ -87,69 +99,205 @@ impl AxisPosition {
     }
 }
 
-impl CellsByRow {
-    fn find(&self, Route { source, target, .. }: &Route, cell: usize) -> Option<usize> {
-        if self.ranks.is_empty() {
-            return None;
+/// For each of some places, the nearest cell so far and a measure that grows with its distance: the
+/// haversine on the sphere, and the square on a plane. Cells are numbers, so that one vector holds both.
+#[derive(Clone, Default)]
+struct Closest {
+    distances: Vec<f64>,
+    cells: Vec<f64>,
+}
+
+/// Whether a cell wins against the nearest so far.
+#[inline(always)]
+fn wins([distance, cell]: [f64; 2], [least, best]: [f64; 2]) -> bool {
+    (distance < least * (1.0 - COINCIDE)) | (distance <= least * (1.0 + COINCIDE)) & (cell < best)
+}
+
+vectorized! {
+    /// Takes in the nearest cells of a row that lies `across` from the places, and whose distances along
+    /// it count `stretch` times. Returns the largest distance that is left.
+    fn take_in(closest: &mut Closest, row: &Closest, across: f64, stretch: f64) -> f64 {
+        let (own, mut most) = (closest.distances.iter_mut().zip(&mut closest.cells), 0);
+        for ((least, best), (along, &cell)) in own.zip(row.distances.iter().zip(&row.cells)) {
+            let distance = across + stretch * along;
+            let is_nearer = wins([distance, cell], [*least, *best]);
+            *least = if is_nearer { distance } else { *least };
+            *best = if is_nearer { cell } else { *best };
+            // The bits of a distance sort as it does.
+            most = most.max(least.to_bits() as i64);
         }
+        f64::from_bits(most as u64)
+    }
+}
+
+/// The search from some coordinates along x, at one y after another.
+struct RowSearch<'s> {
+    cells: &'s CellsByRow,
+    source: &'s Grid,
+    rulers: [Ruler<'s>; 2],
+    /// Each with the rank of the first column that is not before it.
+    places: Vec<(AxisPosition, usize)>,
+    /// By rank, the nearest cells along x in the rows that it has come to.
+    in_rows: Vec<Option<Closest>>,
+    known: Vec<usize>,
+}
+
+impl RowSearch<'_> {
+    fn position(&self, axis: usize, at: f64) -> AxisPosition {
+        let ruler = &self.rulers[axis];
+        AxisPosition::new(ruler.wrapped(at, ruler.centre(0)), self.source)
+    }
+
+    fn start(&mut self, along_x: impl Iterator<Item = f64>) {
+        self.places.clear();
+        for x in along_x {
+            let x = self.position(0, x);
+            let right = self.cells.positions[0].partition_point(|it| it.at < x.at);
+            self.places.push((x, right));
+        }
+        self.known
+            .drain(..)
+            .for_each(|rank| self.in_rows[rank] = None);
+    }
+
+    /// What a step along one axis adds to the measure of distance.
+    #[inline]
+    fn apart(&self, axis: usize, a: &AxisPosition, b: &AxisPosition) -> f64 {
+        let step = (a.at - b.at).abs();
+        let chord = match self.source.is_lonlat() {
+            true => a.half.0 * b.half.1 - a.half.1 * b.half.0,
+            false => (self.rulers[axis].period).map_or(step, |period| step.min(period - step)),
+        };
+        chord * chord
+    }
+
+    /// The nearest along x among these columns of the row that starts with the cell `first`.
+    fn in_row(&self, columns: &[u32], first: usize) -> Closest {
+        let (mut closest, mut next) = (Closest::default(), 0);
+        let nearest = |&(x, right): &(AxisPosition, usize)| {
+            let is_before = |at: usize| columns.get(at).is_some_and(|&it| (it as usize) < right);
+            next += usize::from(is_before(next));
+            if is_before(next) || next > 0 && !is_before(next - 1) {
+                next = columns.partition_point(|&it| (it as usize) < right);
+            }
+            let candidate = |&column: &u32| {
+                let cell = first + self.source.x_axis().by_rank(column as usize);
+                [
+                    self.apart(0, &self.cells.positions[0][column as usize], &x),
+                    cell as u32 as f64,
+                ]
+            };
+            // A row's ends are the neighbours across the seam.
+            let left = candidate(&columns[next.checked_sub(1).unwrap_or(columns.len() - 1)]);
+            let right = candidate(columns.get(next).unwrap_or(&columns[0]));
+            if wins(right, left) { right } else { left }.into()
+        };
+        (closest.distances, closest.cells) = self.places.iter().map(nearest).unzip();
+        closest
+    }
+
+    /// Goes outward from `y` in both directions, until a row is further off than all of `closest`.
+    fn run(&mut self, y: f64, closest: &mut Closest) {
+        let (cells, y) = (self.cells, self.position(1, y));
+        let (x_axis, y_axis, rows) = (
+            self.source.x_axis(),
+            self.source.y_axis(),
+            &cells.positions[1],
+        );
+        let above = first_rank(y_axis, |rank| rows[rank].at >= y.at);
+        let (count, laps) = (rows.len(), usize::from(self.rulers[1].period.is_some()));
+        let mut furthest = f64::INFINITY;
+        let mut look = |rank: usize| {
+            let across = self.apart(1, &rows[rank], &y);
+            if across > furthest * (1.0 + COINCIDE) {
+                return false;
+            }
+            let first = y_axis.by_rank(rank) * x_axis.len();
+            let columns = cells.rows[rank].get_or_init(|| {
+                let has =
+                    |&rank: &u32| bits::has(&cells.cells, first + x_axis.by_rank(rank as usize));
+                (0..x_axis.distinct() as u32).filter(has).collect()
+            });
+            let (Some(&west), Some(&east)) = (columns.first(), columns.last()) else {
+                return true;
+            };
+            let stretch = rows[rank].stretch * y.stretch;
+            if stretch == 0.0 {
+                // At a pole all of a row are equally near.
+                let is_first = x_axis.by_rank(west as usize) < x_axis.by_rank(east as usize);
+                let lowest = self.in_row(&[if is_first { west } else { east }], first);
+                furthest = take_in(closest, &lowest, across, stretch);
+                return true;
+            }
+            if self.in_rows[rank].is_none() {
+                self.in_rows[rank] = Some(self.in_row(columns, first));
+                self.known.push(rank);
+            }
+            if let Some(row) = &self.in_rows[rank] {
+                furthest = take_in(closest, row, across, stretch);
+            }
+            true
+        };
+        (above..count).chain(0..above * laps).all(&mut look);
+        ((0..above).rev().chain((above..count * laps).rev())).all(&mut look);
+    }
+}
+
+impl CellsByRow {
+    fn find(&self, Route { source, target, .. }: &Route, cells: &[usize]) -> Option<Vec<usize>> {
         // A plane may take its period from the target.
         let other = if source.is_spherical() {
             source
         } else {
             target
         };
-        let along_x = Ruler::new(source.x_axis(), other.x_axis());
-        let along_y = Ruler::new(source.y_axis(), other.y_axis());
-        let [x, y] = target.centre(cell);
-        let [x, y] = [(x, &along_x), (y, &along_y)]
-            .map(|(at, ruler)| AxisPosition::new(ruler.wrapped(at, ruler.centre(0)), source));
-        // What a step along one axis adds to a measure that grows with distance: its haversine on
-        // the sphere, and its square on a plane.
-        let is_lonlat = source.is_lonlat();
-        let apart = |a: AxisPosition, b: AxisPosition, ruler: &Ruler| {
-            let step = (a.at - b.at).abs();
-            let chord = match is_lonlat {
-                true => a.half.0 * b.half.1 - a.half.1 * b.half.0,
-                false => ruler.period.map_or(step, |period| step.min(period - step)),
-            };
-            chord * chord
+        let mut search = RowSearch {
+            cells: self,
+            source,
+            rulers: [Grid::x_axis, Grid::y_axis].map(|axis| Ruler::new(axis(source), axis(other))),
+            places: Vec::new(),
+            in_rows: vec![None; self.rows.len()],
+            known: Vec::new(),
         };
-        let [columns, rows] = &self.coordinates;
-        let right = columns.partition_point(|column| column.at < x.at);
-        let above = first_rank(source.y_axis(), |rank| rows[rank].at >= y.at);
-        let (mut least_distance, mut best) = (f64::INFINITY, usize::MAX);
-        let mut look = |rank: usize| {
-            let to_row = apart(rows[rank], y, &along_y);
-            if to_row > least_distance * (1.0 + COINCIDE) {
-                return false;
-            }
-            let row = &self.ranks[self.starts[rank]..self.starts[rank + 1]];
-            let Some(last) = row.len().checked_sub(1) else {
-                return true;
-            };
-            let next = row.partition_point(|&column| (column as usize) < right);
-            // A row's ends are the neighbours across the seam, and win the ties at a pole.
-            for column in [0, next.max(1) - 1, next.min(last), last].map(|i| row[i] as usize) {
-                let distance =
-                    to_row + rows[rank].stretch * y.stretch * apart(columns[column], x, &along_x);
-                if distance > least_distance * (1.0 + COINCIDE) {
-                    continue;
-                }
-                let cell = source.y_axis().by_rank(rank) * source.x_axis().len()
-                    + source.x_axis().by_rank(column);
-                if distance < least_distance * (1.0 - COINCIDE) || cell < best {
-                    (least_distance, best) = (distance, cell);
-                }
-            }
-            true
+        let (mut found, mut closest) = (Vec::with_capacity(cells.len()), Closest::default());
+        // Searches from the places with these numbers. The others have the distance 0, and so ask for nothing.
+        let mut run = |search: &mut RowSearch, y: f64, numbers: &[usize]| {
+            closest.distances.clear();
+            closest.distances.resize(search.places.len(), 0.0);
+            closest.cells.resize(search.places.len(), 0.0);
+            numbers
+                .iter()
+                .for_each(|&at| closest.distances[at] = f64::INFINITY);
+            search.run(y, &mut closest);
+            found.extend(numbers.iter().map(|&at| closest.cells[at] as u32 as usize));
+            closest.distances[numbers[0]].is_finite().then_some(())
         };
-        // Outward in both directions, until a row is further off than the best cell.
-        let (count, laps) = (rows.len(), usize::from(along_y.period.is_some()));
-        (above..count).chain(0..above * laps).all(&mut look);
-        (0..above)
-            .rev()
-            .chain((above..count * laps).rev())
-            .all(&mut look);
-        Some(best)
+        if target.mesh().is_some() {
+            for [x, y] in cells.iter().map(|&cell| target.centre(cell)) {
+                search.start([x].into_iter());
+                run(&mut search, y, &[0])?;
+            }
+            return Some(found);
+        }
+        // The rows of a rectilinear target share what is found along x.
+        let (nx, mut numbers) = (target.x().len(), Vec::new());
+        let mut number_of = vec![None; nx];
+        cells.iter().for_each(|cell| number_of[cell % nx] = Some(0));
+        let columns = number_of.iter_mut().zip(target.x());
+        let columns = columns.filter_map(|(number, x)| Some((number.as_mut()?, x)));
+        search.start(columns.enumerate().map(|(at, (number, &x))| {
+            *number = at;
+            x
+        }));
+        let mut rest = cells;
+        while let Some(row) = rest.first().map(|cell| cell / nx) {
+            numbers.clear();
+            numbers.extend(
+                (rest.iter()).map_while(|cell| *number_of.get(cell.checked_sub(row * nx)?)?),
+            );
+            run(&mut search, target.y()[row], &numbers)?;
+            rest = &rest[numbers.len()..];
+        }
+        Some(found)
     }
 }

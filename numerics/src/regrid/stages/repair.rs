@@ -1,52 +1,68 @@
 //! The pass after a kernel whose weighted sums are not yet the result: beside gaps where weights are
 //! partly negative, and for bounds and classes. It leaves means in place of the sums.
+//!
+//! A block's targets form groups of neighbours, each with its mending. Where gaps have moved, the
+//! groups that read none of the changed cells keep theirs.
 
-use std::sync::Arc;
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use super::{
     BlockOnLevel,
     read::{Footprint, KernelInput, ReadScratch, SourceReader},
 };
-use crate::regrid::{
-    kernels::KernelBlock,
-    route::Route,
-    shared::Shared,
-    simd::Plane,
-    tiles::{bits, patch::Patch, producers::Producers},
-    weights::{
-        cell_set::CellSet,
-        repair::{Mending, Presence, Repair, Results, Situation, SourceValues},
+use crate::{
+    element::DType,
+    error::Result,
+    regrid::{
+        kernels::KernelBlock,
+        route::Route,
+        shared::Shared,
+        simd::Plane,
+        tiles::{bits, patch::Patch, producers::Producers},
+        weights::{
+            cell_set::CellSet,
+            repair::{Mending, Repair, Situation, TargetCell, stencils::Stencils},
+        },
     },
 };
 
 /// A method's repair, bound to one block.
 pub(in crate::regrid) struct Repairer {
     repair: Arc<dyn Repair>,
+    is_needed_without_gaps: bool,
     sources: CellSet,
     pub footprint: Footprint,
     /// The patterns that some field has now.
     patterns: Shared<Pattern>,
+    /// For each group, the bytes of a set of sources that have its own. Only gaps that move need them.
+    reaches: OnceLock<Vec<Vec<Range<u32>>>>,
 }
 
-/// The correction for one pattern of gaps.
+/// The mendings for one pattern of gaps.
 pub(in crate::regrid) struct Pattern {
     /// As in a coast.
     class: usize,
     valid: Vec<u8>,
-    correction: Mending,
+    /// For each group.
+    mendings: Vec<Arc<Mending>>,
 }
 
 /// The memory in which a thread repairs.
 #[derive(Default)]
 pub(in crate::regrid) struct RepairScratch {
     input: KernelInput,
-    weights: Plane,
-    unused: Plane,
+    spare: Plane,
+    stencils: Stencils,
 }
 
-/// A block's correction on one level, with the data that it takes.
+/// A block's mendings on one level, with the data that they take.
 pub(in crate::regrid) struct Ready<'r> {
     pattern: &'r Pattern,
+    /// The values as they lie in a slot. Otherwise they are in the scratch.
+    lent: Option<&'r [f64]>,
     scratch: &'r mut RepairScratch,
 }
 
@@ -57,87 +73,154 @@ impl Repairer {
         block: &KernelBlock,
         producers: &Producers,
     ) -> Self {
-        let sources = repair.sources(&Vec::from_iter(block.target.cells()));
+        let targets = Vec::from_iter(block.target.cells());
+        let (sources, masked) = (repair.sources(&targets), route.target.mask().is_some());
         Self {
             repair: repair.clone(),
+            is_needed_without_gaps: repair.is_needed_without_gaps(&targets, masked),
             footprint: Footprint::new(route, Patch::list(sources.cells()), producers),
             sources,
             patterns: Shared::new(),
+            reaches: OnceLock::new(),
         }
     }
 
     /// Whether a block needs it, whose kernel took this input.
     pub fn is_needed(&self, at: BlockOnLevel, input: &KernelInput) -> bool {
         let cells = at.route.vertical.of(at.k).len() * at.block.source.len();
-        let masked = at.route.target.mask().is_some();
-        cells > 0
-            && (self.repair.is_needed_without_gaps(masked) || bits::count(&input.valid) < cells)
+        cells > 0 && (self.is_needed_without_gaps || bits::count(&input.valid) < cells)
     }
 
-    /// Reads its sources. `known` is the pattern that the field had last.
-    pub fn read<'r>(
+    /// Like [`Repairer::prepare`], for a caller that cannot fail.
+    pub fn read<'r, 'a: 'r>(
         &self,
         at: BlockOnLevel,
-        reader: &SourceReader,
+        reader: &SourceReader<'_, 'a>,
         known: &'r mut Option<Arc<Pattern>>,
         read: &mut ReadScratch,
         scratch: &'r mut RepairScratch,
     ) -> Ready<'r> {
-        let (route, block, k, class) = (at.route, at.block, at.k, at.class);
-        let (input, levels) = (&mut scratch.input, route.vertical.of(k));
-        reader.read(&self.footprint, k, input, read);
-        let weights = input.weights(levels, self.sources.len(), &mut scratch.weights);
+        (self.prepare(at, reader, known, read, scratch)).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Reads its sources, and finds the mendings for their gaps. `known` is the pattern that the
+    /// field had last.
+    pub fn prepare<'r, 'a: 'r>(
+        &self,
+        at: BlockOnLevel,
+        reader: &SourceReader<'_, 'a>,
+        known: &'r mut Option<Arc<Pattern>>,
+        read: &mut ReadScratch,
+        scratch: &'r mut RepairScratch,
+    ) -> Result<Ready<'r>> {
+        let (input, levels) = (&mut scratch.input, at.route.vertical.of(at.k));
+        let slot = reader.lend(&self.footprint, at.k, input);
+        let lent = slot.filter(|it| it.cells.dtype == DType::F64).map(|slot| {
+            bits::keep_valid::<f64>(&mut input.valid, slot.cells.typed(), slot.sentinel);
+            slot.cells.typed()
+        });
+        if lent.is_none() {
+            reader.read(&self.footprint, at.k, input, read);
+        }
         if levels.len() > 1 {
+            let shares = input.weights(levels, self.sources.len(), &mut scratch.spare);
             for plane in &mut input.planes[..reader.components] {
-                let cells = plane.iter_mut().zip(&*weights).filter(|it| *it.1 > 0.0);
-                cells.for_each(|(sum, weight)| *sum /= weight);
+                let cells = plane.iter_mut().zip(&*shares).filter(|it| *it.1 > 0.0);
+                cells.for_each(|(sum, share)| *sum /= share);
             }
         }
-        let fits = |pattern: &Pattern| pattern.class == class && pattern.valid == input.valid;
-        let pattern = known.take().filter(|pattern| fits(pattern));
-        let pattern = pattern.or_else(|| self.patterns.find(fits));
-        let pattern = pattern.unwrap_or_else(|| {
-            let state = |&weight: &f64| match weight {
-                0.0 => Presence::Gap,
-                1.0 => Presence::Whole,
-                _ => Presence::Partial,
-            };
-            self.patterns.insert(Pattern {
-                class,
-                valid: input.valid.clone(),
-                correction: self.repair.clone().correction(&Situation {
-                    targets: &Vec::from_iter(block.target.cells()),
-                    mask: route.target.mask_level(route.tile.level(k)),
-                    sources: &self.sources,
-                    states: &Vec::from_iter(weights.iter().map(state)),
-                }),
-            })
-        });
-        Ready {
+        let fits = |it: &Pattern| it.class == at.class && it.valid == input.valid;
+        let pattern = match known.take() {
+            Some(pattern) if fits(&pattern) => pattern,
+            earlier => match self.patterns.find(fits) {
+                Some(pattern) => pattern,
+                None => (self.patterns).insert(self.pattern(at, earlier.as_deref(), scratch)?),
+            },
+        };
+        Ok(Ready {
             pattern: known.insert(pattern),
+            lent,
             scratch,
+        })
+    }
+
+    /// For the gaps of the scratch's input. `earlier` is one of the same level.
+    fn pattern(
+        &self,
+        at: BlockOnLevel,
+        earlier: Option<&Pattern>,
+        scratch: &mut RepairScratch,
+    ) -> Result<Pattern> {
+        let (route, input, stencils) = (at.route, &scratch.input, &mut scratch.stencils);
+        let levels = route.vertical.of(at.k);
+        let situation = Situation {
+            mask: route.target.mask_level(route.tile.level(at.k)),
+            sources: &self.sources,
+            shares: input.weights(levels, self.sources.len(), &mut scratch.spare),
+        };
+        stencils.begin(&situation)?;
+        let (cells, len) = (
+            Vec::from_iter(at.block.target.cells()),
+            self.repair.group_len(),
+        );
+        let mut changed = vec![0; self.sources.len().div_ceil(8)];
+        let differences = (earlier.iter().flat_map(|it| &it.valid)).zip(&input.valid);
+        for ((old, new), byte) in differences.zip((0..changed.len()).cycle()) {
+            changed[byte] |= old ^ new;
         }
+        let kept = |group: usize| {
+            let earlier = earlier.filter(|it| it.mendings.len() > 1)?;
+            let reach = |cells| self.reach(cells);
+            let reaches = (self.reaches).get_or_init(|| cells.chunks(len).map(reach).collect());
+            let bytes = |it: &Range<u32>| &changed[it.start as usize..it.end as usize];
+            let is_same = reaches[group].iter().flat_map(bytes).all(|&it| it == 0);
+            is_same.then(|| earlier.mendings[group].clone())
+        };
+        let (mut correct, mut targets) = (self.repair.mender(&situation), Vec::new());
+        let mending = |(group, cells): (usize, &[usize])| {
+            if let Some(mending) = kept(group) {
+                return Ok(mending);
+            }
+            let placed = (group * len..).zip(cells.iter().copied());
+            let wanted = placed.filter(|&(_, cell)| situation.is_wanted(cell));
+            targets.clear();
+            targets.extend(wanted.map(|(place, cell)| TargetCell { place, cell }));
+            correct(&targets, stencils).map(Arc::new)
+        };
+        Ok(Pattern {
+            class: at.class,
+            valid: input.valid.clone(),
+            mendings: (cells.chunks(len).enumerate().map(mending)).collect::<Result<_>>()?,
+        })
+    }
+
+    /// The bytes of a set of sources that have those of these targets.
+    fn reach(&self, targets: &[usize]) -> Vec<Range<u32>> {
+        let bytes = |cells: Range<usize>| {
+            let first = self.sources.place(cells.start);
+            (first / 8) as u32..(first + cells.len()).div_ceil(8) as u32
+        };
+        self.repair
+            .sources(targets)
+            .stretches()
+            .map(bytes)
+            .collect()
     }
 }
 
 impl Ready<'_> {
     /// Corrects what the kernel made of the sources' weights.
     pub fn correct_weights(&mut self, weights: &mut [f64]) {
-        let field = SourceValues {
-            values: &self.scratch.input.planes[0],
-            weights: &self.scratch.weights,
-        };
-        let means = self.scratch.unused.resize(weights.len());
-        (self.pattern.correction)(&field, Results { means, weights });
+        for &(place, share) in self.pattern.mendings.iter().flat_map(|it| &it.coverage) {
+            weights[place as usize] = share;
+        }
     }
 
     /// Corrects the means of the value, or of one of a vector's Cartesian components.
     pub fn correct_means(&mut self, component: usize, means: &mut [f64]) {
-        let field = SourceValues {
-            values: &self.scratch.input.planes[component],
-            weights: &self.scratch.weights,
-        };
-        let weights = self.scratch.unused.resize(means.len());
-        (self.pattern.correction)(&field, Results { means, weights });
+        let values = self.lent.unwrap_or(&self.scratch.input.planes[component]);
+        for correct in self.pattern.mendings.iter().flat_map(|it| &it.means) {
+            correct(values, means, &mut self.scratch.spare);
+        }
     }
 }

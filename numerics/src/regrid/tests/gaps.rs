@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::{
     meshes::{as_polygons, at_centres, tilted},
     neighbours::{scattered, triangles},
-    properties::with_seeds,
+    properties::{integral, with_seeds},
     scene::pick,
     *,
 };
@@ -85,14 +85,25 @@ fn sea(random: &mut Rng, grid: &Grid, near: Point) -> Vec<bool> {
         .collect()
 }
 
-/// Whether each target cell overlaps one of the four corner cells of a rectilinear region.
-fn on_corners(source: &Grid, target: &Grid) -> Vec<bool> {
-    if !source.is_lonlat() || source.x_axis().is_closed() || !target.is_lonlat() {
-        return vec![false; target.len()];
+/// Runoff is an amount: all of it arrives, none turns negative, and a cell gets at most the largest
+/// value times the area that drains into it, which is its coverage.
+fn check_runoff(source: &Grid, target: &Grid, spread: Option<f64>, [ones, step]: [&[f64]; 2]) {
+    let options = options(|o| (o.method, o.spread) = (Method::Runoff, spread));
+    let [most, coverage] = regrid_with(source, target, &options, ones, None);
+    let found = regrid(source, target, &options, step);
+    for cell in 0..target.len() {
+        assert_eq!(found[cell].is_nan(), target.is_masked(cell));
+        if !target.is_masked(cell) {
+            assert_close(&[most[cell]], &[coverage[cell]], 1e-12 * coverage[cell]);
+            assert!((0.0..=most[cell] * (1.0 + 1e-12)).contains(&found[cell]));
+        }
     }
-    let corners = at_centres(source, |cell, _| f64::from([0, 7, 56, 63].contains(&cell)));
-    let shares = regrid(source, target, &RegridOptions::default(), &corners);
-    shares.iter().map(|&share| share > 0.0).collect()
+    let (sent, size) = integral(source, |cell| step[cell]);
+    assert_close(
+        &[integral(target, |cell| found[cell]).0],
+        &[sent],
+        1e-12 * size,
+    );
 }
 
 #[test]
@@ -121,7 +132,11 @@ fn every_method_keeps_a_constant_and_its_coverage_and_overshoots_by_one_step_at_
         };
         let sides = [0; 6].map(|_| one_side(random, &source, middle));
         let fields = sides.map(|side| with_gaps(&|cell| f64::from(side[cell])));
-        let (mut lower_coverage, on_corners) = (Vec::new(), on_corners(&source, &target));
+        if source.kind() != GridKind::Points && (0..target.len()).any(|it| !target.is_masked(it)) {
+            let spread = pick(random, &[None, Some(700.0)]);
+            check_runoff(&source, &target, spread, [&with_gaps(&|_| 1.0), &fields[0]]);
+        }
+        let mut lower_coverage = Vec::new();
         // A method of higher order follows the one that it builds on.
         for method in [
             Conservative,
@@ -160,8 +175,6 @@ fn every_method_keeps_a_constant_and_its_coverage_and_overshoots_by_one_step_at_
                 );
                 assert_eq!(constant[cell].is_nan(), lower == 0.0, "{what}");
                 let overshoot = match method {
-                    // There, the product of two straight lines goes further than their sum.
-                    Conservative2 if on_corners[cell] => 1.5,
                     Conservative2 | Bicubic => 1.0,
                     _ => 0.0,
                 };
@@ -184,6 +197,129 @@ fn every_method_keeps_a_constant_and_its_coverage_and_overshoots_by_one_step_at_
                     );
                 }
             }
+        }
+    });
+}
+
+/// The weights show the worst that any field could do.
+#[test]
+fn without_gaps_no_weights_could_overshoot_by_more_than_a_step() {
+    with_seeds(8, |random| {
+        let widest = pick(random, &[1.0, 3.0, 30.0]);
+        let [x, y] = [0; 2].map(|_| {
+            let mut edges = vec![0.0];
+            (0..6).for_each(|at| edges.push(edges[at] + f64::powf(widest, random.f64())));
+            Vec::from_iter(edges.iter().map(|it| it * 20.0 / edges[6]))
+        });
+        let [lon, lat] =
+            [&x, &y].map(|it| Vec::from_iter(it.windows(2).map(|it| it[0].midpoint(it[1]))));
+        let source = Grid::lonlat_with_bounds(&lon, &lat, Some(&x), Some(&y)).unwrap();
+        let rows = Grid::lonlat(&steps(0.25, 0.5, 40), &steps(0.25, 0.5, 40)).unwrap();
+        let target = pick(random, &[0, 0, 1]);
+        let target = &[rows.around_pole([180.0, 90.0]).unwrap(), rows][1 - target];
+        let values = Vec::from_iter((0..source.len()).map(|_| random.f64()));
+        for method in [Method::Conservative2, Method::Bicubic] {
+            let (mut swings, mut sums) = (vec![0.0; target.len()], vec![0.0; target.len()]);
+            for (to, from, weight) in WeightTable::new(&source, target, method, 1)
+                .unwrap()
+                .links()
+            {
+                swings[to] += (-weight).max(0.0);
+                sums[to] += weight * values[from];
+            }
+            assert!(swings.iter().all(|&it| it <= 1.0 + 1e-9), "{method}");
+            let mut found = regrid(&source, target, &options(|o| o.method = method), &values);
+            (found.iter_mut().filter(|it| it.is_nan())).for_each(|outside| *outside = 0.0);
+            assert_close(&found, &sums, 1e-12);
+        }
+    });
+}
+
+/// A regridder that has seen other gaps keeps some of what it worked out for them. A new one, as after
+/// a restart, has nothing to keep; and it uses other vectors and threads.
+#[test]
+fn gaps_that_move_and_come_back_change_no_bit_of_any_method() {
+    use Method::*;
+    with_seeds(40, |random| {
+        let wide = named(pick(random, &["r40x24", "n10"]));
+        let (source, mut target) = match random.bool() {
+            true => (wide, named(pick(random, &["r30x14", "r50x30"]))),
+            false => {
+                let source = any_source(random);
+                let target = window(random, &source);
+                (source, target)
+            }
+        };
+        let middle = weights::links::centre(&target, target.len() / 2 + 6);
+        if random.bool() {
+            target = (target.clone().with_mask(&sea(random, &target, middle))).unwrap();
+        }
+        let options = options(|o| {
+            o.method = match source.kind() {
+                GridKind::Points => Bicubic,
+                _ => pick(
+                    random,
+                    &[Conservative2, Conservative2, Bicubic, Bicubic, Largest],
+                ),
+            };
+            o.bounded = random.u8(..3) == 0;
+            o.fill = pick(random, &[Fill::None, Fill::Nearest]);
+        });
+        let has_data = sea(random, &source, middle);
+        let mut fields = vec![at_centres(&source, |cell, _| match has_data[cell] {
+            true => (cell * cell % 11) as f64,
+            false => NAN,
+        })];
+        for _ in 0..3 {
+            let mut next = fields[fields.len() - 1].clone();
+            for _ in 0..pick(random, &[1, 3, 20]) {
+                let value = &mut next[random.usize(..source.len())];
+                *value = if value.is_nan() { random.f64() } else { NAN };
+            }
+            fields.push(next);
+        }
+        fields[2][random.usize(..source.len())] = f64::INFINITY;
+        simd::NARROW.set(Some(fearless_simd::Level::baseline()));
+        let first_call = |field: &Vec<f64>| regrid_with(&source, &target, &options, field, None);
+        let expected = Vec::from_iter(fields.iter().map(first_call));
+        simd::NARROW.set(None);
+        let regridder = Regridder::new(&source, &target, &options).unwrap();
+        let mut regridder = regridder.with_threads(random.usize(1..3));
+        for at in [0, 1, 2, 3, 1, 1, 0, 3] {
+            let [mut found, mut coverage] = [0; 2].map(|_| vec![0.0; target.len()]);
+            (regridder.apply_with(&fields[at], None, &mut found, Some(&mut coverage))).unwrap();
+            assert_same_bits(&[found, coverage].concat(), &expected[at].concat());
+        }
+    });
+}
+
+#[test]
+fn a_hole_is_filled_from_the_nearest_cell_with_data_on_any_grid() {
+    with_seeds(60, |random| {
+        let source = any_source(random);
+        let target = match random.bool() {
+            true => window(random, &source),
+            false => named("r18x7"),
+        };
+        let has_data = sea(random, &source, weights::links::centre(&target, 0));
+        let numbers = at_centres(
+            &source,
+            |cell, _| if has_data[cell] { cell as f64 } else { NAN },
+        );
+        let [plain, filled] = [Fill::None, Fill::Nearest].map(|fill| {
+            let options = options(|o| (o.method, o.fill) = (Method::Bilinear, fill));
+            regrid(&source, &target, &options, &numbers)
+        });
+        for hole in (0..target.len()).filter(|&cell| plain[cell].is_nan()) {
+            let point = weights::links::centre(&target, hole);
+            let chord = |&cell: &usize| weights::links::centre(&source, cell).chord(point);
+            let mut valid = (0..source.len()).filter(|&cell| has_data[cell]);
+            let least = valid
+                .clone()
+                .map(|it| chord(&it))
+                .fold(f64::INFINITY, f64::min);
+            let first = valid.find(|cell| chord(cell) <= least * (1.0 + 1e-10));
+            assert_same_bits(&[filled[hole]], &[first.map_or(NAN, |cell| cell as f64)]);
         }
     });
 }

@@ -1,5 +1,7 @@
 //! A set of cells that numbers them in rising order.
 
+use std::ops::Range;
+
 /// Cells of one level. A cell's place is the number of smaller ones.
 pub(in crate::regrid) struct CellSet {
     /// The first cell and the first place of each stretch of consecutive cells.
@@ -23,7 +25,16 @@ impl CellSet {
 
     /// Each of these columns in each of these rows, of a grid with `nx` columns.
     pub fn rectangle(columns: &Self, rows: &Self, nx: usize) -> Self {
-        Self::new((rows.cells()).flat_map(|y| columns.cells().map(move |x| y * nx + x)))
+        let (mut stretches, mut len, mut end) = (Vec::new(), 0, None);
+        for first in rows.cells().map(|y| y * nx) {
+            for own in columns.stretches() {
+                if end != Some(first + own.start) {
+                    stretches.push((first + own.start, len));
+                }
+                (len, end) = (len + own.len(), Some(first + own.end));
+            }
+        }
+        Self { stretches, len }
     }
 
     pub fn len(&self) -> usize {
@@ -34,13 +45,20 @@ impl CellSet {
         self.stretches.get(stretch + 1).map_or(self.len, |it| it.1)
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = usize> {
+    pub fn stretches(&self) -> impl Iterator<Item = Range<usize>> {
         let stretches = self.stretches.iter().enumerate();
-        stretches.flat_map(|(i, &(first, place))| first..first + self.end_of(i) - place)
+        stretches.map(|(i, &(first, place))| first..first + self.end_of(i) - place)
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = usize> {
+        self.stretches().flatten()
     }
 
     #[inline]
     pub fn find(&self, cell: usize) -> Option<usize> {
+        if let [(first, _)] = self.stretches[..] {
+            return Some(cell.wrapping_sub(first)).filter(|&place| place < self.len);
+        }
         let stretch = (self.stretches.partition_point(|it| it.0 <= cell)).checked_sub(1)?;
         let (first, place) = self.stretches[stretch];
         Some(place + (cell - first)).filter(|&place| place < self.end_of(stretch))

@@ -70,19 +70,19 @@ impl Higher {
             match (method, is_rectilinear(source), is_rectilinear(target)) {
                 (Method::Conservative2, true, true) => {
                     let shapes = conservative2::Conserving::new(route, Axes::new(source, target));
-                    Self::with_rows(shapes, |it, cell, shares| it.shapes.row(cell, shares))
+                    Self::with_rows(shapes, conservative2::Conserving::row)
                 }
                 (Method::Conservative2, true, false) => {
                     let pieces =
                         MeshPieces::new(route, cells, threads, |_| Ok(Quartics::new(source)))?;
                     let shapes = conservative2::Conserving::new(route, pieces);
-                    Self::with_rows(shapes, |it, cell, shares| it.shapes.row(cell, shares))
+                    Self::with_rows(shapes, conservative2::Conserving::row)
                 }
                 (Method::Conservative2, false, _) => {
                     let gradients = |donors: &CellSet| Gradients::new(source, donors, threads);
                     let pieces = MeshPieces::new(route, cells, threads, gradients)?;
                     let shapes = conservative2::Conserving::new(route, pieces);
-                    Self::with_rows(shapes, |it, cell, shares| it.shapes.row(cell, shares))
+                    Self::with_rows(shapes, conservative2::Conserving::row)
                 }
                 (Method::Bicubic, true, _) => {
                     let cubics = lagrange::Cubics::new(source, target, bounded);

@@ -1,32 +1,70 @@
 //! `largest`: the value that holds for the most area of a target cell, for fields of classes.
 
-use std::sync::Arc;
+use fearless_simd::{f64x4, prelude::*};
 
 use super::{
     cell_set::CellSet,
-    repair::{Mending, Presence, Repair, Situation},
+    repair::{
+        ABREAST, Mender, Mending, Repair, Situation, TargetCell,
+        abreast::{Abreast, ListedRows, Term, gather},
+    },
     stored::StoredLinks,
 };
-use crate::grid::COINCIDE;
+use crate::{grid::COINCIDE, regrid::simd::vectorized};
+
+/// Up to so many overlaps are each compared with all the others. More are sorted.
+const FEW: usize = if cfg!(test) { 6 } else { 64 };
 
 /// The overlaps of each target cell.
 pub(super) struct Largest(pub StoredLinks);
 
-/// The value with the most area; of those with as much, the lowest.
-fn winner(areas: &mut [(f64, f64)]) -> f64 {
-    areas.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut best = (0.0, 0.0);
-    for class in areas.chunk_by(|a, b| a.0 == b.0) {
-        let area: f64 = class.iter().map(|&(_, area)| area).sum();
-        if area > best.1 * (1.0 + COINCIDE) {
-            best = (class[0].0, area);
+/// In one lane, the value with the most area; of those with as much, the lowest.
+fn winner_by_sorting(terms: &[Term], lane: usize, values: &[f64]) -> f64 {
+    let overlap = |it: &Term| (values[it.places[lane] as usize] + 0.0, it.weights[lane]);
+    let mut classes = Vec::from_iter(terms.iter().map(overlap));
+    classes.sort_by(|a, b| a.0.total_cmp(&b.0));
+    classes.dedup_by(|next, kept| {
+        kept.1 += if next.0 == kept.0 { next.1 } else { 0.0 };
+        next.0 == kept.0
+    });
+    let enough = classes.iter().fold(0.0, |most, it| it.1.max(most)) * (1.0 - COINCIDE);
+    (classes.iter().find(|it| it.1 >= enough)).map_or(0.0, |it| it.0)
+}
+
+vectorized! {
+    fn winners(simd; overlaps: &Abreast, values: &[f64], means: &mut [f64]) {
+        let zero = f64x4::splat(simd, 0.0);
+        let (mut classes, mut areas) = ([zero; FEW], [zero; FEW]);
+        for (targets, terms) in overlaps.slices() {
+            if terms.len() > FEW {
+                let winner = |lane| winner_by_sorting(terms, lane, values);
+                targets.store(std::array::from_fn::<_, ABREAST, _>(winner), means);
+                continue;
+            }
+            let (classes, areas) = (&mut classes[..terms.len()], &mut areas[..terms.len()]);
+            for (class, term) in classes.iter_mut().zip(terms) {
+                *class = gather(simd, values, &term.places);
+            }
+            let mut most = zero;
+            for (area, &class) in areas.iter_mut().zip(&*classes) {
+                let mut sum = zero;
+                for (&other, term) in classes.iter().zip(terms) {
+                    sum += other.simd_eq(class).select(f64x4::simd_from(simd, term.weights), zero);
+                }
+                (*area, most) = (sum, most.max(sum));
+            }
+            let (enough, mut lowest) = (most * (1.0 - COINCIDE), f64x4::splat(simd, f64::INFINITY));
+            for (area, &class) in areas.iter().zip(&*classes) {
+                lowest = area.simd_ge(enough).select(lowest.min(class), lowest);
+            }
+            // This makes one class of -0 and 0.
+            targets.store((lowest + zero).into(), means);
         }
     }
-    best.0
 }
 
 impl Repair for Largest {
-    fn is_needed_without_gaps(&self, _: bool) -> bool {
+    fn is_needed_without_gaps(&self, _: &[usize], _: bool) -> bool {
         true
     }
 
@@ -34,25 +72,27 @@ impl Repair for Largest {
         self.0.sources(targets.iter().copied())
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
-        let mut overlaps = Vec::new();
-        for (place, cell) in situation.wanted() {
-            for tap in self.0.of(cell) {
-                let source = situation.sources.place(tap.index);
-                if situation.states[source] != Presence::Gap {
-                    overlaps.push((place as u32, source as u32, tap.weight));
+    fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s> {
+        let mut rows = ListedRows::default();
+        Box::new(move |targets, stencils| {
+            for &TargetCell { place, cell } in targets {
+                let (taps, start) = (self.0.of(cell), rows.terms.len());
+                stencils.growth.add(taps.len() + 1, 64)?;
+                for tap in taps {
+                    let source = situation.sources.place(tap.index);
+                    if situation.has_data(source) {
+                        rows.terms.push((source as u32, tap.weight));
+                    }
                 }
+                rows.end_row(place, start);
             }
-        }
-        Box::new(move |field, results| {
-            let mut areas = Vec::new();
-            for target in overlaps.chunk_by(|a, b| a.0 == b.0) {
-                areas.clear();
-                areas.extend(
-                    (target.iter()).map(|&(_, at, area)| (field.values[at as usize], area)),
-                );
-                results.means[target[0].0 as usize] = winner(&mut areas);
-            }
+            let overlaps = rows.abreast();
+            Ok(Mending {
+                coverage: Vec::new(),
+                means: Some(Box::new(move |values, means, _| {
+                    winners(&overlaps, values, means)
+                })),
+            })
         })
     }
 }

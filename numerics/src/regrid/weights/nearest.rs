@@ -5,7 +5,7 @@ use crate::{
     grid::{
         COINCIDE, EARTH_RADIUS, Grid,
         sphere::Point,
-        tree::{Selection, Tree},
+        tree::{Probe, Selection, Tree},
     },
     regrid::tiles::bits,
 };
@@ -48,6 +48,61 @@ pub(super) fn unmasked(grid: &Grid) -> impl Iterator<Item = usize> {
     (grid.unmasked_columns()).filter(|&cell| grid.twin(cell) == cell && !grid.is_absent(cell))
 }
 
+/// The longest chord that is as near as this one.
+#[inline]
+fn tied(chord: f64) -> f64 {
+    chord * (1.0 + COINCIDE) + SAME_PLACE
+}
+
+/// So many points look for their nearest centres together.
+const PARTY: usize = 8;
+
+/// The search for the nearest centre of each of some neighbouring points, which takes about the same
+/// way through a tree.
+struct Party<'c> {
+    centres: &'c [Point],
+    /// The x, y and z of each point.
+    points: [[f64; PARTY]; 3],
+    /// The chord that is still of interest to each.
+    limits: [f64; PARTY],
+    /// The cells that were visited, with their chords.
+    met: Vec<(usize, [f64; PARTY])>,
+}
+
+impl Party<'_> {
+    #[inline(always)]
+    fn squares(&self, Point([x, y, z]): Point) -> [f64; PARTY] {
+        std::array::from_fn(|lane| {
+            let [xs, ys, zs] = &self.points;
+            let (x, y, z) = (xs[lane] - x, ys[lane] - y, zs[lane] - z);
+            x * x + y * y + z * z
+        })
+    }
+}
+
+impl Probe for Party<'_> {
+    #[inline]
+    fn reaches(&self, centre: Point, radius: f64) -> bool {
+        let lanes = self.squares(centre).into_iter().zip(self.limits);
+        lanes.fold(false, |any, (square, limit)| {
+            any | (square <= (limit + radius) * (limit + radius))
+        })
+    }
+
+    #[inline]
+    fn origin(&self) -> Option<Point> {
+        Some(Point(self.points.map(|lanes| lanes[PARTY / 2])))
+    }
+
+    fn visit(&mut self, cell: usize) {
+        let chords = self.squares(self.centres[cell]).map(f64::sqrt);
+        for (limit, own) in self.limits.iter_mut().zip(chords.map(tied)) {
+            *limit = if own < *limit { own } else { *limit };
+        }
+        self.met.push((cell, chords));
+    }
+}
+
 /// Some centres of a grid, found by where they are.
 #[derive(Default)]
 pub(in crate::regrid) struct Centres {
@@ -88,9 +143,7 @@ impl Centres {
     /// Lists the `count` nearest cells and their chords. Of equally near ones, the first win.
     pub fn closest(&self, point: Point, count: usize, found: &mut Vec<(usize, f64)>) {
         found.clear();
-        let (points, tied) = (&self.points[..], |chord: f64| {
-            chord * (1.0 + COINCIDE) + SAME_PLACE
-        });
+        let points = &self.points[..];
         let mut limit = f64::INFINITY;
         self.tree
             .search(Some(&self.selected), point, limit, |cell| {
@@ -119,6 +172,33 @@ impl Centres {
         let mut found = Vec::new();
         self.closest(point, 1, &mut found);
         found.first().map(|&(cell, _)| cell)
+    }
+
+    /// The first of the nearest cells to each point, unless there are none. It is quickest if each
+    /// point lies near the next.
+    pub fn nearest_to_each(&self, points: &[Point]) -> Option<Vec<usize>> {
+        let mut found = Vec::with_capacity(points.len());
+        let mut party = Party {
+            centres: &self.points,
+            points: Default::default(),
+            limits: Default::default(),
+            met: Vec::new(),
+        };
+        for points in points.chunks(PARTY) {
+            let point = |lane: usize| points.get(lane).unwrap_or(&points[0]);
+            party.points = [0, 1, 2].map(|axis| std::array::from_fn(|lane| point(lane).0[axis]));
+            party.limits = [f64::INFINITY; PARTY];
+            party.met.clear();
+            if let Some(&last) = found.last() {
+                party.visit(last);
+            }
+            self.tree.probe(Some(&self.selected), &mut party);
+            for lane in 0..points.len() {
+                let nearest = (party.met.iter()).filter(|it| it.1[lane] <= party.limits[lane]);
+                found.push(nearest.map(|it| it.0).min()?);
+            }
+        }
+        Some(found)
     }
 
     /// The cells within a chord of a point, with their centres.

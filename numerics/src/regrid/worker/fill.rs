@@ -12,32 +12,39 @@ impl Pass<'_, '_> {
     /// Gives each hole the value of its donor; and beside a fraction, the donor's weights.
     pub(super) fn fill(&self, sums: &mut Regridded, coast: &Coast, scratch: &mut StageScratch) {
         let (route, reader, plan) = (self.route, self.reader, self.plan);
-        let (producers, [weights, _]) = (reader.producers, &mut scratch.spare);
+        let (producers, spare) = (reader.producers, &mut scratch.spare);
         let (read, input) = (&mut scratch.read, &mut scratch.donors);
         let (k, level) = (sums.at.k, &self.whole_levels[sums.at.k - self.first_level]);
         let choose = |among: &Candidates| {
             among.donors(route, producers, &sums.at.block.target, &coast.holes)
         };
         let unmasked = || Candidates::unmasked(route, k, producers);
-        let by_masks = coast
-            .donors
-            .get_or_init(|| choose(level.unmasked.get_or_init(unmasked)));
-        let Some(mut donors) = by_masks.as_ref() else {
-            return;
+        // Once a level's gaps are known, the masks alone are not worth a search.
+        let by_masks = match level.valid.get() {
+            Some(_) => coast.donors.get(),
+            None => {
+                Some((coast.donors).get_or_init(|| choose(level.unmasked.get_or_init(unmasked))))
+            }
         };
-        let (levels, count) = (route.vertical.of(k), coast.holes.len());
-        reader.read(&donors.footprint, k, input, read);
-        if input.weights(levels, count, weights).contains(&0.0) {
+        let mut donors = match by_masks {
+            Some(None) => return,
+            Some(Some(donors)) => donors.read(reader, k, input, spare, read).then_some(donors),
+            None => None,
+        };
+        if donors.is_none() {
             let whole_source = plan.whole_source(route, producers);
             let valid = || Candidates::valid(reader, whole_source, k, input, read);
             let (among, memo) = (level.valid.get_or_init(valid), &mut sums.memo.donors);
             let known = memo.take().filter(|known| known.0 == among.hash);
             let known = memo.insert(known.unwrap_or_else(|| Box::new((among.hash, choose(among)))));
-            let Some(by_data) = &known.1 else { return };
-            donors = by_data;
-            reader.read(&donors.footprint, k, input, read);
-            input.weights(levels, count, weights);
+            donors = known.1.as_ref();
+            if let Some(donors) = donors {
+                donors.read(reader, k, input, spare, read);
+            }
         }
+        let (Some(donors), [weights, _]) = (donors, spare) else {
+            return;
+        };
         if let Some(creeping) = plan.creeping.get(k) {
             let crept = level.crept.get_or_init(|| creeping.read(reader, k, read));
             let holes = donors.holes.cells().map(|cell| route.target.twin(cell));

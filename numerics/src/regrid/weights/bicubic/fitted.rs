@@ -1,7 +1,7 @@
 //! `bicubic` from a mesh or from points. Each centre has a cubic that passes through its own value
 //! and fits those around it by least squares. A target blends the cubics by its bilinear weights.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use crate::{
     error::Result,
@@ -20,10 +20,7 @@ use crate::{
             cell_set::CellSet,
             links::{EFFORT, Shares, merge},
             nearest::{Centres, centre, distinct},
-            repair::{
-                Mending, Presence, Repair, Situation,
-                stencils::{Mean, Stencils},
-            },
+            repair::{Mender, Repair, Situation, TargetCell, stencils::Mean},
             stored::StoredLinks,
             swing::temper,
         },
@@ -116,7 +113,7 @@ struct Gaps<'s> {
 impl Gaps<'_> {
     fn has_data(&self, cell: usize) -> bool {
         self.situation
-            .is_none_or(|it| it.state(cell) != Presence::Gap)
+            .is_none_or(|it| it.has_data(it.sources.place(cell)))
     }
 }
 
@@ -253,7 +250,7 @@ impl Fitted {
 }
 
 impl Repair for Fitted {
-    fn is_needed_without_gaps(&self, _: bool) -> bool {
+    fn is_needed_without_gaps(&self, _: &[usize], _: bool) -> bool {
         self.bounded
     }
 
@@ -262,47 +259,54 @@ impl Repair for Fitted {
         CellSet::new((nodes.cells()).flat_map(|cell| self.node(cell).cells().chain([cell])))
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
-        let (mut stencils, mut terms) = (Stencils::default(), Shares::new());
-        let is_whole = |cell: usize| situation.state(cell) == Presence::Whole;
+    fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s> {
+        let mut terms = Shares::new();
+        let is_whole = |cell: usize| situation.is_whole(situation.sources.place(cell));
         let mut gaps = Gaps {
             situation: Some(situation),
             ..Gaps::default()
         };
         // For each node that has been met, whether all around it is whole.
-        let mut met: HashMap<usize, bool> = HashMap::new();
-        for (place, cell) in situation.wanted() {
-            let (taps, point, mut plain) = (self.bilinear.of(cell), self.point(cell), true);
-            for tap in taps {
-                let whole = met.entry(tap.index).or_insert_with(|| {
-                    let node = self.node(tap.index);
-                    if gaps.has_data(tap.index) && !node.cells().all(|it| gaps.has_data(it)) {
-                        let valid =
-                            (node.neighbours.iter()).filter(|it| gaps.has_data(it.cell as usize));
-                        let fit = fit_to(valid, Degree::Parabola);
-                        gaps.fits.insert(tap.index, fit);
-                    }
-                    node.cells().all(is_whole)
-                });
-                plain &= is_whole(tap.index) && (*whole || point.is_none());
-            }
-            let has_data = || taps.iter().any(|tap| gaps.has_data(tap.index));
-            let mean = match (plain, point.filter(|_| has_data())) {
-                (true, _) if !self.bounded => continue,
-                (true, _) => Mean::Kept,
-                (false, None) => Mean::Positive,
-                (false, Some(point)) => {
-                    terms.clear();
-                    self.tempered(taps, point, &gaps, &mut terms);
-                    (terms.iter_mut()).for_each(|term| term.0 = situation.sources.place(term.0));
-                    Mean::Sum(&terms[..])
+        let mut met = vec![None; situation.shares.len()];
+        Box::new(move |targets, stencils| {
+            for &TargetCell { place, cell } in targets {
+                let (taps, mut plain, mut is_among_whole) = (self.bilinear.of(cell), true, true);
+                for tap in taps {
+                    let whole = met[situation.sources.place(tap.index)].get_or_insert_with(|| {
+                        let node = self.node(tap.index);
+                        if gaps.has_data(tap.index) && !node.cells().all(|it| gaps.has_data(it)) {
+                            let valid = (node.neighbours.iter())
+                                .filter(|it| gaps.has_data(it.cell as usize));
+                            let fit = fit_to(valid, Degree::Parabola);
+                            gaps.fits.insert(tap.index, fit);
+                        }
+                        node.cells().all(is_whole)
+                    });
+                    plain &= is_whole(tap.index);
+                    is_among_whole &= *whole;
                 }
-            };
-            let corners = taps
-                .iter()
-                .map(|it| (situation.sources.place(it.index), it.weight));
-            stencils.add_target(place, corners, mean);
-        }
-        stencils.finish(self.bounded)
+                let has_data = taps.iter().any(|tap| gaps.has_data(tap.index));
+                let point = (has_data && !(plain && is_among_whole))
+                    .then(|| self.point(cell))
+                    .flatten();
+                let mean = match (plain && point.is_none(), point) {
+                    (true, _) if !self.bounded => continue,
+                    (true, _) => Mean::Kept,
+                    (false, None) => Mean::Positive,
+                    (false, Some(point)) => {
+                        terms.clear();
+                        self.tempered(taps, point, &gaps, &mut terms);
+                        (terms.iter_mut())
+                            .for_each(|term| term.0 = situation.sources.place(term.0));
+                        Mean::Sum(&terms[..])
+                    }
+                };
+                let corners = taps
+                    .iter()
+                    .map(|it| (situation.sources.place(it.index), it.weight));
+                stencils.add_target(situation, place, corners, mean, self.bounded)?;
+            }
+            stencils.finish()
+        })
     }
 }

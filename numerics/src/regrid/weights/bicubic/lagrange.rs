@@ -3,94 +3,53 @@
 //! Beside gaps the data is first extended into them in straight lines, so that the same weights
 //! serve, and the slope does not jump at a coast.
 
-use std::{cell::OnceCell, sync::Arc};
+use std::{borrow::Cow, cell::OnceCell};
 
-use super::taps::{Knot, Taps, position};
+use super::{
+    extension::{Extension, Heading, LAYERS, Site},
+    taps::{Knot, Taps},
+};
 use crate::{
     grid::{
         Axis, Grid,
-        adjacency::step,
         fit::{self, Degree, LeastSquares},
     },
     regrid::weights::{
         axis::row_of,
         cell_set::CellSet,
         links::{Shares, merge},
-        repair::{
-            Mending, Presence, Repair, Situation,
-            stencils::{Mean, Stencils},
-        },
+        repair::{Mender, Repair, Situation, TargetCell, stencils::Mean},
         ruler::Ruler,
         swing::temper,
     },
 };
 
-/// The steps from one of the four cells around a target to the furthest of its sixteen, unless an
-/// edge or a pole has shifted those.
-const LAYERS: usize = 4;
-
 /// One of the cells that a target is made from.
-struct SourceCell {
+#[derive(Clone, Copy)]
+struct SourceCell<'t> {
     /// Among the sources of a situation.
     place: usize,
-    column: Knot,
-    row: Knot,
+    column: &'t Knot,
+    row: &'t Knot,
 }
 
-impl SourceCell {
+impl SourceCell<'_> {
     fn bilinear(&self) -> f64 {
         self.column.linear * self.row.linear
     }
-}
 
-/// A gap that the data is extended into.
-struct Ghost {
-    /// What it takes of cells with data and of earlier ghosts.
-    direct: Shares,
-    /// The same in terms of cells with data alone.
-    resolved: OnceCell<Shares>,
-}
-
-/// The data of a situation, extended into its gaps.
-struct Extension<'s> {
-    states: &'s [Presence],
-    /// By place among the sources.
-    ghosts: Vec<Option<Box<Ghost>>>,
-}
-
-impl Extension<'_> {
-    fn reaches(&self, place: usize) -> bool {
-        self.states[place] != Presence::Gap || self.ghosts[place].is_some()
-    }
-
-    /// Visits what `weight` times a cell that it reaches takes of each cell with data.
-    fn resolve(&self, place: usize, weight: f64, mut visit: impl FnMut(usize, f64)) {
-        match &self.ghosts[place] {
-            Some(ghost) => (self.terms(ghost).iter()).for_each(|&(at, it)| visit(at, weight * it)),
-            None => visit(place, weight),
+    fn site(&self) -> Site {
+        Site {
+            lines: [self.column.cell, self.row.cell],
+            place: self.place,
         }
-    }
-
-    fn terms<'g>(&self, ghost: &'g Ghost) -> &'g Shares {
-        ghost.resolved.get_or_init(|| {
-            let mut terms = Shares::new();
-            for &(place, weight) in &ghost.direct {
-                self.resolve(place, weight, |at, weight| terms.push((at, weight)));
-            }
-            merge(&mut terms);
-            terms
-        })
     }
 }
 
 /// Lists the weights of the nodes with data in a plane that has the value of `bilinear` where that
 /// has its centre of gravity, and whose slope fits them all.
-fn plane(nodes: &[SourceCell], states: &[Presence], shares: &mut Shares) {
-    let valid = || {
-        nodes
-            .iter()
-            .filter(|node| states[node.place] != Presence::Gap)
-    };
+fn plane(nodes: &[SourceCell], situation: &Situation, shares: &mut Shares) {
+    let valid = || nodes.iter().filter(|node| situation.has_data(node.place));
     let total: f64 = valid().map(SourceCell::bilinear).sum();
     let mean = |of: fn(&SourceCell) -> f64| {
         valid()
@@ -116,6 +75,8 @@ pub(in crate::regrid::weights) struct Cubics {
     poles: bool,
     /// Of a rectilinear target's columns and rows.
     known: Option<[Vec<Taps>; 2]>,
+    /// Of the source's columns and rows.
+    headings: [Vec<[Heading; 2]>; 2],
     bounded: bool,
 }
 
@@ -132,29 +93,23 @@ impl Cubics {
             }),
             source: source.clone(),
             target: target.clone(),
+            headings: [source.x_axis(), source.y_axis()].map(Heading::all),
             poles,
             bounded,
         }
     }
 
-    fn taps(&self, cell: usize) -> [Taps; 2] {
+    #[inline]
+    fn taps(&self, cell: usize) -> [Cow<'_, Taps>; 2] {
         if let Some([x, y]) = &self.known {
-            return [x[cell % x.len()], y[cell / x.len()]];
+            return [&x[cell % x.len()], &y[cell / x.len()]].map(Cow::Borrowed);
         }
         let [x, y] = self.target.centre(self.target.twin(cell));
         let taps = |axis: &Axis, at, poles| Taps::new(axis, &Ruler::new(axis, axis), at, poles);
         [
-            taps(self.source.x_axis(), x, false),
-            taps(self.source.y_axis(), y, self.poles),
+            Cow::Owned(taps(self.source.x_axis(), x, false)),
+            Cow::Owned(taps(self.source.y_axis(), y, self.poles)),
         ]
-    }
-
-    /// Visits the cells that a target is made from, each with its column and its row.
-    fn product(&self, [x, y]: &[Taps; 2], mut visit: impl FnMut(usize, Knot, Knot)) {
-        let nx = self.source.shape()[2];
-        for &row in y.knots() {
-            (x.knots().iter()).for_each(|&column| visit(row.cell * nx + column.cell, column, row));
-        }
     }
 
     /// The cells around a pole, with their shares in its value.
@@ -177,13 +132,9 @@ impl Cubics {
     fn gaps_around_pole(&self, pole: usize, situation: &Situation) -> Option<Shares> {
         let placed = (self.around_pole(pole)).map(|(cell, it)| (situation.sources.place(cell), it));
         let (gaps, mut cells): (Shares, Shares) =
-            placed.partition(|&(place, _)| situation.states[place] == Presence::Gap);
+            placed.partition(|&(place, _)| !situation.has_data(place));
         let gaps = gaps.into_iter().reduce(|all, gap| (all.0, all.1 + gap.1));
-        if gaps.is_none()
-            && cells
-                .iter()
-                .all(|it| situation.states[it.0] == Presence::Whole)
-        {
+        if gaps.is_none() && cells.iter().all(|it| situation.is_whole(it.0)) {
             return None;
         }
         if self.pole_is_one_value() && !cells.is_empty() {
@@ -197,65 +148,20 @@ impl Cubics {
 
     pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
         let taps = self.taps(cell);
-        self.product(&taps, |cell, x, y| shares.push((cell, y.cubic * x.cubic)));
+        for y in taps[1].knots() {
+            let first = y.cell * self.source.shape()[2];
+            shares.extend((taps[0].knots().iter()).map(|x| (first + x.cell, y.cubic * x.cubic)));
+        }
         if let Some((pole, _)) = taps[1].pole.filter(|_| !shares.is_empty()) {
             shares.extend(self.around_pole(pole).map(|(cell, _)| (cell, 0.0)));
         }
         merge(shares);
         1.0
     }
-
-    /// Extends the data layer by layer. A gap takes the mean of the straight lines through the next
-    /// two cells in each direction, or failing those, of the next cells.
-    fn extension<'s>(&self, situation: &Situation<'s>) -> Extension<'s> {
-        let (x, y) = (self.source.x_axis(), self.source.y_axis());
-        let mut extension = Extension {
-            states: situation.states,
-            ghosts: situation.states.iter().map(|_| None).collect(),
-        };
-        let mut gaps = Vec::from_iter(situation.sources.cells().enumerate());
-        let (mut layer, mut lines, mut next) = (Vec::new(), Vec::new(), Vec::new());
-        for _ in 0..LAYERS {
-            gaps.retain(|&(place, _)| !extension.reaches(place));
-            for &(place, cell) in &gaps {
-                let (i, j) = (cell % x.len(), cell / x.len());
-                for (axis, own, stride) in [(x, i, 1), (y, j, x.len())] {
-                    let known_at = |steps| {
-                        let other = cell - own * stride + step(axis, own, steps)? * stride;
-                        (situation.sources.find(other)).filter(|&place| extension.reaches(place))
-                    };
-                    for way in [-1, 1] {
-                        let Some(near) = known_at(way) else { continue };
-                        next.push((near, 1.0));
-                        if let Some(far) = known_at(2 * way) {
-                            let rank = axis.by_rank(own) as isize;
-                            let [a, b, c] = [0, 1, 2].map(|n| position(axis, rank + n * way));
-                            let ratio = (a - b) / (b - c);
-                            lines.extend([(near, 1.0 + ratio), (far, -ratio)]);
-                        }
-                    }
-                }
-                let (terms, count) = match lines.len() {
-                    0 => (&next, next.len() as f64),
-                    len => (&lines, len as f64 / 2.0),
-                };
-                if !terms.is_empty() {
-                    layer.push((place, terms.iter().map(|it| (it.0, it.1 / count)).collect()));
-                }
-                lines.clear();
-                next.clear();
-            }
-            for (place, direct) in layer.drain(..) {
-                let resolved = OnceCell::new();
-                extension.ghosts[place] = Some(Box::new(Ghost { direct, resolved }));
-            }
-        }
-        extension
-    }
 }
 
 impl Repair for Cubics {
-    fn is_needed_without_gaps(&self, _: bool) -> bool {
+    fn is_needed_without_gaps(&self, _: &[usize], _: bool) -> bool {
         self.bounded
     }
 
@@ -274,72 +180,80 @@ impl Repair for Cubics {
             used[0].fill(true);
         }
         // Each layer of the extension looks two cells further.
-        let reach = 2 * LAYERS as isize;
         let [columns, rows] = [0, 1].map(|at| {
-            let used = (0..axes[at].len()).filter(|&cell| used[at][cell]);
-            let around = |cell| (-reach..=reach).filter_map(move |n| step(axes[at], cell, n));
-            CellSet::new(used.flat_map(around))
+            let (mut near, mut further) = (used[at].clone(), used[at].clone());
+            for _ in 0..LAYERS {
+                for (ways, _) in self.headings[at].iter().zip(&near).filter(|it| *it.1) {
+                    (ways.iter().flat_map(Heading::cells)).for_each(|it| further[it] = true);
+                }
+                near.clone_from(&further);
+            }
+            CellSet::new((0..near.len()).filter(|&cell| near[cell]))
         });
         CellSet::rectangle(&columns, &rows, axes[0].len())
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
-        let (states, extension) = (situation.states, OnceCell::new());
-        let poles = [const { OnceCell::new() }; 2];
-        let (mut stencils, mut nodes, mut terms) = (Stencils::default(), Vec::new(), Shares::new());
-        // Where each source is among the terms, if it is.
-        let mut listed = vec![0; states.len()];
-        for (place, cell) in situation.wanted() {
-            let taps = self.taps(cell);
-            nodes.clear();
-            self.product(&taps, |cell, column, row| {
-                let place = situation.sources.place(cell);
-                nodes.push(SourceCell { place, column, row });
-            });
-            let is_whole = nodes
-                .iter()
-                .all(|node| states[node.place] == Presence::Whole);
-            let pole = (taps[1].pole).filter(|_| !(is_whole && self.pole_is_one_value()));
-            let pole = pole.and_then(|(pole, share)| {
-                let known = &poles[pole - self.source.shape()[1]];
-                let cells = known.get_or_init(|| self.gaps_around_pole(pole, situation));
-                Some((&cells.as_ref()?[..], share))
-            });
-            let corners = nodes.iter().filter(|node| node.bilinear() > 0.0);
-            if nodes.is_empty() || is_whole && !self.bounded && pole.is_none() {
-                continue;
-            }
-            let mean = if is_whole && pole.is_none() {
-                Mean::Kept
-            } else if corners.clone().all(|it| states[it.place] == Presence::Gap) {
-                Mean::Positive
-            } else {
-                let extension: &Extension = extension.get_or_init(|| self.extension(situation));
-                terms.clear();
-                if nodes.iter().all(|node| extension.reaches(node.place)) {
-                    for node in &nodes {
-                        let weight = node.row.cubic * node.column.cubic;
-                        extension.resolve(node.place, weight, |at, weight| {
-                            match terms.get_mut(listed[at]).filter(|term| term.0 == at) {
-                                Some(term) => term.1 += weight,
-                                None => {
-                                    listed[at] = terms.len();
-                                    terms.push((at, weight));
-                                }
-                            }
-                        });
+    fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s> {
+        let [_, ny, nx] = self.source.shape();
+        let mut extension = Extension::new(situation, &self.headings, nx);
+        let (poles, mut flat) = ([const { OnceCell::new() }; 2], Shares::new());
+        Box::new(move |targets, stencils| {
+            for &TargetCell { place, cell } in targets {
+                let [x, y] = self.taps(cell);
+                let ([column, ..], [row, ..]) = (x.knots(), y.knots()) else {
+                    continue;
+                };
+                // The sources are a rectangle, so a column is as far from the first in every row.
+                let place_of = |x: &Knot, y: &Knot| situation.sources.place(y.cell * nx + x.cell);
+                let (mut across, mut count) = ([0; 4], 0);
+                (across.iter_mut().zip(x.knots())).for_each(|(at, x)| *at = place_of(x, row));
+                let mut nodes = [SourceCell {
+                    place: 0,
+                    column,
+                    row,
+                }; 16];
+                let (mut is_whole, mut has_data) = (true, false);
+                for row in y.knots() {
+                    let first = place_of(column, row);
+                    for (column, at) in x.knots().iter().zip(across) {
+                        let place = first + at - across[0];
+                        is_whole &= situation.is_whole(place);
+                        has_data |= situation.has_data(place);
+                        nodes[count] = SourceCell { place, column, row };
+                        count += 1;
                     }
-                    temper(&mut terms, |safer| plane(&nodes, states, safer));
-                } else {
-                    plane(&nodes, states, &mut terms);
                 }
-                Mean::Sum(&terms[..])
-            };
-            let (around, share) = pole.unwrap_or_default();
-            let corners = corners.map(|node| (node.place, (1.0 - share) * node.bilinear()));
-            let around = around.iter().map(|&(at, width)| (at, share * width));
-            stencils.add_target(place, corners.chain(around), mean);
-        }
-        stencils.finish(self.bounded)
+                let nodes = &nodes[..count];
+                let pole = y.pole.filter(|_| !(is_whole && self.pole_is_one_value()));
+                let pole = pole.and_then(|(pole, share)| {
+                    let known = &poles[pole - ny];
+                    let cells = known.get_or_init(|| self.gaps_around_pole(pole, situation));
+                    Some((&cells.as_ref()?[..], share))
+                });
+                if pole.is_none() && (is_whole && !self.bounded || !has_data) {
+                    continue;
+                }
+                let corners = nodes.iter().filter(|node| node.bilinear() > 0.0);
+                let mean = if is_whole && pole.is_none() {
+                    Mean::Kept
+                } else if !corners.clone().any(|it| situation.has_data(it.place)) {
+                    Mean::Positive
+                } else if nodes.iter().all(|it| extension.reaches(it.site(), LAYERS)) {
+                    let cubic = |it: &SourceCell| (it.site(), it.row.cubic * it.column.cubic);
+                    let terms = extension.combine(nodes.iter().map(cubic));
+                    temper(terms, |safer| plane(nodes, situation, safer));
+                    Mean::Sum(terms)
+                } else {
+                    flat.clear();
+                    plane(nodes, situation, &mut flat);
+                    Mean::Sum(&flat)
+                };
+                let (around, share) = pole.unwrap_or_default();
+                let corners = corners.map(|node| (node.place, (1.0 - share) * node.bilinear()));
+                let positive = corners.chain(around.iter().map(|&(at, width)| (at, share * width)));
+                stencils.add_target(situation, place, positive, mean, self.bounded)?;
+            }
+            stencils.finish()
+        })
     }
 }

@@ -3,9 +3,9 @@
 use std::{ops::Range, sync::OnceLock};
 
 use super::{
-    DonorPiece, DonorShapes, Stencil,
-    polynomial::{self, EXTENTS, Extent, Neighbourhood, REACH, WIDTH},
-    quartic::{rectangle_stencil, with_stencils},
+    DonorPiece, DonorShapes, Stencil, TargetPiece,
+    bounded::Factors,
+    polynomial::{self, EXTENTS, Extent, Fit, Neighbourhood, REACH, WIDTH},
 };
 use crate::{
     grid::{Axis, Grid, Role},
@@ -15,6 +15,7 @@ use crate::{
             axis::Weights,
             cell_set::CellSet,
             links::{Shares, merge},
+            repair::NOWHERE,
             ruler::Ruler,
             swing::swing,
         },
@@ -36,8 +37,7 @@ struct AxisOverlap {
 
 impl AxisOverlap {
     /// What its mean takes of each cell of the stencil.
-    fn weights(&self, around: &Neighbourhood, extent: Extent) -> [f64; WIDTH] {
-        let fit = around.fit(extent);
+    fn weights(&self, fit: &Fit) -> [f64; WIDTH] {
         std::array::from_fn(|at| {
             let terms = (1..WIDTH).map(|power| self.moments[power] * fit[power][at]);
             terms.sum::<f64>() + f64::from(at == REACH)
@@ -54,6 +54,13 @@ struct AxisOverlaps {
     starts: Vec<usize>,
     /// Those of each target cell.
     into: Vec<Vec<usize>>,
+    /// The weights of each where there are no gaps.
+    weights: Vec<[f64; WIDTH]>,
+    /// Of each source cell.
+    stencils: Vec<[Option<usize>; WIDTH]>,
+    /// The largest swing in each source cell, and in all those under each target cell.
+    swings: Vec<f64>,
+    swings_under: Vec<f64>,
     /// The weights of each for every extent. Only gaps and bounds need them.
     tables: OnceLock<Vec<[[f64; WIDTH]; EXTENTS]>>,
 }
@@ -72,6 +79,7 @@ impl AxisOverlaps {
             });
         }
         all.sort_by_key(|overlap| overlap.source);
+        let (mut weights, mut swings) = (Vec::new(), vec![0.0; source.len()]);
         for own in all.chunk_by_mut(|a, b| a.source == b.source) {
             let measure: f64 = own.iter().map(|it| it.measure).sum();
             for power in 0..WIDTH {
@@ -82,21 +90,36 @@ impl AxisOverlaps {
                 own.iter_mut().for_each(|it| it.moments[power] -= mean);
             }
             let cell = own[0].source;
+            let around = Neighbourhood::new(source, cell);
+            let fit = around.fit(around.widest());
+            let most = |own: &[AxisOverlap]| {
+                let swings = own.iter().map(|it| swing(it.weights(&fit).into_iter()));
+                swings.fold(0.0, f64::max)
+            };
             if source.role() == Role::Latitude && source.span(cell).map(f64::abs).contains(&90.0) {
-                let around = Neighbourhood::new(source, cell);
-                let swings = own
-                    .iter()
-                    .map(|it| swing(it.weights(&around, around.widest()).into_iter()));
-                let kept = MOST_AT_POLE / swings.fold(MOST_AT_POLE, f64::max);
+                let kept = MOST_AT_POLE / most(own).max(MOST_AT_POLE);
                 (own.iter_mut().flat_map(|it| &mut it.moments)).for_each(|it| *it *= kept);
             }
+            weights.extend(own.iter().map(|it| it.weights(&fit)));
+            swings[cell] = most(own);
         }
-        let mut into = vec![Vec::new(); target.distinct()];
+        let mut into = vec![Vec::new(); target.len()];
         (all.iter().enumerate()).for_each(|(at, overlap)| into[overlap.target].push(at));
+        (target.distinct()..target.len()).for_each(|it| into[it] = into[target.twin(it)].clone());
+        let under = |own: &Vec<usize>| {
+            own.iter()
+                .fold(0.0, |it, &at| f64::max(it, swings[all[at].source]))
+        };
         let start = |cell| all.partition_point(|overlap| overlap.source < cell);
         Self {
             source: source.clone(),
             starts: (0..=source.len()).map(start).collect(),
+            stencils: (0..source.distinct())
+                .map(|it| polynomial::stencil(source, it))
+                .collect(),
+            swings_under: into.iter().map(under).collect(),
+            swings,
+            weights,
             all,
             into,
             tables: OnceLock::new(),
@@ -109,21 +132,33 @@ impl AxisOverlaps {
 
     fn tables(&self) -> &[[[f64; WIDTH]; EXTENTS]] {
         self.tables.get_or_init(|| {
-            let table = |overlap: &AxisOverlap| {
-                let around = Neighbourhood::new(&self.source, overlap.source);
-                Extent::all().map(|extent| overlap.weights(&around, extent))
-            };
-            self.all.iter().map(table).collect()
+            let mut tables = Vec::with_capacity(self.all.len());
+            for own in self.all.chunk_by(|a, b| a.source == b.source) {
+                let around = Neighbourhood::new(&self.source, own[0].source);
+                let fits = Extent::all().map(|extent| around.fit(extent));
+                tables.extend(
+                    own.iter()
+                        .map(|it| fits.each_ref().map(|fit| it.weights(fit))),
+                );
+            }
+            tables
         })
     }
 
-    /// The source cells that these target cells overlap.
-    fn donors(&self, targets: impl Iterator<Item = usize>) -> CellSet {
-        let mut wanted = vec![false; self.into.len()];
-        targets.for_each(|cell| wanted[cell] = true);
-        let overlaps = self.all.iter().filter(|overlap| wanted[overlap.target]);
-        CellSet::new(overlaps.map(|overlap| overlap.source))
+    /// The source cells that the `wanted` target cells overlap, and perhaps those of their stencils.
+    fn donors(&self, wanted: &[bool], with_stencils: bool) -> CellSet {
+        let own = (self.into.iter().zip(wanted)).filter(|it| *it.1);
+        let donors = CellSet::new(own.flat_map(|it| it.0).map(|&at| self.all[at].source));
+        match with_stencils {
+            true => CellSet::new(donors.cells().flat_map(|it| self.stencils[it]).flatten()),
+            false => donors,
+        }
     }
+}
+
+/// Whether the product of weights with these swings along the two axes passes a step.
+fn is_too_much(x: f64, y: f64) -> bool {
+    x + y + 2.0 * x * y > 1.0
 }
 
 /// The weights of these cells of an axis, where there are no gaps.
@@ -138,13 +173,9 @@ pub(in crate::regrid::weights) fn weights(
     let (mut weights, mut shares) = (Weights::default(), Shares::new());
     for (cell, cover) in targets.zip(first_order.cover) {
         shares.clear();
-        for overlap in overlaps.into[target.twin(cell)]
-            .iter()
-            .map(|&at| &overlaps.all[at])
-        {
-            let around = Neighbourhood::new(source, overlap.source);
-            let terms = polynomial::stencil(source, overlap.source).into_iter();
-            let terms = terms.zip(overlap.weights(&around, around.widest()));
+        for &at in &overlaps.into[cell] {
+            let overlap = &overlaps.all[at];
+            let terms = (overlaps.stencils[overlap.source].into_iter()).zip(overlaps.weights[at]);
             shares.extend(terms.filter_map(|(cell, w)| Some((cell?, w * overlap.measure))));
         }
         merge(&mut shares);
@@ -157,6 +188,8 @@ pub(in crate::regrid::weights) fn weights(
 pub(in crate::regrid::weights) struct Axes {
     grids: [Grid; 2],
     overlaps: [AxisOverlaps; 2],
+    /// Some donor swings too far, as in the corner of a region or among very uneven cells.
+    swings: bool,
     /// Of the target's columns and rows. Only a table of weights needs them.
     weights: OnceLock<[Weights; 2]>,
 }
@@ -164,14 +197,99 @@ pub(in crate::regrid::weights) struct Axes {
 impl Axes {
     pub fn new(source: &Grid, target: &Grid) -> Self {
         let axes = [Grid::x_axis, Grid::y_axis];
+        let overlaps = axes.map(|axis| AxisOverlaps::new(axis(source), axis(target)));
+        let [x, y] = (overlaps.each_ref()).map(|it| it.swings.iter().copied().fold(0.0, f64::max));
         Self {
             grids: [source.clone(), target.clone()],
-            overlaps: axes.map(|axis| AxisOverlaps::new(axis(source), axis(target))),
+            overlaps,
+            swings: is_too_much(x, y),
             weights: OnceLock::new(),
         }
     }
 
-    pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
+    /// A donor's column and row.
+    #[inline]
+    fn lines_of(&self, donor: usize) -> [usize; 2] {
+        let nx = self.overlaps[0].swings.len();
+        [donor % nx, donor / nx]
+    }
+
+    /// A donor's overlaps along x and along y.
+    #[inline]
+    fn overlaps_of(&self, donor: usize) -> [Range<usize>; 2] {
+        let ([x, y], [i, j]) = (&self.overlaps, self.lines_of(donor));
+        [x.of(i), y.of(j)]
+    }
+}
+
+impl DonorShapes for Axes {
+    const STENCIL: Stencil = Stencil::Square;
+
+    /// They fill a rectangle.
+    fn donors(&self, targets: &mut dyn Iterator<Item = usize>, with_stencils: bool) -> CellSet {
+        let [x, y] = &self.overlaps;
+        let ([mut columns, mut rows], nx) =
+            ([x, y].map(|it| vec![false; it.into.len()]), x.into.len());
+        targets.for_each(|cell| (columns[cell % nx], rows[cell / nx]) = (true, true));
+        let (columns, rows) = (
+            x.donors(&columns, with_stencils),
+            y.donors(&rows, with_stencils),
+        );
+        CellSet::rectangle(&columns, &rows, x.source.len())
+    }
+
+    #[inline]
+    fn stencil(&self, donor: usize, sources: &CellSet, places: &mut Vec<u32>) {
+        let ([x, y], [i, j]) = (&self.overlaps, self.lines_of(donor));
+        // In a rectangle, a column is as far from the donor's in every row.
+        let place = |i: usize, j: usize| sources.place(j * x.swings.len() + i) as u32;
+        let own = place(i, j);
+        let steps = x.stencils[i].map(|it| it.map(|i| place(i, j).wrapping_sub(own)));
+        for middle in y.stencils[j].map(|it| it.map(|j| place(i, j))) {
+            let place = |step: Option<u32>| Some(middle?.wrapping_add(step?));
+            places.extend(steps.map(|step| place(step).unwrap_or(NOWHERE)));
+        }
+    }
+
+    #[inline]
+    fn pieces(&self, donor: usize, mut visit: impl FnMut(DonorPiece)) {
+        let ([x, y], [columns, rows]) = (&self.overlaps, self.overlaps_of(donor));
+        let nx = x.into.len();
+        for row in &y.all[rows] {
+            for column in &x.all[columns.clone()] {
+                visit(DonorPiece {
+                    target: row.target * nx + column.target,
+                    area: row.measure * column.measure,
+                    is_sliver: false,
+                });
+            }
+        }
+    }
+
+    #[inline]
+    fn pieces_of(&self, target: usize, sources: &CellSet, pieces: &mut Vec<TargetPiece>) {
+        let ([x, y], nx) = (&self.overlaps, self.overlaps[0].into.len());
+        pieces.clear();
+        for &row_at in &y.into[target / nx] {
+            let row = &y.all[row_at];
+            let row_number = row_at - y.starts[row.source];
+            pieces.extend(x.into[target % nx].iter().map(|&at| {
+                let column = &x.all[at];
+                let (donor, own) = (
+                    row.source * x.swings.len() + column.source,
+                    x.of(column.source),
+                );
+                TargetPiece {
+                    donor,
+                    place: sources.place(donor),
+                    number: row_number * own.len() + (at - own.start),
+                    area: row.measure * column.measure,
+                }
+            }));
+        }
+    }
+
+    fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
         let [source, target] = &self.grids;
         let [x, y] = self.weights.get_or_init(|| {
             [Grid::x_axis, Grid::y_axis]
@@ -185,76 +303,35 @@ impl Axes {
         x.cover[i] * y.cover[j]
     }
 
-    /// A donor's overlaps along x and along y.
-    fn overlaps_of(&self, donor: usize) -> [Range<usize>; 2] {
-        let [x, y] = &self.overlaps;
-        [x.of(donor % x.source.len()), y.of(donor / x.source.len())]
-    }
-}
-
-impl DonorShapes for Axes {
-    const STENCIL: Stencil = Stencil::Square;
-
-    fn donors(&self, targets: &CellSet) -> [CellSet; 2] {
-        let ([x, y], nx) = (&self.overlaps, self.grids[1].shape()[2]);
-        let columns = x.donors(targets.cells().map(|cell| cell % nx));
-        let rows = y.donors(targets.cells().map(|cell| cell / nx));
-        let wider = [(x, &columns), (y, &rows)].map(|(it, own)| with_stencils(&it.source, own));
-        [[&columns, &rows], wider.each_ref()].map(|[i, j]| CellSet::rectangle(i, j, x.source.len()))
+    fn swings(&self, donor: usize) -> bool {
+        let ([x, y], [i, j]) = (&self.overlaps, self.lines_of(donor));
+        is_too_much(x.swings[i], y.swings[j])
     }
 
-    fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>)) {
-        rectangle_stencil(&self.grids[0], donor, visit);
+    fn swings_under(&self, target: usize) -> bool {
+        let [x, y] = self.overlaps.each_ref().map(|it| &it.swings_under);
+        self.swings && is_too_much(x[target % x.len()], y[target / x.len()])
     }
 
-    fn pieces(&self, donor: usize, mut visit: impl FnMut(DonorPiece)) {
+    fn factors(&self, donor: usize) -> Option<Factors<'_>> {
         let ([x, y], [columns, rows]) = (&self.overlaps, self.overlaps_of(donor));
-        let nx = self.grids[1].shape()[2];
-        for row in &y.all[rows] {
-            for column in &x.all[columns.clone()] {
-                visit(DonorPiece {
-                    target: row.target * nx + column.target,
-                    area: row.measure * column.measure,
-                    is_sliver: false,
-                });
-            }
-        }
+        Some([&x.weights[columns], &y.weights[rows]])
     }
 
     /// First along y in each column, with that column's gaps; then along x, with the donor's row's.
-    fn excesses(&self, donor: usize, stencil: &[f64], pieces: &mut [f64]) {
-        let (stencil, [x, y]) = (&stencil.as_chunks::<WIDTH>().0[..WIDTH], &self.overlaps);
-        let across = Extent::of(stencil[REACH].map(|value| !value.is_nan())).index();
-        let mut columns = [([0.0; WIDTH], 0); WIDTH];
-        for (i, column) in columns.iter_mut().enumerate() {
-            let (values, extent) = polynomial::column(stencil, i);
-            *column = (values, extent.index());
-        }
-        let [along_x, along_y] = self.overlaps_of(donor);
-        let (along_x, along_y) = (&x.tables()[along_x], &y.tables()[along_y]);
-        let mut pieces = pieces.iter_mut();
-        for row in along_y {
-            let mut means = [0.0; WIDTH];
-            for (mean, (values, extent)) in means.iter_mut().zip(&columns) {
-                *mean = polynomial::dot(&row[*extent], values);
-            }
-            for (column, piece) in along_x.iter().zip(&mut pieces) {
-                *piece = polynomial::dot(&column[across], &means);
-            }
-        }
-    }
-
     fn add_weights(&self, donor: usize, has_data: &[bool], weights: &mut [f64]) {
         let (across, up) = Extent::of_square(|position| has_data[position]);
         let ([x, y], [along_x, along_y]) = (&self.overlaps, self.overlaps_of(donor));
-        let mut pieces = weights.as_chunks_mut::<{ WIDTH * WIDTH }>().0.iter_mut();
+        let mut pieces = weights.as_chunks_mut::<{ Stencil::CELLS }>().0.iter_mut();
         for row in &y.tables()[along_y] {
-            let mut in_columns: [f64; WIDTH * WIDTH] =
-                std::array::from_fn(|at| row[up[at % WIDTH].index()][at / WIDTH]);
-            in_columns[Stencil::MIDDLE] = 0.0;
+            let columns = up.map(|extent| &row[extent.index()]);
+            let mut square: [[f64; WIDTH]; WIDTH] =
+                std::array::from_fn(|j| columns.map(|it| it[j]));
+            square[REACH][REACH] = 0.0;
             for (column, piece) in x.tables()[along_x.clone()].iter().zip(&mut pieces) {
-                for at in 0..WIDTH * WIDTH {
-                    piece[at] += column[across.index()][at % WIDTH] * in_columns[at];
+                let across = &column[across.index()];
+                for (piece, row) in piece.as_chunks_mut::<WIDTH>().0.iter_mut().zip(&square) {
+                    (0..WIDTH).for_each(|i| piece[i] += across[i] * row[i]);
                 }
             }
         }

@@ -167,17 +167,8 @@ impl Profiles<2> for Gradients {
         (self.of(donor).frame.offset(moment.unit())).map(|it| it.clamp(-2.0, 2.0))
     }
 
-    fn coefficients(&self, donor: usize, stencil: &[f64]) -> [f64; 2] {
-        let (own, mut sums) = (self.of(donor), [0.0; 2]);
-        for (it, excess) in own
-            .neighbours
-            .iter()
-            .zip(stencil)
-            .filter(|it| !it.1.is_nan())
-        {
-            (0..2).for_each(|axis| sums[axis] += it.weight * it.offset[axis] * excess);
-        }
-        own.inverse(|position| !stencil[position].is_nan())(sums)
+    fn may_swing(&self, _: usize) -> bool {
+        true
     }
 
     fn weights(

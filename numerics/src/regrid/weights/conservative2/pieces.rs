@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{DonorPiece, DonorShapes, Stencil, tempered::swing_of_piece};
+use super::{DonorPiece, DonorShapes, Stencil, TargetPiece, profile::swing_of_piece};
 use crate::{
     error::Result,
     grid::{COINCIDE, Grid, sphere::Point},
@@ -13,6 +13,7 @@ use crate::{
         weights::{
             cell_set::CellSet,
             links::{BATCH, EFFORT, Shares, merge},
+            repair::NOWHERE,
             stored::StoredLinks,
             swing::MOST_SWING,
         },
@@ -26,7 +27,7 @@ pub(super) type Rings = [Vec<Point>; 2];
 pub(in crate::regrid::weights) trait Profiles<const N: usize>:
     Send + Sync + 'static
 {
-    /// As for [`DonorShapes`].
+    /// Visits the cells that a profile is fitted to, always in one order. Past an edge are `None`.
     fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>));
 
     /// As for [`DonorShapes`].
@@ -35,8 +36,8 @@ pub(in crate::regrid::weights) trait Profiles<const N: usize>:
     /// Of a donor's overlap with a cell of the target.
     fn moments(&self, donor: usize, target: &Grid, cell: usize, rings: &mut Rings) -> [f64; N];
 
-    /// Of the terms, from what [`DonorShapes::excesses`] is given.
-    fn coefficients(&self, donor: usize, stencil: &[f64]) -> [f64; N];
+    /// Whether a piece could swing by more than 1 without any gaps.
+    fn may_swing(&self, donor: usize) -> bool;
 
     /// Visits the positions of other cells in the stencil, each with what the profile's mean with these
     /// moments takes of its excess.
@@ -53,6 +54,8 @@ pub(in crate::regrid::weights) trait Profiles<const N: usize>:
 pub(in crate::regrid::weights) struct MeshPieces<P, const N: usize> {
     profiles: P,
     target: Grid,
+    /// Every target is made from its pieces, so the kernel gives only the coverage.
+    bounded: bool,
     links: StoredLinks,
     donors: CellSet,
     /// Where each donor's pieces begin. They follow each other by rising target.
@@ -133,6 +136,7 @@ impl<P: Profiles<N>, const N: usize> MeshPieces<P, N> {
         Ok(Self {
             profiles,
             target: target.clone(),
+            bounded: route.options.bounded,
             links,
             donors,
             starts,
@@ -146,30 +150,9 @@ impl<P: Profiles<N>, const N: usize> MeshPieces<P, N> {
         self.starts[place]..self.starts[place + 1]
     }
 
-    pub fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
-        let cell = self.target.twin(cell);
-        for tap in self.links.of(cell) {
-            let (donor, first) = (tap.index, shares.len());
-            shares.push((donor, tap.weight));
-            let own = self.of(tap.index);
-            let pieces = &self.pieces[own.clone()];
-            if pieces.iter().filter(|it| !it.is_sliver).nth(1).is_some() {
-                let at = own.start + pieces.partition_point(|piece| piece.target < cell);
-                let moments = self.moments[at].map(|moment| moment * tap.weight);
-                (self.profiles).stencil(donor, |cell| shares.push((cell.unwrap_or(donor), 0.0)));
-                self.profiles.weights(
-                    donor,
-                    |_| true,
-                    &moments,
-                    |at, weight| {
-                        shares[first + 1 + at].1 = weight;
-                        shares[first].1 -= weight;
-                    },
-                );
-            }
-        }
-        merge(shares);
-        self.links.cover(cell)
+    /// The place of a donor's piece in a target, among all pieces.
+    fn find(&self, own: Range<usize>, target: usize) -> usize {
+        own.start + self.pieces[own].partition_point(|piece| piece.target < target)
     }
 }
 
@@ -196,17 +179,15 @@ fn centred_moments<const N: usize>(
     }
 }
 
-/// Scales a donor's moments down if a piece would swing by more than 1 without any gaps. Among
-/// squares, only those at an edge or a pole come near that.
+/// Scales a donor's moments down if a piece would swing by more than 1 without any gaps.
 fn flatten_if_swinging<P: Profiles<N>, const N: usize>(
     profiles: &P,
     donor: usize,
     pieces: &mut [[f64; N]],
     weights: &mut Vec<f64>,
 ) {
-    let (mut may_swing, mut most) = (P::STENCIL == Stencil::Ring, MOST_SWING);
-    profiles.stencil(donor, |cell| may_swing |= cell.is_none());
-    if may_swing && pieces.len() > 1 {
+    let mut most = MOST_SWING;
+    if pieces.len() > 1 && profiles.may_swing(donor) {
         for moments in &*pieces {
             weights.clear();
             profiles.weights(donor, |_| true, moments, |_, weight| weights.push(weight));
@@ -219,26 +200,58 @@ fn flatten_if_swinging<P: Profiles<N>, const N: usize>(
 impl<P: Profiles<N>, const N: usize> DonorShapes for MeshPieces<P, N> {
     const STENCIL: Stencil = P::STENCIL;
 
-    fn donors(&self, targets: &CellSet) -> [CellSet; 2] {
-        let donors = self.links.sources(targets.cells());
+    fn donors(&self, targets: &mut dyn Iterator<Item = usize>, with_stencils: bool) -> CellSet {
+        let donors = self.links.sources(targets.map(|it| self.target.twin(it)));
+        if !with_stencils {
+            return donors;
+        }
         let mut all = Vec::from_iter(donors.cells());
         (donors.cells()).for_each(|donor| self.profiles.stencil(donor, |cell| all.extend(cell)));
-        [donors, CellSet::new(all)]
+        CellSet::new(all)
     }
 
-    fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>)) {
-        self.profiles.stencil(donor, visit);
+    fn stencil(&self, donor: usize, sources: &CellSet, places: &mut Vec<u32>) {
+        let place = |cell: Option<usize>| cell.map_or(NOWHERE, |it| sources.place(it) as u32);
+        (self.profiles).stencil(donor, |cell| places.push(place(cell)));
     }
 
     fn pieces(&self, donor: usize, visit: impl FnMut(DonorPiece)) {
         self.pieces[self.of(donor)].iter().copied().for_each(visit);
     }
 
-    fn excesses(&self, donor: usize, stencil: &[f64], pieces: &mut [f64]) {
-        let coefficients = self.profiles.coefficients(donor, stencil);
-        for (excess, moments) in pieces.iter_mut().zip(&self.moments[self.of(donor)]) {
-            *excess = (0..N).map(|term| coefficients[term] * moments[term]).sum();
+    fn pieces_of(&self, target: usize, sources: &CellSet, pieces: &mut Vec<TargetPiece>) {
+        let target = self.target.twin(target);
+        pieces.clear();
+        pieces.extend(self.links.of(target).iter().map(|tap| {
+            let own = self.of(tap.index);
+            TargetPiece {
+                donor: tap.index,
+                place: sources.place(tap.index),
+                number: self.find(own.clone(), target) - own.start,
+                area: tap.weight,
+            }
+        }));
+    }
+
+    fn row(&self, cell: usize, shares: &mut Shares) -> f64 {
+        let cell = self.target.twin(cell);
+        for tap in self.links.of(cell) {
+            let (donor, first) = (tap.index, shares.len());
+            shares.push((donor, tap.weight));
+            let own = self.of(tap.index);
+            let mut varying = self.pieces[own.clone()].iter().filter(|it| !it.is_sliver);
+            if !self.bounded && varying.nth(1).is_some() {
+                let moments = self.moments[self.find(own, cell)].map(|it| it * tap.weight);
+                (self.profiles).stencil(donor, |cell| shares.push((cell.unwrap_or(donor), 0.0)));
+                let take = |at: usize, weight| {
+                    shares[first + 1 + at].1 = weight;
+                    shares[first].1 -= weight;
+                };
+                self.profiles.weights(donor, |_| true, &moments, take);
+            }
         }
+        merge(shares);
+        self.links.cover(cell)
     }
 
     fn add_weights(&self, donor: usize, has_data: &[bool], weights: &mut [f64]) {

@@ -59,25 +59,9 @@ impl Extent {
         )
     }
 
-    pub fn cells(self) -> std::ops::Range<usize> {
+    fn cells(self) -> std::ops::Range<usize> {
         REACH - self.0[0]..REACH + self.0[1] + 1
     }
-}
-
-/// A column of a square stencil with 0 for NaN, and the extent that its gaps leave.
-#[inline(always)]
-pub(super) fn column(stencil: &[[f64; WIDTH]], i: usize) -> ([f64; WIDTH], Extent) {
-    let (mut values, mut valid) = ([0.0; WIDTH], [false; WIDTH]);
-    for j in 0..WIDTH {
-        valid[j] = !stencil[j][i].is_nan();
-        values[j] = if valid[j] { stencil[j][i] } else { 0.0 };
-    }
-    (values, Extent::of(valid))
-}
-
-#[inline(always)]
-pub(super) fn dot(a: &[f64; WIDTH], b: &[f64; WIDTH]) -> f64 {
-    (a[0] * b[0] + a[1] * b[1]) + (a[3] * b[3] + a[4] * b[4]) + a[2] * b[2]
 }
 
 /// The cells around one, by rising coordinate.

@@ -3,14 +3,11 @@
 use super::{
     Stencil,
     pieces::{Profiles, Rings},
-    polynomial::{self, EXTENTS, Extent, Fit, Neighbourhood, REACH, WIDTH},
+    polynomial::{self, EXTENTS, Extent, Fit, Neighbourhood, WIDTH},
 };
-use crate::{
-    grid::{
-        Axis, Grid,
-        sphere::{Point, angle, bearing, cut},
-    },
-    regrid::weights::cell_set::CellSet,
+use crate::grid::{
+    Axis, Grid,
+    sphere::{Point, angle, bearing, cut},
 };
 
 /// The powers of x and y in each term.
@@ -29,30 +26,12 @@ const NODES: [(f64, f64); 2] = [
 /// A wider column, in degrees, is not cut out of a polygon, and stays flat.
 const WIDEST: f64 = 120.0;
 
-/// Visits the 5 × 5 cells around one, row by row.
-pub(super) fn rectangle_stencil(grid: &Grid, cell: usize, mut visit: impl FnMut(Option<usize>)) {
-    let (x, y) = (grid.x_axis(), grid.y_axis());
-    let columns = polynomial::stencil(x, cell % x.len());
-    for row in polynomial::stencil(y, cell / x.len()) {
-        (columns.iter()).for_each(|&column| visit(row.zip(column).map(|(j, i)| j * x.len() + i)));
-    }
-}
-
-/// Some cells of an axis, and those of their stencils.
-pub(super) fn with_stencils(axis: &Axis, cells: &CellSet) -> CellSet {
-    CellSet::new(
-        (cells
-            .cells()
-            .flat_map(|cell| polynomial::stencil(axis, cell)))
-        .flatten(),
-    )
-}
-
 /// A column or a row.
 struct AxisCell {
     fits: [Fit; EXTENTS],
-    /// Which cells of its stencil the axis has.
-    exist: [bool; WIDTH],
+    stencil: [Option<usize>; WIDTH],
+    /// Its stencil is whole, and has cells of about one width.
+    is_even: bool,
     /// The sine and cosine of its lower edge, its middle and its upper edge.
     bearings: [(f64, f64); 3],
     /// In radians.
@@ -68,9 +47,12 @@ impl Quartics {
     pub fn new(grid: &Grid) -> Self {
         let line = |axis: &Axis, cell: usize| {
             let (around, [low, high]) = (Neighbourhood::new(axis, cell), axis.span(cell));
+            let stencil = polynomial::stencil(axis, cell);
+            let is_like = |[from, to]: [f64; 2]| ((to - from) / (high - low) - 1.0).abs() < 0.1;
             AxisCell {
                 fits: Extent::all().map(|extent| around.fit(extent)),
-                exist: polynomial::stencil(axis, cell).map(|it| it.is_some()),
+                stencil,
+                is_even: (stencil.iter()).all(|it| it.is_some_and(|it| is_like(axis.span(it)))),
                 bearings: [low, (low + high) / 2.0, high].map(bearing),
                 width: (high - low).to_radians(),
             }
@@ -123,8 +105,15 @@ fn cut_flat(ring: &[Point], sign: f64, kept: &mut Vec<Point>) {
 impl Profiles<TERMS> for Quartics {
     const STENCIL: Stencil = Stencil::Square;
 
-    fn stencil(&self, donor: usize, visit: impl FnMut(Option<usize>)) {
-        rectangle_stencil(&self.grid, donor, visit);
+    fn stencil(&self, donor: usize, mut visit: impl FnMut(Option<usize>)) {
+        let ([column, row], nx) = (self.lines_of(donor), self.grid.shape()[2]);
+        for j in row.stencil {
+            (column.stencil.iter()).for_each(|&i| visit(j.zip(i).map(|(j, i)| j * nx + i)));
+        }
+    }
+
+    fn may_swing(&self, donor: usize) -> bool {
+        !self.lines_of(donor).iter().all(|it| it.is_even)
     }
 
     fn moments(&self, donor: usize, target: &Grid, cell: usize, rings: &mut Rings) -> [f64; TERMS] {
@@ -169,28 +158,6 @@ impl Profiles<TERMS> for Quartics {
     }
 
     /// First along y in each column, with that column's gaps; then along x, with the donor's row's.
-    fn coefficients(&self, donor: usize, stencil: &[f64]) -> [f64; TERMS] {
-        let ([column, row], stencil) = (
-            self.lines_of(donor),
-            &stencil.as_chunks::<WIDTH>().0[..WIDTH],
-        );
-        let across = Extent::of(stencil[REACH].map(|value| !value.is_nan()));
-        let mut coefficients = [0.0; TERMS];
-        for i in across.cells() {
-            let (values, up) = polynomial::column(stencil, i);
-            let (along_x, fit) = (&column.fits[across.index()], &row.fits[up.index()]);
-            let mut along_y = [0.0; WIDTH];
-            for power in 0..WIDTH {
-                along_y[power] = polynomial::dot(&fit[power], &values);
-            }
-            for term in 0..TERMS {
-                let [x, y] = POWERS[term];
-                coefficients[term] += along_x[x][i] * along_y[y];
-            }
-        }
-        coefficients
-    }
-
     fn weights(
         &self,
         donor: usize,
@@ -200,7 +167,10 @@ impl Profiles<TERMS> for Quartics {
     ) {
         let [column, row] = self.lines_of(donor);
         let (across, up) = Extent::of_square(|at| {
-            column.exist[at % WIDTH] && row.exist[at / WIDTH] && has_data(at)
+            column.stencil[at % WIDTH]
+                .and(row.stencil[at / WIDTH])
+                .is_some()
+                && has_data(at)
         });
         // For each power of y, what its terms take of each column.
         let (mut takes, along_x) = (Fit::default(), &column.fits[across.index()]);

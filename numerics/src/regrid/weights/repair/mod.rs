@@ -1,33 +1,33 @@
 //! What corrects a kernel's results where a fixed weighted sum is not enough.
 //!
 //! Weights of higher order are partly negative, so their sum over the valid cells can be zero and
-//! must not be a divisor. The targets whose stencil has a gap are made again, from a stencil that
-//! avoids it. Bounds and classes, which are not linear, are applied in the same way.
+//! must not be a divisor. The targets whose stencil has a gap are made again, from a stored row of
+//! weights that avoids it. Bounds and classes, which are not linear, are applied in the same way.
 
+pub(super) mod abreast;
 pub(super) mod signed;
-pub(super) mod stencils;
-
-use std::sync::Arc;
+pub(in crate::regrid) mod stencils;
 
 use super::cell_set::CellSet;
+use crate::{error::Result, regrid::simd::Plane};
+use stencils::Stencils;
 
-/// How much data a source cell has.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::regrid) enum Presence {
-    Gap,
-    /// Some of the levels that are mixed in it are missing.
-    Partial,
-    Whole,
-}
+/// The targets, or the donors, that are worked out side by side.
+pub(super) const ABREAST: usize = 4;
+/// See [`Repair::group_len`].
+pub(super) const GROUP_LEN: usize = if cfg!(test) { 7 } else { 128 };
+/// Stands for a place that there is not.
+pub(super) const NOWHERE: u32 = u32::MAX;
 
-/// Some target cells on one level, and the gaps that they meet.
+/// The gaps that some target cells meet on one level.
 pub(in crate::regrid) struct Situation<'s> {
-    pub targets: &'s [usize],
     /// The mask of the whole target's level.
     pub mask: Option<&'s [bool]>,
     /// What [`Repair::sources`] gave for the targets.
     pub sources: &'s CellSet,
-    pub states: &'s [Presence],
+    /// The share of each source that has data. It lies between 0 and 1 where levels are mixed, of
+    /// which some are missing.
+    pub shares: &'s [f64],
 }
 
 impl Situation<'_> {
@@ -35,45 +35,54 @@ impl Situation<'_> {
         self.mask.is_none_or(|mask| mask[target])
     }
 
-    /// The unmasked targets, each after its place.
-    pub fn wanted(&self) -> impl Iterator<Item = (usize, usize)> {
-        let targets = self.targets.iter().copied().enumerate();
-        targets.filter(|&(_, cell)| self.is_wanted(cell))
+    #[inline]
+    pub fn has_data(&self, place: usize) -> bool {
+        self.shares[place] > 0.0
     }
 
     #[inline]
-    pub fn state(&self, source: usize) -> Presence {
-        self.states[self.sources.place(source)]
+    pub fn is_whole(&self, place: usize) -> bool {
+        self.shares[place] == 1.0
     }
 }
 
-/// A scalar, or one Cartesian component of a vector, in the sources of a [`Situation`].
-pub(in crate::regrid) struct SourceValues<'f> {
-    /// 0 in gaps.
-    pub values: &'f [f64],
-    /// The share of each cell that has data.
-    pub weights: &'f [f64],
+/// An unmasked target cell, and its place among a kernel's results.
+#[derive(Clone, Copy)]
+pub(in crate::regrid) struct TargetCell {
+    pub place: usize,
+    pub cell: usize,
 }
 
-/// What the kernel gave for the targets of a [`Situation`].
-pub(in crate::regrid) struct Results<'r> {
-    pub means: &'r mut [f64],
-    /// The share of each cell's weights that met data.
-    pub weights: &'r mut [f64],
+/// Writes over some targets' means, from a scalar or a vector's component in the sources. It takes
+/// nothing of a gap, which may hold anything. The plane is spare memory.
+type MendMeans = Box<dyn Fn(&[f64], &mut [f64], &mut Plane) + Send + Sync>;
+
+/// Corrects the results of any field for a group of targets, in one [`Situation`].
+pub(in crate::regrid) struct Mending {
+    /// Places of targets, each with the share of its weights that meets data.
+    pub coverage: Vec<(u32, f64)>,
+    pub means: Option<MendMeans>,
 }
 
-/// Corrects the results of any field in one [`Situation`].
-pub(in crate::regrid) type Mending = Box<dyn Fn(&SourceValues, Results) + Send + Sync>;
+/// Makes the mendings of one group of targets after another, and remembers what they have in common.
+pub(in crate::regrid) type Mender<'s> =
+    Box<dyn FnMut(&[TargetCell], &mut Stencils) -> Result<Mending> + 's>;
 
-/// A method's corrections for the cells of a tile. What a cell gets depends on no other target
+/// A method's mendings for the cells of a tile. What a cell gets depends on no other target
 /// that is asked for, and a cell whose row of the kernel meets no gap is left alone, unless
 /// [`Repair::is_needed_without_gaps`].
 pub(in crate::regrid) trait Repair: Send + Sync {
     /// `masked` tells whether the target has a mask.
-    fn is_needed_without_gaps(&self, masked: bool) -> bool;
+    fn is_needed_without_gaps(&self, targets: &[usize], masked: bool) -> bool;
 
-    /// The source cells that the corrections of these targets read.
+    /// The source cells whose values and gaps count for the mendings of these targets.
     fn sources(&self, targets: &[usize]) -> CellSet;
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Mending;
+    /// How many neighbouring targets share a mending, which is made again as a whole if a gap
+    /// among its sources moves.
+    fn group_len(&self) -> usize {
+        GROUP_LEN
+    }
+
+    fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s>;
 }

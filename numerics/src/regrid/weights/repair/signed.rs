@@ -2,12 +2,7 @@
 //!
 //! Beside a gap, such a row falls back on the mean of the valid cells that have positive weights.
 
-use std::sync::Arc;
-
-use super::{
-    Mending, Presence, Repair, Situation,
-    stencils::{Mean, Stencils},
-};
+use super::{Mender, Repair, Situation, TargetCell, stencils::Mean};
 use crate::regrid::weights::{cell_set::CellSet, stored::StoredLinks};
 
 pub(in crate::regrid::weights) struct Signed {
@@ -22,7 +17,7 @@ impl Signed {
 }
 
 impl Repair for Signed {
-    fn is_needed_without_gaps(&self, _: bool) -> bool {
+    fn is_needed_without_gaps(&self, _: &[usize], _: bool) -> bool {
         self.bounded
     }
 
@@ -31,20 +26,22 @@ impl Repair for Signed {
         self.links.sources(signed)
     }
 
-    fn correction(self: Arc<Self>, situation: &Situation) -> Mending {
-        let mut stencils = Stencils::default();
-        for (place, cell) in situation.wanted().filter(|it| self.is_signed(it.1)) {
-            let taps = self.links.of(cell).iter();
-            let mean = match (taps.clone()).all(|tap| situation.state(tap.index) == Presence::Whole)
-            {
-                true if self.bounded => Mean::Kept,
-                true => continue,
-                false => Mean::Positive,
-            };
-            let positive = taps.filter(|tap| tap.weight > 0.0);
-            let terms = positive.map(|tap| (situation.sources.place(tap.index), tap.weight));
-            stencils.add_target(place, terms, mean);
-        }
-        stencils.finish(self.bounded)
+    fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s> {
+        let mut terms = Vec::new();
+        Box::new(move |targets, stencils| {
+            for &TargetCell { place, cell } in targets.iter().filter(|it| self.is_signed(it.cell)) {
+                let taps = self.links.of(cell).iter();
+                terms.clear();
+                terms.extend(taps.map(|tap| (situation.sources.place(tap.index), tap.weight)));
+                let mean = match terms.iter().all(|term| situation.is_whole(term.0)) {
+                    true if self.bounded => Mean::Kept,
+                    true => continue,
+                    false => Mean::Positive,
+                };
+                let positive = terms.iter().copied().filter(|term| term.1 > 0.0);
+                stencils.add_target(situation, place, positive, mean, self.bounded)?;
+            }
+            stencils.finish()
+        })
     }
 }
