@@ -52,8 +52,11 @@ impl Pass<'_, '_> {
         }
 
         let [values, others @ ..] = &mut input.planes;
-        let (others, fractions) = others[..reader.planes() - 1].split_at(reader.components - 1);
-        if let Some(wanted) = reader.wanted {
+        let (others, fractions) = others[..reader.planes() - 1].split_at_mut(reader.components - 1);
+        let is_direction = route.options.quantity == crate::Quantity::Direction;
+        if is_direction {
+            vector::find_bearings(&donors.holes, route, values, others);
+        } else if let Some(wanted) = reader.wanted {
             vector::from_cartesian(&donors.holes, &route.target, wanted, values, others);
         }
         let formula = Formula {
@@ -62,6 +65,9 @@ impl Pass<'_, '_> {
         };
         let divisors = fractions.first().unwrap_or(weights);
         formula.apply(values, divisors, weights, Cover::WHOLE);
+        if is_direction {
+            vector::take_bearings(values, &others[0], formula);
+        }
         for (&hole, &value) in coast.holes.iter().zip(&**values) {
             sums.values[hole] = value;
         }
