@@ -60,6 +60,7 @@ pub trait Probe {
     /// The point whose surroundings are best searched first, if the order matters.
     fn origin(&self) -> Option<Point>;
 
+    /// Takes a cell whose ball it reaches.
     fn visit(&mut self, cell: usize);
 }
 
