@@ -14,7 +14,7 @@ use super::{
     threads::Threads,
     tiles::producers::Producers,
 };
-use crate::{error::Result, grid::Tile};
+use crate::{error::Result, grid::Tile, quantity::Quantity};
 
 /// Which component of a vector is wanted, and how its parts are numbered.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +81,10 @@ impl PreparedTransfer {
         };
         let passes_nan_on = keeps_values && turned.is_none() && route.vertical.is_selection();
         let copied = passes_nan_on && !options.rescales();
+        // Where directions from several places meet, they are vectors with all three planes.
+        let meet = source.is_spherical() && !route.same_columns && !options.picks();
+        let is_direction = options.quantity == Quantity::Direction;
+        let turned = turned.or((is_direction && meet).then_some(Direction::North));
         let producers = Producers::new(&route, parts, fields)?;
         let prepared = Self {
             copies: (copied || is_empty).then(|| Copies::new(&route, &producers)),

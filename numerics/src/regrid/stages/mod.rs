@@ -12,6 +12,7 @@ pub(super) mod nearest;
 pub(super) mod read;
 pub(super) mod repair;
 pub(super) mod store;
+pub(super) mod totals;
 pub(super) mod vector;
 
 use super::{kernels::KernelBlock, route::Route};

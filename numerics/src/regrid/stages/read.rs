@@ -1,10 +1,11 @@
 //! The passes before a kernel: from the producers' slots to arrays that have 0 in the gaps.
 
-use super::{nan::NanWatch, vector};
+use super::{nan::NanWatch, totals, vector};
 use crate::{
     element::{Cells, DType},
     error::Result,
     grid::Tile,
+    quantity::Quantity,
     regrid::{
         kernels::prefetch::Prefetcher,
         route::Route,
@@ -105,7 +106,7 @@ pub(in crate::regrid) struct SourceReader<'r, 'a> {
     data_of: DataOfPart<'r, 'a>,
     /// The component that is wanted, of a vector.
     pub wanted: Option<Direction>,
-    /// The planes of values: 1, or a vector's 2 or 3.
+    /// The planes of values: 1, or a vector's or a direction's 2 or 3.
     pub components: usize,
     pub has_fraction: bool,
     /// The weight of a later sample.
@@ -135,7 +136,10 @@ impl<'r, 'a> SourceReader<'r, 'a> {
             producers,
             data_of,
             wanted,
-            components: wanted.map_or(1, |wanted| vector::components(wanted, &route.target)),
+            components: match wanted {
+                Some(wanted) => vector::components(wanted, &route.target),
+                None => 1 + usize::from(route.options.quantity == Quantity::Direction),
+            },
             has_fraction,
             later,
             nan_watch,
@@ -204,6 +208,10 @@ impl<'r, 'a> SourceReader<'r, 'a> {
             }
         }
         self.watch_gaps(footprint, level, valid);
+        if self.route.options.quantity == Quantity::Total {
+            let (grid, amounts) = (&self.route.source, &mut planes[0]);
+            totals::per_area(&footprint.patch, grid, amounts, &mut spare[0]);
+        }
         for &row in &footprint.poles {
             average_pole(self.route.source.x_axis().measures(), row, planes, valid);
         }
@@ -280,15 +288,15 @@ impl<'r, 'a> SourceReader<'r, 'a> {
             (planes.split_at_mut(self.components), footprint.patch.len());
         let [first, second, other_fraction, spare @ ..] = spare;
         let mut read = |component: usize, values: &mut [f64], fractions: Option<&mut [f64]>| {
-            self.read_field(
-                &footprint.gathers[component],
-                level,
-                values,
-                fractions,
-                spare,
-            )
+            self.read_field(footprint, component, level, values, fractions, spare)
         };
-        let fraction = fraction.first_mut().map(|it| &mut **it);
+        let mut fraction = fraction.first_mut().map(|it| &mut **it);
+        if let ([north, east], None) = (&mut *values, self.wanted) {
+            // A direction that needs no turning.
+            read(0, east, fraction.as_deref_mut());
+            read(1, north, fraction);
+            return;
+        }
         let Some(own) = self.wanted.map(|wanted| wanted as usize) else {
             if let Some(lent) = read(0, &mut values[0], fraction) {
                 values[0].copy_from_slice(lent);
@@ -314,16 +322,21 @@ impl<'r, 'a> SourceReader<'r, 'a> {
     }
 
     /// Reads one field's values times their fractions, and the fractions, interpolated in time. If
-    /// the values lie just so in a slot, it returns them instead.
+    /// the values lie just so in a slot, it returns them instead. A direction's two components are its
+    /// sine and its cosine.
     fn read_field(
         &self,
-        gather: &Gather,
+        footprint: &Footprint,
+        component: usize,
         level: usize,
         values: &mut [f64],
         fractions: Option<&mut [f64]>,
         spare: &mut [Plane; 4],
     ) -> Option<&'a [f64]> {
         let (parts, data_of, len) = (&self.producers.parts, self.data_of, values.len());
+        let options = &self.route.options;
+        let is_direction = options.quantity == Quantity::Direction;
+        let gather = &footprint.gathers[if is_direction { 0 } else { component }];
         let sample = |part: usize, is_later: bool| {
             let data = data_of(part);
             data.later
@@ -337,7 +350,16 @@ impl<'r, 'a> SourceReader<'r, 'a> {
                     parts[part].sentinel(),
                 ))
             };
-            gather.read(parts, level, &array, f64::NAN, out)
+            let lent = gather.read(parts, level, &array, f64::NAN, out);
+            if !is_direction {
+                return lent;
+            }
+            lent.inspect(|lent| out.copy_from_slice(lent));
+            match component {
+                0 => options.circle.to_sines(out),
+                _ => options.circle.to_cosines(out),
+            }
+            None
         };
         let read_fractions = |is_later, out: &mut [f64]| {
             let array = |part| {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Pass, PassTotals, Regridded, Scratch, StageScratch, Tally};
 use crate::{
     error::Result,
+    quantity::Quantity,
     regrid::{
         options::Conserve,
         stages::{
@@ -13,7 +14,7 @@ use crate::{
             finish::times_cover,
             integrals::{self, Integrand},
             store::Destination,
-            vector,
+            totals, vector,
         },
         tiles::bits,
     },
@@ -79,6 +80,9 @@ impl Pass<'_, '_> {
             };
             self.make_values(regridded, &coast, wants_coverage, totals, stages);
             memo.coast = Some(coast);
+            if self.route.options.quantity == Quantity::Total {
+                totals::times_area(&block.target, &self.route.target, values);
+            }
             if let Some(table) = &self.route.options.weights {
                 put_fixed_values(table.fixed_values(), at, values);
             }
@@ -109,7 +113,10 @@ impl Pass<'_, '_> {
             self.tally == Tally::Integral && !(conserves || formula.whole_cell || is_covered);
 
         let (others, fraction) = sums.others.split_at_mut(reader.components - 1);
-        if let Some(wanted) = reader.wanted {
+        let is_direction = route.options.quantity == Quantity::Direction;
+        if is_direction {
+            vector::find_bearings(&at.block.target, route, sums.values, others);
+        } else if let Some(wanted) = reader.wanted {
             vector::from_cartesian(&at.block.target, &route.target, wanted, sums.values, others);
         }
         if !is_mean {
@@ -132,6 +139,9 @@ impl Pass<'_, '_> {
             if !formula.nothing.is_nan() {
                 bits::replace_outside(at.unmasked, sums.values, f64::NAN);
             }
+        }
+        if is_direction {
+            vector::take_bearings(sums.values, &others[0], formula);
         }
         if wants_coverage || counts_coverage {
             match is_mean {
