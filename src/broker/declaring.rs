@@ -26,6 +26,8 @@ impl Component {
     /// them come from [`start`](Self::start), together with those of all other tasks.
     pub fn produce(&mut self, name: &str, grid: &Grid, mut options: Produce) -> Result<Producer> {
         self.warn_of_built_in(name, &options.built_in_only());
+        // A `data` component has merged the experiment file's attributes with its variable's.
+        let merged = options.attributes.take_if(|_| self.kind() == Kind::Data);
         if let Some(configured) = self
             .section
             .as_ref()
@@ -46,7 +48,7 @@ impl Component {
             missing: options.missing.filter(|missing| !missing.is_nan()),
             fraction: options.fraction.unwrap_or(false),
         };
-        let mut attributes = options.attributes.unwrap_or_default();
+        let mut attributes = merged.or(options.attributes).unwrap_or_default();
         attributes.extend((options.quantity).map(|it| (QUANTITY_ATTRIBUTE.into(), it.to_string())));
         let nan = options.nan.unwrap_or(match self.kind() {
             Kind::Model => Nan::Error,

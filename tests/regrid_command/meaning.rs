@@ -58,6 +58,12 @@ fn components_along_a_rotated_grid_are_turned_unasked() {
     assert_eq!(regrid(&folder, "in.nc out.nc --to to.txt"), "");
     let found = ["u", "v"].map(|name| read(&folder, "out.nc", name).1[0]);
     assert_close(&found, &[0.0, 1.0], 1e-3);
+    let north = File::open(folder.path("out.nc"))
+        .unwrap()
+        .reader("v")
+        .unwrap();
+    let name = north.variable().attributes.text("standard_name");
+    assert_eq!(name, Some("northward_sea_water_velocity"));
     assert!(regrid(&folder, "in.nc out.nc --to to.txt --var v").contains("--vector"));
 }
 

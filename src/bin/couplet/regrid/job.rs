@@ -59,7 +59,7 @@ impl RegridJob {
         if let Some(mask) = target.grid.mask() {
             grid = grid.with_mask(mask)?;
         }
-        let meaning = source.quantity().stated(args.quantity);
+        let meaning = source.meaning().stated(args.quantity);
         let mut asked = options(source, meaning, args)?;
         asked.weights.clone_from(&workspace.weights);
         // `largest` would need the cells' bounds.
@@ -73,7 +73,7 @@ impl RegridJob {
         );
         let turned = is_paired && (args.along_rows || has_rows && meaning.follows(&source.grid));
         let mut from = match source.grid.clone() {
-            grid if turned && grid.centres().is_some() => grid.with_angles_of_rows()?,
+            grid if turned && grid.centres().is_some() => source.grid_along_axes()?,
             grid => grid,
         };
         let request = Request {
