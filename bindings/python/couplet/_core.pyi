@@ -18,6 +18,7 @@ __all__ = [
     "areas",
     "columns",
     "coordinates",
+    "follows_rows",
     "has_angles",
     "is_grid_name",
     "locate",
@@ -27,7 +28,7 @@ __all__ = [
     "run_pool",
     "run_time",
     "stop_run",
-    "treatment",
+    "valid_values",
 ]
 
 _Array: TypeAlias = NDArray[Any]
@@ -56,9 +57,8 @@ def columns(grid: Grid) -> Grid: ...
 def coordinates(grid: Grid) -> Any: ...
 def has_angles(grid: Grid) -> bool: ...
 def is_grid_name(text: str) -> bool: ...
-def treatment(
-    name: str, given: _Attributes, dtype: str, method: str | None, from_file: bool
-) -> dict[str, Any]: ...
+def follows_rows(given: _Attributes, grid: Grid) -> bool: ...
+def valid_values(given: _Attributes, dtype: str) -> list[float]: ...
 def run_pool(
     sow: Callable[[], bytes | None],
     work: Callable[[int, bytes], bytes],
@@ -162,7 +162,15 @@ class Regridder:
         weights: Dataset | None,
         source_missing: float | None,
         threads: int,
+        variable: tuple[_Attributes, bool],
     ) -> Self: ...
+    def treatment(
+        self, variable: tuple[_Attributes, bool], source: Grid
+    ) -> tuple[str, list[str]]: ...
+    def relabel(
+        self, given: _Attributes, component: int | None
+    ) -> list[tuple[str, str | None]]: ...
+    def turns_unasked(self) -> bool: ...
     def save_weights(self, path: str) -> None: ...
     def apply(
         self, source: _Array, fraction: _Array | None, target: _Array, coverage: _Array | None

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,10 +28,20 @@ from ._options import as_text
 from ._pickling import OncePerProcess, building
 
 
+class Subject(NamedTuple):
+    """What the library needs to know of a variable to choose how it is regridded."""
+
+    attributes: Sequence[tuple[str, Any]] = ()
+    is_paired: bool = False
+
+
+_PLAIN = Subject()
+
+
 class Kernel(OncePerProcess):
     """Two grids and the options between them. It makes the variants that some variables need."""
 
-    RESCALING = ("scale", "offset", "normalize", "conserve")
+    FOR_FIELDS = ("scale", "offset", "normalize", "conserve", "quantity")
     """The options that are for fields, and not for their coordinates."""
 
     def __init__(
@@ -43,15 +51,17 @@ class Kernel(OncePerProcess):
         options: Mapping[str, Any],
         source_missing: float | None,
         threads: int,
+        subject: Subject = _PLAIN,
     ) -> None:
         super().__init__()
         self.source, self.target = source, target
         self._options = {key: value for key, value in options.items() if value is not None}
         self.missing, self._settings = options.get("missing"), (source_missing, threads)
         self._built: dict[int, _core.Regridder] = {}
+        self._subject = subject
         self._variants: list[Kernel] = []
         self._turned: dict[Hashable, Grid] = {}
-        self.raw()
+        self._treatment = self.raw().treatment(subject, source._raw)[0]
 
     def scalar(
         self,
@@ -112,40 +122,22 @@ class Kernel(OncePerProcess):
         options = dict(self._options)
         weights = look_into(options.pop("weights"))[0] if "weights" in options else None
         grids = self.source._raw, self.target._raw
-        return _core.Regridder(*grids, as_text(options), weights, *self._settings)
-
-    @cached_property
-    def moves(self) -> bool:
-        """Whether the grids differ in more than their levels and masks."""
-        source, target = (grid._columns().with_mask(None) for grid in (self.source, self.target))
-        return source != target
+        return _core.Regridder(*grids, as_text(options), weights, *self._settings, self._subject)
 
     @property
     def rescales(self) -> bool:
         return "scale" in self._options or "offset" in self._options
 
-    @property
-    def can_turn(self) -> bool:
-        """Whether vectors along the source's rows can be turned on their way."""
-        allowed = (
-            not self._options.get("offset") and self._options.get("conserve", "none") == "none"
+    def treated(self, subject: Subject, source: Grid) -> tuple[Kernel, list[str]]:
+        """The variant for a variable on `source`, and the notes that follow its name."""
+        treatment, notes = self.raw().treatment(subject, source._raw)
+        for known in (self, *self._variants):
+            if known._treatment == treatment and known._is_for(source, self.target, self._options):
+                return known, notes
+        self._variants.append(
+            made := Kernel(source, self.target, self._options, *self._settings, subject)
         )
-        return allowed and self.moves and self.source._raw.kind in ("rotated", "curvilinear")
-
-    def treatment(self, name: Any, attributes: list[tuple[str, Any]], dtype: str) -> dict[str, Any]:
-        method, from_file = self._options.get("method"), "weights" in self._options
-        return _core.treatment(str(name), attributes, dtype, method, from_file)
-
-    def treated(self, method: str, by_area: bool, source: Grid) -> Kernel:
-        """The variant that a `treatment` asks for."""
-        changes: dict[str, Any] = {"normalize": "cell", "missing": None} if by_area else {}
-        if "weights" not in self._options and method != self._options.get("method", "conservative"):
-            changes["method"] = method
-        if changes.get("method") == "largest":
-            with suppress(InvalidError):
-                return self._variant(source, self.target, self._options | changes)
-            changes["method"] = "nearest"
-        return self._variant(source, self.target, self._options | changes)
+        return made, notes
 
     def turned(self, key: Hashable, angles: Callable[[], Array | None]) -> Grid:
         """The source with its own angles, or else with these, which `key` stands for."""
@@ -174,20 +166,17 @@ class Kernel(OncePerProcess):
         )
 
     def _variant(self, source: Grid, target: Grid, options: dict[str, Any]) -> Kernel:
-        def plain(options: dict[str, Any]) -> dict[str, Any]:
-            """All variants have the same weights."""
-            return {
-                key: value
-                for key, value in options.items()
-                if value is not None and key != "weights"
-            }
-
-        wanted = source, target, plain(options)
         for known in (self, *self._variants):
-            if (known.source, known.target, plain(known._options)) == wanted:
+            if known._is_for(source, target, options):
                 return known
         self._variants.append(made := Kernel(source, target, options, *self._settings))
         return made
+
+    def _is_for(self, source: Grid, target: Grid, options: dict[str, Any]) -> bool:
+        """All variants have the same weights, which are not compared."""
+        keys = (options.keys() | self._options.keys()) - {"weights"}
+        has_options = all(options.get(key) == self._options.get(key) for key in keys)
+        return has_options and (self.source, self.target) == (source, target)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_built": {}, "_variants": [], "_turned": {}}

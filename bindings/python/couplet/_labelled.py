@@ -24,7 +24,7 @@ from ._dataset import (
 )
 from ._errors import InvalidError
 from ._grid import Grid
-from ._kernel import Kernel
+from ._kernel import Kernel, Subject
 from ._ordering import Layout, Sorter, layout_of
 
 _STORAGE = ("scale_factor", "add_offset", "_Unsigned")
@@ -40,7 +40,6 @@ class _Blockwise:
     kernel: Kernel
     layout: Layout
     dtype: np.dtype[Any]
-    by_area: bool
     valid: Sequence[Sequence[float]]
     shape: Shape
     """Of one field of the result."""
@@ -49,17 +48,13 @@ class _Blockwise:
     __name__ = "regrid"
 
     def __call__(self, *blocks: Array) -> Any:
-        source, target = self.kernel.source, self.kernel.target
         fields = [
-            self.layout.arrange(self._within(block, *valid), source._plane)
+            self.layout.arrange(self._within(block, *valid), self.kernel.source._plane)
             for block, valid in zip(blocks, self.valid, strict=True)
         ]
         if len(fields) == 2:
             return tuple(map(self._shaped, self.kernel.vector(*fields)))
-        if not self.by_area:
-            return self._shaped(self.kernel.scalar(fields[0]))
-        density = fields[0] / np.where(source.areas > 0, source.areas, np.nan)
-        return self._shaped(self.kernel.scalar(density) * target.areas)
+        return self._shaped(self.kernel.scalar(fields[0]))
 
     def _within(self, block: Array, low: float, high: float) -> Array:
         """The block with NaN outside its valid range."""
@@ -220,7 +215,9 @@ class Labeller:
     def _groups(self, names: list[Any]) -> list[list[Any]]:
         """Each variable alone, but the components of a vector along the grid together."""
         by_text = {str(name): name for name in names}
-        pairs = self._reader.grid_vectors(list(by_text)) if self._kernel.can_turn else []
+        pairs = (
+            self._reader.grid_vectors(list(by_text)) if self._kernel.raw().turns_unasked() else []
+        )
         groups = [[by_text[name] for name in pair] for pair in pairs]
         return groups + [[name] for name in names if not any(name in pair for pair in groups)]
 
@@ -233,29 +230,12 @@ class Labeller:
             if self._used.isdisjoint(variable.dims):
                 coordinates[name] = variable
             elif is_numeric(variable) and set(layout.dims) <= {*variable.dims} - {name}:
-                kernel = self._kernel.changed(**dict.fromkeys(Kernel.RESCALING))
+                kernel = self._kernel.changed(**dict.fromkeys(Kernel.FOR_FIELDS))
                 (coordinates[name],) = self._regrid(name, [variable], kernel, layout)
         return coordinates | self._levels
 
     def _regrid(self, name: Any, variables: list[Any], kernel: Kernel, layout: Layout) -> list[Any]:
         import xarray
-
-        key, name = str(name), (self._data.name or FIELD) if name == FIELD else name
-        treatments = [kernel.treatment(name, *_as_stored(variable)) for variable in variables]
-        first, turned = treatments[0], False
-        if kernel.moves:
-            follows = first["follows_grid"] and kernel.source._raw.kind not in ("lon-lat", "plane")
-            turned = follows and len(variables) == 2 and kernel.can_turn
-            if follows and not turned:
-                warn(
-                    f"{name!r} still points along the source grid, not east or north; regrid it "
-                    "with its other component, in a Dataset or with `vector`"
-                )
-            if first["note"]:
-                warn(first["note"])
-        by_area = first["by_area"] and kernel.moves and len(variables) == 1
-        source = self._turned(key, kernel, layout) if turned else kernel.source
-        kernel = kernel.treated(first["method"], by_area, source)
 
         inputs, inner = [], [*layout.dims]
         for variable in variables:
@@ -274,25 +254,28 @@ class Labeller:
             kernel = kernel.flat()
         self._used.update(layout.dims)
 
+        shown = repr(self._data.name or FIELD) if name == FIELD else repr(name)
+        stored = [_stored_attributes(variable) for variable in variables]
+        subject = Subject(stored[0], is_paired=len(variables) == 2)
+        is_turned = subject.is_paired and _core.follows_rows(stored[0], kernel.source._raw)
+        source = self._turned(str(name), kernel, layout) if is_turned else kernel.source
+        try:
+            kernel, notes = kernel.treated(subject, source)
+        except InvalidError as cause:
+            raise InvalidError(f"cannot regrid {shown}: {cause}") from None
+        for note in notes:
+            warn(f"{shown} {note}")
+
         single = all(v.dtype.kind == "f" and v.dtype.itemsize <= 4 for v in inputs)
         dtype = np.dtype(np.float32) if single else FLOAT64
-        valid = [
-            treatment["valid"] if _is_as_read(variable) else (-math.inf, math.inf)
-            for variable, treatment in zip(variables, treatments, strict=True)
-        ]
-        work = _Blockwise(kernel, layout, dtype, by_area, valid, (*sizes.values(),), repr(name))
+        valid = [_valid_range(variable) for variable in variables]
+        work = _Blockwise(kernel, layout, dtype, valid, (*sizes.values(),), shown)
         results = _apply(work, inputs, inner, sizes)
-        for result, variable, treatment, direction in zip(
-            results, variables, treatments, ("east", "north"), strict=False
-        ):
-            attrs = {
-                key: value for key, value in variable.attrs.items() if key in treatment["kept"]
-            }
+        for index, (result, variable) in enumerate(zip(results, variables, strict=True)):
+            kept = kernel.raw().relabel(stored[index], index if subject.is_paired else None)
+            attrs = {key: variable.attrs[key] if text is None else text for key, text in kept}
             if kernel.rescales:
                 attrs.pop("units", None)
-            if len(variables) == 2 and _core.has_angles(kernel.source._raw):
-                attrs.pop("standard_name", None)
-                attrs["long_name"] = f"{direction}ward component"
             if kernel.missing is not None and not math.isnan(kernel.missing):
                 attrs["_FillValue"] = dtype.type(kernel.missing)
             result.attrs = attrs | self._labels.attrs
@@ -326,16 +309,18 @@ def _warn_of_lost(names: list[str]) -> None:
     warn(f"left out, as they are not numbers on a grid: {', '.join(names)}")
 
 
-def _is_as_read(variable: Any) -> bool:
-    """Whether its valid range holds. Arithmetic keeps that attribute, but drops the encoding."""
-    return "dtype" in variable.encoding
+def _valid_range(variable: Any) -> Sequence[float]:
+    """It holds only for values as they were read. Arithmetic keeps it, but drops the encoding."""
+    if "dtype" not in variable.encoding:
+        return -math.inf, math.inf
+    dtype = np.dtype(variable.encoding["dtype"])
+    return _core.valid_values(_stored_attributes(variable), dtype.name)
 
 
-def _as_stored(variable: Any) -> tuple[list[tuple[str, Any]], str]:
-    """The attributes and the type that a variable had in its file."""
+def _stored_attributes(variable: Any) -> list[tuple[str, Any]]:
+    """With those that xarray took away when it unpacked the values."""
     storage = {key: variable.encoding[key] for key in _STORAGE if key in variable.encoding}
-    dtype = np.dtype(variable.encoding.get("dtype", variable.dtype))
-    return attributes(storage | variable.attrs), dtype.name
+    return attributes(storage | variable.attrs)
 
 
 def _apply(

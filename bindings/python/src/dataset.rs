@@ -5,11 +5,11 @@ use std::{ops::Range, path::PathBuf};
 use numerics::cf::details::*;
 use numerics::internals::GridInternals;
 use numerics::{
-    DType, Error, ErrorKind, Method, WeightTable,
+    DType, Error, ErrorKind, GridKind, WeightTable,
     cf::{
         self, Attributes, Value,
         dataset::{self, Array, Contents, Dimension, Storage},
-        meaning::{self, Quantity},
+        meaning::Meaning,
     },
 };
 use numpy::{PyArray1, PyReadonlyArray1};
@@ -30,9 +30,9 @@ pub enum Attribute {
     Numbers(String, Vec<f64>),
 }
 
-type GivenAttributes = Vec<(String, Attribute)>;
+pub type GivenAttributes = Vec<(String, Attribute)>;
 
-fn attributes(given: GivenAttributes) -> Attributes {
+pub fn attributes(given: GivenAttributes) -> Attributes {
     let value = |attribute| match attribute {
         Attribute::Text(text) => Value::Text(text),
         Attribute::Numbers(dtype, numbers) => {
@@ -219,32 +219,21 @@ impl PyDataset {
     }
 }
 
-/// What a variable's attributes and stored type ask of regridding.
+/// The least and the greatest value that a variable's attributes allow, given its stored type.
 #[pyfunction]
-pub fn treatment<'py>(
-    py: Python<'py>,
-    name: &str,
-    given: GivenAttributes,
-    dtype: &str,
-    method: Option<&str>,
-    from_file: bool,
-) -> Result<Bound<'py, PyDict>> {
+pub fn valid_values(given: GivenAttributes, dtype: &str) -> Result<[f64; 2]> {
     let _door = Door::enter();
-    let (attributes, method) = (
-        attributes(given),
-        method.map(str::parse::<Method>).transpose()?,
-    );
-    let treatment = Quantity::of(&attributes).treatment(name, method, from_file, "the method ");
-    let (found, kept) = (PyDict::new(py), attributes.descriptive());
-    found.set_item("method", treatment.method.to_string())?;
-    found.set_item("by_area", treatment.by_area)?;
-    found.set_item("note", treatment.note)?;
-    let name = attributes.text("standard_name");
-    found.set_item("follows_grid", name.is_some_and(meaning::follows_grid))?;
     let dtype = dtype.parse().unwrap_or(DType::F64);
-    found.set_item("valid", cf::valid_values(dtype, &attributes)?)?;
-    found.set_item("kept", Vec::from_iter(kept.iter().map(|it| it.0)))?;
-    Ok(found)
+    Ok(cf::valid_values(dtype, &attributes(given))?)
+}
+
+/// Whether a variable with these attributes is a vector's component along the rows or columns of
+/// this grid.
+#[pyfunction]
+pub fn follows_rows(given: GivenAttributes, grid: &PyGrid) -> bool {
+    let _door = Door::enter();
+    matches!(grid.0.kind(), GridKind::Rotated | GridKind::Curvilinear)
+        && Meaning::of(&attributes(given)).follows(&grid.0)
 }
 
 /// The global attributes, and each array's name, dimensions, type, attributes and flat values.

@@ -23,7 +23,10 @@ mod _core {
     #[pymodule_export]
     use crate::{
         analysis::{analyse, locate, reduce},
-        dataset::{PyDataset, areas, columns, coordinates, has_angles, is_grid_name, treatment},
+        dataset::{
+            PyDataset, areas, columns, coordinates, follows_rows, has_angles, is_grid_name,
+            valid_values,
+        },
         grid::{PyGrid, PyTile},
         launch::{run_time, stop_run},
         loan::PyLoan,

@@ -331,7 +331,7 @@ def test_components_along_the_grid_are_turned_and_staggered_ones_have_their_own_
     regrid = couplet.Regridder(source, couplet.Grid.lonlat([-0.2, 0.2], [-0.2, 0.2]))
     found = regrid(source)
     assert np.allclose([found.u, found.v - 1, found.p - 7], 0, atol=1e-2)
-    assert "pole" not in found and "standard_name" not in found.u.attrs
+    assert "pole" not in found and found.u.standard_name == "eastward_wind"
     assert np.array_equal(regrid.vector(source.u, source.v)[1], found.v)
     with pytest.warns(UserWarning, match="still points along"):
         regrid(source.u)
@@ -380,6 +380,40 @@ def test_axes_of_the_other_handedness_are_refused():
     sea = currents().assign_coords(y=("y", -np.arange(8), {"axis": "Y"}))
     with pytest.raises(couplet.InvalidError, match="to the right of its x axis"):
         couplet.Regridder(sea, "global_2")(sea)
+
+
+def test_the_command_follows_the_axes_too(tmp_path):
+    sea = currents()
+    target = xr.Dataset({"z": ("p", [0.0])}, {it: ("p", [sea[it][4, 4]]) for it in ("lon", "lat")})
+    target.to_netcdf(tmp_path / "to.nc")
+    for stored in [sea.transpose("x", "y"), sea.isel(x=slice(None, None, -1))]:
+        stored.to_netcdf(tmp_path / "in.nc")
+        command = [COMMAND, "regrid", "in.nc", "out.nc", "--to", "to.nc", "--method", "bilinear"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        found = xr.load_dataset(tmp_path / "out.nc")
+        assert np.allclose([found.u - 1, found.v], 0, atol=1e-3)
+
+
+def test_each_variable_is_regridded_by_what_it_means(ds):
+    bearings = np.tile([350.0, 10], (6, 6))
+    waves = {"standard_name": "sea_surface_wave_from_direction", "units": "degree"}
+    ds["waves"] = ("lat", "lon"), bearings, waves
+    ds["radians"] = ("lat", "lon"), np.radians(bearings + 90), waves | {"units": "rad"}
+    pairs = couplet.Grid.lonlat(np.arange(30, 360, 60), LAT)
+    found = couplet.Regridder(ds, pairs)(ds)
+    assert np.allclose(np.cos(np.radians(found.waves)), 1) and np.allclose(found.radians, np.pi / 2)
+    summed = ds.people.values.reshape(6, 6, 2).sum(-1)
+    assert np.allclose(found.people, summed)
+    assert np.allclose(couplet.Regridder(GRID, pairs, quantity="total")(ds.people.values), summed)
+    as_mean = couplet.Regridder(ds, pairs, quantity="mean")(ds.people)
+    assert np.allclose(as_mean, summed / 2)
+    assert np.allclose(couplet.Regridder(pairs, GRID)(as_mean.to_dataset()).people[:, ::2], as_mean)
+    north = ds.people.where(ds.lat > 0)
+    assert couplet.Regridder(ds, pairs, missing=-1)(north).min() == -1
+    with pytest.warns(UserWarning, match="'soil' holds classes.*averaged"):
+        assert np.allclose(couplet.Regridder(ds, pairs, method="conservative")(ds.soil), 4)
+    with pytest.raises(couplet.InvalidError, match=r"'people'.*totals take no `offset`"):
+        couplet.Regridder(ds, pairs, offset=1)(ds)
 
 
 def test_the_fixed_values_of_yacs_weights_are_applied(run, tmp_path):
