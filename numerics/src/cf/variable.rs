@@ -262,11 +262,6 @@ pub trait VariableDetails {
     /// What its attributes say that its values are.
     fn meaning(&self) -> Meaning;
 
-    /// The former name of [`Self::meaning`].
-    fn quantity(&self) -> Meaning {
-        self.meaning()
-    }
-
     /// What is wrong with the parts of it that not every job needs.
     fn faults(&self) -> &VariableFaults;
 
