@@ -1,7 +1,7 @@
 //! The types that Couplet keeps in shared memory.
 //!
 //! A run has two files. Its *registration segment* is one [`Registration`]. Its *data file* holds
-//! length-prefixed records, named here by their [`RecordAt`], and the *arena*: [`Counter`]s, slot
+//! length-prefixed records, named here by their [`RecordAt`], and the *arena*: [`RingCounter`]s, slot
 //! tags and stamps, [`Awaited`] lists, [`Stopwatch`]es and the slots themselves, at offsets that the
 //! plan gives.
 //!
@@ -73,6 +73,17 @@ pub struct Counter {
     pub value: AtomicU64,
     /// The futex word: two flags that sleepers set, and a count of wake-ups above them.
     pub sleepers: AtomicU32,
+}
+
+/// A ring's head or cursor: a [`Counter`] with its two words on different cache lines. Its owner looks
+/// for sleepers after each store, and on one line that look would fetch the line a second time.
+#[repr(C)]
+pub struct RingCounter {
+    /// As in [`Counter`].
+    pub sleepers: AtomicU32,
+    _apart: [AtomicU32; 15],
+    /// As in [`Counter`].
+    pub value: AtomicU64,
 }
 
 /// Nanoseconds spent on something, in one word, so that anyone can read it while it runs.
@@ -234,7 +245,7 @@ pub struct Registration {
 /// One condition that would end a blocked task's wait.
 #[repr(C)]
 pub struct Awaited {
-    /// The offset of a [`Counter`] in the arena.
+    /// The offset of a [`RingCounter`] in the arena.
     pub counter: AtomicU64,
     /// The value that it must reach.
     pub needed: AtomicU64,
@@ -263,6 +274,7 @@ layout! {
     AtomicU64: 8 {}
     Preamble: 1024 { magic: 0, version: 8, data_dir: 12 }
     Counter: 16 { value: 0, sleepers: 8 }
+    RingCounter: 72 { sleepers: 0, value: 64 }
     Stopwatch: 8 { word: 0 }
     Progress: 128 {
         barriers: 0, bell: 16, arrived: 20, posted: 24, ready: 28, finished: 32, swept_at: 40,

@@ -12,7 +12,7 @@ use crate::{
     error::{Error, ErrorKind, Result, refuse},
     memory::grow,
     port::{InSlot, Inlet, Lease, OngoingCall, Patience, Port, Readiness, Stall, Status},
-    shm::{Forks, Unsent},
+    shm::{Forks, Stores, Unsent},
     time::Need,
 };
 
@@ -171,26 +171,25 @@ impl Consumer {
             }
             self.begin(&call)?.and_then(|(mut inlet, need)| {
                 let is_plain = coverage.is_none() && self.scatter.is_none();
-                let place = inlet.in_slot(need, values.dtype).filter(|_| is_plain);
-                let mut done = 0;
-                // A `try_` call that would block must leave the array alone.
-                if let Some(place) = &place
-                    && call.patience == Patience::Wait
-                    && self.task.wired().index.spin
-                {
-                    while let Err(blocker) = inlet.copy_pieces(place, values.bytes, &mut done) {
-                        let stall = Stall::new(blocker, &self.port.label, time);
-                        self.task.wait_out(&self.port, stall, &mut call)?;
+                match inlet.in_slot(need, values.dtype).filter(|_| is_plain) {
+                    Some(place) if self.watch(&mut inlet, &place, &call) => {
+                        values.bytes.copy_from_slice(inlet.bytes(&place));
                     }
-                }
-                if !self.await_samples(&mut inlet, need, &mut call)? {
-                    return Ok(Status::WouldBlock);
-                }
-                match &place {
                     Some(place) => {
-                        values.bytes[done..].copy_from_slice(&inlet.bytes(place)[done..])
+                        if !self.await_and_copy(
+                            &mut inlet,
+                            need,
+                            &place,
+                            &mut call,
+                            values.bytes,
+                        )? {
+                            return Ok(Status::WouldBlock);
+                        }
                     }
-                    None => self.fill_array(&mut inlet, need, values, coverage)?,
+                    None if self.await_samples(&mut inlet, need, &mut call)? => {
+                        self.fill_array(&mut inlet, need, values, coverage)?;
+                    }
+                    None => return Ok(Status::WouldBlock),
                 }
                 inlet.timeline.advance();
                 inlet.release();
@@ -207,11 +206,12 @@ impl Consumer {
         let time = call.time;
         let mut attempt = || {
             self.begin(&call)?.and_then(|(mut inlet, need)| {
-                if !self.await_samples(&mut inlet, need, &mut call)? {
-                    return Ok(Status::WouldBlock);
-                }
                 let (len, is_plain) = (self.shape.iter().product(), self.scatter.is_none());
                 let place = inlet.in_slot(need, T::DTYPE).filter(|_| is_plain);
+                let has_come = (place.as_ref()).is_some_and(|it| self.watch(&mut inlet, it, &call));
+                if !has_come && !self.await_samples(&mut inlet, need, &mut call)? {
+                    return Ok(Status::WouldBlock);
+                }
                 if place.is_none() {
                     // Room for any element type, so that it never moves.
                     grow(&mut inlet.scratch, len, "a view")?;
@@ -269,8 +269,44 @@ impl Consumer {
         Ok(Status::Done((inlet, need)))
     }
 
+    /// Whether a small sample is in its slot, or comes there within about a microsecond of spinning.
+    #[inline(always)]
+    fn watch(&self, inlet: &mut Inlet, place: &InSlot, call: &OngoingCall) -> bool {
+        const LOOKS: usize = 64;
+        inlet.watch(place, if self.may_spin(call) { LOOKS } else { 1 })
+    }
+
+    #[inline(always)]
+    fn may_spin(&self, call: &OngoingCall) -> bool {
+        call.patience == Patience::Wait && self.task.wired().index.spin
+    }
+
+    /// Like [`Self::await_samples`], for one that needs no transfer, and copies it as it comes.
+    fn await_and_copy(
+        &self,
+        inlet: &mut Inlet,
+        need: Need,
+        place: &InSlot,
+        call: &mut OngoingCall,
+        out: &mut [u8],
+    ) -> Result<bool> {
+        let mut done = 0;
+        // A `try_` call that would block must leave the array alone.
+        if self.may_spin(call) {
+            while let Err(blocker) = inlet.copy_pieces(place, out, &mut done) {
+                let stall = Stall::new(blocker, &self.port.label, call.time);
+                self.task.wait_out(&self.port, stall, call)?;
+            }
+        }
+        let is_ready = self.await_samples(inlet, need, call)?;
+        if is_ready {
+            Stores::for_array(out.len()).copy(&mut out[done..], &inlet.bytes(place)[done..]);
+        }
+        Ok(is_ready)
+    }
+
     /// Waits for all that the get needs. False if a `try_` call would have had to wait.
-    #[inline]
+    #[inline(never)]
     fn await_samples(&self, inlet: &mut Inlet, need: Need, call: &mut OngoingCall) -> Result<bool> {
         loop {
             let stall = match inlet.poll(need) {
@@ -285,7 +321,7 @@ impl Consumer {
     }
 
     /// Receives into an array, which may have holes or have a cell more than once.
-    #[inline]
+    #[inline(never)]
     fn fill_array(
         &self,
         inlet: &mut Inlet,

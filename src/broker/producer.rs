@@ -150,7 +150,8 @@ impl Producer {
             self.await_slots(call)?.and_then(|mut outlet| {
                 let sample = PartSample { values, fraction };
                 outlet.check_fractions(sample)?;
-                (outlet.send(sample)).map_err(|error| self.task.give_up(error))?;
+                (outlet.send(sample, &self.task.stores))
+                    .map_err(|error| self.task.give_up(error))?;
                 self.task.exchanged(&self.port.label, time);
                 Ok(Status::Done(()))
             })
@@ -289,7 +290,9 @@ fn commit(task: &Task, outlet: &mut Lease<Outlet>, time: f64) -> Result<()> {
     let mut attempt = || {
         task.expect(super::task::Phase::Running)?;
         outlet.check_lent_fractions()?;
-        outlet.commit().map_err(|error| task.give_up(error))
+        outlet
+            .commit(&task.stores)
+            .map_err(|error| task.give_up(error))
     };
     let outcome = attempt();
     let label = &outlet.port.label;

@@ -16,7 +16,7 @@ use crate::{
     port::{Inlet, Label, Lease, Outlet, Patience, Port, Timed},
     regrid::Threads,
     run::{Index, Run, stopwatch::Meter},
-    shm::{Arena, Forks},
+    shm::{Arena, Forks, StoreChoice},
     time::Schedule,
 };
 
@@ -61,6 +61,7 @@ pub(super) struct Task {
     pub spinner: Spinner,
     /// Whether its slots are small enough to be fetched into the cache while it spins.
     pub warms: Cell<bool>,
+    pub stores: StoreChoice,
     pub outlets: RefCell<Vec<Rc<Port<Outlet>>>>,
     pub inlets: RefCell<Vec<Rc<Port<Inlet>>>>,
     /// The inlets that may pass due times.
@@ -84,6 +85,7 @@ impl Task {
             wired: OnceCell::new(),
             spinner: Spinner::default(),
             warms: Cell::new(false),
+            stores: StoreChoice::default(),
             outlets: RefCell::default(),
             inlets: RefCell::default(),
             skipping: RefCell::default(),

@@ -60,7 +60,8 @@ impl Task {
         let earliest = earliest.expect("there is a stall");
         if index.spin {
             let outlets = self.outlets.borrow();
-            let mut cold = if self.warms.get() { &outlets[..] } else { &[] };
+            let warms = self.warms.get() && !self.stores.is_streaming();
+            let mut cold = if warms { &outlets[..] } else { &[] };
             let (ended, spun) = self.spinner.until(|| {
                 let over = over();
                 if let ([port, rest @ ..], false) = (cold, over)

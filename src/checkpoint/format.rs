@@ -5,7 +5,11 @@
 //!
 //! Version 2 has all that version 1 has. It adds files in subfolders to the manifest, the options in
 //! [`OPTIONS_SINCE_2`] to its configuration, and the archives' digests. Version 3 adds
-//! [`Manifest::checksums`] and [`Manifest::unsaved`].
+//! [`Manifest::checksums`] and [`Manifest::unsaved`], and counts that are shorter than an `f64`.
+//!
+//! A sample has two arrays: its values and its fractions. An open window has the four of a
+//! [`WindowState`](crate::time::WindowState). Its counts are `f64`, or unsigned integers of a smaller width.
+//! With the width 0, all cells have one count, which follows the arrays as an `f64`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -5,12 +5,12 @@
 //! rings, which have no pages until they are needed.
 
 use indexmap::IndexMap;
-use shm_layout::{Awaited, Counter, LINE, Stopwatch};
+use shm_layout::{Awaited, LINE, RingCounter, Stopwatch};
 
 use super::{BoardAt, Declared, Plan, depth, faults::Faults};
 use crate::{
     regrid::{Board, Conserve},
-    shm::{HUGE_PAGE, RingAt, SparesAt},
+    shm::{HUGE_PAGE, RingAt, SparesAt, StampsAt},
 };
 
 const MAX_DEPTH: usize = 1 << 20;
@@ -21,6 +21,8 @@ const STREAM_SPARE_BYTES: u64 = 4 << 30;
 /// The same for a whole run. It is address space that every task maps.
 const RUN_SPARE_BYTES: u64 = 64 << 30;
 const PAGE: u64 = 4096;
+/// Up to this size, a sample arrives sooner if its reader watches the slot rather than the head.
+const SMALL_SAMPLE: usize = 512;
 /// From this size on, a sample may be read while it is being copied in.
 const PIECEWISE: usize = 32 * 1024;
 /// More than any host has, and little enough that no sum of offsets overflows.
@@ -68,12 +70,16 @@ pub(super) fn place(plan: &mut Plan, input: &Declared, faults: &mut Faults) {
             let in_pieces = stream.reduction().is_none() && !stream.format.fraction;
             for (seat, tile) in field.parts.iter() {
                 let [_, fractions] = stream.format.spans(tile.cells(&grids[&field.grid]));
-                let slot_bytes = fractions.end.next_multiple_of(LINE);
+                let (stamps, used) = match fractions.end.next_multiple_of(8) {
+                    bytes @ 1..=SMALL_SAMPLE => (StampsAt::InSlots(bytes), bytes + 8),
+                    bytes => (StampsAt::Apart(control.take(depth, 8)), bytes),
+                };
+                let slot_bytes = used.next_multiple_of(LINE);
                 stream.rings.push(RingAt {
-                    control: control.take(1, size_of::<Counter>() + 8 * depth),
+                    control: control.take(1, size_of::<RingCounter>() + 8 * depth),
                     filled: (in_pieces && slot_bytes >= PIECEWISE)
-                        .then(|| control.take(1, size_of::<Counter>())),
-                    stamps: control.take(depth, 8),
+                        .then(|| control.take(1, size_of::<RingCounter>())),
+                    stamps,
                     slots: slots[*seat].take(depth, slot_bytes),
                     slot_bytes,
                     depth,
@@ -84,7 +90,7 @@ pub(super) fn place(plan: &mut Plan, input: &Declared, faults: &mut Faults) {
                 });
             }
             for reader in &mut stream.readers {
-                reader.cursor = control.take(1, size_of::<Counter>());
+                reader.cursor = control.take(1, size_of::<RingCounter>());
                 reader.reads = control.take(field.parts.len().div_ceil(64), 8);
             }
         }

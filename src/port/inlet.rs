@@ -11,8 +11,8 @@ use crate::{
     plan::InletPlan,
     regrid::{Board, ExactSum, Merge, PartData, Threads, Transfer, TransferOutput},
     run::{budget::Account, stopwatch::SampledTimer},
-    shm::{Blocker, Reader, Ref, Unsent},
-    time::{Demand, Filter, Format, Need, Timeline},
+    shm::{Blocker, Reader, Ref, Stores, Unsent},
+    time::{Demand, Format, Need, Timeline},
 };
 
 /// Where one producer tile is read.
@@ -77,14 +77,18 @@ pub(crate) struct Inlet {
     tiles: Vec<Option<Box<TileReader>>>,
     transfer: TransferOrMerge,
     pub board: Option<BoardSeat>,
+    /// Where every sample has what the transfer would make of it, if it does, and in which type.
+    unchanged: Option<(InSlot, DType)>,
     /// Holds a view that is not a stretch of one slot.
     pub scratch: Vec<u64>,
     timer: SampledTimer,
 }
 
 /// Bytes of a ready sample that need no transfer.
+#[derive(Clone)]
 pub(crate) struct InSlot {
-    part: usize,
+    reader: usize,
+    ring: usize,
     sample: u64,
     bytes: Range<usize>,
 }
@@ -126,11 +130,29 @@ impl Inlet {
             tiles,
             transfer,
             board: None,
+            unchanged: None,
             scratch: Vec::new(),
             timer: SampledTimer::default(),
         };
+        inlet.unchanged = inlet.find_unchanged();
         inlet.release();
         inlet
+    }
+
+    fn find_unchanged(&self) -> Option<(InSlot, DType)> {
+        let TransferOrMerge::Single(transfer) = &self.transfer else {
+            return None;
+        };
+        let (part, cells) = transfer.unchanged()?;
+        let tile = self.tiles[part].as_ref()?;
+        let dtype = tile.format.dtype;
+        let place = InSlot {
+            reader: tile.reader,
+            ring: tile.ring,
+            sample: 0,
+            bytes: cells.start * dtype.size()..cells.end * dtype.size(),
+        };
+        (!tile.format.fraction && self.receipts.is_empty()).then_some((place, dtype))
     }
 
     /// The budgets that this inlet enters, and its share of each so far.
@@ -232,12 +254,10 @@ impl Inlet {
         })?;
         for (receipts, integral) in self.receipts.iter_mut().zip(integrals) {
             let (demand, received) = (&receipts.demand, &mut receipts.account.received);
-            let steps = match demand.filter {
-                _ if demand.need(get) == Need::Nothing => continue,
-                Filter::Mean => demand.window(get).count(),
-                _ => 1,
-            };
-            received.entry(steps).or_default().merge(&integral);
+            if demand.need(get) != Need::Nothing {
+                let steps = demand.steps_of_get(get);
+                received.entry(steps).or_default().merge(&integral);
+            }
         }
         Ok(())
     }
@@ -245,30 +265,24 @@ impl Inlet {
     /// Where the result of a get already lies, as `dtype`, if it does.
     #[inline]
     pub fn in_slot(&self, need: Need, dtype: DType) -> Option<InSlot> {
-        let (Need::One(sample), TransferOrMerge::Single(transfer)) = (need, &self.transfer) else {
-            return None;
-        };
-        let (part, cells) = transfer.unchanged()?;
-        let format = self.tiles[part].as_ref()?.format;
-        let bytes = cells.start * dtype.size()..cells.end * dtype.size();
-        let plain = format.dtype == dtype && !format.fraction && self.receipts.is_empty();
-        plain.then_some(InSlot {
-            part,
-            sample,
-            bytes,
-        })
+        match (need, &self.unchanged) {
+            (Need::One(sample), Some((place, stored))) if *stored == dtype => Some(InSlot {
+                sample,
+                ..place.clone()
+            }),
+            _ => None,
+        }
     }
 
+    /// Whether up to so many looks at a small slot find those bytes there. If so, the get is ready.
     #[inline]
-    fn ring(&self, place: &InSlot) -> (&Reader, usize) {
-        let tile = self.tiles[place.part].as_ref().expect("`in_slot` found it");
-        (&self.readers[tile.reader], tile.ring)
+    pub fn watch(&mut self, place: &InSlot, looks: usize) -> bool {
+        self.readers[place.reader].watch(place.ring, place.sample, looks)
     }
 
     #[inline]
     pub fn bytes(&self, place: &InSlot) -> &[u8] {
-        let (reader, ring) = self.ring(place);
-        &reader.slot(ring, place.sample)[place.bytes.clone()]
+        &self.readers[place.reader].slot(place.ring, place.sample)[place.bytes.clone()]
     }
 
     /// Copies what has been published of those bytes, from `done` on, and counts it. It stops short if
@@ -280,13 +294,14 @@ impl Inlet {
         out: &mut [u8],
         done: &mut usize,
     ) -> Result<(), Blocker<'_>> {
-        let ((reader, ring), Range { start, end }) = (self.ring(place), place.bytes.clone());
+        let (reader, Range { start, end }) = (&self.readers[place.reader], place.bytes.clone());
+        let stores = Stores::for_array(out.len());
         while *done < out.len() {
-            let Some(filled) = reader.beginning(ring, place.sample, start + *done)? else {
+            let Some(filled) = reader.beginning(place.ring, place.sample, start + *done)? else {
                 break;
             };
             let new = &filled[start + *done..end.min(filled.len())];
-            out[*done..][..new.len()].copy_from_slice(new);
+            stores.copy(&mut out[*done..][..new.len()], new);
             *done += new.len();
         }
         Ok(())

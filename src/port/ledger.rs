@@ -1,6 +1,6 @@
 //! A producer's side of one budget: what it sent, and where that was bound.
 
-use numerics::internals::GridInternals;
+use numerics::{Quantity, internals::GridInternals};
 
 use crate::{
     element::DType,
@@ -22,7 +22,7 @@ pub(crate) struct Ledger {
     pub key: String,
     pub demand: Demand,
     pub account: Account,
-    /// Of each cell of the tile, or 0 if it is masked.
+    /// What each cell's value is multiplied by: its area, or 0 if it is masked.
     areas: Vec<f64>,
     /// The cells that do not fall wholly on the consumer's, in order, with the area that does.
     partial: Vec<(usize, f64)>,
@@ -47,6 +47,8 @@ impl Ledger {
         for (at, (cell, reach)) in cells.zip(reach).enumerate() {
             let area = match grid.is_masked(cell) {
                 true => 0.0,
+                // Totals have their cells' areas in them.
+                false if plan.regrid.quantity == Quantity::Total && grid.area(cell) > 0.0 => 1.0,
                 false => grid.area(cell),
             };
             areas.push(area);
@@ -71,6 +73,7 @@ impl Ledger {
             Some(destination) => account.in_flight.entry(destination).or_default(),
             None => &mut account.unread,
         };
+        let steps = self.demand.steps_of_send(number);
         let (mut numbers, mut terms) = ([0.0; BATCH], [0.0; BATCH]);
         // What all cells send, less that of the partial ones, is bound for the consumer in full.
         let (mut all, mut of_partial) = (ExactSum::default(), Vec::new());
@@ -79,10 +82,13 @@ impl Ledger {
             let (len, first) = (BATCH.min(values.len() - start), at + start);
             let (batch, terms) = (start..start + len, &mut terms[..len]);
             let numbers: &[f64] = match (values.dtype, self.sentinel, stretch.fraction) {
-                (DType::F64, None, None) => &values.typed()[batch],
+                (DType::F64, None, None) if steps == 1.0 => &values.typed()[batch],
                 (_, sentinel, fractions) => {
                     regrid::widen(values, start, sentinel, &mut numbers[..len]);
                     weigh(&mut numbers, fractions.map_or(&[], |all| &all[batch]));
+                    if steps != 1.0 {
+                        numbers[..len].iter_mut().for_each(|it| *it *= steps);
+                    }
                     &numbers[..len]
                 }
             };

@@ -2,15 +2,17 @@
 
 use std::rc::Rc;
 
+use numerics::Nan;
+
 use super::{Ledger, Timed};
 use crate::{
-    element::{Cells, CellsMut},
+    element::Cells,
     error::Result,
     grid::{Grid, Run, Tile},
     plan::Stream,
     regrid::PartSample,
-    shm::{Blocker, Segment, Writer},
-    time::{Demand, Format, OpenWindow, Timeline, fraction},
+    shm::{Blocker, Segment, StoreChoice, Stores, Writer},
+    time::{Demand, Format, Reduction, Timeline, WriteToSlot, fraction, refuse_nan},
 };
 
 /// One stream of the tile.
@@ -18,35 +20,49 @@ pub(crate) struct StreamWriter {
     pub demands: Vec<Demand>,
     pub format: Format,
     pub writer: Writer,
-    /// For a reduction.
-    pub window: Option<OpenWindow>,
+    /// For a reduction, from [`Outlet::open_windows`] on.
+    pub window: Option<Reduction>,
     /// The sample of the stream that the due send goes into, if a get needs it.
     destination: Option<u64>,
     /// Whether the due send completes that sample.
     completes: bool,
+    /// The lowest sample that the ring keeps for a checkpoint.
+    retained: u64,
     /// The samples of the stream below this lack a send that was passed.
     first_whole: u64,
 }
 
 impl StreamWriter {
-    pub fn new(stream: &Stream, writer: Writer, source: Format, cells: usize) -> Self {
+    pub fn new(stream: &Stream, writer: Writer, _: Format, _: usize) -> Self {
         Self {
             demands: stream.demands.clone(),
             format: stream.format,
             writer,
-            window: stream
-                .reduction()
-                .map(|demand| OpenWindow::new(demand.filter, source, cells)),
+            window: None,
             destination: None,
             completes: false,
+            retained: u64::MAX,
             first_whole: 0,
         }
     }
 
-    /// Whether the due send goes into a slot as it is.
+    /// Works out what becomes of the send with this number.
     #[inline]
-    fn takes_whole(&self) -> bool {
-        self.completes && self.window.is_none()
+    fn prepare(&mut self, sample: i64, retains_for_checkpoint: bool) {
+        let mut demands = self.demands.iter();
+        let destination = demands.find_map(|demand| demand.destination(sample));
+        self.destination = destination.filter(|&number| number >= self.first_whole);
+        self.completes = self.destination.is_some_and(|get| {
+            self.window.is_none() || *self.demands[0].window(get as i64).end() == sample
+        });
+        if retains_for_checkpoint && self.completes {
+            self.retained = first_retained(true, &self.demands, sample);
+        }
+    }
+
+    #[inline(always)]
+    fn publish(&mut self) {
+        (self.writer).publish(self.destination.expect("a complete sample has a number"));
     }
 }
 
@@ -55,8 +71,14 @@ pub(crate) struct Outlet {
     pub grid: Grid,
     pub tile: Tile,
     pub format: Format,
+    /// What a NaN that a reduction would leave out means.
+    pub nan: Nan,
     pub cells: usize,
     pub streams: Vec<StreamWriter>,
+    /// The stream that takes the due send into a slot as it is, if one does.
+    unfiltered: Option<usize>,
+    /// Whether any stream has a window.
+    reduces: bool,
     pub ledgers: Vec<Ledger>,
     /// Whether this is the field's first tile.
     pub is_first_tile: bool,
@@ -88,10 +110,9 @@ struct Sent<'a> {
 
 impl<'a> Sent<'a> {
     /// Copies the sample into the writer's claimed slot.
-    #[inline]
-    fn copy_to(&self, writer: &mut Writer, format: Format, cells: usize) {
+    fn copy_to(&self, writer: &mut Writer, format: Format, cells: usize, stores: Stores) {
         let [_, fractions] = format.spans(cells);
-        writer.fill(|slot| {
+        writer.fill(stores, |slot| {
             self.for_each(|at, PartSample { values, fraction }| {
                 slot.copy(at * values.dtype.size(), values.bytes);
                 if let Some(fraction) = fraction {
@@ -116,16 +137,48 @@ impl<'a> Sent<'a> {
         }
     }
 
-    /// Adds the sample to the open windows of these streams.
-    #[inline]
-    fn add_to_windows<'s>(&self, streams: impl Iterator<Item = &'s mut StreamWriter>) {
-        for window in streams.filter_map(|stream| stream.destination.and(stream.window.as_mut())) {
-            self.for_each(|at, stretch| window.add(at, stretch.values, stretch.fraction));
+    /// Adds the sample to a stream's open window, and publishes that if it is then complete. `check_nan`
+    /// is asked first, if the sample may have a NaN.
+    fn reduce(
+        &self,
+        number: i64,
+        stream: &mut StreamWriter,
+        choice: &StoreChoice,
+        check_nan: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
+        let Some(window) = stream.destination.and(stream.window.as_mut()) else {
+            return Ok(());
+        };
+        window.begin(number);
+        let mut add = |mut slot: Option<WriteToSlot>| {
+            let mut outcome = Ok(());
+            self.for_each(|at, PartSample { values, fraction }| {
+                if outcome.is_ok() {
+                    let slot = slot.as_deref_mut().map(|write| write as WriteToSlot);
+                    outcome = window.add(at, values, fraction, slot);
+                }
+            });
+            outcome
+        };
+        let writer = &mut stream.writer;
+        match stream.completes {
+            false => add(None),
+            true => choice.filling(writer.slot_bytes(), |stores| {
+                writer.fill(stores, |slot| {
+                    add(Some(&mut |at, bytes| slot.copy(at, bytes)))
+                })
+            }),
+        }?;
+        if window.take_suspicion() {
+            check_nan()?;
         }
+        if stream.completes {
+            stream.publish();
+        }
+        Ok(())
     }
 
     /// Enters the sample, which has this number, in the ledgers.
-    #[inline]
     fn enter_in(&self, ledgers: &mut [Ledger], number: i64, retains_for_checkpoint: bool) {
         for ledger in ledgers {
             ledger.tidy(first_retained(
@@ -176,8 +229,11 @@ impl Outlet {
             grid: grid.clone(),
             tile: tile.clone(),
             format,
+            nan: Nan::Missing,
             cells,
             streams: Vec::new(),
+            unfiltered: None,
+            reduces: false,
             ledgers: Vec::new(),
             is_first_tile: false,
             closed: false,
@@ -201,29 +257,43 @@ impl Outlet {
         self.is_first_tile
     }
 
-    /// Stops feeding rings that nobody reads, now or after a restart.
-    pub fn drop_unread_streams(&mut self) {
+    /// Gives each reduction that has none its window.
+    pub(super) fn open_windows(&mut self) -> Result<()> {
+        for stream in self.streams.iter_mut().filter(|it| it.window.is_none()) {
+            let demand = stream.demands.first().filter(|it| it.filter.is_reduction());
+            let open = |demand| Reduction::new(demand, self.format, &self.grid, &self.tile);
+            stream.window = demand.map(open).transpose()?;
+            self.reduces |= stream.window.is_some();
+        }
+        Ok(())
+    }
+
+    /// Stops feeding rings that nobody reads, now or after a restart. This precedes the first send.
+    pub fn drop_unread_streams(&mut self) -> Result<()> {
         self.streams
             .retain(|stream| self.retains_for_checkpoint || stream.writer.has_readers());
+        self.open_windows()?;
+        self.prepare();
+        Ok(())
+    }
+
+    /// Works out where the next send goes, so that this is not done while a consumer waits for it.
+    #[inline]
+    fn prepare(&mut self) {
+        self.unfiltered = None;
+        for (index, stream) in self.streams.iter_mut().enumerate() {
+            stream.prepare(self.timeline.next(), self.retains_for_checkpoint);
+            if stream.completes && stream.window.is_none() {
+                self.unfiltered = Some(index);
+            }
+        }
     }
 
     /// Claims every slot that the due send needs. Nothing else changes, so it can be tried again.
-    #[inline]
+    #[inline(always)]
     pub fn claim_slots(&mut self) -> Result<(), Blocker<'_>> {
-        let sample = self.timeline.next();
-        for stream in &mut self.streams {
-            let mut demands = stream.demands.iter();
-            let destination = demands.find_map(|demand| demand.destination(sample));
-            stream.destination = destination.filter(|&number| number >= stream.first_whole);
-            stream.completes = stream.destination.is_some_and(|get| {
-                stream.window.is_none() || *stream.demands[0].window(get as i64).end() == sample
-            });
-            if stream.completes {
-                let retained = first_retained(self.retains_for_checkpoint, &stream.demands, sample);
-                stream.writer.claim(retained)?;
-            }
-        }
-        Ok(())
+        let mut due = self.streams.iter_mut().filter(|stream| stream.completes);
+        due.try_for_each(|stream| stream.writer.claim(stream.retained))
     }
 
     /// Gives up the sends that were due before `time`, and every reduction that one of them is in.
@@ -235,13 +305,13 @@ impl Outlet {
             stream.first_whole = match &mut stream.window {
                 None => next as u64,
                 Some(window) => {
-                    let demand = &stream.demands[0];
-                    *window = OpenWindow::new(demand.filter, self.format, self.cells);
-                    demand.destination(next - 1).map_or(0, |get| get + 1)
+                    window.clear();
+                    (stream.demands[0].destination(next - 1)).map_or(0, |get| get + 1)
                 }
             };
             stream.writer.pass(stream.first_whole);
         }
+        self.prepare();
     }
 
     /// Gives one more slot to the ring that [`Self::claim_slots`] found full, and returns whether it could.
@@ -263,36 +333,44 @@ impl Outlet {
     }
 
     /// Completes a send that has its slots, from the caller's arrays.
-    #[inline]
-    pub fn send(&mut self, sample: PartSample) -> Result<()> {
-        let sent = Sent {
-            sample,
-            rows: &self.rows,
-        };
-        if let Some(stream) = self.streams.iter_mut().find(|it| it.takes_whole()) {
-            let in_pieces = self.in_pieces && self.rows.is_empty() && stream.writer.has_pieces();
-            match stream.destination.filter(|_| in_pieces) {
-                Some(number) => {
-                    stream.writer.publish_copy(number, sample.values.bytes);
-                    stream.completes = false;
-                }
-                None => sent.copy_to(&mut stream.writer, self.format, self.cells),
-            }
+    #[inline(always)]
+    pub fn send(&mut self, sample: PartSample, choice: &StoreChoice) -> Result<()> {
+        let rows = &*self.rows;
+        let sent = Sent { sample, rows };
+        if let Some(stream) = self.unfiltered.map(|index| &mut self.streams[index]) {
+            let (writer, bytes) = (&mut stream.writer, sample.values.bytes);
+            let number = stream.destination.expect("a complete sample has a number");
+            choice.filling(
+                writer.slot_bytes(),
+                #[inline(always)]
+                |stores| {
+                    if !rows.is_empty() || sample.fraction.is_some() {
+                        sent.copy_to(writer, self.format, self.cells, stores);
+                    } else if self.in_pieces && writer.has_pieces() {
+                        return writer.publish_copy(number, bytes, stores);
+                    } else {
+                        writer.fill(stores, |slot| slot.copy(0, bytes));
+                    }
+                    writer.publish(number);
+                },
+            );
         }
-        sent.add_to_windows(self.streams.iter_mut());
-        sent.enter_in(
-            &mut self.ledgers,
-            self.timeline.next(),
-            self.retains_for_checkpoint,
-        );
-        self.publish()
+        if self.reduces || !self.ledgers.is_empty() {
+            let (number, runs) = (self.timeline.next(), || self.tile.runs(&self.grid));
+            let check_nan = || check_nan(self.nan, sample, self.format, &self.grid, runs());
+            sent.enter_in(&mut self.ledgers, number, self.retains_for_checkpoint);
+            (self.streams.iter_mut())
+                .try_for_each(|stream| sent.reduce(number, stream, choice, &check_nan))?;
+        }
+        self.advance();
+        Ok(())
     }
 
     /// The memory to write the due send in, laid out as a slot.
     #[inline]
     pub fn lent_mut(&mut self) -> &mut [u8] {
-        match self.streams.iter_mut().find(|stream| stream.takes_whole()) {
-            Some(stream) => stream.writer.slot_mut().expect("the slot was claimed"),
+        match self.unfiltered {
+            Some(index) => (self.streams[index].writer.slot_mut()).expect("the slot was claimed"),
             None => {
                 let [_, fractions] = self.format.spans(self.cells);
                 self.scratch.resize(fractions.end.div_ceil(8), 0);
@@ -304,46 +382,42 @@ impl Outlet {
     /// The values and fractions in what [`Self::lent_mut`] gave.
     #[inline]
     pub fn lent(&self) -> PartSample<'_> {
-        let stream = self.streams.iter().find(|stream| stream.takes_whole());
-        let slot = stream.and_then(|stream| stream.writer.slot());
+        let slot = (self.unfiltered).and_then(|index| self.streams[index].writer.slot());
         let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
         sample_in(slot, self.format, self.cells)
     }
 
     /// Completes a send that has its slots, from the lent memory.
-    #[inline]
-    pub fn commit(&mut self) -> Result<()> {
-        let whole = self.streams.iter().position(StreamWriter::takes_whole);
-        let (before, rest) = self.streams.split_at_mut(whole.unwrap_or(0));
-        let (stream, after) = rest.split_at_mut(usize::from(whole.is_some()));
+    #[inline(always)]
+    pub fn commit(&mut self, choice: &StoreChoice) -> Result<()> {
+        if self.reduces || !self.ledgers.is_empty() {
+            self.take_in_lent(choice)?;
+        }
+        if let Some(index) = self.unfiltered {
+            self.streams[index].publish();
+        }
+        self.advance();
+        Ok(())
+    }
+
+    /// Enters the lent memory in the ledgers and the windows.
+    fn take_in_lent(&mut self, choice: &StoreChoice) -> Result<()> {
+        let (before, rest) = self.streams.split_at_mut(self.unfiltered.unwrap_or(0));
+        let (stream, after) = rest.split_at_mut(usize::from(self.unfiltered.is_some()));
         let slot = stream.first().and_then(|stream| stream.writer.slot());
         let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
         let sample = sample_in(slot, self.format, self.cells);
-        let sent = Sent { sample, rows: &[] };
-        sent.add_to_windows(before.iter_mut().chain(after));
-        sent.enter_in(
-            &mut self.ledgers,
-            self.timeline.next(),
-            self.retains_for_checkpoint,
-        );
-        self.publish()
+        let (sent, number) = (Sent { sample, rows: &[] }, self.timeline.next());
+        let runs = || packed_runs(&self.tile, &self.grid);
+        let check_nan = || check_nan(self.nan, sample, self.format, &self.grid, runs());
+        sent.enter_in(&mut self.ledgers, number, self.retains_for_checkpoint);
+        (before.iter_mut().chain(after))
+            .try_for_each(|stream| sent.reduce(number, stream, choice, &check_nan))
     }
 
-    #[inline]
-    fn publish(&mut self) -> Result<()> {
-        for stream in self.streams.iter_mut().filter(|stream| stream.completes) {
-            if let (Some(window), Some(slot)) = (&mut stream.window, stream.writer.slot_mut()) {
-                let (bytes, fractions) = split(slot, stream.format, self.cells);
-                let dtype = stream.format.dtype;
-                window.close(CellsMut { dtype, bytes }, fractions)?;
-            }
-            stream
-                .writer
-                .publish(stream.destination.expect("a complete sample has a number"));
-            stream.completes = false;
-        }
+    fn advance(&mut self) {
         self.timeline.advance();
-        Ok(())
+        self.prepare();
     }
 
     /// Refuses a fraction outside 0 to 1 in the caller's arrays.
@@ -362,10 +436,7 @@ impl Outlet {
             return Ok(());
         }
         let (PartSample { values, fraction }, grid) = (self.lent(), &self.grid);
-        let runs = self.tile.runs(grid).map(|run| Run {
-            array: run.packed,
-            ..run
-        });
+        let runs = packed_runs(&self.tile, grid);
         fraction::check(
             fraction.unwrap_or_default(),
             values,
@@ -385,6 +456,27 @@ impl Outlet {
         self.streams
             .iter_mut()
             .for_each(|stream| stream.writer.close());
+    }
+}
+
+/// A tile's runs in an array that has no halo and no holes.
+fn packed_runs<'t>(tile: &'t Tile, grid: &Grid) -> impl Iterator<Item = Run> + use<'t> {
+    tile.runs(grid).map(|run| Run {
+        array: run.packed,
+        ..run
+    })
+}
+
+fn check_nan(
+    nan: Nan,
+    sample: PartSample,
+    format: Format,
+    grid: &Grid,
+    runs: impl Iterator<Item = Run>,
+) -> Result<()> {
+    match nan {
+        Nan::Error => refuse_nan(sample.values, sample.fraction, format.missing, grid, runs),
+        _ => Ok(()),
     }
 }
 

@@ -2,10 +2,15 @@
 
 use std::{collections::BTreeSet, fs::File, os::unix::fs::FileExt, path::Path};
 
+use bytemuck::cast_slice_mut;
 use numerics::internals::GridInternals;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Outlet, save::stream_name, split};
+use super::{
+    Outlet,
+    save::{count_in, plain_stream_name, stream_name},
+    split,
+};
 use crate::{
     checkpoint::format::{Item, SavedTile, hex, refusal, unreadable},
     error::Result,
@@ -34,6 +39,7 @@ struct SharedCells {
 impl Outlet {
     /// Fills this outlet of `field` from those tiles of the checkpoint in `dir`, of `time`, that it needs.
     pub fn restore(&mut self, field: &str, saved: &[Saved], dir: &Path, time: f64) -> Result<()> {
+        self.open_windows()?;
         let mut own: Vec<Run> = self.tile.runs(&self.grid).collect();
         own.sort_by_key(|run| run.global);
         let overlaps = saved.iter().map(|Saved { file, tile }| SavedOverlap {
@@ -89,11 +95,15 @@ fn fill(
     let (cells, next) = (outlet.cells, outlet.timeline.next());
     let lowest = |demand: &Demand| demand.lowest(demand.gets.first_from(time));
     for output in &mut outlet.streams {
-        let stream = stream_name(output);
-        let items = overlaps
-            .iter()
-            .flat_map(|overlap| &overlap.tile.items)
-            .filter(|item| item.stream == stream);
+        let items = overlaps.iter().flat_map(|overlap| &overlap.tile.items);
+        let name = stream_name(output);
+        let is_plain = !items.clone().any(|item| item.stream == name);
+        let stream = if is_plain {
+            plain_stream_name(output)
+        } else {
+            name
+        };
+        let items = items.filter(|item| item.stream == stream);
         // The checkpoint may have more than this run's consumers need.
         let mut samples = BTreeSet::from_iter(items.map(|item| item.sample));
         samples.retain(|sample| match sample {
@@ -115,33 +125,32 @@ fn fill(
                     format_args!("its {stream} stream of {field:?} does not fit this run"),
                 )
             };
-            let mut columns = match sample {
-                None => Vec::from(output.window.as_mut().ok_or_else(unfit)?.columns()),
-                Some(_) => {
-                    output.writer.claim(0).map_err(|_| unfit())?;
-                    let (values, fractions) = split(
-                        output.writer.slot_mut().ok_or_else(unfit)?,
-                        output.format,
-                        cells,
-                    );
-                    vec![values, bytemuck::cast_slice_mut(fractions)]
+            let read = |columns: &mut [&mut [u8]]| {
+                for overlap in overlaps.iter().filter(|overlap| !overlap.shared.is_empty()) {
+                    let mut items = overlap.tile.items.iter();
+                    let item = items.find(|item| item.stream == stream && item.sample == sample);
+                    let widths = columns.iter().map(|column| column.len() / cells);
+                    let item = item.filter(|item| full_widths(item).eq(widths));
+                    copy(overlap, item.ok_or_else(unfit)?, columns, dir)?;
                 }
+                Ok(())
             };
-            for overlap in overlaps.iter().filter(|overlap| !overlap.shared.is_empty()) {
-                let item = overlap
-                    .tile
-                    .items
-                    .iter()
-                    .find(|item| item.stream == stream && item.sample == sample);
-                let widths = columns.iter().map(|column| column.len() / cells);
-                let item = item
-                    .filter(|item| item.widths.iter().copied().eq(widths))
-                    .ok_or_else(unfit)?;
-                copy(overlap, item, &mut columns, dir)?;
+            match (sample, &mut output.window) {
+                (Some(sample), _) => {
+                    output.writer.claim(0).map_err(|_| unfit())?;
+                    let slot = output.writer.slot_mut().ok_or_else(unfit)?;
+                    let (values, fractions) = split(slot, output.format, cells);
+                    read(&mut [values, cast_slice_mut(fractions)])?;
+                    output.writer.publish(sample);
+                }
+                (None, Some(window)) if is_plain => window.restore_plain(next, read)?,
+                (None, Some(window)) => {
+                    let mut state = window.state();
+                    read(&mut state.columns())?;
+                    window.resume(state);
+                }
+                (None, None) => return Err(unfit()),
             }
-            sample
-                .into_iter()
-                .for_each(|sample| output.writer.publish(sample));
         }
     }
     // Integrals have no cells, so the field's first tile takes them all over.
@@ -165,6 +174,17 @@ fn fill(
     Ok(())
 }
 
+/// The place of the counts among a window's arrays.
+const COUNTS: usize = 2;
+
+/// The bytes for each cell in the arrays that [`copy`] fills from an item.
+fn full_widths(item: &Item) -> impl Iterator<Item = usize> {
+    (item.widths.iter().enumerate()).map(|(index, &width)| match index {
+        COUNTS => width.max(8),
+        _ => width,
+    })
+}
+
 /// Copies the shared cells of a saved item into `columns`.
 fn copy(
     overlap: &SavedOverlap<'_>,
@@ -173,11 +193,13 @@ fn copy(
     dir: &Path,
 ) -> Result<()> {
     let cells: usize = overlap.tile.cells.iter().map(|[_, len]| len).sum();
-    let mut bytes = filled(
-        0,
-        cells * item.widths.iter().sum::<usize>(),
-        "a saved sample",
-    )?;
+    let arrays = cells * item.widths.iter().sum::<usize>();
+    let end = if item.widths.get(COUNTS) == Some(&0) {
+        8
+    } else {
+        0
+    };
+    let mut bytes = filled(0, arrays + end, "a saved sample")?;
     let path = dir.join(overlap.file);
     let read = File::open(&path).and_then(|file| file.read_exact_at(&mut bytes, item.offset));
     read.map_err(unreadable(&path))?;
@@ -186,12 +208,22 @@ fn copy(
         let reason = format_args!("{file} is damaged: the checksum of {field:?} is wrong");
         return Err(refusal(dir, reason));
     }
-    let mut rest = &bytes[..];
-    for (column, &width) in columns.iter_mut().zip(&item.widths) {
+    let (mut rest, common_count) = bytes.split_at(arrays);
+    for (index, (column, &width)) in columns.iter_mut().zip(&item.widths).enumerate() {
         let (saved, later) = rest.split_at(cells * width);
         for &SharedCells { from, to, len } in &overlap.shared {
-            column[to * width..][..len * width]
-                .copy_from_slice(&saved[from * width..][..len * width]);
+            let saved = &saved[from * width..][..len * width];
+            if index != COUNTS {
+                column[to * width..][..len * width].copy_from_slice(saved);
+                continue;
+            }
+            let counts = &mut cast_slice_mut::<_, f64>(column)[to..to + len];
+            for (cell, count) in counts.iter_mut().enumerate() {
+                *count = count_in(match width {
+                    0 => common_count,
+                    _ => &saved[cell * width..][..width],
+                });
+            }
         }
         rest = later;
     }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fs::File, io::Write};
 
+use bytemuck::cast_slice;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{Inlet, Outlet, StreamWriter};
@@ -69,18 +70,22 @@ impl PartWriter {
             );
             for (sample, slot) in output.writer.held().filter(|(sample, _)| *sample >= lowest) {
                 let columns = output.format.spans(cells).map(|span| &slot[span]);
-                items.push(self.write(folder, &stream, Some(sample), &columns, cells)?);
+                items.push(self.write(folder, &stream, Some(sample), &columns, &[], cells)?);
             }
             let demand = &output.demands[0];
             // A field that was closed earlier has a window that will never be completed.
-            if let Some(window) = &mut output.window
+            if let Some(window) = &output.window
                 && outlet.timeline.calls_before(time) == 0
                 && demand
                     .destination(next)
                     .is_some_and(|get| *demand.window(get as i64).start() < next)
             {
-                let columns = window.columns().map(|column| &*column);
-                items.push(self.write(folder, &stream, None, &columns, cells)?);
+                let mut state = window.state();
+                let (counts, count) = shorten(&state.counts);
+                let [totals, second, _, parts] = state.columns();
+                let columns = [&*totals, second, &counts, parts];
+                let end = cast_slice(count.as_slice());
+                items.push(self.write(folder, &stream, None, &columns, end, cells)?);
             }
         }
         let in_flight = BTreeMap::from_iter(outlet.ledgers.iter().map(|ledger| {
@@ -108,12 +113,14 @@ impl PartWriter {
         Ok(())
     }
 
+    /// Writes arrays that have an item for each cell, and after them the bytes of `end`.
     fn write(
         &mut self,
         folder: &CheckpointWriter,
         stream: &str,
         sample: Option<u64>,
         columns: &[&[u8]],
+        end: &[u8],
         cells: usize,
     ) -> Result<Item> {
         let path = folder.data_file(self.time)?;
@@ -122,7 +129,7 @@ impl PartWriter {
             none => none.insert(File::create(&path).map_err(failed(&path))?),
         };
         let (offset, mut checksum) = (self.written, Xxh3::new());
-        for column in columns {
+        for column in columns.iter().chain([&end]) {
             file.write_all(column).map_err(failed(&path))?;
             checksum.update(column);
             self.written += column.len() as u64;
@@ -158,8 +165,51 @@ impl PartWriter {
     }
 }
 
+/// A window's counts in as few bytes as hold them, or else the one count that all cells have.
+fn shorten(counts: &[f64]) -> (Vec<u8>, Option<f64>) {
+    if counts.iter().all(|&count| count == counts[0]) {
+        return (Vec::new(), Some(counts[0]));
+    }
+    if counts.iter().any(|&count| f64::from(count as u32) != count) {
+        return (cast_slice(counts).to_vec(), None);
+    }
+    let most = counts.iter().fold(1, |most, &count| most.max(count as u32));
+    let width = most.ilog2() as usize / 8 + 1;
+    let bytes = |&count: &f64| (count as u32).to_le_bytes().into_iter().take(width);
+    (counts.iter().flat_map(bytes).collect(), None)
+}
+
+/// The count that [`shorten`] made these bytes of.
+pub(super) fn count_in(bytes: &[u8]) -> f64 {
+    match bytes.try_into() {
+        Ok(whole) => f64::from_le_bytes(whole),
+        Err(_) => (bytes.iter().rev()).fold(0.0, |count, &byte| 256.0 * count + f64::from(byte)),
+    }
+}
+
+#[test]
+fn counts_take_only_the_bytes_that_they_need() {
+    assert_eq!(shorten(&[3.0, 3.0]), (Vec::new(), Some(3.0)));
+    for (most, width) in [(255.0, 1), (256.0, 2), (70000.0, 3), (2.5, 8), (5e9, 8)] {
+        let (bytes, _) = shorten(&[0.0, most]);
+        assert_eq!(
+            Vec::from_iter(bytes.chunks(width).map(count_in)),
+            [0.0, most]
+        );
+    }
+}
+
 /// What checkpoints call a stream.
 pub(super) fn stream_name(output: &StreamWriter) -> String {
+    let demand = output.demands.first().filter(|_| output.window.is_some());
+    match demand.and_then(Demand::explanation) {
+        Some(how) => format!("{}, {how}", plain_stream_name(output)),
+        None => plain_stream_name(output),
+    }
+}
+
+/// What versions 1 and 2 call it, whose reductions are all plain arithmetic.
+pub(super) fn plain_stream_name(output: &StreamWriter) -> String {
     match output.demands.first().filter(|_| output.window.is_some()) {
         Some(demand) => {
             let lag = match demand.sends.fixed() {

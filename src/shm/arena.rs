@@ -13,7 +13,7 @@ use std::{
     },
 };
 
-use shm_layout::{Counter, Registration, Shared};
+use shm_layout::{Registration, RingCounter, Shared};
 
 use super::{
     huge::{self, Access},
@@ -69,17 +69,28 @@ impl Arena {
 
     /// The stamps of a ring's slots that are in use, each with its slot's offset.
     fn stamps(&self, at: RingAt) -> Result<Vec<(Ref<AtomicU64>, u64)>> {
-        let mut banks = vec![(at.stamps, at.slots, at.depth as u64)];
+        // Until the first sample, slots may have no pages, and so may the stamps in them.
+        if self.peer(at.control, 0)?.position().0 == 0 {
+            return Ok(Vec::new());
+        }
+        let mut banks = vec![(at.stamps(), at.slots, at.depth as u64)];
         if let Some(spares) = at.spares {
             let in_use = self.mapping.get::<AtomicU64>(spares.in_use)?.load(Acquire);
-            banks.push((spares.stamps, spares.slots, in_use.min(spares.limit as u64)));
+            banks.push((
+                (spares.stamps, 8),
+                spares.slots,
+                in_use.min(spares.limit as u64),
+            ));
         }
-        let each = banks.into_iter().flat_map(|(stamps, slots, count)| {
-            (0..count).map(move |index| {
-                let slot = slots.saturating_add(index.saturating_mul(at.slot_bytes as u64));
-                Ok((self.mapping.get(stamps.saturating_add(8 * index))?, slot))
-            })
-        });
+        let each = banks
+            .into_iter()
+            .flat_map(|((stamps, apart), slots, count)| {
+                (0..count).map(move |index| {
+                    let slot = slots.saturating_add(index.saturating_mul(at.slot_bytes as u64));
+                    let stamp = stamps.saturating_add(index.saturating_mul(apart as u64));
+                    Ok((self.mapping.get(stamp)?, slot))
+                })
+            });
         each.collect()
     }
 
@@ -111,7 +122,7 @@ impl Arena {
 /// A head or a cursor, with the task that advances it.
 #[derive(Clone)]
 pub(crate) struct Peer {
-    counter: Ref<Counter>,
+    counter: Ref<RingCounter>,
     pub offset: u64,
     pub seat: usize,
 }
@@ -119,7 +130,10 @@ pub(crate) struct Peer {
 impl Peer {
     #[inline]
     pub fn signal(&self) -> Signal<'_> {
-        Signal::from(&*self.counter)
+        Signal {
+            value: &self.counter.value,
+            sleepers: &self.counter.sleepers,
+        }
     }
 
     /// How far the owner has come, and whether it has stopped there for good.

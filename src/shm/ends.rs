@@ -13,7 +13,7 @@ use super::{
     huge::Access,
     ring::{CLOSED, PIECES, Ring, SlotStamp, Slots},
     signal::Signal,
-    streaming::{SMALLEST_STREAMED, StoreChoice, Stores},
+    streaming::{SMALLEST_STREAMED, Stores},
 };
 
 /// From this size on, reusing a slot that is still in cache repays reading the cursors.
@@ -41,6 +41,10 @@ pub(crate) unsafe trait RingMemory {
     /// The count of filled pieces, if samples are published in pieces.
     fn filled(&self) -> Option<&Self::Counter>;
     fn stamp(&self, slot: usize) -> SlotStamp<'_, Self::Atomics>;
+    /// Whether readers look at the stamps of the planned slots.
+    fn has_stamps_inside(&self) -> bool;
+    /// Asks for a slot's cache lines, without reading them.
+    fn prefetch(&self, slot: usize);
     fn slot_bytes(&self) -> usize;
     fn piece_bytes(&self) -> usize;
     /// Some bytes of a slot. Panics if the ring has no such.
@@ -68,7 +72,7 @@ impl Filling<'_> {
     #[inline]
     pub fn copy(&mut self, at: usize, bytes: &[u8]) {
         self.stores
-            .copy(&mut self.slot[at..at + bytes.len()], bytes);
+            .start_copy(&mut self.slot[at..at + bytes.len()], bytes);
     }
 }
 
@@ -79,7 +83,6 @@ pub(crate) struct Writer<M: RingMemory> {
     cursors: Vec<M::Counter>,
     /// The bytes of the next slot that [`Self::warm`] has fetched.
     warmed: usize,
-    choice: StoreChoice,
     bell: M::Bell,
 }
 
@@ -87,7 +90,6 @@ impl<M: RingMemory> Writer<M> {
     pub(super) fn over(memory: M, bell: M::Bell) -> Self {
         Self {
             slots: Slots::new(memory.ring().tags.len(), memory.slot_bytes() >= LARGE_SLOT),
-            choice: StoreChoice::new(memory.slot_bytes()),
             memory,
             cursors: Vec::new(),
             warmed: 0,
@@ -140,7 +142,7 @@ impl<M: RingMemory> Writer<M> {
         let (start, len) = (self.warmed, self.slot_bytes());
         self.warmed = len;
         let cursors = self.cursors.iter().map(M::signal);
-        let Some(slot) = (start < len && !self.choice.is_streaming())
+        let Some(slot) = (start < len)
             .then(|| self.slots.claim_early(cursors))
             .flatten()
         else {
@@ -179,20 +181,19 @@ impl<M: RingMemory> Writer<M> {
         self.memory.filled().is_some()
     }
 
-    /// Lets `copy` fill the claimed slot, with the kind of stores that has lately been faster.
+    /// Lets `copy` fill the claimed slot.
     #[inline]
-    pub fn fill(&mut self, copy: impl FnOnce(&mut Filling)) {
-        let (stores, started) = self.choice.begin();
+    pub fn fill<R>(&mut self, stores: Stores, copy: impl FnOnce(&mut Filling) -> R) -> R {
         let slot = self.slot_mut().expect("a copy follows claim");
-        copy(&mut Filling { slot, stores });
-        self.choice.end(started);
+        let outcome = copy(&mut Filling { slot, stores });
+        stores.end_copies();
+        outcome
     }
 
     /// Copies `bytes` to the start of the claimed slot and publishes it, piece by piece.
-    pub fn publish_copy(&mut self, sample: u64, bytes: &[u8]) {
+    pub fn publish_copy(&mut self, sample: u64, bytes: &[u8], stores: Stores) {
         let slot = self.slots.claimed().expect("a copy follows claim");
         let (ring, size) = (self.memory.ring(), self.memory.piece_bytes());
-        let (stores, started) = self.choice.begin();
         for (done, piece) in bytes.chunks(size).enumerate() {
             if done > 0 {
                 (self.slots).publish_pieces(&ring, sample, done as u64, &self.bell);
@@ -202,16 +203,21 @@ impl<M: RingMemory> Writer<M> {
             // SAFETY: the slot is claimed, and readers have been given only the pieces before this.
             stores.copy(unsafe { target.as_mut() }, piece);
         }
-        self.choice.end(started);
         self.publish(sample);
     }
 
     #[inline(always)]
     pub fn publish(&mut self, sample: u64) {
         let slot = self.slots.claimed().expect("publish follows claim");
+        // What readers watch comes first, so that none waits for a line that an observer has taken.
+        let (stamp, is_watched) = (self.memory.stamp(slot), self.memory.has_stamps_inside());
+        if is_watched {
+            stamp.set(sample);
+        }
         self.slots.publish(&self.memory.ring(), sample, &self.bell);
-        // Afterwards, so that no reader waits for a line that an observer has taken.
-        self.memory.stamp(slot).set(sample);
+        if !is_watched {
+            stamp.set(sample);
+        }
         self.warmed = 0;
     }
 
@@ -251,6 +257,41 @@ struct ReadRing<M> {
     found: [Option<(u64, usize)>; 2],
     /// The slot at which the next search starts.
     near: usize,
+    /// Whether the last sample was in the slot whose turn it was, as it is unless the ring has grown or
+    /// carries samples that this reader leaves out.
+    keeps_turns: bool,
+}
+
+impl<M: RingMemory> ReadRing<M> {
+    /// The planned slot after that of the last sample.
+    #[inline]
+    fn next_in_turn(&self) -> usize {
+        Some(self.near + 1)
+            .filter(|&slot| slot < self.memory.ring().tags.len())
+            .unwrap_or(0)
+    }
+
+    /// Whether the sample has been found, or shows in the slot whose turn it is.
+    #[inline]
+    fn glance(&mut self, sample: u64) -> bool {
+        if self.found[sample as usize % 2].is_some_and(|(known, _)| known == sample) {
+            return true;
+        }
+        let slot = self.next_in_turn();
+        let is_there = self.keeps_turns && {
+            self.memory.prefetch(slot);
+            self.memory.stamp(slot).shows(sample)
+        };
+        if is_there {
+            self.note(sample, slot);
+        }
+        is_there
+    }
+
+    #[inline]
+    fn note(&mut self, sample: u64, slot: usize) {
+        (self.found[sample as usize % 2], self.near) = (Some((sample, slot)), slot);
+    }
 }
 
 impl<M: RingMemory> Reader<M> {
@@ -266,10 +307,11 @@ impl<M: RingMemory> Reader<M> {
     /// Adds a ring whose writer will respect this cursor, and returns its index.
     pub(super) fn add(&mut self, memory: M) -> usize {
         self.rings.push(ReadRing {
+            keeps_turns: memory.has_stamps_inside(),
+            near: memory.ring().tags.len() - 1,
             memory,
             head: 0,
             found: [None; 2],
-            near: 0,
         });
         self.rings.len() - 1
     }
@@ -283,28 +325,43 @@ impl<M: RingMemory> Reader<M> {
             "the cursor holds the samples"
         );
         for read in &mut self.rings {
-            let (ring, peer) = (read.memory.ring(), read.memory.head());
-            if read.head < samples.end {
-                read.head = ring.head.get();
-            }
-            if read.head < samples.end {
-                let needed = samples.end;
-                return Err(Blocker { peer, needed });
-            }
             for sample in samples.clone() {
-                let found = &mut read.found[sample as usize % 2];
-                if found.is_none_or(|(known, _)| known != sample) {
-                    let Some(slot) = ring.find(sample, read.near) else {
-                        return Ok(Some(peer));
-                    };
-                    (*found, read.near) = (Some((sample, slot)), slot);
+                if read.glance(sample) {
+                    continue;
                 }
+                if read.head < samples.end {
+                    read.head = read.memory.ring().head.get();
+                }
+                if read.head < samples.end {
+                    let (peer, needed) = (read.memory.head(), samples.end);
+                    return Err(Blocker { peer, needed });
+                }
+                let Some(slot) = read.memory.ring().find(sample, read.near) else {
+                    return Ok(Some(read.memory.head()));
+                };
+                read.keeps_turns = read.memory.has_stamps_inside() && slot == read.next_in_turn();
+                read.note(sample, slot);
             }
         }
         Ok(None)
     }
 
-    /// The slot of a sample that [`Self::find`] found.
+    /// Finds a sample in one ring if it is in the slot whose turn it is, with up to so many looks at
+    /// that. It makes none in a ring whose slots are large or take no turns.
+    #[inline]
+    pub fn watch(&mut self, ring: usize, sample: u64, looks: usize) -> bool {
+        assert!(sample >= self.position, "the cursor holds the sample");
+        let read = &mut self.rings[ring];
+        for _ in 0..if read.keeps_turns { looks } else { 0 } {
+            if read.glance(sample) {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        false
+    }
+
+    /// The slot of a sample that [`Self::find`] or [`Self::watch`] found.
     #[inline]
     pub fn slot(&self, ring: usize, sample: u64) -> &[u8] {
         let read = &self.rings[ring];

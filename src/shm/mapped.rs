@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use shm_layout::{Counter, Registration};
+use shm_layout::{Registration, RingCounter};
 
 use super::{
     arena::{Arena, Peer},
@@ -17,10 +17,11 @@ use super::{
     ends::{self, RingMemory},
     huge::Access,
     mapping::{Mapping, Ref, damaged},
-    place::{RingAt, SparesAt},
+    place::{RingAt, SparesAt, StampsAt},
     ring::{HasSpares, PIECES, Ring, SlotStamp, Spares},
     segment::Segment,
     signal::Signal,
+    streaming::prefetch,
 };
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -40,7 +41,10 @@ pub(crate) struct MappedRing {
     filled: Option<Peer>,
     planned: Bank,
     spares: Option<Box<MappedSpares>>,
+    /// From one slot to the next.
     slot_bytes: usize,
+    /// Those of them that are lent: all, or all before the stamp.
+    sample_bytes: usize,
     /// Keeps the slots mapped: writable for the writer, and read-only for a reader.
     _slots_mapping: Arc<Mapping>,
 }
@@ -48,7 +52,9 @@ pub(crate) struct MappedRing {
 /// Slots that lie side by side, with a tag and a stamp for each.
 struct Bank {
     tags: Ref<[AtomicU64]>,
+    /// From the first stamp to the last, with this many words from one to the next.
     stamps: Ref<[AtomicU64]>,
+    stamp_step: usize,
     slots: NonNull<u8>,
 }
 
@@ -68,33 +74,41 @@ unsafe impl Sync for Bank {}
 
 impl MappedRing {
     fn new(arena: &Arena, at: RingAt, writer: usize, slots_in: &Arc<Mapping>) -> Result<Self> {
-        if at.depth == 0 || !at.slot_bytes.is_multiple_of(8) {
+        let (sample_bytes, has_room) = match at.stamps {
+            StampsAt::Apart(_) => (at.slot_bytes, true),
+            StampsAt::InSlots(bytes) => (bytes, bytes < at.slot_bytes),
+        };
+        if at.depth == 0 || !at.slot_bytes.is_multiple_of(8) || !has_room {
             return Err(damaged("a ring has an impossible shape"));
         }
-        let bank = |[tags, stamps, slots]: [u64; 3], count: usize| {
+        let bank = |[tags, stamps, slots]: [u64; 3], stamp_step: usize, count: usize| {
             let words = (at.slot_bytes / 8).saturating_mul(count);
+            let stamp_words = stamp_step.saturating_mul(count.saturating_sub(1));
             Ok::<_, Error>(Bank {
                 tags: arena.slice(tags, count)?,
-                stamps: arena.slice(stamps, count)?,
+                stamps: slots_in.slice(stamps, stamp_words.saturating_add(count.min(1)))?,
+                stamp_step,
                 slots: slots_in.locate::<u64>(slots, words)?.cast(),
             })
         };
         let spares = |at: SparesAt| {
             Ok::<_, Error>(Box::new(MappedSpares {
                 in_use: arena.mapping.get(at.in_use)?,
-                bank: bank([at.tags, at.stamps, at.slots], at.limit)?,
+                bank: bank([at.tags, at.stamps, at.slots], 1, at.limit)?,
                 at,
                 arena_start: arena.start,
             }))
         };
-        let tags = at.control.saturating_add(size_of::<Counter>() as u64);
+        let tags = at.control.saturating_add(size_of::<RingCounter>() as u64);
+        let (stamps, stamps_apart) = at.stamps();
         let filled = at.filled.map(|offset| arena.peer(offset, writer));
         Ok(Self {
             head: arena.peer(at.control, writer)?,
             filled: filled.transpose()?,
-            planned: bank([tags, at.stamps, at.slots], at.depth)?,
+            planned: bank([tags, stamps, at.slots], stamps_apart / 8, at.depth)?,
             spares: at.spares.map(spares).transpose()?,
             slot_bytes: at.slot_bytes,
+            sample_bytes,
             _slots_mapping: slots_in.clone(),
         })
     }
@@ -160,12 +174,22 @@ unsafe impl RingMemory for MappedRing {
     #[inline]
     fn stamp(&self, slot: usize) -> SlotStamp<'_> {
         let (bank, index) = self.locate(slot);
-        SlotStamp(&bank.stamps[index])
+        SlotStamp(&bank.stamps[index * bank.stamp_step])
+    }
+
+    #[inline]
+    fn has_stamps_inside(&self) -> bool {
+        self.sample_bytes < self.slot_bytes
+    }
+
+    #[inline]
+    fn prefetch(&self, slot: usize) {
+        prefetch(self.slot(slot, Access::Read));
     }
 
     #[inline]
     fn slot_bytes(&self) -> usize {
-        self.slot_bytes
+        self.sample_bytes
     }
 
     fn piece_bytes(&self) -> usize {
@@ -175,7 +199,7 @@ unsafe impl RingMemory for MappedRing {
     #[inline]
     fn stretch(&self, slot: usize, bytes: Range<usize>, _: Access) -> NonNull<[u8]> {
         let (bank, index) = self.locate(slot);
-        assert!(bytes.start <= bytes.end && bytes.end <= self.slot_bytes);
+        assert!(bytes.start <= bytes.end && bytes.end <= self.sample_bytes);
         // SAFETY: `new` checked that as many slots as there are tags lie inside the mapping.
         let start = unsafe { bank.slots.add(index * self.slot_bytes + bytes.start) };
         NonNull::slice_from_raw_parts(start, bytes.len())
@@ -207,7 +231,7 @@ impl Writer {
 
     /// Gives the ring one more slot, or says why it cannot.
     pub fn grow(&mut self, segment: &Segment) -> Result<()> {
-        let (depth, size) = (self.depth(), self.slot_bytes() as u64);
+        let (depth, size) = (self.depth(), self.memory.slot_bytes as u64);
         let index = depth - self.memory.planned.tags.len();
         let spares = self.memory.spares.as_ref();
         let Some(spares) = spares.filter(|spares| index < spares.at.limit) else {

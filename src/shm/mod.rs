@@ -29,7 +29,7 @@ mod signal;
 mod store;
 #[cfg_attr(
     target_arch = "x86_64",
-    expect(unsafe_code, reason = "uses non-temporal stores")
+    expect(unsafe_code, reason = "uses non-temporal stores and prefetches")
 )]
 mod streaming;
 
@@ -42,7 +42,8 @@ pub(crate) use lock::Forks;
 pub(crate) use mapped::{Blocker, Reader, Unsent, Writer};
 pub(crate) use mapping::{Ref, nameless};
 pub(crate) use pipe::{Receiver, Sender, pipe};
-pub(crate) use place::{HUGE_PAGE, RingAt, SparesAt};
+pub(crate) use place::{HUGE_PAGE, RingAt, SparesAt, StampsAt};
 pub(crate) use segment::Segment;
 pub(crate) use signal::{Signal, sleep_on_any};
 pub(crate) use store::spare_limit;
+pub(crate) use streaming::{StoreChoice, Stores};

@@ -12,6 +12,8 @@
 //! one by one rather than wait. A reader looks among them only for what is in no planned slot.
 //!
 //! An observer has no cursor, so a slot may be rewritten under it. It checks the slot's *stamp*.
+//! A small slot has its stamp inside, and small slots take turns. So a reader knows where the next sample
+//! will be, and sees it there a cache miss sooner than through the head.
 
 use std::{
     cmp::Reverse,
@@ -130,6 +132,15 @@ impl<A: Atomics> SlotStamp<'_, A> {
         A::load(self.0, Acquire).checked_sub(1)
     }
 
+    /// For a reader whose cursor has not passed `sample`: whether the slot holds it, and may be read.
+    #[inline]
+    pub fn shows(&self, sample: u64) -> bool {
+        // Readers have the slot in read-only memory, for which Rust allows only relaxed loads.
+        let is_there = A::load(self.0, Relaxed) == sample + 1;
+        A::fence(Acquire);
+        is_there
+    }
+
     /// Calls `copy`, which loads from the slot, if that holds `sample`. Returns whether it got all of
     /// that sample and nothing else: a load that saw a later write makes the fences pair up, and then
     /// the second look cannot miss the erasure.
@@ -152,8 +163,9 @@ pub(super) struct Full {
 
 /// The writer's private knowledge of its slots.
 pub(super) struct Slots {
-    /// A stack, so that the slot freed last, which is likeliest to be in cache, is used next.
-    free: Vec<usize>,
+    /// In the order of their next use. Small slots take turns, and of large ones the one freed last,
+    /// which is likeliest to be in cache, comes first.
+    free: VecDeque<usize>,
     /// Free spare slots. The lowest is used first, so that readers find samples in a row.
     free_spares: BinaryHeap<Reverse<usize>>,
     /// How many slots are planned, and how many spare ones are in use.
@@ -170,7 +182,7 @@ pub(super) struct Slots {
 impl Slots {
     pub fn new(depth: usize, eager: bool) -> Self {
         Self {
-            free: (0..depth).rev().collect(),
+            free: (0..depth).collect(),
             free_spares: BinaryHeap::new(),
             depth,
             spares: 0,
@@ -233,12 +245,13 @@ impl Slots {
                 debug_assert!(sample < keep, "the plan leaves room for kept samples");
                 self.held.pop_front();
                 match slot < self.depth {
-                    true => self.free.push(slot),
+                    true if self.eager => self.free.push_front(slot),
+                    true => self.free.push_back(slot),
                     false => self.free_spare(slot),
                 }
             }
         }
-        let slot = self.free.pop().or_else(|| self.take_spare());
+        let slot = self.free.pop_front().or_else(|| self.take_spare());
         let slot = slot.expect("a ring has at least one slot");
         self.claimed = Some(slot);
         Ok(slot)
@@ -251,7 +264,7 @@ impl Slots {
         mut cursors: impl Iterator<Item = Signal<'a, A>>,
     ) -> Option<usize> {
         if self.claimed.is_none() {
-            self.claimed = self.free.pop().or_else(|| {
+            self.claimed = self.free.pop_front().or_else(|| {
                 let &(slot, sample) = self.held.front().filter(|_| self.held.len() > 1)?;
                 let passed = cursors.all(|cursor| cursor.get() > sample);
                 passed.then(|| self.held.pop_front()).map(|_| slot)
@@ -279,7 +292,7 @@ impl Slots {
         assert!(sample >= self.head && pieces < PIECES, "samples rise");
         if let Some(filled) = &ring.filled {
             ring.set_tag(slot, sample);
-            filled.advance(sample * PIECES + pieces, bell);
+            filled.advance_meanwhile(sample * PIECES + pieces, bell);
         }
     }
 

@@ -45,6 +45,18 @@ impl<A: Atomics> Signal<'_, A> {
     pub fn advance(&self, to: u64, bell: &A::Futex) {
         A::store(self.value, to, Release);
         A::fence(SeqCst);
+        self.wake_any(bell);
+    }
+
+    /// Like [`Self::advance`], which must follow soon: a sleeper that this misses wakes only then.
+    #[inline]
+    pub fn advance_meanwhile(&self, to: u64, bell: &A::Futex) {
+        A::store(self.value, to, Release);
+        self.wake_any(bell);
+    }
+
+    #[inline]
+    fn wake_any(&self, bell: &A::Futex) {
         let word = A::futex_load(self.sleepers, Relaxed);
         if word & FLAGS != 0 {
             Self::wake(self.sleepers, word, bell);

@@ -1,45 +1,93 @@
-//! Copying into a slot with ordinary stores or with non-temporal ones, whichever is faster here.
+//! Copying with ordinary stores or with non-temporal ones, whichever is faster for a task.
 //!
 //! An ordinary store must first take its cache line back from the reader's core. Between cores that
 //! share no cache, as most pairs on a server, that takes several times as long as streaming to memory.
-//! Between cores that share one, streaming loses, since the reader must then go to memory. A virtual
-//! machine does not tell which case holds, and its cores move, so a writer times both now and then.
+//! Between cores that share one, streaming loses, since the reader must then go to memory; unless the
+//! task's slots are so large that it must anyway. A virtual machine does not tell how its cores lie,
+//! and they move, so a task with fewer slots times both kinds now and then.
 
-use std::time::{Duration, Instant};
+use std::{
+    cell::RefCell,
+    ptr::NonNull,
+    time::{Duration, Instant},
+};
 
-/// Smaller slots are always copied with ordinary stores.
+const LINE: usize = 64;
+/// Smaller slots are always filled with ordinary stores.
 pub(super) const SMALLEST_STREAMED: usize = 32 * 1024;
-/// Shorter stretches do not repay the fence that must follow them.
-const SHORTEST_STREAMED: usize = 4096;
-/// The sends that try one kind of store. The first finds the cache as the other kind left it.
+/// Shorter stretches have too few whole cache lines.
+const SHORTEST_STREAMED: usize = 512;
+/// With so many bytes in one slot of each ring, the slots and the arrays at both ends outgrow the cache.
+const OUTGROWING: usize = 8 << 20;
+/// An array of this size has left the cache before it is read.
+const UNCACHED_ARRAY: usize = 32 << 20;
+/// The rounds that try one kind of store. The first finds the cache as the other kind left it.
 const TRIAL: usize = 4;
-/// The sends from one pair of trials to the next.
+/// The rounds from one pair of trials to the next.
 const PERIOD: usize = 256;
 /// Streaming must be this much faster for the writer, to make up for what it costs the reader.
-const MARGIN: f64 = 1.5;
+const MARGIN: f64 = 1.25;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Stores {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Stores {
+    #[default]
     Cached,
     Streaming,
 }
 
 impl Stores {
+    /// Those for filling a model's array of so many bytes.
+    #[inline]
+    pub fn for_array(bytes: usize) -> Self {
+        match bytes >= UNCACHED_ARRAY {
+            true => Self::Streaming,
+            false => Self::Cached,
+        }
+    }
+
     /// When it returns, a release store publishes the bytes whichever way they went.
     #[inline]
     pub fn copy(self, to: &mut [u8], from: &[u8]) {
+        self.start_copy(to, from);
+        self.end_copies();
+    }
+
+    /// Nothing may touch `to` before [`Self::end_copies`].
+    #[inline]
+    pub(super) fn start_copy(self, to: &mut [u8], from: &[u8]) {
         match self {
             Self::Streaming if from.len() >= SHORTEST_STREAMED => stream(to, from),
             _ => to.copy_from_slice(from),
+        }
+    }
+
+    #[inline]
+    pub(super) fn end_copies(self) {
+        #[cfg(target_arch = "x86_64")]
+        if self == Self::Streaming {
+            // SAFETY: every x86-64 processor has the instruction. No release store orders streamed ones.
+            unsafe { std::arch::x86_64::_mm_sfence() };
+        }
+    }
+}
+
+/// Asks for the cache lines of some bytes that start on one.
+#[inline]
+pub(super) fn prefetch(bytes: NonNull<[u8]>) {
+    for at in (0..bytes.len()).step_by(LINE) {
+        let _line = bytes.cast::<i8>().as_ptr().wrapping_add(at);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_line, std::arch::x86_64::_MM_HINT_T0);
         }
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 fn stream(to: &mut [u8], from: &[u8]) {
-    use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+    use std::arch::x86_64::{__m128i, _mm_stream_si128};
 
-    const LINE: usize = 64;
     assert_eq!(to.len(), from.len());
     let skip = (to.as_ptr().addr().wrapping_neg() % LINE).min(to.len());
     let ((head, to), (first, from)) = (to.split_at_mut(skip), from.split_at(skip));
@@ -49,7 +97,7 @@ fn stream(to: &mut [u8], from: &[u8]) {
     for (line, source) in lines.iter_mut().zip(sources) {
         let (to, [a, b, c, d]): (*mut __m128i, [__m128i; 4]) =
             (line.as_mut_ptr().cast(), bytemuck::cast(*source));
-        // SAFETY: `to` is a writable and aligned line, which nothing touches before the fence below.
+        // SAFETY: `to` is a writable and aligned line, which nothing touches before `end_copies`.
         unsafe {
             _mm_stream_si128(to, a);
             _mm_stream_si128(to.add(1), b);
@@ -57,8 +105,6 @@ fn stream(to: &mut [u8], from: &[u8]) {
             _mm_stream_si128(to.add(3), d);
         }
     }
-    // SAFETY: every x86-64 processor has the instruction. No release store orders those above.
-    unsafe { _mm_sfence() };
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -66,75 +112,80 @@ fn stream(to: &mut [u8], from: &[u8]) {
     to.copy_from_slice(from);
 }
 
-/// Which stores a writer uses for its next copy.
-pub(super) struct StoreChoice {
-    /// The sends since the trials began, unless the slots are too small for any.
-    sends: Option<usize>,
-    /// Those of the trial with cached stores, then those with streaming ones.
-    times: [Duration; 2 * TRIAL],
+/// Which stores a task fills its slots with.
+#[derive(Default)]
+pub(crate) struct StoreChoice(RefCell<Trials>);
+
+/// In a *round*, a task fills as many bytes as one slot of each of its large rings has.
+#[derive(Default)]
+struct Trials {
+    round_bytes: usize,
+    /// The rounds since the trials began.
+    round: usize,
+    /// The bytes of this round so far, and their time if it is a trial.
+    filled: usize,
+    took: Duration,
+    /// The seconds for a byte in each round with cached stores, then in each with streaming ones.
+    costs: [[f64; TRIAL]; 2],
     chosen: Stores,
 }
 
 impl StoreChoice {
-    pub fn new(slot_bytes: usize) -> Self {
-        Self {
-            sends: (cfg!(target_arch = "x86_64") && slot_bytes >= SMALLEST_STREAMED).then_some(0),
-            times: Default::default(),
-            chosen: Stores::Cached,
+    /// Takes note of one of the task's rings.
+    pub fn add_ring(&self, slot_bytes: usize) {
+        if cfg!(target_arch = "x86_64") && slot_bytes >= SMALLEST_STREAMED {
+            self.0.borrow_mut().round_bytes += slot_bytes;
         }
     }
 
-    #[inline]
     pub fn is_streaming(&self) -> bool {
-        match self.sends {
-            Some(sends) if sends < 2 * TRIAL => sends >= TRIAL,
-            _ => self.chosen == Stores::Streaming,
+        self.0.borrow().stores() == Stores::Streaming
+    }
+
+    /// Lets `fill` fill a slot of so many bytes, with the stores that it is given.
+    #[inline(always)]
+    pub fn filling<R>(&self, bytes: usize, fill: impl FnOnce(Stores) -> R) -> R {
+        if bytes < SMALLEST_STREAMED {
+            return fill(Stores::Cached);
+        }
+        let mut trials = self.0.borrow_mut();
+        let started = trials.is_trial().then(Instant::now);
+        let outcome = fill(trials.stores());
+        trials.record(bytes, started.map(|at| at.elapsed()).unwrap_or_default());
+        outcome
+    }
+}
+
+impl Trials {
+    fn is_trial(&self) -> bool {
+        (1..OUTGROWING).contains(&self.round_bytes) && self.round < 2 * TRIAL
+    }
+
+    fn stores(&self) -> Stores {
+        match self.is_trial() {
+            true if self.round < TRIAL => Stores::Cached,
+            false if self.round_bytes < OUTGROWING => self.chosen,
+            _ => Stores::Streaming,
         }
     }
 
-    /// The stores for a copy that starts now, and that time if the copy is a trial.
-    #[inline]
-    pub fn begin(&self) -> (Stores, Option<Instant>) {
-        let stores = if self.is_streaming() {
-            Stores::Streaming
-        } else {
-            Stores::Cached
-        };
-        (
-            stores,
-            self.sends
-                .filter(|&sends| sends < 2 * TRIAL)
-                .map(|_| Instant::now()),
-        )
-    }
-
-    #[inline]
-    pub fn end(&mut self, started: Option<Instant>) {
-        self.record(started.map(|at| at.elapsed()));
-    }
-
-    #[inline]
-    fn record(&mut self, trial: Option<Duration>) {
-        let Some(sends) = self.sends else { return };
-        self.sends = Some((sends + 1) % PERIOD);
-        let Some(took) = trial else { return };
-        self.times[sends] = took;
-        if sends + 1 == 2 * TRIAL {
-            // The least time, since an interruption only ever adds to one.
-            let least = |first: usize| {
-                self.times[first + 1..first + TRIAL]
-                    .iter()
-                    .min()
-                    .copied()
-                    .unwrap_or_default()
-            };
-            let streams = least(TRIAL).mul_f64(MARGIN) < least(0);
-            self.chosen = if streams {
-                Stores::Streaming
-            } else {
-                Stores::Cached
+    fn record(&mut self, bytes: usize, took: Duration) {
+        (self.filled, self.took) = (self.filled + bytes, self.took + took);
+        if self.filled < self.round_bytes {
+            return;
+        }
+        if self.is_trial() {
+            let cost = self.took.as_secs_f64() / self.filled as f64;
+            self.costs[self.round / TRIAL][self.round % TRIAL] = cost;
+            // The least, since an interruption only ever adds to a time.
+            let least = |costs: [f64; TRIAL]| costs[1..].iter().copied().fold(f64::MAX, f64::min);
+            let [cached, streaming] = self.costs.map(least);
+            self.chosen = match streaming * MARGIN < cached {
+                true => Stores::Streaming,
+                false => Stores::Cached,
             };
         }
+        (self.round, self.filled, self.took) = ((self.round + 1) % PERIOD, 0, Duration::ZERO);
     }
 }
 
@@ -158,23 +209,28 @@ mod tests {
         }
     }
 
-    #[test]
-    #[cfg(target_arch = "x86_64")]
-    fn the_choice_follows_cores_that_move() {
-        let mut choice = StoreChoice::new(SMALLEST_STREAMED);
-        for (cached_micros, streams) in [(120, true), (50, false), (120, true)] {
-            let mut streamed = 0;
-            for _ in 0..PERIOD {
-                let (stores, started) = choice.begin();
-                let micros = if stores == Stores::Cached {
-                    cached_micros
-                } else {
-                    40
-                };
-                choice.record(started.map(|_| Duration::from_micros(micros)));
-                streamed += usize::from(stores == Stores::Streaming);
-            }
-            assert_eq!(streamed, if streams { PERIOD - TRIAL } else { TRIAL });
+    /// The rounds of one period that stream, if a cached copy takes so long and a streamed one 40 µs.
+    fn streamed_rounds(trials: &mut Trials, cached_micros: u64) -> usize {
+        const RINGS: usize = 4;
+        let mut streamed = 0;
+        for _ in 0..PERIOD * RINGS {
+            let streams = trials.stores() == Stores::Streaming;
+            let took = Duration::from_micros(if streams { 40 } else { cached_micros });
+            trials.record(trials.round_bytes / RINGS, took);
+            streamed += usize::from(streams);
         }
+        streamed / RINGS
+    }
+
+    #[test]
+    fn the_choice_follows_cores_that_move_unless_the_slots_outgrow_the_cache() {
+        let mut trials = Trials {
+            round_bytes: OUTGROWING / 2,
+            ..Trials::default()
+        };
+        let rounds = [120, 45, 120].map(|micros| streamed_rounds(&mut trials, micros));
+        assert_eq!(rounds, [PERIOD - TRIAL, TRIAL, PERIOD - TRIAL]);
+        trials.round_bytes = OUTGROWING;
+        assert_eq!(streamed_rounds(&mut trials, 20), PERIOD);
     }
 }

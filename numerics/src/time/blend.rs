@@ -1,6 +1,6 @@
 //! Means and sums of samples that each have a weight, cell by cell.
 
-use super::{Compass, fraction};
+use super::{Compass, WindowState, fraction};
 use crate::{error::Result, memory::filled};
 
 /// The samples so far. Only the valid values of a cell count, as in an [`OpenWindow`](super::OpenWindow).
@@ -101,18 +101,32 @@ impl Blend {
         }
     }
 
-    fn clear(&mut self) {
-        self.columns().into_iter().for_each(|column| column.fill(0));
-    }
-
-    /// The whole state, as arrays that are empty or have one item for each cell.
-    pub(super) fn columns(&mut self) -> [&mut [u8]; 4] {
-        [
+    /// Forgets the samples so far.
+    pub(super) fn clear(&mut self) {
+        for column in [
             &mut self.totals,
             &mut self.sines,
             &mut self.weights,
             &mut self.parts,
-        ]
-        .map(|column| bytemuck::cast_slice_mut(column))
+        ] {
+            column.fill(0.0);
+        }
+    }
+
+    /// All that it holds.
+    pub(super) fn state(&self) -> WindowState {
+        WindowState {
+            totals: self.totals.clone(),
+            integers: Vec::new(),
+            sines: self.sines.clone(),
+            counts: self.weights.clone(),
+            parts: self.parts.clone(),
+        }
+    }
+
+    /// Goes on from a state of its own shape.
+    pub(super) fn resume(&mut self, state: WindowState) {
+        (self.totals, self.sines) = (state.totals, state.sines);
+        (self.weights, self.parts) = (state.counts, state.parts);
     }
 }

@@ -26,4 +26,4 @@ pub use sampled::{Between, Folding, Mixing, Sampled, Span};
 pub use schedule::{Clock, Schedule, Tick};
 pub use timeline::Timeline;
 pub use tolerance::{CallerClock, rounding};
-pub use window::{Format, OpenWindow};
+pub use window::{Format, OpenWindow, WindowState, WriteToSlot, refuse_nan};

@@ -1,19 +1,23 @@
 //! One consumer's reduction of a producer's samples: a plain window, or what months, directions,
 //! `scale` and `offset` need beyond that.
 
-use super::{Blend, Demand, Filter, Folding, Format, OpenWindow};
+use bytemuck::cast_slice;
+
+use super::{Blend, Demand, Filter, Folding, Format, OpenWindow, WindowState, WriteToSlot};
 use crate::{
-    element::{Cells, CellsMut, Element, is_missing},
+    element::{Cells, Element, is_missing},
     error::Result,
+    grid::{Grid, Tile},
+    memory::filled,
     with_dtype,
 };
 
 /// The open window of a [`Demand`].
-pub struct Reduction {
-    /// It has no cells if the samples are `weighted`.
-    plain: OpenWindow,
-    weighted: Option<Box<Weighted>>,
-    folding: Folding,
+pub struct Reduction(Kind);
+
+enum Kind {
+    Plain(Box<OpenWindow>),
+    Weighted(Box<Weighted>),
 }
 
 /// A mean of months or of directions.
@@ -27,73 +31,88 @@ struct Weighted {
 }
 
 impl Reduction {
-    /// An empty window over so many cells.
-    pub fn new(demand: &Demand, source: Format, cells: usize) -> Result<Self> {
-        let (folding, mut weighted) = (demand.folding, None);
-        let filter = match (folding, demand.filter) {
+    /// An empty window over a tile.
+    pub fn new(demand: &Demand, source: Format, grid: &Grid, tile: &Tile) -> Result<Self> {
+        let filter = match (demand.folding, demand.filter) {
             (Folding::Reversed, Filter::Min) => Filter::Max,
             (Folding::Reversed, Filter::Max) => Filter::Min,
             (_, filter) => filter,
         };
-        let compass = match folding {
-            Folding::Circular(compass) => Some(compass),
-            _ => None,
+        let (compass, shift) = match demand.folding {
+            Folding::Circular(compass) => (Some(compass), 0.0),
+            Folding::Shifted(shift) => (None, shift),
+            _ => (None, 0.0),
         };
-        if compass.is_some() || demand.weighs_months() {
-            weighted = Some(Box::new(Weighted {
-                demand: *demand,
-                source,
-                blend: Blend::new(cells, compass, source.fraction)?,
-                cells,
-                weight: 1.0,
-            }));
+        if compass.is_none() && !demand.weighs_months() {
+            let window = OpenWindow::new(filter, source, grid, tile).shifted(shift);
+            return Ok(Self(Kind::Plain(Box::new(window))));
         }
-        Ok(Self {
-            plain: OpenWindow::new(filter, source, if weighted.is_some() { 0 } else { cells }),
-            weighted,
-            folding,
-        })
+        let cells = tile.cells(grid);
+        Ok(Self(Kind::Weighted(Box::new(Weighted {
+            demand: *demand,
+            source,
+            blend: Blend::new(cells, compass, source.fraction)?,
+            cells,
+            weight: 1.0,
+        }))))
     }
 
     /// Says which of the producer's samples is added next.
     #[inline]
     pub fn begin(&mut self, sample: i64) {
-        if let Some(weighted) = &mut self.weighted {
+        if let Kind::Weighted(weighted) = &mut self.0 {
             weighted.weight = weighted.demand.steps_of_send(sample);
         }
     }
 
     /// As [`OpenWindow::add`].
     #[inline]
-    pub fn add(&mut self, at: usize, values: Cells, fractions: Option<&[f64]>) {
-        match &mut self.weighted {
-            None => self.plain.add(at, values, fractions),
-            Some(weighted) => {
+    pub fn add(
+        &mut self,
+        at: usize,
+        values: Cells,
+        fractions: Option<&[f64]>,
+        slot: Option<WriteToSlot>,
+    ) -> Result<()> {
+        match &mut self.0 {
+            Kind::Plain(window) => window.add(at, values, fractions, slot),
+            Kind::Weighted(weighted) => {
                 with_dtype!(values.dtype, T => weighted.add::<T>(at, values.typed(), fractions));
+                let slot = slot.filter(|_| at + values.len() == weighted.cells);
+                slot.map_or(Ok(()), |write| weighted.close(write))
             }
         }
     }
 
-    /// As [`OpenWindow::close`].
-    #[inline]
-    pub fn close(&mut self, mut values: CellsMut<'_>, fractions: &mut [f64]) -> Result<()> {
-        match (&mut self.weighted, self.folding) {
-            (Some(weighted), _) => weighted.blend.close_mean(values.typed(), fractions),
-            (None, Folding::Shifted(shift)) => {
-                let (counts, sums) = (counts(&mut self.plain), values.typed::<f64>());
-                self.plain.close(CellsMut::new(sums), fractions)?;
-                (sums.iter_mut().zip(counts)).for_each(|(sum, n)| *sum += (n - 1.0) * shift);
-            }
-            (None, _) => self.plain.close(values, fractions)?,
+    /// As [`OpenWindow::take_suspicion`].
+    pub fn take_suspicion(&mut self) -> bool {
+        match &mut self.0 {
+            Kind::Plain(window) => window.take_suspicion(),
+            Kind::Weighted(_) => true,
         }
-        Ok(())
     }
 
-    /// As [`OpenWindow::columns`].
-    pub fn columns(&mut self) -> [&mut [u8]; 4] {
-        match &mut self.weighted {
-            Some(weighted) => weighted.blend.columns(),
-            None => self.plain.columns(),
+    /// As [`OpenWindow::clear`].
+    pub fn clear(&mut self) {
+        match &mut self.0 {
+            Kind::Plain(window) => window.clear(),
+            Kind::Weighted(weighted) => weighted.blend.clear(),
+        }
+    }
+
+    /// As [`OpenWindow::state`].
+    pub fn state(&self) -> WindowState {
+        match &self.0 {
+            Kind::Plain(window) => window.state(),
+            Kind::Weighted(weighted) => weighted.blend.state(),
+        }
+    }
+
+    /// As [`OpenWindow::resume`].
+    pub fn resume(&mut self, state: WindowState) {
+        match &mut self.0 {
+            Kind::Plain(window) => window.resume(&state),
+            Kind::Weighted(weighted) => weighted.blend.resume(state),
         }
     }
 
@@ -106,21 +125,24 @@ impl Reduction {
         next: i64,
         fill: impl FnOnce(&mut [&mut [u8]]) -> Result<()>,
     ) -> Result<()> {
-        let Some(weighted) = &mut self.weighted else {
-            return fill(&mut self.plain.columns());
+        let mut state = match &self.0 {
+            Kind::Plain(window) => window.state(),
+            Kind::Weighted(it) => WindowState::empty(it.source, it.cells, 0),
         };
-        let (demand, source, cells) = (weighted.demand, weighted.source, weighted.cells);
-        let mut plain = OpenWindow::new(Filter::Mean, source, cells);
-        fill(&mut plain.columns())?;
-        let counts = counts(&mut plain);
-        let (mut means, mut fractions) = (vec![0.0; cells], vec![1.0; cells]);
-        plain.close(CellsMut::new(&mut means), &mut fractions)?;
+        fill(&mut state.columns())?;
+        let Kind::Weighted(weighted) = &mut self.0 else {
+            self.resume(state);
+            return Ok(());
+        };
+        let demand = weighted.demand;
         let first = (demand.destination(next)).map_or(next, |it| *demand.window(it as i64).start());
         let steps: f64 = (first..next).map(|it| demand.steps_of_send(it)).sum();
         let length = steps / (next - first).max(1) as f64;
-        for (cell, count) in counts.into_iter().enumerate() {
-            let fraction = Some(fractions[cell]);
-            (weighted.blend).add_to_cell(cell, count * length, means[cell], fraction);
+        for (cell, &count) in state.counts.iter().enumerate() {
+            let total = state.totals.get(cell).copied();
+            let total = total.unwrap_or_else(|| state.integers[cell] as f64);
+            let part = state.parts.get(cell).copied().unwrap_or(count);
+            (weighted.blend).add_to_cell(cell, count * length, total / part, Some(part / count));
         }
         Ok(())
     }
@@ -141,13 +163,16 @@ impl Weighted {
             self.blend.add(self.weight, at + start, numbers, fractions);
         }
     }
-}
 
-/// The number of valid samples that each cell has had.
-fn counts(window: &mut OpenWindow) -> Vec<f64> {
-    let [_, _, counts, _] = window.columns();
-    let counts = counts.as_chunks().0.iter();
-    counts.map(|&bytes| f64::from_ne_bytes(bytes)).collect()
+    fn close(&mut self, write: WriteToSlot) -> Result<()> {
+        let [_, fractions_at] = self.source.after(Filter::Mean).spans(self.cells);
+        let mut means = filled(0.0, self.cells, "a weighted mean")?;
+        let mut fractions = filled(0.0, fractions_at.len() / 8, "a weighted mean")?;
+        self.blend.close_mean(&mut means, &mut fractions);
+        write(0, cast_slice(&means));
+        write(fractions_at.start, cast_slice(&fractions));
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -177,16 +202,20 @@ mod tests {
         let clock = Clock::fitting(&[Period::Months(1)]).unwrap();
         let [sends, gets] = [1, 3].map(|it| clock.schedule(Period::Months(it), origin).unwrap());
         let demand = Demand::of(sends, gets, Lag::Step, Some(filter), &sampled).unwrap();
-        Reduction::new(&demand, FORMAT, 2).unwrap()
+        let grid = Grid::indexed(2).unwrap();
+        Reduction::new(&demand, FORMAT, &grid, &Tile::whole(&grid)).unwrap()
     }
 
     fn result(mut window: Reduction, first: i64, samples: &[[f64; 2]]) -> [f64; 2] {
-        for (number, sample) in (first..).zip(samples) {
-            window.begin(number);
-            window.add(0, Cells::new(sample), None);
-        }
         let mut result = [0.0; 2];
-        window.close(CellsMut::new(&mut result), &mut []).unwrap();
+        for (index, sample) in samples.iter().enumerate() {
+            let write: WriteToSlot = &mut |at, bytes| {
+                bytemuck::cast_slice_mut(&mut result)[at..][..bytes.len()].copy_from_slice(bytes)
+            };
+            let slot = (index + 1 == samples.len()).then_some(write);
+            window.begin(first + index as i64);
+            window.add(0, Cells::new(sample), None, slot).unwrap();
+        }
         result
     }
 
@@ -199,9 +228,11 @@ mod tests {
 
     #[test]
     fn a_plain_window_goes_on_at_the_mean_length_of_its_samples() {
-        let mut plain = OpenWindow::new(Filter::Mean, FORMAT, 2);
-        plain.add(0, Cells::new(&[0.0, -9.0]), None);
-        plain.add(0, Cells::new(&[180.0, 121.0]), None);
+        let mut plain = WindowState {
+            totals: vec![180.0, 121.0],
+            counts: vec![2.0, 1.0],
+            ..WindowState::default()
+        };
         let mut window = quarter(Filter::Mean, NUMBERS);
         let copy = |columns: &mut [&mut [u8]]| {
             (columns.iter_mut().zip(plain.columns())).for_each(|(to, it)| to.copy_from_slice(it));

@@ -15,6 +15,7 @@ use super::{
     ends::{Blocker, Reader, Writer},
     ring::{CLOSED, SlotStamp},
     signal::sleep_on_any,
+    streaming::Stores,
 };
 
 /// How loom and the models say what went wrong.
@@ -104,6 +105,50 @@ fn reused<const FLAW: u8>() {
     ring::<FLAW>(Shape::fixed(2), 1, &[0, 2, 3]);
 }
 
+/// The reader looks at the stamp of the slot whose turn it is, and only then at the head.
+fn small<const FLAW: u8>() {
+    let shape = Shape {
+        has_stamps_inside: true,
+        ..Shape::fixed(2)
+    };
+    ring::<FLAW>(shape, 1, &[0, 2, 3]);
+}
+
+/// The reader looks at nothing but the stamp.
+fn watched<const FLAW: u8>() {
+    let shape = Shape {
+        has_stamps_inside: true,
+        ..Shape::fixed(1)
+    };
+    check(3, move |world| {
+        let mut reader = ModelRing::<FLAW>::reader(&world, shape, 0);
+        thread::spawn(move || {
+            for sample in [0, 2] {
+                if reader.watch(0, sample, 2) {
+                    assert_eq!(reader.slot(0, sample), content(sample));
+                }
+                reader.release(sample + 1);
+            }
+        });
+        let mut writer = ModelRing::<FLAW>::writer(&world, shape, 1);
+        for sample in [0, 2] {
+            claim(&mut writer, shape);
+            writer.slot_mut().unwrap().copy_from_slice(&content(sample));
+            writer.publish(sample);
+        }
+    });
+}
+
+/// The slots stop taking turns when the ring grows.
+fn small_and_elastic<const FLAW: u8>() {
+    let shape = Shape {
+        spares: 1,
+        has_stamps_inside: true,
+        ..Shape::fixed(1)
+    };
+    ring::<FLAW>(shape, 1, &[0, 2, 3]);
+}
+
 fn elastic<const FLAW: u8>() {
     let shape = Shape {
         spares: 1,
@@ -135,7 +180,7 @@ fn pieces<const FLAW: u8>() {
         });
         let mut writer = ModelRing::<FLAW>::writer(&world, shape, 1);
         claim(&mut writer, shape);
-        writer.publish_copy(5, &content(5));
+        writer.publish_copy(5, &content(5), Stores::Cached);
     });
 }
 
@@ -201,6 +246,15 @@ fn a_reader_sees_each_sample_whole_while_slots_are_reused() {
 }
 
 #[test]
+fn a_reader_sees_a_small_sample_whole_as_soon_as_its_stamp_shows() {
+    small::<SOUND>();
+    small_and_elastic::<SOUND>();
+    watched::<SOUND>();
+    assert_fails(watched::<NO_RELEASE>, RACE);
+    assert_fails(watched::<NO_ACQUIRE_FENCE>, RACE);
+}
+
+#[test]
 fn a_reader_finds_each_sample_of_a_growing_ring_whole() {
     elastic::<SOUND>();
     assert_fails(elastic::<NO_RELEASE>, UNTAGGED);
@@ -215,6 +269,7 @@ fn the_writer_waits_for_the_slower_of_two_readers() {
 #[test]
 fn a_reader_sees_each_piece_whole_while_the_next_is_written() {
     pieces::<SOUND>();
+    assert_fails(pieces::<NO_FENCE>, LOST_WAKE_UP);
     assert_fails(pieces::<NO_RELEASE>, UNTAGGED);
 }
 

@@ -142,6 +142,7 @@ pub struct Shape {
     pub depth: usize,
     pub spares: usize,
     pub has_pieces: bool,
+    pub has_stamps_inside: bool,
 }
 
 impl Shape {
@@ -150,6 +151,7 @@ impl Shape {
             depth,
             spares: 0,
             has_pieces: false,
+            has_stamps_inside: false,
         }
     }
 }
@@ -214,6 +216,12 @@ unsafe impl<const FLAW: u8> RingMemory for ModelRing<FLAW> {
     fn stamp(&self, slot: usize) -> SlotStamp<'_, Model<FLAW>> {
         SlotStamp(&self.0.stamps[slot])
     }
+
+    fn has_stamps_inside(&self) -> bool {
+        self.1.has_stamps_inside
+    }
+
+    fn prefetch(&self, _: usize) {}
 
     fn slot_bytes(&self) -> usize {
         SLOT_BYTES

@@ -1,0 +1,434 @@
+//! Sums, means and extremes over a window of samples, cell by cell.
+
+mod loops;
+mod nan;
+mod spans;
+#[cfg(test)]
+mod tests;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use loops::{EMPTY, Found, Terms};
+pub use nan::refuse_nan;
+use serde::{Deserialize, Serialize};
+use spans::{BLOCK, Span};
+
+use super::Filter;
+use crate::{
+    element::{Cells, DType, Element, is_missing, stored_sentinel},
+    error::{Result, refuse},
+    grid::{Grid, Tile},
+    simd::{Float, Plane},
+    with_dtype,
+};
+
+/// How the samples of a stream are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Format {
+    /// The type of the values.
+    pub dtype: DType,
+    /// The value that marks a missing cell, besides NaN.
+    pub missing: Option<f64>,
+    /// Whether an `f64` fraction for each cell follows the values.
+    pub fraction: bool,
+}
+
+impl Format {
+    /// The format of these samples after a filter. Integers stay exact, except in a mean.
+    pub fn after(self, filter: Filter) -> Self {
+        let (dtype, missing) = match filter {
+            _ if !filter.is_reduction() => return self,
+            _ if self.dtype.is_float() || self.fraction => (DType::F64, None),
+            Filter::Mean => (DType::F64, None),
+            // A sum may well equal the producer's sentinel.
+            Filter::Sum if self.dtype == DType::U64 => {
+                (DType::U64, self.missing.and(Some(u64::MAX as f64)))
+            }
+            Filter::Sum => (DType::I64, self.missing.and(Some(i64::MIN as f64))),
+            _ => return self,
+        };
+        Self {
+            dtype,
+            missing,
+            ..self
+        }
+    }
+
+    /// Whether a window of these samples adds up integers.
+    fn is_exact(self) -> bool {
+        !self.dtype.is_float() && !self.fraction
+    }
+
+    /// Where the values of `cells` cells and their fractions lie in a slot.
+    #[inline]
+    pub fn spans(self, cells: usize) -> [std::ops::Range<usize>; 2] {
+        let values = cells * self.dtype.size();
+        let fractions = values.next_multiple_of(shm_layout::LINE);
+        match self.fraction {
+            true => [0..values, fractions..fractions + cells * 8],
+            false => [0..values, values..values],
+        }
+    }
+}
+
+/// Copies bytes to an offset in the slot that takes a window's result.
+pub type WriteToSlot<'a> = &'a mut dyn FnMut(usize, &[u8]);
+
+/// One open window over a tile. It leaves out long stretches of masked cells, which nobody reads.
+pub struct OpenWindow {
+    filter: Filter,
+    /// Each valid sample but one adds this to a result of floats.
+    shift: f64,
+    source: Format,
+    cells: usize,
+    spans: Vec<Span>,
+    /// The span at which the next stretch of the sample begins.
+    next_span: usize,
+    /// The samples that have been added in full. While it is 0, the totals are those of the last window.
+    samples: f64,
+    /// Of `totals` and `integers`, one is empty.
+    totals: Plane,
+    integers: Vec<i128>,
+    /// The sums of the fractions, if there are any.
+    parts: Plane,
+    /// How many of the samples each cell lacks, unless its total is [`EMPTY`]. It has no memory until
+    /// the first such cell.
+    missed: Vec<f64>,
+    /// Whether any of `missed` may differ from 0.
+    is_uneven: bool,
+    /// Whether a sample may have had a NaN since [`Self::take_suspicion`].
+    suspects_nan: bool,
+    /// One span's terms or results.
+    block: Plane,
+}
+
+/// An open window as arrays that are empty or have one item for each cell of the tile.
+#[derive(Default)]
+pub struct WindowState {
+    /// The totals of floats, and of values with fractions.
+    pub totals: Vec<f64>,
+    /// The totals of integers.
+    pub integers: Vec<i128>,
+    /// For directions, whose totals are those of their cosines.
+    pub sines: Vec<f64>,
+    /// The valid samples, or their weights. Where a total marks that there are none, this may be any number.
+    pub counts: Vec<f64>,
+    /// The sums of the fractions.
+    pub parts: Vec<f64>,
+}
+
+impl WindowState {
+    /// That of an [`OpenWindow`] without samples, whose totals of integers begin at `start`.
+    pub(super) fn empty(source: Format, cells: usize, start: i128) -> Self {
+        let cells_if = |wanted: bool| if wanted { cells } else { 0 };
+        Self {
+            totals: vec![EMPTY; cells_if(!source.is_exact())],
+            integers: vec![start; cells_if(source.is_exact())],
+            sines: Vec::new(),
+            counts: vec![0.0; cells],
+            parts: vec![0.0; cells_if(source.fraction)],
+        }
+    }
+
+    /// The four arrays that a checkpoint has: totals, integers or sines, counts, and parts.
+    pub fn columns(&mut self) -> [&mut [u8]; 4] {
+        let second = match self.sines.is_empty() {
+            true => cast_slice_mut(&mut self.integers),
+            false => cast_slice_mut(&mut self.sines),
+        };
+        let [totals, counts, parts] =
+            [&mut self.totals, &mut self.counts, &mut self.parts].map(|it| cast_slice_mut(it));
+        [totals, second, counts, parts]
+    }
+}
+
+impl OpenWindow {
+    /// An empty window.
+    pub fn new(filter: Filter, source: Format, grid: &Grid, tile: &Tile) -> Self {
+        let spans = spans::of_tile(grid, tile);
+        let kept = spans.last().map_or(0, |span| span.kept().end);
+        let kept_if = |wanted: bool| if wanted { kept } else { 0 };
+        let zeros = |len| {
+            let mut plane = Plane::default();
+            plane.resize(len);
+            plane
+        };
+        Self {
+            filter,
+            shift: 0.0,
+            source,
+            cells: tile.cells(grid),
+            spans,
+            next_span: 0,
+            samples: 0.0,
+            totals: zeros(kept_if(!source.is_exact())),
+            integers: vec![0; kept_if(source.is_exact())],
+            parts: zeros(kept_if(source.fraction)),
+            missed: Vec::new(),
+            is_uneven: false,
+            suspects_nan: false,
+            block: zeros(kept.min(BLOCK)),
+        }
+    }
+
+    /// The same for a sum of floats to which each valid sample but one adds `shift`.
+    pub(super) fn shifted(self, shift: f64) -> Self {
+        Self { shift, ..self }
+    }
+
+    /// Forgets the samples so far.
+    pub fn clear(&mut self) {
+        self.samples = 0.0;
+        if std::mem::take(&mut self.is_uneven) {
+            self.missed.fill(0.0);
+        }
+    }
+
+    /// Folds a stretch of one sample into the cells from `at` on. A sample's stretches come in order,
+    /// and have all cells.
+    ///
+    /// The last sample comes with a `slot`, which is given the result in the format of [`Format::after`],
+    /// except in masked cells. The next sample then starts a new window.
+    pub fn add(
+        &mut self,
+        at: usize,
+        values: Cells,
+        fractions: Option<&[f64]>,
+        mut slot: Option<WriteToSlot>,
+    ) -> Result<()> {
+        let stretch = at..at + values.len();
+        let is_reached = |span: &&Span| span.cell < stretch.end;
+        while let Some(&whole) = self.spans.get(self.next_span).filter(is_reached) {
+            let span = whole.within(&stretch);
+            let given = span.cell - at..span.cells().end - at;
+            let (values, slot) = (values.slice(given.clone()), slot.as_deref_mut());
+            let slot = slot.map(|write| write as WriteToSlot);
+            match (fractions, values.dtype) {
+                (Some(all), _) => self.add_weighed(span, values, &all[given], slot),
+                (None, DType::F64) => self.add_floats::<f64>(span, values.typed(), slot),
+                (None, DType::F32) => self.add_floats::<f32>(span, values.typed(), slot),
+                (None, dtype) => {
+                    with_dtype!(dtype, T => self.add_integers::<T>(span, values.typed()));
+                    slot.map_or(Ok(()), |write| self.close_integers(span, write))?;
+                }
+            }
+            if whole.cells().end > stretch.end {
+                break;
+            }
+            self.next_span += 1;
+        }
+        if stretch.end == self.cells {
+            (self.next_span, self.samples) = (0, self.samples + 1.0);
+            if slot.is_some() {
+                self.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether what was added since the last call may have had a NaN, and so is worth [`refuse_nan`].
+    pub fn take_suspicion(&mut self) -> bool {
+        std::mem::take(&mut self.suspects_nan)
+    }
+
+    /// The counts of missed samples in a span, to raise.
+    fn missed_mut(&mut self, span: Span) -> &mut [f64] {
+        self.is_uneven = true;
+        (self.missed).resize(self.totals.len().max(self.integers.len()), 0.0);
+        &mut self.missed[span.kept()]
+    }
+
+    fn fold<T: Float>(&mut self, span: Span, terms: Terms<T>) {
+        let kept = span.kept();
+        let found = match self.samples {
+            0.0 => loops::begin(terms, &mut self.totals[kept.clone()]),
+            _ => loops::fold(self.filter, terms, &mut self.totals[kept.clone()]),
+        };
+        self.suspects_nan |= found.has_nan();
+        if found.has_odd_cells() {
+            self.missed_mut(span);
+            let (totals, missed) = (&mut self.totals[kept.clone()], &mut self.missed[kept]);
+            loops::mend(terms, self.samples, totals, missed);
+        }
+    }
+
+    fn add_floats<T: Float>(&mut self, span: Span, values: &[T], slot: Option<WriteToSlot>) {
+        let sentinel = stored_sentinel(self.source.missing, T::DTYPE);
+        let terms = Terms { values, sentinel };
+        let Some(write) = slot else {
+            return self.fold(span, terms);
+        };
+        let (filter, samples) = (self.filter, self.samples + 1.0);
+        let (totals, results) = (&self.totals[span.kept()], &mut self.block[..span.len]);
+        let may_be_even = self.samples > 0.0 && !self.is_uneven && self.shift == 0.0;
+        let found = may_be_even.then(|| loops::fold_last(filter, terms, samples, totals, results));
+        self.suspects_nan |= found.is_some_and(Found::has_nan);
+        if found.is_none_or(Found::has_odd_cells) {
+            self.fold(span, terms);
+            let missed = self.is_uneven.then(|| &self.missed[span.kept()]);
+            let (totals, results) = (&self.totals[span.kept()], &mut self.block[..span.len]);
+            loops::finish(filter, totals, samples, missed, results);
+            add_shift(self.shift, samples, missed, results);
+        }
+        write(span.cell * 8, cast_slice(&self.block[..span.len]));
+    }
+
+    fn add_weighed(
+        &mut self,
+        span: Span,
+        values: Cells,
+        fractions: &[f64],
+        slot: Option<WriteToSlot>,
+    ) {
+        let (filter, missing) = (self.filter, self.source.missing);
+        let mut whole_block = std::mem::take(&mut self.block);
+        let (block, parts) = (&mut whole_block[..span.len], &mut self.parts[span.kept()]);
+        if self.samples == 0.0 {
+            parts.fill(0.0);
+        }
+        with_dtype!(values.dtype, T => {
+            loops::weigh::<T>(filter, values.typed(), missing, fractions, parts, block)
+        });
+        let (values, sentinel) = (&*block, f64::NAN);
+        self.fold(span, Terms { values, sentinel });
+        if let Some(write) = slot {
+            let missed = self.is_uneven.then(|| &self.missed[span.kept()]);
+            let (totals, parts) = (&self.totals[span.kept()], &mut self.parts[span.kept()]);
+            loops::finish_weighed(filter, totals, self.samples + 1.0, missed, parts, block);
+            add_shift(self.shift, self.samples + 1.0, missed, block);
+            let [_, fractions] = self.source.after(filter).spans(self.cells);
+            write(span.cell * 8, cast_slice(block));
+            write(fractions.start + span.cell * 8, cast_slice(parts));
+        }
+        self.block = whole_block;
+    }
+
+    /// What a total of integers is before its first sample.
+    fn integer_start(&self) -> i128 {
+        match self.filter {
+            Filter::Min => i128::MAX,
+            Filter::Max => i128::MIN,
+            _ => 0,
+        }
+    }
+
+    fn add_integers<T: Element>(&mut self, span: Span, values: &[T]) {
+        let start = (self.samples == 0.0).then(|| self.integer_start());
+        let (missing, mut has_gaps) = (self.source.missing, false);
+        for (total, &value) in self.integers[span.kept()].iter_mut().zip(values) {
+            let (old, is_gap) = (start.unwrap_or(*total), is_missing(value, missing));
+            has_gaps |= is_gap;
+            *total = match self.filter {
+                _ if is_gap => old,
+                Filter::Min => old.min(value.to_i128()),
+                Filter::Max => old.max(value.to_i128()),
+                _ => old + value.to_i128(),
+            };
+        }
+        if has_gaps {
+            for (missed, &value) in self.missed_mut(span).iter_mut().zip(values) {
+                *missed += f64::from(is_missing(value, missing));
+            }
+        }
+    }
+
+    fn close_integers(&mut self, span: Span, write: WriteToSlot) -> Result<()> {
+        let Format { dtype, missing, .. } = self.source.after(self.filter);
+        let missed = self.is_uneven.then(|| &self.missed[span.kept()]);
+        let (totals, samples) = (&self.integers[span.kept()], self.samples + 1.0);
+        let bytes = &mut cast_slice_mut(&mut self.block)[..span.len * dtype.size()];
+        if self.filter == Filter::Mean {
+            let cells = cast_slice_mut::<_, f64>(bytes).iter_mut().zip(totals);
+            loops::with_counts(cells, samples, missed, |(mean, &total), count| {
+                *mean = if count == 0.0 {
+                    f64::NAN
+                } else {
+                    total as f64 / count
+                };
+            });
+        } else {
+            with_dtype!(dtype, T => narrow::<T>(totals, samples, missed, missing, cast_slice_mut(bytes)))?;
+        }
+        write(span.cell * dtype.size(), bytes);
+        Ok(())
+    }
+
+    /// All that it holds, between two samples.
+    pub fn state(&self) -> WindowState {
+        let mut state = WindowState::empty(self.source, self.cells, self.integer_start());
+        state.counts.fill(self.samples);
+        for span in self.spans.iter().filter(|_| self.samples > 0.0) {
+            let (cells, kept) = (span.cells(), span.kept());
+            copy_if_any(&self.totals, kept.clone(), &mut state.totals, span.cell);
+            copy_if_any(&self.integers, kept.clone(), &mut state.integers, span.cell);
+            copy_if_any(&self.parts, kept.clone(), &mut state.parts, span.cell);
+            let missed = self.missed.get(kept).unwrap_or_default();
+            for (count, missed) in state.counts[cells].iter_mut().zip(missed) {
+                *count -= missed;
+            }
+        }
+        state
+    }
+
+    /// Goes on from a state of this window's shape, which may be put together from those of other tiles.
+    pub fn resume(&mut self, state: &WindowState) {
+        self.clear();
+        self.samples = state.counts.iter().copied().fold(0.0, f64::max);
+        for span in self.spans.clone() {
+            let cells = span.cells();
+            copy_if_any(&state.totals, cells.clone(), &mut self.totals, span.kept);
+            copy_if_any(
+                &state.integers,
+                cells.clone(),
+                &mut self.integers,
+                span.kept,
+            );
+            copy_if_any(&state.parts, cells.clone(), &mut self.parts, span.kept);
+            for (offset, &count) in state.counts[cells].iter().enumerate() {
+                let missed = self.samples - count;
+                match self.totals.get_mut(span.kept + offset) {
+                    Some(total) if count == 0.0 || loops::is_empty(*total) => *total = EMPTY,
+                    _ if missed > 0.0 => self.missed_mut(span)[offset] = missed,
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+fn add_shift(shift: f64, samples: f64, missed: Option<&[f64]>, results: &mut [f64]) {
+    if shift != 0.0 {
+        let add = |sum: &mut f64, count: f64| *sum += (count - 1.0) * shift;
+        loops::with_counts(results.iter_mut(), samples, missed, add);
+    }
+}
+
+/// Copies a range of `from` to the offset `at` in `to`, unless the window has no such arrays.
+fn copy_if_any<T: Copy>(from: &[T], range: std::ops::Range<usize>, to: &mut [T], at: usize) {
+    if let Some(from) = from.get(range) {
+        to[at..at + from.len()].copy_from_slice(from);
+    }
+}
+
+/// Gives totals of integers in the type of their slot, or fails if one does not fit.
+fn narrow<T: Element>(
+    totals: &[i128],
+    samples: f64,
+    missed: Option<&[f64]>,
+    missing: Option<f64>,
+    results: &mut [T],
+) -> Result<()> {
+    let mut unfit = None;
+    let cells = results.iter_mut().zip(totals);
+    loops::with_counts(cells, samples, missed, |(result, &total), count| {
+        *result = T::cast_i128(total);
+        if count == 0.0 {
+            *result = T::cast_f64(missing.unwrap_or_default());
+        } else if result.to_i128() != total || is_missing(*result, missing) {
+            unfit.get_or_insert(total);
+        }
+    });
+    match unfit {
+        Some(total) => refuse!("a window's sum of {total} does not fit {}", T::DTYPE),
+        None => Ok(()),
+    }
+}
