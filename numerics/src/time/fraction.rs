@@ -23,11 +23,11 @@ fn is_stray(fraction: f64) -> bool {
 
 /// What a fraction counts as. Rounding below 0 must go, or fractions could cancel in a divisor.
 ///
-/// A stray fraction is left alone: its cell has no value, and 0 would make that cell valid.
+/// A stray fraction is a gap. It passes the check only in a cell that is not meant to be read.
 #[inline(always)]
 pub fn counted(fraction: f64) -> f64 {
     match is_stray(fraction) {
-        true => fraction,
+        true => f64::NAN,
         false => fraction.clamp(0.0, 1.0),
     }
 }
@@ -79,4 +79,14 @@ vectorized! {
     fn any_stray(fractions: &[f64]) -> bool {
         fractions.iter().fold(0, |found, &fraction| found | u64::from(is_stray(fraction))) != 0
     }
+}
+
+#[test]
+fn a_stray_fraction_is_a_gap_and_rounding_is_not() {
+    assert!(
+        [-999.0, 1e20, f64::INFINITY]
+            .iter()
+            .all(|&it| weighed(2.0, it).is_nan())
+    );
+    assert_eq!([-1e-6, 1.0 + 1e-6].map(|it| weighed(2.0, it)), [0.0, 2.0]);
 }

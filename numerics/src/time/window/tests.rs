@@ -126,7 +126,7 @@ fn compare_with_one_cell_at_a_time<T: Element>(rng: &mut fastrand::Rng) {
                 T::cast_f64(if is_gap { SENTINEL } else { 100.0 * rng.f64() })
             }));
             let fractions = Vec::from_iter((0..cells).map(|_| match source.fraction {
-                true => [0.0, -1e-7, f64::NAN, rng.f64(), rng.f64()][rng.usize(..5)],
+                true => [0.0, -1e-7, f64::NAN, -999.0, rng.f64(), rng.f64()][rng.usize(..6)],
                 false => 1.0,
             }));
             let row = rng.usize(1..=cells);
