@@ -7,6 +7,7 @@ mod data;
 
 use couplet::{Consume, ErrorKind, Grid, Produce, RegridOptions, Regridder, Setup, Tile, cf};
 use data::{Folder, assert_close, data};
+use numerics::internals::WeightTableInternals;
 
 const BIPOLAR: &str = "tos_ocean_bipolar_grid.nc";
 const ICON: &str = "triangular_grid_ICON.nc";
