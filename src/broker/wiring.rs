@@ -69,6 +69,7 @@ pub(super) fn wire(
         last.inspect(|last| outlet.share_rows(last));
         for feed in &outlet.streams {
             sent += feed.writer.slot_bytes();
+            task.stores.add_ring(feed.writer.slot_bytes());
         }
         port.install(outlet);
         last = port.lease();
@@ -137,6 +138,7 @@ impl Wiring<'_> {
             let ledger = Ledger::new(*budget, &plan, &grid, tile, sentinel, reach, cursor);
             outlet.ledgers.push(ledger);
         }
+        outlet.nan = field.nan;
         outlet.is_first_tile = part == 0;
         outlet.in_pieces = index.spin;
         Ok(outlet)
@@ -260,7 +262,7 @@ impl Unfinished {
                     }
                 }
             }
-            outlet.drop_unread_streams();
+            outlet.drop_unread_streams()?;
         }
         Ok(())
     }

@@ -54,7 +54,7 @@ pub(in crate::cf) fn second_component(first: &str) -> Option<String> {
 }
 
 /// Whether a `standard_name` says that a vector's component follows either axis of its grid.
-pub fn follows_grid(standard_name: &str) -> bool {
+pub(super) fn follows_grid(standard_name: &str) -> bool {
     let has_axis = standard_name
         .split('_')
         .any(|word| word == "x" || word == "y");

@@ -11,12 +11,12 @@ use super::attributes::Attributes;
 use crate::{
     error::Result,
     grid::Grid,
-    quantity::{self, Circle},
-    regrid::Method,
+    quantity::{Circle, Quantity},
     units::{self, Affine, Measures},
 };
+use components::follows_grid;
+pub use components::relabel;
 pub(super) use components::second_component;
-pub use components::{follows_grid, relabel};
 pub use treatment::{Request, Spelling, Treatment, needs_mask, turns_unasked};
 
 /// The attribute that holds a quantity which a user has stated. It overrides all others.
@@ -26,7 +26,7 @@ pub const QUANTITY_ATTRIBUTE: &str = "couplet_quantity";
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Meaning {
     /// The quantity in force.
-    pub quantity: quantity::Quantity,
+    pub quantity: Quantity,
     /// What says so, unless it is the default.
     reason: Option<&'static str>,
     circle: Circle,
@@ -38,17 +38,6 @@ pub struct Meaning {
     is_along_grid: bool,
     /// What its name says that a bare `1e-6` or `ppm` is a ratio of.
     ratio: Option<Measures>,
-}
-
-/// The former name of [`Meaning`].
-pub type Quantity = Meaning;
-
-/// What [`Meaning::treatment`] gives.
-#[allow(missing_docs, reason = "Python's layer is moving to `treat`")]
-pub struct FormerTreatment {
-    pub method: Method,
-    pub by_area: bool,
-    pub note: Option<String>,
 }
 
 /// The methods that `cell_methods` gives along any dimension that `is_wanted`, in lower case.
@@ -73,7 +62,7 @@ pub fn cell_methods(attributes: &Attributes, is_wanted: impl Fn(&str) -> bool) -
 impl Meaning {
     /// From the attributes as they are stored.
     pub fn of(attributes: &Attributes) -> Self {
-        use quantity::Quantity::{Class, Difference, Direction, Total};
+        use Quantity::{Class, Difference, Direction, Total};
         let word = |name| attributes.text(name).unwrap_or("").to_lowercase();
         let (name, units) = (word("standard_name"), attributes.text("units"));
         let has_flags = ["flag_values", "flag_masks", "flag_meanings"]
@@ -129,14 +118,14 @@ impl Meaning {
 
     /// The same, with the user's option `quantity` over what the attributes say.
     #[must_use]
-    pub fn stated(self, quantity: Option<quantity::Quantity>) -> Self {
+    pub fn stated(self, quantity: Option<Quantity>) -> Self {
         quantity.map_or(self, |quantity| Self {
             has_flags: false,
             ..self.because(quantity, "the option `quantity`")
         })
     }
 
-    fn because(self, quantity: quantity::Quantity, reason: &'static str) -> Self {
+    fn because(self, quantity: Quantity, reason: &'static str) -> Self {
         Self {
             quantity,
             reason: Some(reason),
@@ -175,38 +164,10 @@ impl Meaning {
     /// The map from its values in the units `from` to those in the units `to`.
     pub fn conversion(self, from: &str, to: &str) -> Result<Affine> {
         let mut conversion = units::conversion_of_ratio(from, to, self.ratio)?;
-        if self.quantity == quantity::Quantity::Difference {
+        if self.quantity == Quantity::Difference {
             conversion.offset = 0.0;
         }
         Ok(conversion)
-    }
-
-    /// The former form of [`Meaning::treat`].
-    pub fn treatment(
-        self,
-        name: &str,
-        chosen: Option<Method>,
-        from_file: bool,
-        option: &str,
-    ) -> FormerTreatment {
-        use quantity::Quantity::{Class, Total};
-        let method = chosen.unwrap_or(match self.quantity {
-            Class if !from_file => Method::Largest,
-            _ => Method::default(),
-        });
-        let conserves = [Method::Conservative, Method::Conservative2, Method::Runoff];
-        let by_area = self.quantity == Total && !from_file && conserves.contains(&method);
-        let picks = !from_file && matches!(method, Method::Nearest | Method::Largest);
-        let note = match self.quantity {
-            Total if !by_area => Some(format!("{name} {self}; {option}conservative keeps totals")),
-            Class if !picks => Some(format!("{name} {self}; {option}largest keeps them")),
-            _ => None,
-        };
-        FormerTreatment {
-            method,
-            by_area,
-            note,
-        }
     }
 }
 
@@ -214,11 +175,11 @@ impl Meaning {
 impl fmt::Display for Meaning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.quantity {
-            quantity::Quantity::Mean => "is a mean over each cell",
-            quantity::Quantity::Total => "is a total for each cell",
-            quantity::Quantity::Class => "holds classes",
-            quantity::Quantity::Direction => "is a direction",
-            quantity::Quantity::Difference => "is a difference",
+            Quantity::Mean => "is a mean over each cell",
+            Quantity::Total => "is a total for each cell",
+            Quantity::Class => "holds classes",
+            Quantity::Direction => "is a direction",
+            Quantity::Difference => "is a difference",
         })?;
         (self.reason).map_or(Ok(()), |reason| write!(f, " (by {reason})"))
     }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
-    Quantity::{self, *},
-    regrid::{Conserve, Direction as Component, Fill, RegridOptions, Vertical},
+    Quantity::*,
+    regrid::{Conserve, Direction as Component, Fill, Method, RegridOptions, Vertical},
 };
 
 /// From `name=text`, with semicolons between.
