@@ -22,6 +22,19 @@ OPTION_TARGETS = {
     "mask, blocks, vector, fill": 4,
 }
 
+# How many times as long as a first-order get with land a get may take, between lon-lat grids.
+METHOD_TARGETS = {
+    "conservative2": 3,
+    "bicubic": 2,
+    "largest": 5,
+    "conservative2, bounded": 12,
+    "bicubic, bounded": None,
+    "a moving edge": None,
+    "a moving edge, fill": 5,
+    "a moving edge, conservative2": 8,
+    "a moving edge, bicubic": 8,
+}
+
 
 def beside_yac(case: Case, grids: tuple[str, str], target: float) -> Iterator[Row]:
     sizes = case.pick(("30", "11"), ("2", "1"))
@@ -51,6 +64,15 @@ def option_costs(case: Case, grids: tuple[str, str]) -> Iterator[Row]:
     ]:
         label = f"{case.label}, the get: {name}"
         yield Row(label, Target("≤", target), gets[name], {base: gets[base]})
+
+
+def method_costs(case: Case, grids: tuple[str, str]) -> Iterator[Row]:
+    sizes = case.pick(("8", "9"), ("1", "1"))
+    gets = programs.python_script(case.profile, "method_costs.py", *grids, *sizes)
+    base = {"first order": gets.pop("first order")}
+    for name, times in gets.items():
+        target = None if grids[0] == "icon" else METHOD_TARGETS[name]
+        yield Row(f"{case.label}, {name}", Target("≤", target), times, base)
 
 
 def tables(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:

@@ -21,6 +21,8 @@ use crate::regrid::{
 /// The holes of a block, and a donor for each.
 pub(in crate::regrid) struct Donors {
     pub holes: Patch,
+    /// The holes' places among the block's targets.
+    places: Vec<usize>,
     /// It has each donor once.
     footprint: Footprint,
     /// For each hole, its donor's place in the footprint.
@@ -28,6 +30,10 @@ pub(in crate::regrid) struct Donors {
 }
 
 impl Donors {
+    pub fn are_for(&self, holes: &[usize]) -> bool {
+        self.places == holes
+    }
+
     /// Reads each hole's donor on the tile's level `k`, with its weight. Tells whether all have data.
     pub fn read(
         &self,
@@ -125,10 +131,10 @@ impl Candidates {
         route: &Route,
         producers: &Producers,
         targets: &Patch,
-        holes: &[usize],
+        places: &[usize],
     ) -> Option<Donors> {
         let nearest = (self.nearest).get_or_init(|| Nearest::new(route, &self.cells));
-        let holes = Vec::from_iter(holes.iter().map(|&place| targets.cell(place)));
+        let holes = Vec::from_iter(places.iter().map(|&place| targets.cell(place)));
         let donors = nearest.find(route, &holes)?;
         // A donor's place is the number of those before it, which a set tells without sorting.
         let first = donors.iter().min()? / 64;
@@ -146,6 +152,7 @@ impl Candidates {
             before[at] + (words[at] & ((1 << (cell % 64)) - 1)).count_ones()
         };
         Some(Donors {
+            places: places.to_vec(),
             picks: donors.iter().map(pick).collect(),
             holes: Patch::list(holes.into_iter()),
             footprint: Footprint::new(route, Patch::list(distinct.into_iter()), producers),

@@ -44,6 +44,7 @@ impl Nearest {
         };
         Self::Rectilinear(CellsByRow {
             cells: cells.to_vec(),
+            starts: vec![OnceLock::new(); target.mesh().map_or_else(|| target.x().len(), |_| 0)],
             rows: vec![OnceLock::new(); source.y_axis().distinct()],
             positions: [source.x_axis(), source.y_axis()].map(positions),
         })
@@ -75,6 +76,8 @@ pub(super) struct CellsByRow {
     rows: Vec<OnceLock<Vec<u32>>>,
     /// Of the columns and of the rows, by rank.
     positions: [Vec<AxisPosition>; 2],
+    /// For each column of a rectilinear target that a search has started from.
+    starts: Vec<OnceLock<Start>>,
 }
 
 /// A coordinate, with what a distance on the sphere needs of it.
@@ -97,6 +100,13 @@ impl AxisPosition {
         };
         Self { at, half, stretch }
     }
+}
+
+/// Where along x a search starts, and the rank of the first column that is not before that.
+#[derive(Clone, Copy)]
+struct Start {
+    x: AxisPosition,
+    right: u32,
 }
 
 /// For each of some places, the nearest cell so far and a measure that grows with its distance: the
@@ -135,10 +145,9 @@ struct RowSearch<'s> {
     cells: &'s CellsByRow,
     source: &'s Grid,
     rulers: [Ruler<'s>; 2],
-    /// Each with the rank of the first column that is not before it.
-    places: Vec<(AxisPosition, usize)>,
-    /// By rank, the nearest cells along x in the rows that it has come to.
-    in_rows: Vec<Option<Closest>>,
+    places: Vec<Start>,
+    /// By rank, the nearest cells along x in the rows that it has come to. The others are empty.
+    in_rows: Vec<Closest>,
     known: Vec<usize>,
 }
 
@@ -148,16 +157,10 @@ impl RowSearch<'_> {
         AxisPosition::new(ruler.wrapped(at, ruler.centre(0)), self.source)
     }
 
-    fn start(&mut self, along_x: impl Iterator<Item = f64>) {
-        self.places.clear();
-        for x in along_x {
-            let x = self.position(0, x);
-            let right = self.cells.positions[0].partition_point(|it| it.at < x.at);
-            self.places.push((x, right));
-        }
-        self.known
-            .drain(..)
-            .for_each(|rank| self.in_rows[rank] = None);
+    fn start(&self, x: f64) -> Start {
+        let x = self.position(0, x);
+        let right = self.cells.positions[0].partition_point(|it| it.at < x.at) as u32;
+        Start { x, right }
     }
 
     /// What a step along one axis adds to the measure of distance.
@@ -172,28 +175,37 @@ impl RowSearch<'_> {
     }
 
     /// The nearest along x among these columns of the row that starts with the cell `first`.
-    fn in_row(&self, columns: &[u32], first: usize) -> Closest {
-        let (mut closest, mut next) = (Closest::default(), 0);
-        let nearest = |&(x, right): &(AxisPosition, usize)| {
-            let is_before = |at: usize| columns.get(at).is_some_and(|&it| (it as usize) < right);
-            next += usize::from(is_before(next));
-            if is_before(next) || next > 0 && !is_before(next - 1) {
-                next = columns.partition_point(|&it| (it as usize) < right);
+    fn in_row(&self, columns: &[u32], first: usize, closest: &mut Closest) {
+        let (positions, axis) = (&self.cells.positions[0][..], self.source.x_axis());
+        closest.distances.resize(self.places.len(), 0.0);
+        closest.cells.resize(self.places.len(), 0.0);
+        // The ranks for which the last place's two neighbours hold.
+        let (mut between, mut sides) = (0..0, [(&positions[0], 0.0); 2]);
+        let results = closest.distances.iter_mut().zip(&mut closest.cells);
+        let mut next = 0;
+        for (Start { x, right }, (distance, cell)) in self.places.iter().zip(results) {
+            if !between.contains(right) {
+                let is_next =
+                    *right >= between.end && columns.get(next + 1).is_some_and(|it| it >= right);
+                next = match is_next && !between.is_empty() {
+                    true => next + 1,
+                    false => columns.partition_point(|it| it < right),
+                };
+                let (before, after) = (columns[..next].last(), columns.get(next));
+                between = before.map_or(0, |it| it + 1)..after.map_or(u32::MAX, |it| it + 1);
+                // A row's ends are the neighbours across the seam.
+                let ranks = [
+                    before.unwrap_or(&columns[columns.len() - 1]),
+                    after.unwrap_or(&columns[0]),
+                ];
+                sides = ranks.map(|&rank| {
+                    let cell = first + axis.by_rank(rank as usize);
+                    (&positions[rank as usize], f64::from(cell as u32))
+                });
             }
-            let candidate = |&column: &u32| {
-                let cell = first + self.source.x_axis().by_rank(column as usize);
-                [
-                    self.apart(0, &self.cells.positions[0][column as usize], &x),
-                    cell as u32 as f64,
-                ]
-            };
-            // A row's ends are the neighbours across the seam.
-            let left = candidate(&columns[next.checked_sub(1).unwrap_or(columns.len() - 1)]);
-            let right = candidate(columns.get(next).unwrap_or(&columns[0]));
-            if wins(right, left) { right } else { left }.into()
-        };
-        (closest.distances, closest.cells) = self.places.iter().map(nearest).unzip();
-        closest
+            let [left, right] = sides.map(|(position, cell)| [self.apart(0, position, x), cell]);
+            [*distance, *cell] = if wins(right, left) { right } else { left };
+        }
     }
 
     /// Goes outward from `y` in both directions, until a row is further off than all of `closest`.
@@ -225,17 +237,18 @@ impl RowSearch<'_> {
             if stretch == 0.0 {
                 // At a pole all of a row are equally near.
                 let is_first = x_axis.by_rank(west as usize) < x_axis.by_rank(east as usize);
-                let lowest = self.in_row(&[if is_first { west } else { east }], first);
+                let mut lowest = Closest::default();
+                self.in_row(&[if is_first { west } else { east }], first, &mut lowest);
                 furthest = take_in(closest, &lowest, across, stretch);
                 return true;
             }
-            if self.in_rows[rank].is_none() {
-                self.in_rows[rank] = Some(self.in_row(columns, first));
+            if self.in_rows[rank].cells.is_empty() {
+                let mut row = std::mem::take(&mut self.in_rows[rank]);
+                self.in_row(columns, first, &mut row);
+                self.in_rows[rank] = row;
                 self.known.push(rank);
             }
-            if let Some(row) = &self.in_rows[rank] {
-                furthest = take_in(closest, row, across, stretch);
-            }
+            furthest = take_in(closest, &self.in_rows[rank], across, stretch);
             true
         };
         (above..count).chain(0..above * laps).all(&mut look);
@@ -256,7 +269,7 @@ impl CellsByRow {
             source,
             rulers: [Grid::x_axis, Grid::y_axis].map(|axis| Ruler::new(axis(source), axis(other))),
             places: Vec::new(),
-            in_rows: vec![None; self.rows.len()],
+            in_rows: vec![Closest::default(); self.rows.len()],
             known: Vec::new(),
         };
         let (mut found, mut closest) = (Vec::with_capacity(cells.len()), Closest::default());
@@ -274,7 +287,9 @@ impl CellsByRow {
         };
         if target.mesh().is_some() {
             for [x, y] in cells.iter().map(|&cell| target.centre(cell)) {
-                search.start([x].into_iter());
+                search.places.clear();
+                search.places.push(search.start(x));
+                (search.known.drain(..)).for_each(|rank| search.in_rows[rank].cells.clear());
                 run(&mut search, y, &[0])?;
             }
             return Some(found);
@@ -282,13 +297,20 @@ impl CellsByRow {
         // The rows of a rectilinear target share what is found along x.
         let (nx, mut numbers) = (target.x().len(), Vec::new());
         let mut number_of = vec![None; nx];
-        cells.iter().for_each(|cell| number_of[cell % nx] = Some(0));
-        let columns = number_of.iter_mut().zip(target.x());
-        let columns = columns.filter_map(|(number, x)| Some((number.as_mut()?, x)));
-        search.start(columns.enumerate().map(|(at, (number, &x))| {
-            *number = at;
-            x
-        }));
+        let mut first = 0;
+        for &cell in cells {
+            if cell.wrapping_sub(first) >= nx {
+                first = cell - cell % nx;
+            }
+            number_of[cell - first] = Some(0);
+        }
+        for (column, number) in number_of.iter_mut().enumerate() {
+            if let Some(number) = number {
+                *number = search.places.len();
+                let start = *self.starts[column].get_or_init(|| search.start(target.x()[column]));
+                search.places.push(start);
+            }
+        }
         let mut rest = cells;
         while let Some(row) = rest.first().map(|cell| cell / nx) {
             numbers.clear();

@@ -159,24 +159,30 @@ impl Repairer {
             shares: input.weights(levels, self.sources.len(), &mut scratch.spare),
         };
         stencils.begin(&situation)?;
-        let (cells, len) = (
-            Vec::from_iter(at.block.target.cells()),
-            self.repair.group_len(),
-        );
-        let mut changed = vec![0; self.sources.len().div_ceil(8)];
-        let differences = (earlier.iter().flat_map(|it| &it.valid)).zip(&input.valid);
-        for ((old, new), byte) in differences.zip((0..changed.len()).cycle()) {
-            changed[byte] |= old ^ new;
+        let mut cells = Vec::with_capacity(at.block.target.len());
+        at.block.target.cells().for_each(|cell| cells.push(cell));
+        let len = self.repair.group_len();
+        let mut changed = vec![0_u8; self.sources.len().div_ceil(8)];
+        let level_len = changed.len().max(1);
+        let old = earlier.iter().flat_map(|it| it.valid.chunks(level_len));
+        for (old, new) in old.zip(input.valid.chunks(level_len)) {
+            for (changed, (old, new)) in changed.iter_mut().zip(old.iter().zip(new)) {
+                *changed |= old ^ new;
+            }
         }
         let kept = |group: usize| {
-            let earlier = earlier.filter(|it| it.mendings.len() > 1)?;
+            let mending = &earlier.filter(|it| it.mendings.len() > 1)?.mendings[group];
             let reach = |cells| self.reach(cells);
             let reaches = (self.reaches).get_or_init(|| cells.chunks(len).map(reach).collect());
-            let bytes = |it: &Range<u32>| &changed[it.start as usize..it.end as usize];
-            let is_same = reaches[group].iter().flat_map(bytes).all(|&it| it == 0);
-            is_same.then(|| earlier.mendings[group].clone())
+            let (first, end) = (mending.seen.start / 8, mending.seen.end.div_ceil(8));
+            let is_same = |bytes: &Range<u32>| {
+                let bytes = first.max(bytes.start as usize)..end.min(bytes.end as usize);
+                (changed.get(bytes))
+                    .is_none_or(|bytes| bytes.iter().fold(0, |any, it| any | it) == 0)
+            };
+            reaches[group].iter().all(is_same).then(|| mending.clone())
         };
-        let (mut correct, mut targets) = (self.repair.mender(&situation), Vec::new());
+        let (mut mend, mut targets) = (self.repair.mender(&situation), Vec::new());
         let mending = |(group, cells): (usize, &[usize])| {
             if let Some(mending) = kept(group) {
                 return Ok(mending);
@@ -185,7 +191,7 @@ impl Repairer {
             let wanted = placed.filter(|&(_, cell)| situation.is_wanted(cell));
             targets.clear();
             targets.extend(wanted.map(|(place, cell)| TargetCell { place, cell }));
-            correct(&targets, stencils).map(Arc::new)
+            mend(&targets, stencils).map(Arc::new)
         };
         Ok(Pattern {
             class: at.class,

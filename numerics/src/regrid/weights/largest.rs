@@ -13,7 +13,7 @@ use super::{
 use crate::{grid::COINCIDE, regrid::simd::vectorized};
 
 /// Up to so many overlaps are each compared with all the others. More are sorted.
-const FEW: usize = if cfg!(test) { 6 } else { 64 };
+const FEW: usize = if cfg!(test) { 6 } else { 48 };
 
 /// The overlaps of each target cell.
 pub(super) struct Largest(pub StoredLinks);
@@ -87,12 +87,10 @@ impl Repair for Largest {
                 rows.end_row(place, start);
             }
             let overlaps = rows.abreast();
-            Ok(Mending {
-                coverage: Vec::new(),
-                means: Some(Box::new(move |values, means, _| {
-                    winners(&overlaps, values, means)
-                })),
-            })
+            let means = move |values: &[f64], means: &mut [f64], _: &mut _| {
+                winners(&overlaps, values, means)
+            };
+            Ok(Mending::new(Vec::new(), Some(Box::new(means))))
         })
     }
 }

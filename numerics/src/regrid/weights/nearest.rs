@@ -7,7 +7,7 @@ use crate::{
         sphere::Point,
         tree::{Probe, Selection, Tree},
     },
-    regrid::tiles::bits,
+    regrid::{simd::vectorized, tiles::bits},
 };
 
 /// The number of centres that `idw` and `gaussian` take by default.
@@ -55,7 +55,7 @@ fn tied(chord: f64) -> f64 {
 }
 
 /// So many points look for their nearest centres together.
-const PARTY: usize = 8;
+const PARTY: usize = 32;
 
 /// The search for the nearest centre of each of some neighbouring points, which takes about the same
 /// way through a tree.
@@ -71,35 +71,63 @@ struct Party<'c> {
 
 impl Party<'_> {
     #[inline(always)]
-    fn squares(&self, Point([x, y, z]): Point) -> [f64; PARTY] {
-        std::array::from_fn(|lane| {
-            let [xs, ys, zs] = &self.points;
-            let (x, y, z) = (xs[lane] - x, ys[lane] - y, zs[lane] - z);
-            x * x + y * y + z * z
-        })
+    fn square(&self, lane: usize, Point([x, y, z]): Point) -> f64 {
+        let [xs, ys, zs] = &self.points;
+        let (x, y, z) = (xs[lane] - x, ys[lane] - y, zs[lane] - z);
+        x * x + y * y + z * z
+    }
+}
+
+vectorized! {
+    fn any_reaches(party: &Party, centre: Point, radius: f64) -> bool {
+        // The sign of what is left over tells, and its bits can be combined in any order.
+        let mut signs = u64::MAX;
+        for lane in 0..PARTY {
+            let reach = party.limits[lane] + radius;
+            signs &= (reach * reach - party.square(lane, centre)).to_bits();
+        }
+        signs >> 63 == 0
+    }
+}
+
+vectorized! {
+    fn meet(party: &mut Party, cell: usize) {
+        let (centre, mut chords) = (party.centres[cell], [0.0; PARTY]);
+        for (lane, chord) in chords.iter_mut().enumerate() {
+            *chord = party.square(lane, centre).sqrt();
+            let limit = &mut party.limits[lane];
+            *limit = if tied(*chord) < *limit { tied(*chord) } else { *limit };
+        }
+        party.met.push((cell, chords));
+    }
+}
+
+vectorized! {
+    /// For each point, the first of the cells that were met within its limit.
+    fn firsts(party: &Party) -> [u64; PARTY] {
+        let mut firsts = [u64::MAX; PARTY];
+        for &(cell, ref chords) in &party.met {
+            for lane in 0..PARTY {
+                let own = if chords[lane] <= party.limits[lane] { cell as u64 } else { u64::MAX };
+                firsts[lane] = firsts[lane].min(own);
+            }
+        }
+        firsts
     }
 }
 
 impl Probe for Party<'_> {
-    #[inline]
     fn reaches(&self, centre: Point, radius: f64) -> bool {
-        let lanes = self.squares(centre).into_iter().zip(self.limits);
-        lanes.fold(false, |any, (square, limit)| {
-            any | (square <= (limit + radius) * (limit + radius))
-        })
+        any_reaches(self, centre, radius)
     }
 
     #[inline]
     fn origin(&self) -> Option<Point> {
-        Some(Point(self.points.map(|lanes| lanes[PARTY / 2])))
+        Some(Point(self.points.each_ref().map(|lanes| lanes[PARTY / 2])))
     }
 
     fn visit(&mut self, cell: usize) {
-        let chords = self.squares(self.centres[cell]).map(f64::sqrt);
-        for (limit, own) in self.limits.iter_mut().zip(chords.map(tied)) {
-            *limit = if own < *limit { own } else { *limit };
-        }
-        self.met.push((cell, chords));
+        meet(self, cell);
     }
 }
 
@@ -189,14 +217,17 @@ impl Centres {
             party.points = [0, 1, 2].map(|axis| std::array::from_fn(|lane| point(lane).0[axis]));
             party.limits = [f64::INFINITY; PARTY];
             party.met.clear();
-            if let Some(&last) = found.last() {
-                party.visit(last);
-            }
+            // The last point's nearest is likely to be near these too, and spares most of the walk.
+            found.last().into_iter().for_each(|&last| party.visit(last));
             self.tree.probe(Some(&self.selected), &mut party);
-            for lane in 0..points.len() {
-                let nearest = (party.met.iter()).filter(|it| it.1[lane] <= party.limits[lane]);
-                found.push(nearest.map(|it| it.0).min()?);
+            if party.met.is_empty() {
+                return None;
             }
+            found.extend(
+                firsts(&party)[..points.len()]
+                    .iter()
+                    .map(|&cell| cell as usize),
+            );
         }
         Some(found)
     }

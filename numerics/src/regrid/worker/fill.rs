@@ -19,10 +19,14 @@ impl Pass<'_, '_> {
             among.donors(route, producers, &sums.at.block.target, &coast.holes)
         };
         let unmasked = || Candidates::unmasked(route, k, producers);
-        // Once a level's gaps are known, the masks alone are not worth a search.
-        let by_masks = match level.valid.get() {
-            Some(_) => coast.donors.get(),
-            None => {
+        let memo = &mut sums.memo.donors;
+        let moved =
+            memo.take_if(|known| known.1.as_ref().is_some_and(|it| !it.are_for(&coast.holes)));
+        // The masks alone are not worth a search once a level's gaps are known, nor while gaps that
+        // have ruled out their donors go on moving.
+        let by_masks = match moved.is_some() || level.valid.get().is_some() {
+            true => coast.donors.get(),
+            false => {
                 Some((coast.donors).get_or_init(|| choose(level.unmasked.get_or_init(unmasked))))
             }
         };
@@ -34,7 +38,7 @@ impl Pass<'_, '_> {
         if donors.is_none() {
             let whole_source = plan.whole_source(route, producers);
             let valid = || Candidates::valid(reader, whole_source, k, input, read);
-            let (among, memo) = (level.valid.get_or_init(valid), &mut sums.memo.donors);
+            let among = level.valid.get_or_init(valid);
             let known = memo.take().filter(|known| known.0 == among.hash);
             let known = memo.insert(known.unwrap_or_else(|| Box::new((among.hash, choose(among)))));
             donors = known.1.as_ref();

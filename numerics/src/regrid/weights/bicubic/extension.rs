@@ -1,7 +1,7 @@
 //! Extending rectilinear data into its gaps, layer by layer. A gap takes the mean of the straight lines
 //! through the next two cells in each direction, or failing those, of the next cells.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use super::taps::position;
 use crate::{
@@ -51,6 +51,23 @@ pub(super) struct Site {
     pub place: usize,
 }
 
+/// The lowest and the highest of the places that were looked at.
+#[derive(Clone, Copy)]
+struct Sight([u32; 2]);
+
+impl Default for Sight {
+    fn default() -> Self {
+        Self([u32::MAX, 0])
+    }
+}
+
+impl Sight {
+    #[inline]
+    fn widen(&mut self, Self([low, high]): Self) {
+        self.0 = [self.0[0].min(low), self.0[1].max(high)];
+    }
+}
+
 /// What is known of a gap.
 #[derive(Clone, Default)]
 struct Ghost {
@@ -60,6 +77,8 @@ struct Ghost {
     is_reached: bool,
     /// In [`Extension::terms`], what it takes of cells with data. It is empty until it is needed.
     terms: Range<u32>,
+    /// All that this follows from.
+    sight: Sight,
 }
 
 /// The data of a situation, extended into those of its gaps that are asked for.
@@ -74,6 +93,7 @@ pub(super) struct Extension<'s> {
     /// Where each source is in the list that is being made, if it is.
     listed: Vec<u32>,
     sum: Shares,
+    sight: Sight,
 }
 
 impl<'s> Extension<'s> {
@@ -86,7 +106,28 @@ impl<'s> Extension<'s> {
             terms: Shares::new(),
             listed: vec![0; situation.shares.len()],
             sum: Shares::new(),
+            sight: Sight::default(),
         }
+    }
+
+    /// Notes that what is being worked out follows from whether the cells at these places have data.
+    #[inline]
+    pub fn look_at(&mut self, places: RangeInclusive<usize>) {
+        (self.sight).widen(Sight([*places.start() as u32, *places.end() as u32]));
+    }
+
+    /// The places that all answers since the last call follow from.
+    pub fn take_seen(&mut self) -> Range<usize> {
+        let Sight([low, high]) = std::mem::take(&mut self.sight);
+        low as usize..high as usize + 1
+    }
+
+    /// Works on a gap, which remembers what was looked at for that.
+    fn learn(&mut self, site: Site, work: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.sight, self.ghosts[site.place].sight);
+        work(self);
+        let own = std::mem::replace(&mut self.sight, outer);
+        self.ghosts[site.place].sight.widen(own);
     }
 
     /// The cell in another column or row, if it is in a layer up to this one.
@@ -101,26 +142,31 @@ impl<'s> Extension<'s> {
     /// Whether a cell has data, or is in a layer up to this one.
     #[inline]
     pub fn reaches(&mut self, site: Site, layer: u8) -> bool {
-        if self.situation.has_data(site.place) {
-            return true;
+        self.look_at(site.place..=site.place);
+        if self.situation.has_data(site.place) || layer == 0 {
+            return self.situation.has_data(site.place);
         }
         let known = &self.ghosts[site.place];
-        known.beyond < layer && (known.is_reached || self.search(site, layer))
+        if known.beyond < layer && !known.is_reached {
+            self.learn(site, |it| it.search(site, layer));
+        }
+        let known = &self.ghosts[site.place];
+        self.sight.widen(known.sight);
+        known.beyond < layer
     }
 
-    fn search(&mut self, site: Site, layer: u8) -> bool {
+    fn search(&mut self, site: Site, layer: u8) {
         for before in self.ghosts[site.place].beyond..layer {
             for axis in 0..2 {
                 for way in &self.headings[axis][site.lines[axis]] {
                     if self.reached(site, axis, way.near, before).is_some() {
                         self.ghosts[site.place].is_reached = true;
-                        return true;
+                        return;
                     }
                 }
             }
             self.ghosts[site.place].beyond = before + 1;
         }
-        false
     }
 
     /// Works out the terms of a gap that it reaches.
@@ -158,7 +204,7 @@ impl<'s> Extension<'s> {
         let situation = self.situation;
         for (site, _) in cells.clone() {
             if !situation.has_data(site.place) && self.ghosts[site.place].terms.is_empty() {
-                self.resolve(site);
+                self.learn(site, |it| it.resolve(site));
             }
         }
         let (sum, listed) = (&mut self.sum, &mut self.listed[..]);
@@ -174,7 +220,10 @@ impl<'s> Extension<'s> {
             if situation.has_data(place) {
                 add(place, weight);
             } else {
-                let own = &self.ghosts[place].terms;
+                let Ghost {
+                    terms: own, sight, ..
+                } = &self.ghosts[place];
+                self.sight.widen(*sight);
                 let terms = &self.terms[own.start as usize..own.end as usize];
                 terms.iter().for_each(|&(at, it)| add(at, weight * it));
             }

@@ -18,7 +18,7 @@ use crate::{
         axis::row_of,
         cell_set::CellSet,
         links::{Shares, merge},
-        repair::{Mender, Repair, Situation, TargetCell, stencils::Mean},
+        repair::{Mender, Mending, Repair, Situation, TargetCell, stencils::Mean},
         ruler::Ruler,
         swing::temper,
     },
@@ -205,25 +205,27 @@ impl Repair for Cubics {
                 };
                 // The sources are a rectangle, so a column is as far from the first in every row.
                 let place_of = |x: &Knot, y: &Knot| situation.sources.place(y.cell * nx + x.cell);
-                let (mut across, mut count) = ([0; 4], 0);
-                (across.iter_mut().zip(x.knots())).for_each(|(at, x)| *at = place_of(x, row));
-                let mut nodes = [SourceCell {
-                    place: 0,
-                    column,
-                    row,
-                }; 16];
-                let (mut is_whole, mut has_data) = (true, false);
-                for row in y.knots() {
-                    let first = place_of(column, row);
-                    for (column, at) in x.knots().iter().zip(across) {
-                        let place = first + at - across[0];
-                        is_whole &= situation.is_whole(place);
-                        has_data |= situation.has_data(place);
-                        nodes[count] = SourceCell { place, column, row };
-                        count += 1;
-                    }
+                let down =
+                    [0, 1, 2, 3].map(|at| place_of(column, y.knots().get(at).unwrap_or(row)));
+                let across =
+                    [0, 1, 2, 3].map(|at| place_of(x.knots().get(at).unwrap_or(column), row));
+                let (mut least, mut most) = (1.0, 0.0);
+                for first in down {
+                    let shares = across.map(|at| situation.shares[first + at - across[0]]);
+                    least = shares
+                        .into_iter()
+                        .fold(least, |a, b| if b < a { b } else { a });
+                    most += (shares[0] + shares[1]) + (shares[2] + shares[3]);
                 }
-                let nodes = &nodes[..count];
+                let (is_whole, has_data) = (least == 1.0, most > 0.0);
+                let corner = |end: fn(usize, usize) -> usize| {
+                    down.into_iter().fold(down[0], end) + across.into_iter().fold(across[0], end)
+                        - across[0]
+                };
+                extension.look_at(match y.pole {
+                    Some(_) => 0..=situation.shares.len(),
+                    None => corner(usize::min)..=corner(usize::max),
+                });
                 let pole = y.pole.filter(|_| !(is_whole && self.pole_is_one_value()));
                 let pole = pole.and_then(|(pole, share)| {
                     let known = &poles[pole - ny];
@@ -233,6 +235,22 @@ impl Repair for Cubics {
                 if pole.is_none() && (is_whole && !self.bounded || !has_data) {
                     continue;
                 }
+                let (mut nodes, mut count) = (
+                    [SourceCell {
+                        place: 0,
+                        column,
+                        row,
+                    }; 16],
+                    0,
+                );
+                for (row, first) in y.knots().iter().zip(down) {
+                    for (column, at) in x.knots().iter().zip(across) {
+                        let place = first + at - across[0];
+                        nodes[count] = SourceCell { place, column, row };
+                        count += 1;
+                    }
+                }
+                let nodes = &nodes[..count];
                 let corners = nodes.iter().filter(|node| node.bilinear() > 0.0);
                 let mean = if is_whole && pole.is_none() {
                     Mean::Kept
@@ -253,7 +271,11 @@ impl Repair for Cubics {
                 let positive = corners.chain(around.iter().map(|&(at, width)| (at, share * width)));
                 stencils.add_target(situation, place, positive, mean, self.bounded)?;
             }
-            stencils.finish()
+            let seen = extension.take_seen();
+            Ok(Mending {
+                seen,
+                ..stencils.finish()?
+            })
         })
     }
 }

@@ -169,8 +169,10 @@ impl<S: DonorShapes> Batcher<'_, S> {
         growth: &mut Growth,
     ) -> Result<()> {
         let shapes = self.shapes;
-        let [mut listed, mut factored] = [0; 2].map(|_| <[Profile; ABREAST]>::default());
-        let (mut profile, mut count, mut factors) = (Profile::default(), 0, Vec::new());
+        let (mut profile, mut factors) = (Profile::default(), Vec::new());
+        let mut factored = <[Profile; ABREAST]>::default();
+        // Donors wait for others with as many pieces, since a batch takes as long as its longest.
+        let mut queues = <[([Profile; ABREAST], usize); 17]>::default();
         for cell in donors
             .cells()
             .filter(|&it| situation.has_data(situation.sources.place(it)))
@@ -210,14 +212,16 @@ impl<S: DonorShapes> Batcher<'_, S> {
                 profile.stencil.clear();
             }
             profile.fit(shapes, situation, growth)?;
-            std::mem::swap(&mut profile, &mut listed[count]);
-            count = (count + 1) % ABREAST;
-            if count == 0 {
-                self.add_listed(&listed);
+            let queue = if is_lone { 0 } else { profile.areas.len() };
+            let (listed, count) = &mut queues[queue.min(queues.len() - 1)];
+            std::mem::swap(&mut profile, &mut listed[*count]);
+            *count = (*count + 1) % ABREAST;
+            if *count == 0 {
+                self.add_listed(listed);
             }
         }
-        if count > 0 {
-            self.add_listed(&listed[..count]);
+        for (listed, count) in queues.iter().filter(|it| it.1 > 0) {
+            self.add_listed(&listed[..*count]);
         }
         if !factors.is_empty() {
             self.add_factored(&factored[..factors.len()], &factors);
@@ -260,10 +264,7 @@ pub(super) fn mending<S: DonorShapes>(
         clipped_pieces(&batches, S::STENCIL, values, pieces.as_chunks_mut().0);
         means_of_pieces(&rows, pieces, means);
     };
-    Ok(Mending {
-        coverage: covered,
-        means: Some(Box::new(means)),
-    })
+    Ok(Mending::new(covered, Some(Box::new(means))))
 }
 
 /// Turns excesses into the means of pieces within a range. It clips them, and hands what that took
@@ -332,11 +333,17 @@ vectorized! {
                         *excess = other - value;
                     }
                     for (number, piece) in results[own.clone()].iter_mut().enumerate() {
-                        let mut sum = zero;
-                        for (weight, &excess) in own_weights[number * cells..].iter().zip(&*excesses) {
-                            sum += lanes(weight) * excess;
+                        // Two sums, of the even and of the odd cells, halve the wait for additions.
+                        let (pairs, last) = own_weights[number * cells..][..cells].as_chunks::<2>();
+                        let (mut even, mut odd) = (zero, zero);
+                        for (weights, excesses) in pairs.iter().zip(excesses.as_chunks::<2>().0) {
+                            even += lanes(&weights[0]) * excesses[0];
+                            odd += lanes(&weights[1]) * excesses[1];
                         }
-                        *piece = sum.into();
+                        if let [weight] = last {
+                            even += lanes(weight) * excesses[cells - 1];
+                        }
+                        *piece = (even + odd).into();
                     }
                 }
                 Batch::Factored { starts, columns, rows } => {

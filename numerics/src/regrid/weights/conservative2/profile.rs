@@ -13,22 +13,22 @@ use crate::{
     },
 };
 
+/// Adds up a term for each weight, in four sums that run side by side.
+#[inline(always)]
+pub(super) fn sum_of(weights: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    let ((fours, rest), mut sums) = (weights.as_chunks::<4>(), [0.0; 4]);
+    for four in fours {
+        (0..4).for_each(|lane| sums[lane] += term(four[lane]));
+    }
+    let sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    rest.iter().fold(sum, |sum, &it| sum + term(it))
+}
+
 /// The swing of a piece whose excess over its donor takes so much of each other cell's.
 #[inline(always)]
 pub(super) fn swing_of_piece(weights: &[f64]) -> f64 {
-    let (mut sums, mut sizes) = ([0.0; 4], [0.0; 4]);
-    let (fours, rest) = weights.as_chunks::<4>();
-    for four in fours {
-        for lane in 0..4 {
-            sums[lane] += four[lane];
-            sizes[lane] += four[lane].abs();
-        }
-    }
-    let total = |[a, b, c, d]: [f64; 4]| (a + c) + (b + d);
-    let (sum, size) = (rest.iter()).fold((total(sums), total(sizes)), |(sum, size), it| {
-        (sum + it, size + it.abs())
-    });
-    (size - sum) / 2.0 + (sum - 1.0).max(0.0)
+    let sum = sum_of(weights, |it| it);
+    (sum_of(weights, f64::abs) - sum) / 2.0 + (sum - 1.0).max(0.0)
 }
 
 /// A donor in one situation. Its memory serves one donor after another.

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::{DonorShapes, TargetPiece, profile::Profile};
+use super::{
+    DonorShapes, TargetPiece,
+    profile::{Profile, sum_of},
+};
 use crate::{
     error::Result,
     memory::Growth,
@@ -64,8 +67,10 @@ impl<'s, S: DonorShapes> Profiled<'s, S> {
     }
 
     fn fit(&mut self, piece: &TargetPiece, growth: &mut Growth) -> Result<()> {
-        let (is_plain, profile) = (self.is_plain(piece), &mut self.profile);
+        let profile = &mut self.profile;
         profile.survey(self.shapes, piece.donor, self.situation);
+        let is_plain = *(self.known[piece.place].is_plain)
+            .get_or_insert_with(|| profile.is_plain(self.shapes, self.situation));
         let swing = profile.fit(self.shapes, self.situation, growth)?;
         // The kernel gives a plain donor's other pieces, so its profile has to stay.
         if !is_plain {
@@ -96,7 +101,7 @@ impl<'s, S: DonorShapes> Profiled<'s, S> {
         let places = &self.stencils[own.stencil.clone()];
         let weights = &self.weights[own.first_weight + piece.number * places.len()..];
         let weights = &weights[..places.len()];
-        let donor = (piece.place, share * (1.0 - weights.iter().sum::<f64>()));
+        let donor = (piece.place, share * (1.0 - sum_of(weights, |it| it)));
         let others = places.iter().zip(weights);
         Ok((others.map(move |(&at, it)| (at as usize, share * it))).chain([donor]))
     }

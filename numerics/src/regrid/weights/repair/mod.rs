@@ -8,6 +8,8 @@ pub(super) mod abreast;
 pub(super) mod signed;
 pub(in crate::regrid) mod stencils;
 
+use std::ops::Range;
+
 use super::cell_set::CellSet;
 use crate::{error::Result, regrid::simd::Plane};
 use stencils::Stencils;
@@ -62,6 +64,18 @@ pub(in crate::regrid) struct Mending {
     /// Places of targets, each with the share of its weights that meets data.
     pub coverage: Vec<(u32, f64)>,
     pub means: Option<MendMeans>,
+    /// It holds whatever the gaps are outside these places among the sources.
+    pub seen: Range<usize>,
+}
+
+impl Mending {
+    pub fn new(coverage: Vec<(u32, f64)>, means: Option<MendMeans>) -> Self {
+        Self {
+            coverage,
+            means,
+            seen: 0..usize::MAX,
+        }
+    }
 }
 
 /// Makes the mendings of one group of targets after another, and remembers what they have in common.

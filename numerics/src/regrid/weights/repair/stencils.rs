@@ -188,10 +188,7 @@ impl Stencils {
         self.rows.weights.clear();
         self.rows.bounds.clear();
         self.rows.bounding_places.clear();
-        let mut mending = Mending {
-            coverage,
-            means: None,
-        };
+        let mut mending = Mending::new(coverage, None);
         if !(rows.bundles.is_empty() && rows.bounds.is_empty()) {
             mending.means = Some(Box::new(move |values, means, _| {
                 apply(&rows, values, means)
