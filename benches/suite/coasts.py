@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+ICON = "/usr/share/ncarg/data/nug/triangular_grid_ICON.nc"
 
 
 def read(path: str, *names: str) -> list[Array]:

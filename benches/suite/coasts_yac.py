@@ -19,13 +19,12 @@ import numpy as np
 import yac  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 import couplet
-from coasts import Array, check, is_sea, read, temperature
+from coasts import ICON, Array, check, is_sea, read, temperature
 
 RANK = int(os.environ["OMPI_COMM_WORLD_RANK"])
 OWN, OTHER = ("a", "b") if RANK == 0 else ("b", "a")
 GRIDS = sys.argv[1:3]
 FIELDS, ROUNDS = map(int, sys.argv[3:5])
-ICON = "/usr/share/ncarg/data/nug/triangular_grid_ICON.nc"
 
 
 class Options(NamedTuple):

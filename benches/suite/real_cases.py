@@ -104,3 +104,17 @@ def tables(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
             for source, target in ([("r48x24", "n8")] if tiny else pairs)
         },
     )
+    pairs = [("r360x180", "r192x96"), ("r192x96", "r360x180"), ("icon", "r360x180")]
+    yield (
+        Table(
+            "methods-with-land",
+            "What the other methods and moving gaps cost",
+            "A get of a field with land from ETOPO20, in one task, from Python. A moving edge has "
+            "no data north of a latitude that changes by 2° with each step. Ratio: the time over "
+            "that of a first-order get without an edge, in the same run.",
+        ),
+        {
+            f"{source}-to-{target}": partial(method_costs, grids=(source, target))
+            for source, target in ([("r48x24", "r64x32")] if tiny else pairs)
+        },
+    )
