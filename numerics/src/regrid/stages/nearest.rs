@@ -194,16 +194,17 @@ impl RowSearch<'_> {
                 let (before, after) = (columns[..next].last(), columns.get(next));
                 between = before.map_or(0, |it| it + 1)..after.map_or(u32::MAX, |it| it + 1);
                 // A row's ends are the neighbours across the seam.
-                let ranks = [
-                    before.unwrap_or(&columns[columns.len() - 1]),
-                    after.unwrap_or(&columns[0]),
-                ];
-                sides = ranks.map(|&rank| {
+                let side = |&rank: &u32| {
                     let cell = first + axis.by_rank(rank as usize);
                     (&positions[rank as usize], f64::from(cell as u32))
-                });
+                };
+                sides = [
+                    side(before.unwrap_or(&columns[columns.len() - 1])),
+                    side(after.unwrap_or(&columns[0])),
+                ];
             }
-            let [left, right] = sides.map(|(position, cell)| [self.apart(0, position, x), cell]);
+            let left = [self.apart(0, sides[0].0, x), sides[0].1];
+            let right = [self.apart(0, sides[1].0, x), sides[1].1];
             [*distance, *cell] = if wins(right, left) { right } else { left };
         }
     }
@@ -226,9 +227,12 @@ impl RowSearch<'_> {
             }
             let first = y_axis.by_rank(rank) * x_axis.len();
             let columns = cells.rows[rank].get_or_init(|| {
-                let has =
-                    |&rank: &u32| bits::has(&cells.cells, first + x_axis.by_rank(rank as usize));
-                (0..x_axis.distinct() as u32).filter(has).collect()
+                let (mut ranks, mut count) = (vec![0; x_axis.distinct()], 0);
+                for rank in 0..ranks.len() {
+                    ranks[count] = rank as u32;
+                    count += usize::from(bits::has(&cells.cells, first + x_axis.by_rank(rank)));
+                }
+                ranks[..count].to_vec()
             });
             let (Some(&west), Some(&east)) = (columns.first(), columns.last()) else {
                 return true;

@@ -119,18 +119,19 @@ fn polynomials_come_out_exactly_on_an_uneven_regional_plane() {
     let source = plane(&[0.0, 1.0, 2.25, 3.25, 4.4, 5.75, 7.0, 8.0]);
     let target = plane(&steps(0.0, 0.25, 33));
     let means = |grid: &Grid, power: i32| {
+        let mixed = f64::from(power > 1);
         let mean = |[a, b]: [f64; 2]| (b.powi(power + 1) - a.powi(power + 1)) / (b - a);
         let line = Vec::from_iter(grid.x_bounds().iter().copied().map(mean));
         Vec::from_iter(
             line.iter()
-                .flat_map(|y| line.iter().map(move |x| x * y + x)),
+                .flat_map(|y| line.iter().map(move |x| mixed * x * y + x - 2.0 * y)),
         )
     };
     let within = |low: f64, high: f64, values: Vec<f64>| {
         let inside = field(&target, |x, y| f64::from(x.min(y) > low && x.max(y) < high));
         Vec::from_iter(values.iter().zip(inside).map(|(a, b)| a * b))
     };
-    // The order drops in the two cells along an edge, but not below the second.
+    // The order drops in the two cells along an edge, but a plane stays one.
     for (power, low, high) in [(4, 2.25, 5.75), (1, 0.0, 8.0)] {
         let found = regrid(&source, &target, &by(HIGHER[0]), &means(&source, power));
         assert_close(

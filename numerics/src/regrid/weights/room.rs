@@ -1,7 +1,7 @@
 //! The memory that a route's weights and their first use take, so that too much is refused in time.
 //!
 //! The figures are bytes at the peak, from measurements on data with few gaps. The sparse kernel's own
-//! weights count only with their least, since it checks its room as it goes.
+//! weights and the repairs count only with their least, since they check their room as they go.
 
 use crate::{
     error::Result,
@@ -40,12 +40,13 @@ fn bytes(route: &Route, cells: f64, under: f64) -> f64 {
     let bounds = match options.method {
         _ if !options.bounded || route.same_columns => 0.0,
         Method::Conservative2 => 120.0 * overlaps + 72.0 * under,
-        Method::Bicubic => 290.0 * cells,
+        Method::Bicubic => 48.0 * cells,
         _ => 0.0,
     };
     let fill = match options.fill {
         Fill::Creep => 40.0 * target + 30.0 * overlaps_of(target, under * target / cells.max(1.0)),
-        Fill::None | Fill::Nearest => 0.0,
+        Fill::Nearest => 24.0 * cells + 64.0 * cells.min(65536.0),
+        Fill::None => 0.0,
     };
     kernel + method + bounds + fill
 }

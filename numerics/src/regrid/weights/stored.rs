@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     error::Result,
+    memory::check_room,
     regrid::{route::Route, threads::Threads},
 };
 
@@ -21,14 +22,22 @@ impl StoredLinks {
         let list = Vec::from_iter(cells.cells());
         let links = Links::new(route, &list, threads)?;
         let (batches, effort) = (Vec::from_iter(list.chunks(BATCH)), links::EFFORT);
-        let rows = |batch: &&[usize]| links.of(batch.iter().copied());
+        let rows = |batch: &&[usize]| {
+            check_room(batch.len(), links::BYTES_PER_CELL).map(|()| links.of(batch.iter().copied()))
+        };
         let batches = threads.map(&batches, list.len() * effort, rows)?;
+        let batches = batches.into_iter().collect::<Result<_>>()?;
         Ok(Self { cells, batches })
     }
 
     pub fn of(&self, cell: usize) -> &[Tap] {
         let place = self.cells.place(cell);
         self.batches[place / BATCH].of(place % BATCH)
+    }
+
+    /// The number of links.
+    pub fn len(&self) -> usize {
+        self.batches.iter().map(|batch| batch.taps.len()).sum()
     }
 
     /// The share of a cell that the source covers.

@@ -165,7 +165,10 @@ impl<'s> Extension<'s> {
                     }
                 }
             }
-            self.ghosts[site.place].beyond = before + 1;
+            // The neighbours' searches ask about it before this one has ended.
+            let ghost = &mut self.ghosts[site.place];
+            ghost.beyond = before + 1;
+            ghost.sight.widen(self.sight);
         }
     }
 

@@ -101,13 +101,20 @@ impl Cubic {
     }
 }
 
+/// A fit to the neighbours that have data.
+struct Refit {
+    fit: LeastSquares,
+    /// A bit for each of them.
+    used: u32,
+}
+
 /// The nodes beside the gaps of one situation.
 #[derive(Default)]
 struct Gaps<'s> {
     /// Without one, there are no gaps.
     situation: Option<&'s Situation<'s>>,
     /// Of the nodes that have data, and a gap among their neighbours.
-    fits: HashMap<usize, LeastSquares>,
+    fits: HashMap<usize, Refit>,
 }
 
 impl Gaps<'_> {
@@ -215,9 +222,10 @@ impl Fitted {
             let (node, share) = (self.node(tap.index), tap.weight / total);
             let refit = gaps.fits.get(&tap.index);
             let at = terms(node.frame.offset(point));
-            let (solution, mut rest) = (refit.unwrap_or(&node.fit).solve(at, degree), share);
-            for other in &node.neighbours {
-                if refit.is_none() || gaps.has_data(other.cell as usize) {
+            let (fit, used) = refit.map_or((&node.fit, u32::MAX), |it| (&it.fit, it.used));
+            let (solution, mut rest) = (fit.solve(at, degree), share);
+            for (number, other) in node.neighbours.iter().enumerate() {
+                if used >> number & 1 == 1 {
                     let (weight, terms) = other.equation();
                     let taken = share * weight * dot(&terms, &solution);
                     shares.push((other.cell as usize, taken));
@@ -274,13 +282,22 @@ impl Repair for Fitted {
                 for tap in taps {
                     let whole = met[situation.sources.place(tap.index)].get_or_insert_with(|| {
                         let node = self.node(tap.index);
-                        if gaps.has_data(tap.index) && !node.cells().all(|it| gaps.has_data(it)) {
-                            let valid = (node.neighbours.iter())
-                                .filter(|it| gaps.has_data(it.cell as usize));
-                            let fit = fit_to(valid, Degree::Parabola);
-                            gaps.fits.insert(tap.index, fit);
+                        if !gaps.has_data(tap.index) {
+                            return false;
                         }
-                        node.cells().all(is_whole)
+                        let (mut used, mut are_whole) = (0_u32, true);
+                        for (number, cell) in node.cells().enumerate() {
+                            let place = situation.sources.place(cell);
+                            used |= u32::from(situation.has_data(place)) << number;
+                            are_whole &= situation.is_whole(place);
+                        }
+                        if (used.count_ones() as usize) < node.neighbours.len() {
+                            let valid = (0..node.neighbours.len()).filter(|it| used >> it & 1 == 1);
+                            let fit =
+                                fit_to(valid.map(|it| &node.neighbours[it]), Degree::Parabola);
+                            gaps.fits.insert(tap.index, Refit { fit, used });
+                        }
+                        are_whole
                     });
                     plain &= is_whole(tap.index);
                     is_among_whole &= *whole;

@@ -6,6 +6,7 @@ use super::{DonorPiece, DonorShapes, Stencil, TargetPiece, profile::swing_of_pie
 use crate::{
     error::Result,
     grid::{COINCIDE, Grid, sphere::Point},
+    memory::check_room,
     regrid::{
         options::RegridOptions,
         route::Route,
@@ -96,8 +97,11 @@ impl<P: Profiles<N>, const N: usize> MeshPieces<P, N> {
         let tile = CellSet::new(cells.map(|cell| target.twin(cell)));
         let links = StoredLinks::new(route, tile, threads)?;
         let donors = links.sources(links.cells.cells());
-        let mut found = Vec::new();
-        for links in [&links, &beyond(route, &links.cells, &donors, threads)?] {
+        let others = beyond(route, &links.cells, &donors, threads)?;
+        let count = links.len() + others.len();
+        check_room(count, size_of::<(usize, DonorPiece)>())?;
+        let mut found = Vec::with_capacity(count);
+        for links in [&links, &others] {
             for cell in links.cells.cells() {
                 let covered = links.cover(cell) * target.area(cell);
                 for tap in links
@@ -119,10 +123,16 @@ impl<P: Profiles<N>, const N: usize> MeshPieces<P, N> {
         found.sort_unstable_by_key(|&(donor, piece)| (donor, piece.target));
 
         let profiles = profiles(&donors)?;
+        // The moments are held twice while their batches are joined.
+        check_room(
+            count,
+            2 * size_of::<[f64; N]>() + 3 * size_of::<DonorPiece>(),
+        )?;
         let by_donor = Vec::from_iter(found.chunk_by(|a, b| a.0 == b.0));
         let batches = Vec::from_iter(by_donor.chunks(BATCH));
         let moments = threads.map(&batches, found.len() * EFFORT, |batch| {
-            let (mut all, mut rings, mut weights) = (Vec::new(), Rings::default(), Vec::new());
+            let mut all = Vec::with_capacity(batch.iter().map(|own| own.len()).sum());
+            let (mut rings, mut weights) = (Rings::default(), Vec::new());
             for own in *batch {
                 let start = all.len();
                 all.resize(start + own.len(), [0.0; N]);
