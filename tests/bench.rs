@@ -177,6 +177,22 @@ fn open_mpi_is_timed_in_every_way_and_the_users_text_stays_text() {
 }
 
 #[test]
+fn a_sites_ucx_is_timed_as_well_and_a_users_instead() {
+    let trial = Trial::new();
+    fs::write(trial.path("site.conf"), "pml = ucx\n").unwrap();
+    let mut command = trial.command(&[&OPEN_MPI, &TINY]);
+    command.env("OMPI_MCA_mca_base_param_files", trial.path("site.conf"));
+    let more = ["blocking, UCX preferred", "non-blocking, UCX preferred"];
+    assert_ways(&trial.json(&mut command), &[&WAYS[..], &more].concat());
+
+    let launcher = ["--mpirun", "mpirun.openmpi --mca pml ucx"];
+    assert_ways(
+        &trial.json(&mut trial.command(&[&launcher, &TINY])),
+        &WAYS[..7],
+    );
+}
+
+#[test]
 fn mpich_is_timed_with_the_compiler_that_goes_with_its_launcher() {
     let trial = Trial::new();
     let results = trial.json(&mut trial.command(&[&["--mpirun", "mpirun.mpich"], &TINY]));

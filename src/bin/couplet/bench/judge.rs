@@ -54,6 +54,23 @@ pub struct Timing {
     pub name: String,
     pub seconds: Quartiles,
     pub turns: Vec<f64>,
+    /// The round of each turn, in ascending order.
+    pub rounds: Vec<usize>,
+}
+
+impl Timing {
+    /// A peer's time over this one, in the rounds that both have. `None` if those are too few.
+    fn times_as_fast_as(&self, peer: &Self) -> Option<Quartiles> {
+        let ratios = self
+            .rounds
+            .iter()
+            .zip(&self.turns)
+            .filter_map(|(round, ours)| {
+                Some(peer.turns[peer.rounds.binary_search(round).ok()?] / ours)
+            });
+        let ratios = Vec::from_iter(ratios);
+        (ratios.len() >= FEWEST_TURNS).then(|| Quartiles::of(&ratios))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -72,7 +89,7 @@ pub enum Verdict {
 pub struct Comparison {
     pub couplet: Kind,
     pub peer: Kind,
-    /// The peer's time over Couplet's, turn by turn.
+    /// The peer's time over Couplet's, round by round.
     pub times_as_fast: Quartiles,
     pub verdict: Verdict,
 }
@@ -87,21 +104,23 @@ pub struct Row {
 }
 
 impl Row {
-    /// From the turns that `counts` accepts. `None` if any way has too few of them.
+    /// From the turns that `counts` accepts. `None` if any way or comparison has too few of them.
     fn new(race: &Race, counts: impl Fn(&Turn) -> bool, doubt: Option<Verdict>) -> Option<Self> {
         let timing = |entrant: &Entrant| {
-            let turns = entrant.turns.iter().filter(|turn| counts(turn));
-            let turns = Vec::from_iter(turns.map(|turn| turn.one_way));
+            let mut rounds = Vec::from_iter(0..entrant.turns.len());
+            rounds.retain(|&round| counts(&entrant.turns[round]));
+            let turns = Vec::from_iter(rounds.iter().map(|&round| entrant.turns[round].one_way));
             (turns.len() >= FEWEST_TURNS).then(|| Timing {
                 kind: entrant.kind,
                 name: entrant.name.clone(),
                 seconds: Quartiles::of(&turns),
                 turns,
+                rounds,
             })
         };
         let mut row = Self {
             load: race.load,
-            other_load: race.other_load,
+            other_load: race.other_work.map(|work| work.processors),
             timings: race.entrants.iter().map(timing).collect::<Option<_>>()?,
             comparisons: Vec::new(),
         };
@@ -114,12 +133,7 @@ impl Row {
             None => &[[Kind::InPlace, Kind::Floor], [Kind::Copying, Kind::Floor]],
         };
         let compare = |&[couplet, peer]: &[Kind; 2]| {
-            let pairs = row
-                .fastest(couplet)?
-                .turns
-                .iter()
-                .zip(&row.fastest(peer)?.turns);
-            let ratio = Quartiles::of(&Vec::from_iter(pairs.map(|(ours, theirs)| theirs / ours)));
+            let ratio = row.fastest(couplet)?.times_as_fast_as(row.fastest(peer)?)?;
             Some(Comparison {
                 couplet,
                 peer,
@@ -132,7 +146,10 @@ impl Row {
                 }),
             })
         };
-        row.comparisons = contests.iter().filter_map(compare).collect();
+        let contests = contests
+            .iter()
+            .filter(|[_, peer]| row.fastest(*peer).is_some());
+        row.comparisons = contests.map(compare).collect::<Option<_>>()?;
         Some(row)
     }
 
@@ -175,21 +192,11 @@ impl Section {
     /// One section, or one for each distance that the flags' times show. `nearer` is that time for the
     /// last pair that should be closer than this one.
     pub fn all(seating: &Seating, races: &[Race], nearer: Option<f64>) -> Vec<Self> {
-        // A quarter of a processor, and the noise of counting idle time on many.
-        let tolerated = 0.25 + 0.002 * seating.usable_processors().len() as f64;
-        let doubt = |race: &Race| {
-            race.other_load
-                .filter(|&load| load > tolerated)
-                .map(|_| Verdict::TooBusy)
-        };
-        let turns = races
-            .iter()
-            .flat_map(|race| &race.entrants)
-            .flat_map(|it| &it.turns);
-        let flags = Vec::from_iter(turns.flat_map(|turn| turn.flags).filter(|&flag| flag > 0.0));
+        let doubt = |race: &Race| race.other_work?.is_too_much.then_some(Verdict::TooBusy);
+        let flags = flags_of(races.iter().flat_map(|race| &race.entrants));
         // On a busy host a slow flag means only that a task was kept waiting.
         let is_quiet = races.iter().filter_map(doubt).count() * 2 <= races.len();
-        let border = border(&flags).filter(|_| is_quiet);
+        let border = border(races).filter(|_| is_quiet);
         let is_at = |distance, flag: f64| match (distance, border) {
             (Some(Distance::Near), Some(border)) => flag < border,
             (Some(Distance::Far), Some(border)) => flag >= border,
@@ -244,17 +251,35 @@ impl Section {
     }
 }
 
-/// The time that tells near cores from far ones, if a pair's flags have shown both.
-fn border(flags: &[f64]) -> Option<f64> {
-    let [fast, slow] =
-        [0.03, 0.97].map(|share| (!flags.is_empty()).then(|| quantile(flags, share)));
-    let (fast, slow) = (fast?, slow?);
-    (slow > 2.0 * fast && slow > NEAR).then(|| (fast * slow).sqrt())
+/// The times that these entrants' flags took, in ascending order.
+fn flags_of<'a>(entrants: impl IntoIterator<Item = &'a Entrant>) -> Vec<f64> {
+    let turns = entrants.into_iter().flat_map(|entrant| &entrant.turns);
+    let mut flags = Vec::from_iter(turns.flat_map(|turn| turn.flags).filter(|&flag| flag > 0.0));
+    flags.sort_by(f64::total_cmp);
+    flags
+}
+
+/// The time that tells near cores from far ones, if one board's flag has shown both for some turns.
+/// Boards differ even between cores that stay put, since a flag's time depends on its address.
+fn border(races: &[Race]) -> Option<f64> {
+    let boards = races
+        .iter()
+        .flat_map(|race| race.entrants.chunk_by(|one, next| one.crew == next.crew));
+    let borders = Vec::from_iter(boards.map(flags_of).filter_map(|flags| {
+        // A turn has two flags.
+        let outliers = 2 * FEWEST_TURNS - 1;
+        let (&fast, &slow) = (flags.get(outliers)?, flags.iter().nth_back(outliers)?);
+        (slow > 2.0 * fast && slow > NEAR).then(|| (fast * slow).sqrt())
+    }));
+    (!borders.is_empty()).then(|| quantile(&borders, 0.5))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::cases::Tasks, *};
+    use super::{
+        super::{cases::Tasks, usage::OtherWork},
+        *,
+    };
     use crate::launcher::placement::Cpu;
 
     const FAR: f64 = 300e-9;
@@ -263,6 +288,7 @@ mod tests {
     /// Eight rounds. In place always takes 2 and copying 8; MPI's sends take 6 or `sends`.
     fn race(flag: impl Fn(usize) -> f64, sends: impl Fn(usize) -> f64) -> Race {
         let entrant = |kind, name: &str, time: &dyn Fn(usize) -> f64| Entrant {
+            crew: usize::from(kind == Kind::Sends),
             kind,
             name: name.to_owned(),
             turns: Vec::from_iter((0..8).map(|round| Turn {
@@ -281,7 +307,7 @@ mod tests {
                 entrant(Kind::Sends, "steady", &|_| 6.0),
                 entrant(Kind::Sends, "other", &sends),
             ],
-            other_load: Some(0.1),
+            other_work: None,
         }
     }
 
@@ -336,7 +362,10 @@ mod tests {
     #[test]
     fn a_busy_machine_gets_no_verdict() {
         let mut race = race(|round| [CLOSE, 1e-3][round % 2], |_| 4.0);
-        race.other_load = Some(0.6);
+        race.other_work = Some(OtherWork {
+            processors: 0.6,
+            is_too_much: true,
+        });
         let sections = judge(race, 0, None);
         assert_eq!((sections.len(), sections[0].is_confirmed), (1, None));
         assert_eq!(
@@ -375,6 +404,36 @@ mod tests {
             (1, Some(Distance::Moving))
         );
         assert_eq!(outcome(&sections[0])[0], (2.0, Verdict::Unclear));
+    }
+
+    #[test]
+    fn boards_that_differ_but_do_not_change_are_not_told_apart() {
+        let mut steady = race(|_| CLOSE, |_| 4.0);
+        for entrant in &mut steady.entrants[2..] {
+            entrant
+                .turns
+                .iter_mut()
+                .for_each(|turn| turn.flags = [FAR; 2]);
+        }
+        steady.entrants[0].turns[0].flags = [FAR; 2];
+        let sections = judge(steady, 1, None);
+        assert_eq!((sections.len(), sections[0].distance), (1, None));
+    }
+
+    #[test]
+    fn after_a_split_turns_are_paired_by_round_and_the_title_has_the_placement() {
+        let time = |round| (1 + round) as f64 / 4.0;
+        let mut moved = race(|round| [CLOSE, FAR][round / 4], |round| 2.0 * time(round));
+        for (round, turn) in moved.entrants[0].turns.iter_mut().enumerate() {
+            turn.one_way = time(round);
+        }
+        moved.entrants[0].turns[0].flags[0] = FAR;
+        let near = judge(moved, 1, None).remove(0);
+        assert_eq!(outcome(&near)[0], (2.0, Verdict::Faster));
+        assert_eq!(
+            near.title(),
+            "2 tasks, on two sockets (while the cores were near)"
+        );
     }
 
     #[test]

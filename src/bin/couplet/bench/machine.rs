@@ -1,4 +1,4 @@
-//! The host: its description, its free memory, and how busy it is.
+//! The host: its description and its free memory.
 
 use std::{fs, path::PathBuf};
 
@@ -111,21 +111,6 @@ impl Machine {
         };
         let nature = if self.is_virtual { ", virtual" } else { "" };
         format!("{}{nature}: {}", self.model, parts.join(", "))
-    }
-
-    /// The seconds that these processors have been idle so far, in all.
-    pub fn idle_seconds(processors: &[usize]) -> Option<f64> {
-        let mut ticks = 0;
-        let text = read("/proc/stat");
-        for id in processors {
-            let prefix = format!("cpu{id} ");
-            let line = text.lines().find_map(|line| line.strip_prefix(&prefix))?;
-            // The fourth figure is idleness, and the fifth is idleness while a disk is awaited.
-            for figure in line.split(' ').skip(3).take(2) {
-                ticks += figure.parse::<u64>().ok()?;
-            }
-        }
-        Some(ticks as f64 / rustix::param::clock_ticks_per_second() as f64)
     }
 }
 

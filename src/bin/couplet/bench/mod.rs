@@ -16,12 +16,13 @@ mod race;
 mod results;
 mod seating;
 mod task;
+mod usage;
 mod ways;
 
 use std::{
     path::{Path, PathBuf},
     process::{Command, ExitCode},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use cases::{MAX_FIELDS, Tasks};
@@ -39,11 +40,6 @@ use results::Results;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 use ways::Way;
-
-/// The cases share out what is left of this time, within the limits below.
-const WHOLE: Duration = Duration::from_secs(55);
-const SHORTEST_CASE: Duration = Duration::from_millis(500);
-const LONGEST_CASE: Duration = Duration::from_secs(6);
 
 /// Times Couplet's exchange beside your MPI's, on this host, in about a minute.
 #[derive(clap::Args)]
@@ -96,10 +92,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     check_writable(&args.output).map_err(unwritable)?;
     let watch = Watch::new(Duration::from_secs(args.timeout.into()))?;
     let results = measure(&args, &watch);
-    if results.is_err() {
-        // Tasks that had to be killed could not remove their run.
-        let _ = couplet::launch::clean();
-    }
+    // Tasks that had to be killed, if only for being slow to leave, could not remove their run.
+    let _ = couplet::launch::clean();
     if let Some(signal) = watch.stopped_by() {
         crate::tell("The benchmark was stopped.");
         return Ok(ExitCode::from(128 + signal as u8));
@@ -127,7 +121,7 @@ fn check_writable(page: &Path) -> std::io::Result<()> {
 }
 
 fn measure(args: &Args, watch: &Watch) -> Result<Results> {
-    let (start, began) = (Instant::now(), format!("{:.0}", jiff::Timestamp::now()));
+    let began = format!("{:.0}", jiff::Timestamp::now());
     let machine = Machine::describe();
     let tools = match args.no_mpi {
         true => Vec::new(),
@@ -156,8 +150,6 @@ fn measure(args: &Args, watch: &Watch) -> Result<Results> {
         libraries: Vec::new(),
         shm: shm.path(),
         bar: bar.with_finish(ProgressFinish::AndClear),
-        end: (!args.quick).then_some(start + WHOLE),
-        cases_left: plan.count() as u32,
         crews_started: 0,
         work_alone: f64::INFINITY,
     };
@@ -171,7 +163,11 @@ fn measure(args: &Args, watch: &Watch) -> Result<Results> {
     }
     let (mut sections, mut nearer) = (Vec::new(), None);
     for series in &plan.series {
-        let found = Section::all(&series.seating, &driver.time(series)?, nearer);
+        let effort = match args.quick {
+            true => Effort::Quick,
+            false => Effort::About(plan::time_of_case(plan.series.len(), series.cases.len())),
+        };
+        let found = Section::all(&series.seating, &driver.time(series, effort)?, nearer);
         nearer = found[0].flag_seconds;
         sections.extend(found);
     }
@@ -218,9 +214,6 @@ struct Driver<'a> {
     /// For sockets, whose paths must be short, and for MPI's shared memory.
     shm: &'a Path,
     bar: ProgressBar,
-    /// When the last case should be over. A quick run has no time to fill.
-    end: Option<Instant>,
-    cases_left: u32,
     crews_started: usize,
     work_alone: f64,
 }
@@ -234,20 +227,15 @@ impl<'a> Driver<'a> {
         self.bar.set_message(message);
     }
 
-    fn time(&mut self, series: &Series) -> Result<Vec<Race>> {
+    fn time(&mut self, series: &Series, effort: Effort) -> Result<Vec<Race>> {
         let title = series.seating.title();
         self.announce(format!("starting {title}"));
         let mut crews = self.start_crews(series)?;
         let mut races = Vec::new();
         for &(load, layout) in &series.cases {
             self.announce(format!("timing {load} with {title}"));
-            let effort = self.end.map_or(Effort::Quick, |end| {
-                let share = end.saturating_duration_since(Instant::now()) / self.cases_left;
-                Effort::About(share.clamp(SHORTEST_CASE, LONGEST_CASE))
-            });
             let race = Race::run(&mut crews, &series.seating, (load, layout), effort);
             races.push(race.map_err(|error| error.context(format_args!("timing {load}")))?);
-            self.cases_left -= 1;
             self.bar.inc(1);
         }
         crews.iter().for_each(Crew::dismiss);

@@ -1,6 +1,7 @@
 //! The user's MPI: building its side of the benchmark, and the line that launches that.
 
 use std::{
+    collections::BTreeMap,
     env, fmt, fs,
     path::{Path, PathBuf},
     process::Command,
@@ -38,6 +39,13 @@ const LAUNCHER_ADVICE: &str = "Check that it can start an MPI program on this ho
 const TWO_COPIES: [(&str, &str); 2] = [
     ("OMPI_MCA_btl_vader_single_copy_mechanism", "none"),
     ("OMPI_MCA_smsc", "^cma,knem,xpmem"),
+];
+/// Open MPI's choice of the layer that carries messages.
+const PML: &str = "OMPI_MCA_pml";
+/// Without these, Open MPI takes UCX only for a network card, which `UCX_TLS` hides.
+const UCX_WITHOUT_NETWORK: [(&str, &str); 2] = [
+    ("OMPI_MCA_opal_common_ucx_tls", "any"),
+    ("OMPI_MCA_opal_common_ucx_devices", "any"),
 ];
 
 /// A program and its arguments. It is split into words as a shell would, and nothing is expanded.
@@ -78,6 +86,14 @@ impl Line {
         command
     }
 
+    /// What it prints, whether or not it succeeds.
+    fn output(&self, log: &Path, watch: &Watch) -> Result<String> {
+        if let Ok(mut asked) = Processes::start(&mut self.command(), 1, log) {
+            asked.finish(watch)?;
+        }
+        Ok(String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned())
+    }
+
     /// The tool that goes with this one: for `mpicc.mpich`, `mpirun.mpich` in the same folder.
     fn companion(&self, own: &str, wanted: &str) -> Self {
         let path = Path::new(&self.0[0]);
@@ -99,6 +115,20 @@ fn is_installed(program: &Path) -> bool {
             .any(|dir| runs(&dir.join(program))),
         _ => runs(program),
     }
+}
+
+/// Whether a choice of Open MPI's components, such as `ucx,ob1` or `^ucx`, leaves this one in.
+fn admits(choice: &str, component: &str) -> bool {
+    let mut names = choice.trim_start_matches('^').split(',');
+    choice.is_empty() || names.any(|name| name.trim() == component) != choice.starts_with('^')
+}
+
+/// Whether `ompi_info` says that UCX is there, and that the site's `pml` leaves it in.
+fn offers_ucx(info: &str) -> bool {
+    let choice = info
+        .lines()
+        .find_map(|line| line.strip_prefix("mca:pml:base:param:pml:value:"));
+    info.contains("mca:pml:ucx:") && choice.is_some_and(|choice| admits(choice, "ucx"))
 }
 
 /// The compiler and the launcher of one MPI.
@@ -149,6 +179,7 @@ enum Family {
 pub struct Mpi {
     launcher: Line,
     family: Family,
+    site_offers_ucx: bool,
     program: PathBuf,
     /// For the files of the compiler and of the launcher.
     folder: PathBuf,
@@ -202,12 +233,7 @@ impl Mpi {
         }
 
         // A launcher that fails here fails again when it is used, and is explained then.
-        if let Ok(mut asked) =
-            Processes::start(&mut tools.launcher.with(["--version"]).command(), 1, &log)
-        {
-            asked.finish(watch)?;
-        }
-        let version = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
+        let version = tools.launcher.with(["--version"]).output(&log, watch)?;
         let says = |names: [&str; 2]| names.iter().any(|name| version.contains(name));
         let family = match (
             says(["Open MPI", "OpenRTE"]),
@@ -217,9 +243,12 @@ impl Mpi {
             (false, true) => Family::Hydra,
             (false, false) => Family::Other,
         };
+        let info = tools.compiler.companion("mpicc", "ompi_info");
+        let info = info.with(["--parsable", "--param", "pml", "all", "--level", "9"]);
         Ok(Self {
             launcher: tools.launcher,
             family,
+            site_offers_ucx: family == Family::OpenMpi && offers_ucx(&info.output(&log, watch)?),
             program,
             folder,
             record: Record {
@@ -231,12 +260,16 @@ impl Mpi {
         })
     }
 
-    /// The jobs that take part: one with every way, and for Open MPI one that copies twice. They keep
-    /// their shared memory in the folder `shm`, which the benchmark removes.
+    /// The jobs that take part: one with every way, and for Open MPI one that copies twice and one with
+    /// the site's UCX. They keep their shared memory in the folder `shm`, which the benchmark removes.
     pub fn programs(&mut self, seating: &Seating, shm: &Path) -> Vec<Program> {
         let mut programs = vec![self.program(seating, shm, &[])];
         programs[0].ways.extend(Way::WINDOWS);
+        let chosen = self.users_value(PML);
+        let pml = chosen.as_deref().unwrap_or("ob1");
         if self.family == Family::OpenMpi
+            && admits(pml, "ob1")
+            && !admits(pml, "ucx")
             && !TWO_COPIES.iter().any(|(name, _)| self.user_sets(name))
         {
             programs.push(Program {
@@ -244,9 +277,17 @@ impl Mpi {
                 ..self.program(seating, shm, &TWO_COPIES)
             });
         }
+        if self.site_offers_ucx && chosen.is_none() {
+            // This leaves UCX, and ob1 in case that cannot start. `cm` would open a network card.
+            programs.push(Program {
+                remark: Some("UCX preferred"),
+                ..self.program(seating, shm, &[(PML, "^cm")])
+            });
+        }
         programs
     }
 
+    /// A job, with `more` in place of any usual settings of the same names.
     fn program(
         &mut self,
         seating: &Seating,
@@ -254,8 +295,7 @@ impl Mpi {
         more: &[(&'static str, &'static str)],
     ) -> Program {
         let line = self.line(seating.tasks.count());
-        let mut settings = self.settings(seating);
-        settings.extend(more);
+        let settings = self.settings(seating, more);
         let mut command = line.command();
         command
             .arg(&self.program)
@@ -319,13 +359,24 @@ impl Mpi {
 
     /// What is added to the environment: shared memory and loopback only, and no binding, since the
     /// tasks bind themselves. Whatever the user has set is left alone.
-    fn settings(&self, seating: &Seating) -> Vec<(&'static str, &'static str)> {
-        let mut settings = vec![("UCX_TLS", "sm,self")];
+    fn settings(
+        &self,
+        seating: &Seating,
+        more: &[(&'static str, &'static str)],
+    ) -> BTreeMap<&'static str, &'static str> {
+        let mut settings = BTreeMap::from([("UCX_TLS", "sm,self")]);
         if self.family == Family::OpenMpi {
-            settings.extend([("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_btl", "self,vader")]);
+            settings.extend([(PML, "ob1"), ("OMPI_MCA_btl", "self,vader")]);
+            settings.extend(more.iter().copied());
+            if admits(
+                self.users_value(PML).as_deref().unwrap_or(settings[PML]),
+                "ucx",
+            ) {
+                settings.extend(UCX_WITHOUT_NETWORK);
+            }
             // Open MPI refuses to have both.
             if !self.user_sets("OMPI_MCA_oob_tcp_if_exclude") {
-                settings.push(("OMPI_MCA_oob_tcp_if_include", "lo"));
+                settings.insert("OMPI_MCA_oob_tcp_if_include", "lo");
             }
             settings.extend(mpirun::defaults());
             settings.extend(
@@ -334,13 +385,35 @@ impl Mpi {
                     .then_some(("OMPI_MCA_mpi_yield_when_idle", "1")),
             );
         }
-        settings.retain(|(name, _)| !self.user_sets(name));
+        settings.retain(|name, _| !self.user_sets(name));
         settings
     }
 
-    /// Whether the environment has a variable, or the line has it after `--mca`.
-    fn user_sets(&self, name: &str) -> bool {
+    /// A variable's value after `--mca` on the line, or else in the environment.
+    fn users_value(&self, name: &str) -> Option<String> {
         let parameter = name.strip_prefix("OMPI_MCA_").unwrap_or(name);
-        env::var_os(name).is_some() || self.launcher.0.iter().any(|word| word == parameter)
+        let mut words = self.launcher.0.iter().skip_while(|&word| word != parameter);
+        words
+            .nth(1)
+            .cloned()
+            .or_else(|| Some(env::var_os(name)?.to_string_lossy().into_owned()))
+    }
+
+    fn user_sets(&self, name: &str) -> bool {
+        self.users_value(name).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ucx_is_offered_if_it_is_there_and_the_site_leaves_it_in() {
+        let info = |choice| format!("mca:pml:base:param:pml:value:{choice}\n");
+        let offers = |choice| offers_ucx(&(info(choice) + "mca:pml:ucx:version:1\n"));
+        assert_eq!(["", "ucx", "ob1,ucx", "^cm"].map(offers), [true; 4]);
+        assert_eq!(["ob1", "^ucx", "^cm,ucx"].map(offers), [false; 3]);
+        assert!(!offers_ucx(&info("")) && !offers_ucx(""));
     }
 }

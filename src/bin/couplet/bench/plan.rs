@@ -1,5 +1,7 @@
 //! The cases of one benchmark: those that the user chose and that the host can hold.
 
+use std::time::Duration;
+
 use bytesize::MIB;
 use couplet::{Error, Result};
 
@@ -9,6 +11,11 @@ use super::{
     machine::{Machine, check_room},
     seating::Seating,
 };
+
+/// The time for all rounds. The rest of the minute goes to starting tasks and setting cases up.
+const ALL_ROUNDS: Duration = Duration::from_secs(40);
+const SHORTEST_CASE: Duration = Duration::from_millis(500);
+const LONGEST_CASE: Duration = Duration::from_secs(6);
 
 /// The cases that the same running tasks go through.
 pub struct Series {
@@ -77,21 +84,42 @@ impl Plan {
     }
 }
 
+/// The time for the rounds of one of a series' cases. Every series gets the same, so that a pair's many
+/// cases do not crowd out the few with many tasks.
+pub fn time_of_case(series: usize, cases: usize) -> Duration {
+    (ALL_ROUNDS / (series * cases) as u32).clamp(SHORTEST_CASE, LONGEST_CASE)
+}
+
 /// The layout of a case, if there is memory for all ways at once beside so many MPI libraries.
 fn lay_out(load: Load, tasks: Tasks, libraries: u64) -> Result<Layout> {
     let layout = Layout::new(load, tasks);
     let layout = layout.ok_or_else(|| Error::invalid("there are more tasks than values"))?;
     // Each counts copies of the load, both ways. Couplet has two runs with rings of two slots, and a
-    // library has a window and at most two jobs.
-    let (rings, windows) = (8, 2 * libraries);
-    let (arrays, views, floor) = (4 + 8 * libraries, 2, 2);
-    // A process has its code and whole huge pages, and one of MPI has buffers in /dev/shm.
-    let (processes, ranks) = (
-        tasks.count() as u64 * (1 + 2 * libraries),
-        tasks.count() as u64 * 2 * libraries,
-    );
-    let shared = (rings + windows) * load.total() + ranks * 4 * MIB;
+    // library has a window and at most three jobs.
+    let (rings, windows, jobs) = (8, 2 * libraries, 3 * libraries);
+    let (arrays, views, floor) = (4 + 4 * jobs, 2, 2);
+    // A process has its code and whole huge pages. In /dev/shm, one of MPI has buffers, and a window
+    // has each task's part in whole huge pages.
+    let tasks = tasks.count() as u64;
+    let processes = tasks * (1 + jobs);
+    let shared = (rings + windows) * load.total() + tasks * (jobs + libraries) * 4 * MIB;
     let private = (arrays + views + floor) * load.total() + processes * 16 * MIB;
     check_room(shared + private, shared)?;
     Ok(layout)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_and_large_hosts_take_as_long_and_many_tasks_get_their_share() {
+        // Two cores have one series. 256 have three of a pair, and four of more tasks.
+        for cases in [&[10][..], &[10, 10, 10, 2, 2, 2, 2]] {
+            let of_series = |&count: &usize| time_of_case(cases.len(), count) * count as u32;
+            for time in cases.iter().map(of_series) {
+                assert_eq!((time.as_secs_f64() * cases.len() as f64).round(), 40.0);
+            }
+        }
+    }
 }

@@ -3,14 +3,12 @@
 use std::time::{Duration, Instant};
 
 use couplet::Result;
-use rustix::time::ClockId;
 
 use super::{
     cases::{Layout, Load},
     crew::{Crew, Turn},
-    machine::Machine,
     seating::Seating,
-    task::seconds,
+    usage::{OtherWork, Usage},
     ways::{Kind, Way},
 };
 
@@ -22,7 +20,7 @@ const SHORTEST_TURN: f64 = 0.002;
 const LONGEST_TURN: f64 = 0.02;
 const CROWDED_TURN: f64 = 0.05;
 
-/// How long a case is timed.
+/// How long a case is timed, once it is set up and its turns have their length.
 #[derive(Clone, Copy)]
 pub enum Effort {
     /// The fewest rounds, of one step each.
@@ -32,6 +30,8 @@ pub enum Effort {
 
 /// One way of one crew, and its turns.
 pub struct Entrant {
+    /// The crew's index. Its ways share a board, and so time the same flag.
+    pub crew: usize,
     pub kind: Kind,
     pub name: String,
     pub turns: Vec<Turn>,
@@ -40,13 +40,11 @@ pub struct Entrant {
 pub struct Race {
     pub load: Load,
     pub entrants: Vec<Entrant>,
-    /// How many of the tasks' processors other programs, or a virtual machine's host, kept busy.
-    pub other_load: Option<f64>,
+    pub other_work: Option<OtherWork>,
 }
 
-/// Who takes an entrant's turns, and how long they are.
+/// What an entrant's turns consist of.
 struct Runner {
-    crew: usize,
     way: Way,
     steps: u64,
 }
@@ -58,7 +56,6 @@ impl Race {
         (load, layout): (Load, Layout),
         effort: Effort,
     ) -> Result<Self> {
-        let start = Instant::now();
         let budget = match effort {
             Effort::Quick => Duration::ZERO,
             Effort::About(budget) => budget,
@@ -78,16 +75,13 @@ impl Race {
                     Effort::Quick => crew.turn(way, 1).map(|_| 1)?,
                     Effort::About(_) => steps_in(length, crew, way)?,
                 };
-                runners.push(Runner {
-                    crew: index,
-                    way,
-                    steps,
-                });
+                runners.push(Runner { way, steps });
                 let remark = crew
                     .program
                     .remark
                     .map_or(String::new(), |it| format!(", {it}"));
                 entrants.push(Entrant {
+                    crew: index,
                     kind: way.kind(),
                     name: format!("{}, {way}{remark}", crew.library),
                     turns: Vec::new(),
@@ -95,7 +89,9 @@ impl Race {
             }
         }
 
-        let before = Usage::now(crews, seating);
+        let usage =
+            |crews: &[Crew<'_>]| Usage::now(crews.iter().map(|crew| crew.cpu_seconds).sum());
+        let (before, start) = (usage(crews), Instant::now());
         for round in 0..MOST_ROUNDS {
             if round >= FEWEST_ROUNDS && start.elapsed() > budget {
                 break;
@@ -106,17 +102,18 @@ impl Race {
                 } else {
                     count - 1 - place
                 };
-                let Runner { crew, way, steps } = runners[index];
-                entrants[index].turns.push(crews[crew].turn(way, steps)?);
+                let (Runner { way, steps }, entrant) = (&runners[index], &mut entrants[index]);
+                entrant.turns.push(crews[entrant.crew].turn(*way, *steps)?);
             }
         }
-        let after = Usage::now(crews, seating);
+        let after = usage(crews);
+        let own = seating.usable_processors();
         Ok(Self {
             load,
             entrants,
-            other_load: before
+            other_work: before
                 .zip(after)
-                .map(|(before, after)| after.other_load_since(&before)),
+                .and_then(|(before, after)| after.other_work_since(&before, &own)),
         })
     }
 }
@@ -135,32 +132,5 @@ fn steps_in(length: f64, crew: &mut Crew<'_>, way: Way) -> Result<u64> {
             return Ok((length / step).ceil() as u64);
         }
         steps *= 4;
-    }
-}
-
-/// What the tasks' processors have been doing up to a moment, in seconds.
-struct Usage {
-    at: Instant,
-    processors: usize,
-    /// Idle, or at work for the benchmark.
-    explained: f64,
-}
-
-impl Usage {
-    fn now(crews: &[Crew<'_>], seating: &Seating) -> Option<Self> {
-        let processors = seating.usable_processors();
-        let tasks: f64 = crews.iter().map(|crew| crew.cpu_seconds).sum();
-        Some(Self {
-            at: Instant::now(),
-            processors: processors.len(),
-            explained: Machine::idle_seconds(&processors)?
-                + tasks
-                + seconds(ClockId::ProcessCPUTime),
-        })
-    }
-
-    fn other_load_since(&self, before: &Self) -> f64 {
-        let explained = (self.explained - before.explained) / (self.at - before.at).as_secs_f64();
-        (self.processors as f64 - explained).max(0.0)
     }
 }

@@ -9,7 +9,7 @@ use super::{
     seating::Placement,
     ways::Kind,
 };
-use crate::run::figures::{columns, percent, rounded};
+use crate::run::figures::{columns, rounded};
 
 /// The version of what `--json` prints.
 pub const VERSION: u32 = 1;
@@ -85,12 +85,12 @@ impl Comparison {
 
 impl Section {
     pub fn title(&self) -> String {
-        let tasks = self.seating.tasks;
+        let title = self.seating.title();
         match self.distance {
-            None => self.seating.title(),
-            Some(Distance::Near) => format!("{tasks}, while their cores were near"),
-            Some(Distance::Far) => format!("{tasks}, while their cores were far apart"),
-            Some(Distance::Moving) => format!("{tasks}, on cores that kept moving"),
+            None => title,
+            Some(Distance::Near) => format!("{title} (while the cores were near)"),
+            Some(Distance::Far) => format!("{title} (while the cores were far apart)"),
+            Some(Distance::Moving) => format!("{title} (while the cores kept moving)"),
         }
     }
 
@@ -127,11 +127,10 @@ impl Section {
             .reduce(f64::max)
         {
             remarks.push(format!(
-                "The machine was too busy to judge {} of {}: other work took up to {} of a processor. \
+                "The machine was too busy to judge {} of {}: other work kept up to {most:.1} processors busy. \
                  Run the benchmark again when it is idle.",
                 busy.count(),
                 cases(self.rows.len()),
-                percent(most)
             ));
         }
         remarks

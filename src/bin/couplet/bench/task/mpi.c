@@ -18,11 +18,17 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { HUGE_PAGE = 2 << 20, VALUES_IN_A_LINE = 8, SPINS_BEFORE_YIELDING = 1 << 20 };
+
+// Older C libraries lack this advice, and older kernels refuse it.
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
 
 enum way { BLOCKING, NON_BLOCKING, WINDOW_AND_MESSAGE, WINDOW_AND_FLAG, WAYS };
 static const char *const WAY_NAMES[WAYS] = {"blocking", "non-blocking", "window-and-message",
@@ -56,7 +62,7 @@ static MPI_Comm world;
 
 // The case that is being timed.
 static struct exchange {
-    int fields, partner_count;
+    int fields, partner_count, room_count;
     // Whether this task is of the second component, which reads first and then answers.
     bool answers;
     long step, meetings, probes;
@@ -66,6 +72,8 @@ static struct exchange {
     MPI_Request *sends, *receives;
     MPI_Win window;
     struct segment *segment;
+    // The stretches of addresses in which segments are mapped a second time.
+    struct iovec *rooms;
     // The layout is that of board.rs.
     struct board {
         struct flag arrivals, probes[2];
@@ -348,33 +356,67 @@ static void find_partners(size_t columns, size_t rows, int starters) {
     }
 }
 
-static struct segment *segment_of(int task) {
-    MPI_Aint size;
-    int unit;
-    void *start;
-    MPI_Win_shared_query(current.window, task, &size, &unit, &start);
-    return (struct segment *)round_up((uintptr_t)start, _Alignof(struct segment));
+// Where an address lies in the file that is mapped there.
+static size_t offset_in_file(const void *address) {
+    size_t at = (uintptr_t)address, start, end, offset;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    do {
+        if (!maps || fscanf(maps, "%zx-%zx %*s %zx%*[^\n]", &start, &end, &offset) != 3)
+            die("cannot find MPI's window in /proc/self/maps");
+    } while (at < start || at >= end);
+    fclose(maps);
+    return offset + at - start;
 }
 
-// Each task's segment may have pages of its own, which it touches first.
+static size_t segment_bytes(struct band band) {
+    return round_up(sizeof(struct segment) + 8 * start_of(current.fields, band), HUGE_PAGE);
+}
+
+// A huge page must be aligned both in the window's file and in memory, and MPI maps that file anywhere.
+// So the segment starts on a huge page of the file, and is mapped a second time if need be.
+static struct segment *map_segment(int task, struct band band) {
+    MPI_Aint size;
+    int unit;
+    char *start;
+    MPI_Win_shared_query(current.window, task, &size, &unit, &start);
+    start += -offset_in_file(start) % HUGE_PAGE;
+    if ((uintptr_t)start % HUGE_PAGE == 0) return (struct segment *)start;
+    size_t bytes = segment_bytes(band);
+    char *room = mmap(NULL, bytes + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *aligned = (char *)round_up((uintptr_t)room, HUGE_PAGE);
+    // This is the system call itself, since MPIs put hooks on mremap that may not pass the new address on.
+    if (room == MAP_FAILED || syscall(SYS_mremap, start, 0L, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, aligned) < 0)
+        die("cannot map MPI's window on huge pages: %m");
+    current.rooms[current.room_count++] = (struct iovec){room, bytes + HUGE_PAGE};
+    return (struct segment *)aligned;
+}
+
+// Each task's segment has huge pages of its own, which it touches first, as on the floor.
 static void open_window(void) {
-    size_t bytes = sizeof(struct segment) + 8 * start_of(current.fields, current.band);
+    size_t bytes = segment_bytes(current.band);
     void *start;
     MPI_Info info;
     MPI_Info_create(&info);
     MPI_Info_set(info, "alloc_shared_noncontig", "true");
-    MPI_Win_allocate_shared(bytes + _Alignof(struct segment), 1, info, world, &start, &current.window);
+    MPI_Win_allocate_shared(bytes + HUGE_PAGE, 1, info, world, &start, &current.window);
     MPI_Info_free(&info);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, current.window);
-    current.segment = memset(segment_of(seat), 0, bytes);
+    current.rooms = allocate(64, tasks * sizeof *current.rooms);
+    current.segment = map_segment(seat, current.band);
+    for (char *page = (char *)current.segment; page < (char *)current.segment + bytes; page += HUGE_PAGE) {
+        *page = 0;
+        madvise(page, HUGE_PAGE, MADV_COLLAPSE);
+    }
+    memset(current.segment, 0, bytes);
     for (int p = 0; p < current.partner_count; p++)
-        current.partners[p].segment = segment_of(current.partners[p].seat);
+        current.partners[p].segment = map_segment(current.partners[p].seat, current.partners[p].band);
 }
 
 static void close_case(void) {
     if (!current.board) return;
+    for (int r = 0; r < current.room_count; r++) munmap(current.rooms[r].iov_base, current.rooms[r].iov_len);
     if (current.segment) MPI_Win_unlock_all(current.window), MPI_Win_free(&current.window);
-    free(current.outgoing), free(current.incoming);
+    free(current.outgoing), free(current.incoming), free(current.rooms);
     free(current.sends), free(current.receives), free(current.partners);
     munmap(current.board, sizeof *current.board);
     current = (struct exchange){0};
@@ -429,20 +471,25 @@ static void *watch_driver(void *unused) {
     _exit(1);
 }
 
-// The task binds itself first, so that MPI's own memory lies beside its core.
+static void bind_to(int cpu) {
+    if (cpu < 0) return;
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    if (sched_setaffinity(0, sizeof cpus, &cpus)) die("cannot bind a task to processor %d: %m", cpu);
+}
+
+// The task binds itself before MPI_Init, so that MPI's own memory lies beside its core, and again after
+// it, since some MPIs bind it elsewhere.
 static void take_seat(FILE *orders) {
     char order[256], library[MPI_MAX_LIBRARY_VERSION_STRING];
     int cpu, size, length;
     if (!fgets(order, sizeof order, orders)) die("the benchmark has ended");
     if (sscanf(order, "seat %d %d %d %d", &seat, &tasks, &cpu, &crowded) != 4)
         die("cannot read the order %s", order);
-    if (cpu >= 0) {
-        cpu_set_t cpus;
-        CPU_ZERO(&cpus);
-        CPU_SET(cpu, &cpus);
-        if (sched_setaffinity(0, sizeof cpus, &cpus)) die("cannot bind a task to processor %d: %m", cpu);
-    }
+    bind_to(cpu);
     MPI_Init(NULL, NULL);
+    bind_to(cpu);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     if (size != tasks)
         die("MPI sees %d of the %d tasks, so the launcher and the compiler belong to different MPIs",
