@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import ExitStack
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
@@ -53,10 +54,11 @@ class Regridder(OncePerProcess):
         **options: Unpack[RegridOptions],
     ) -> None:
         super().__init__()
-        ours, theirs = _End(source), _End(target)
-        self.source, self.target = _grids(
-            ours, theirs, options.get("vertical") not in (None, "none")
-        )
+        with ExitStack() as files:
+            ours, theirs = _End(source, files), _End(target, files)
+            self.source, self.target = _grids(
+                ours, theirs, options.get("vertical") not in (None, "none")
+            )
         self._kernel = Kernel(
             self.source, self.target, options, source_missing, count(threads, "`threads`")
         )
@@ -119,7 +121,7 @@ class Regridder(OncePerProcess):
 class _End:
     """The source or the target of a regridder, and the dataset that it was found in."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: Any, files: ExitStack) -> None:
         self.dataset: _core.Dataset | None = None
         self.name: str | None = None
         self.dims: list[str] = []
@@ -129,6 +131,8 @@ class _End:
             self.grid = as_grid(given)
             return
         data = as_labelled(given)
+        if is_path and data is not None:
+            files.enter_context(data)
         self.dataset, self.name = look_into(given if data is None else data)
         raw, self.dims, notes = self.dataset.grid(self.name)
         self.grid = Grid(raw)

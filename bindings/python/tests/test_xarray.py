@@ -241,7 +241,9 @@ def test_bounds_and_the_like_may_be_coordinates(ds, tmp_path, kind):
 def test_a_path_may_have_times_that_are_no_dates_to_xarray(ds, tmp_path, units):
     path = tmp_path / "in.nc"
     ds.assign_coords(time=("time", [0.5, 1.5], {"units": units})).to_netcdf(path)
-    found = couplet.Regridder(path, "r8x4")(path)
+    regrid = couplet.Regridder(path, "r8x4")
+    found = regrid(path)
+    ds.to_netcdf(path)  # NetCDF refuses this if the file has been left open.
     assert (
         found.time.units == units and list(found.time) == [0.5, 1.5] and found.t.shape[2:] == (4, 8)
     )
