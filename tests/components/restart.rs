@@ -72,6 +72,26 @@ fn a_longer_file_is_kept_beside_a_shorter_one_and_a_chain_of_legs_keeps_none() {
 }
 
 #[test]
+fn a_file_is_kept_if_it_has_another_field_or_later_times_or_is_damaged() {
+    let folder = Folder::default();
+    folder.days(8);
+    let run = |days, consume| {
+        let run = format!("start = '2005-01-01'\nduration = '{days}d'");
+        folder.runs(&copy(&run, "every = '6h'", consume));
+        folder.bytes("out.nc")
+    };
+    let daily = run(4, "every = '1d'");
+    let six_hourly = run(2, "");
+    assert!(folder.bytes("out.nc.kept-1") == daily);
+    let renamed = run(2, "variable = 'w'");
+    assert!(folder.bytes("out.nc.kept-2") == six_hourly);
+    let truncated = &renamed[..renamed.len() - 1];
+    fs::write(folder.path("out.nc"), truncated).unwrap();
+    run(2, "variable = 'w'");
+    assert!(folder.bytes("out.nc.kept-3") == truncated);
+}
+
+#[test]
 fn only_the_file_of_the_checkpoints_own_run_is_continued() {
     let folder = two_runs();
     folder.run("nccopy -d1 good.nc compressed.nc");

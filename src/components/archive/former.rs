@@ -1,12 +1,16 @@
 //! What becomes of the file that has the archive's name already.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::RangeInclusive,
+    path::Path,
+};
 
 use numerics::staged;
 
 use crate::{
     cf::dataset::{Array, Dataset},
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
     paths,
     show::notice,
 };
@@ -26,44 +30,78 @@ pub enum Completeness {
 /// Keeps the file at `path` under another name if its successor, the partial file, is no
 /// replacement for it.
 pub fn make_way(path: &Path, successor: Completeness) -> Result<()> {
-    let unknown = |cause| Error::io("look for a former file", cause);
-    if paths::metadata(path).map_err(unknown)?.is_none() {
+    let found =
+        paths::metadata(path).map_err(|cause| Error::io("look for a former file", cause))?;
+    if found.is_none_or(|it| it.len() == 0) {
         return Ok(());
     }
-    let former = match Dataset::open(path) {
-        Ok(former) => former,
-        Err(no_archive) if no_archive.kind() == ErrorKind::Invalid => return Ok(()),
-        Err(failure) => return Err(failure),
+    let Ok(former) = Holdings::of(path) else {
+        return keep(path, "cannot be read");
     };
-    let new = Dataset::open(&staged::partial_path(path))?;
-    let new_records = record_counts(&new);
-    // A field that has gone is held against the longest that there is.
-    let most = new_records.values().copied().max().unwrap_or(0);
-    let has_more =
-        |(field, records): (&str, usize)| records > *new_records.get(field).unwrap_or(&most);
-    if record_counts(&former).into_iter().any(has_more) {
-        keep(path, "has more records than the new one")
-    } else if successor == Completeness::CutShort && former.attributes.get(CUT_SHORT).is_none() {
-        keep(path, "is finished, unlike the new one")
-    } else {
-        Ok(())
+    let new = Holdings::of(&staged::partial_path(path))?;
+    for (name, extent) in &former.arrays {
+        match new.arrays.get(name) {
+            Some(successor) if successor.covers(extent) => {}
+            Some(_) => return keep(path, "has records that the new one lacks"),
+            None => return keep(path, &format!("has {name}, which the new one lacks")),
+        }
+    }
+    if successor == Completeness::CutShort && !former.is_cut_short {
+        return keep(path, "is finished, unlike the new one");
+    }
+    Ok(())
+}
+
+/// What an archive holds, as far as that decides whether another can replace it.
+struct Holdings {
+    /// Those that have records, by name.
+    arrays: BTreeMap<String, Extent>,
+    is_cut_short: bool,
+}
+
+/// How far an array's records reach.
+#[derive(Clone)]
+struct Extent {
+    records: usize,
+    /// Those of its times, which name the date that they count from.
+    units: String,
+    times: Option<RangeInclusive<f64>>,
+}
+
+impl Extent {
+    fn covers(&self, other: &Self) -> bool {
+        let covers_times = other.times.as_ref().is_none_or(|theirs| {
+            let holds = |time| self.times.as_ref().is_some_and(|own| own.contains(time));
+            self.units == other.units && holds(theirs.start()) && holds(theirs.end())
+        });
+        self.records >= other.records && covers_times
     }
 }
 
-/// The number of records of each field in an archive.
-fn record_counts(archive: &Dataset) -> HashMap<&str, usize> {
-    let count = |array: &Array| {
-        let axis = array
-            .dimensions
-            .first()
-            .filter(|it| it.name.starts_with("time"))?;
-        let is_field = !matches!(array.path.strip_prefix(&axis.name), Some("" | "_bnds"));
-        is_field.then_some(axis.len)
-    };
-    let arrays = archive.arrays.iter();
-    arrays
-        .filter_map(|array| Some((&*array.path, count(array)?)))
-        .collect()
+impl Holdings {
+    fn of(path: &Path) -> Result<Self> {
+        let file = Dataset::open(path)?;
+        let mut axes = HashMap::new();
+        let is_time = |array: &&Array| array.is_coordinate() && array.path.starts_with("time");
+        for axis in file.arrays.iter().filter(is_time) {
+            let mut times = file.values(axis)?;
+            times.retain(|time| !time.is_nan());
+            let extent = Extent {
+                records: times.len(),
+                units: axis.word("units"),
+                times: times.first().zip(times.last()).map(|(&a, &b)| a..=b),
+            };
+            axes.insert(&axis.path, extent);
+        }
+        let entry = |array: &Array| {
+            let extent = axes.get(&array.dimensions.first()?.name)?;
+            Some((array.path.clone(), extent.clone()))
+        };
+        Ok(Self {
+            arrays: file.arrays.iter().filter_map(entry).collect(),
+            is_cut_short: file.attributes.get(CUT_SHORT).is_some(),
+        })
+    }
 }
 
 /// Gives a file a free name beside its own. `reason` goes on from its name.
