@@ -430,10 +430,17 @@ impl ClassicHeader {
                 return Err(damaged());
             }
         }
-        match header.is_laid_out_after(decoder.position) {
-            true => Ok(header),
-            false => Err(damaged()),
+        if !header.is_laid_out_after(decoder.position) {
+            return Err(damaged());
         }
+        // A writer that streams cannot go back to count its records, and sets every bit instead.
+        if header.records as u64 == u64::MAX >> (64 - 8 * version.count_bytes()) {
+            header.records = 1;
+            let after_first = length.checked_sub(header.end_of_data());
+            let more = after_first.and_then(|bytes| bytes.checked_div(header.record_bytes()));
+            header.records = more.map_or(0, |more| more as usize + 1);
+        }
+        Ok(header)
     }
 
     /// Whether the arrays follow this offset and each other, with those that have records last.

@@ -43,6 +43,21 @@ fn counting(len: usize) -> String {
 }
 
 #[test]
+fn a_streamed_file_has_as_many_records_as_it_holds() {
+    let dir = tempfile::tempdir().unwrap();
+    let cdl = "dimensions: t = unlimited; variables: short a(t); double b(t); \
+               data: a = 1, 2, 3; b = 4, 5, 6;";
+    for (format, count) in [("classic", 4..8), ("cdf5", 4..12)] {
+        let path = ncgen(dir.path(), format, format, cdl);
+        let mut bytes = fs::read(&path).unwrap();
+        bytes[count].fill(0xff);
+        fs::write(&path, bytes).unwrap();
+        let dataset = Dataset::open(&path).unwrap();
+        assert_eq!(dataset.values(&dataset.arrays[1]).unwrap(), [4.0, 5.0, 6.0]);
+    }
+}
+
+#[test]
 fn any_box_of_any_format_has_the_values_of_its_cells() {
     let (dir, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
     // Shorts need padding, unless they are alone in their records. Rows of `wide` lie far apart.
