@@ -26,6 +26,10 @@ struct Version {
     usage: &'static str,
     /// The entries of `memory.stat` that the kernel frees before it kills. Shared memory is in none.
     reclaimable: &'static [&'static str],
+    swap_limit: &'static str,
+    swap_usage: &'static str,
+    /// Whether those two figures include the memory.
+    swap_includes_memory: bool,
 }
 
 const VERSIONS: [Version; 2] = [
@@ -35,6 +39,9 @@ const VERSIONS: [Version; 2] = [
         limit: "memory.limit_in_bytes",
         usage: "memory.usage_in_bytes",
         reclaimable: &["total_active_file", "total_inactive_file"],
+        swap_limit: "memory.memsw.limit_in_bytes",
+        swap_usage: "memory.memsw.usage_in_bytes",
+        swap_includes_memory: true,
     },
     Version {
         file_system: "cgroup2",
@@ -42,6 +49,9 @@ const VERSIONS: [Version; 2] = [
         limit: "memory.max",
         usage: "memory.current",
         reclaimable: &["active_file", "inactive_file", "slab_reclaimable"],
+        swap_limit: "memory.swap.max",
+        swap_usage: "memory.swap.current",
+        swap_includes_memory: false,
     },
 ];
 
@@ -85,8 +95,18 @@ impl Cgroup {
         self.number(self.version.limit).filter(|&it| it < UNLIMITED)
     }
 
-    /// The bytes that are left, if they are fewer than `needed`.
-    fn room_below(&self, needed: u64) -> Option<u64> {
+    /// How much it may still swap out, if that is limited.
+    fn swap_room(&self, memory_room: u64) -> Option<u64> {
+        let limit = self.number(self.version.swap_limit)?;
+        let room = limit.saturating_sub(self.number(self.version.swap_usage)?);
+        Some(match self.version.swap_includes_memory {
+            true => room.saturating_sub(memory_room),
+            false => room,
+        })
+    }
+
+    /// The bytes that are left, if they are fewer than `needed`. The host's `meminfo` tells of swap.
+    fn room_below(&self, needed: u64, meminfo: &Path) -> Option<u64> {
         let (limit, usage) = (self.limit()?, self.number(self.version.usage)?);
         if limit.saturating_sub(usage) >= needed {
             return None;
@@ -95,14 +115,25 @@ impl Cgroup {
         let reclaimable = (statistics.lines().filter_map(|line| line.split_once(' ')))
             .filter(|(name, _)| self.version.reclaimable.contains(name))
             .filter_map(|(_, bytes)| bytes.parse::<u64>().ok());
-        let room = limit.saturating_sub(usage.saturating_sub(reclaimable.sum()));
+        let may_swap = self.swap_room(limit.saturating_sub(usage));
+        let swap = free_swap(meminfo)
+            .unwrap_or(0)
+            .min(may_swap.unwrap_or(u64::MAX));
+        let room = limit.saturating_sub(usage.saturating_sub(reclaimable.sum())) + swap;
         (room < needed).then_some(room)
     }
+}
+
+fn free_swap(meminfo: &Path) -> Option<u64> {
+    let text = fs::read_to_string(meminfo).ok()?;
+    let kibibytes = text.split_once("SwapFree:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
 /// The cgroups that limit a process's memory.
 pub(super) struct Limits {
     cgroups: Vec<Cgroup>,
+    meminfo: PathBuf,
     /// The bytes that were asked for since the files last showed room.
     unchecked: AtomicU64,
 }
@@ -119,6 +150,7 @@ impl Limits {
         });
         Self {
             cgroups: cgroups.filter(|it| it.limit().is_some()).collect(),
+            meminfo: root.join("proc/meminfo"),
             unchecked: AtomicU64::new(0),
         }
     }
@@ -131,7 +163,7 @@ impl Limits {
             return Ok(());
         }
         for cgroup in &self.cgroups {
-            if let Some(room) = cgroup.room_below(bytes.max(STRIDE)) {
+            if let Some(room) = cgroup.room_below(bytes.max(STRIDE), &self.meminfo) {
                 let remedy = format!(
                     "Only {} is left of the limit in {}. Ask for more (in Slurm, with `--mem`), or \
                      use a coarser grid",
@@ -206,6 +238,17 @@ mod tests {
     #[test]
     fn the_tightest_of_nested_limits_holds_and_cached_files_are_room() {
         assert_room(slurm_job().path(), 210, "cg/job/memory.max");
+    }
+
+    #[test]
+    fn swap_is_room_as_far_as_the_host_has_it_and_the_cgroup_may_use_it() {
+        let root = slurm_job();
+        let write = |name, text: &str| fs::write(root.path().join(name), text).unwrap();
+        write("proc/meminfo", "SwapTotal: 204800 kB\nSwapFree:  102400 kB");
+        assert_room(root.path(), 310, "cg/job/memory.max");
+        write("cg/job/memory.swap.max", &(40 * MIB).to_string());
+        write("cg/job/memory.swap.current", &(10 * MIB).to_string());
+        assert_room(root.path(), 240, "cg/job/memory.max");
     }
 
     #[test]
