@@ -38,6 +38,8 @@ pub struct Threads {
     count: usize,
     /// With the id of the process that has its threads, which a forked child does not.
     helpers: OnceLock<(u32, Result<ThreadPool>)>,
+    /// The task's processors.
+    cores: OnceLock<Vec<usize>>,
     /// The processor that the helpers were last pinned around.
     caller_cpu: AtomicUsize,
 }
@@ -48,6 +50,7 @@ impl Threads {
         Self {
             count: count.min(MAX_THREADS),
             helpers: OnceLock::new(),
+            cores: OnceLock::new(),
             caller_cpu: AtomicUsize::new(usize::MAX),
         }
     }
@@ -141,11 +144,11 @@ impl Threads {
         if self.caller_cpu.swap(own, Relaxed) == own {
             return;
         }
-        let Ok(allowed) = on_task_cores(|| sched_getaffinity(None)) else {
-            return;
-        };
-        let others =
-            Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| cpu != own && allowed.is_set(cpu)));
+        let cores = self.cores.get_or_init(|| {
+            let allowed = on_task_cores(|| sched_getaffinity(None)).unwrap_or_default();
+            Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)))
+        });
+        let others = Vec::from_iter(cores.iter().copied().filter(|&cpu| cpu != own));
         if others.len() == helpers.current_num_threads() {
             helpers.broadcast(|helper| {
                 let mut one = CpuSet::new();
