@@ -45,6 +45,20 @@ struct MemberFiles {
     checkpoint: Vec<InputFile>,
     /// Paths in its commands at which a file appeared while it ran.
     outputs: BTreeSet<PathBuf>,
+    /// While it runs, the paths in its commands at which there was no file when it started. They
+    /// are recorded, since the pool may be killed before it sees which of them are outputs.
+    vacant: Vec<PathBuf>,
+}
+
+impl MemberFiles {
+    /// Its outputs, with those that have appeared since it started.
+    fn all_outputs(&self) -> Result<BTreeSet<PathBuf>> {
+        let mut outputs = self.outputs.clone();
+        for path in &self.vacant {
+            outputs.extend(inputs::regular_file(path)?.map(|_| path.clone()));
+        }
+        Ok(outputs)
+    }
 }
 
 /// How a member stands to what is in its folder.
@@ -65,8 +79,6 @@ pub struct MemberFolder<'a> {
     template: &'a Template,
     row: &'a MemberRow,
     experiment: Experiment,
-    /// The paths in its commands at which there was no file when it started.
-    vacant: Vec<PathBuf>,
 }
 
 /// Makes the ensemble's folder, and keeps other commands out of it while the file is open.
@@ -128,7 +140,6 @@ impl<'a> MemberFolder<'a> {
             template,
             row,
             dir,
-            vacant: Vec::new(),
         })
     }
 
@@ -214,7 +225,7 @@ impl<'a> MemberFolder<'a> {
         {
             checksums.learn(file);
         }
-        let outputs = former.map(|it| it.outputs.clone()).unwrap_or_default();
+        let outputs = former.map_or(Ok(BTreeSet::new()), MemberFiles::all_outputs)?;
         let programs = inputs::on_search_path(&self.experiment)?;
         let checkpoint = match &self.experiment.run.restart {
             Some(restart) if !self.goes_on()? => inputs::in_checkpoint(restart)?,
@@ -225,6 +236,7 @@ impl<'a> MemberFolder<'a> {
             inputs: checksums.look_at(self.named_inputs(&outputs)?.into_iter().chain(programs))?,
             checkpoint: checksums.look_at(checkpoint)?,
             outputs,
+            vacant: Vec::new(),
         })
     }
 
@@ -338,11 +350,11 @@ impl<'a> MemberFolder<'a> {
     }
 
     /// Makes it ready for a run, and tells where the output of a different experiment has been moved.
-    pub fn prepare(&mut self, checksums: &mut Checksums, may_bind: bool) -> Result<()> {
+    pub fn prepare(&self, checksums: &mut Checksums, may_bind: bool) -> Result<()> {
         let failed = |cause| Error::io(format_args!("prepare {}", self.dir.display()), cause);
         // Files may have changed while other members ran, so they are looked at again.
         let record = self.record()?;
-        let files = self.files(record.as_ref(), checksums)?;
+        let mut files = self.files(record.as_ref(), checksums)?;
         let standing = record.map_or(Ok(Standing::New), |it| self.standing(&it, &files))?;
         self.check_restart(standing)?;
         if standing == Standing::Changed {
@@ -357,6 +369,10 @@ impl<'a> MemberFolder<'a> {
                 }
             }
         }
+        for path in inputs::in_words(&self.experiment) {
+            let is_vacant = inputs::regular_file(&path)?.is_none();
+            files.vacant.extend(is_vacant.then_some(path));
+        }
         fs::create_dir_all(&self.dir).map_err(failed)?;
         self.write_record(&MemberRecord {
             version: VERSION,
@@ -366,10 +382,6 @@ impl<'a> MemberFolder<'a> {
         })?;
         for folder in self.outputs()?.iter().filter_map(|output| output.parent()) {
             fs::create_dir_all(folder).map_err(failed)?;
-        }
-        for path in inputs::in_words(&self.experiment) {
-            self.vacant
-                .extend(inputs::regular_file(&path)?.is_none().then_some(path));
         }
         let text = self.template.text(self.row, may_bind)?;
         write(
@@ -384,10 +396,9 @@ impl<'a> MemberFolder<'a> {
         let Some(mut record) = self.record()? else {
             refuse!("{} was removed while the member ran", self.dir.display());
         };
-        for path in &self.vacant {
-            if let (Some(files), Some(_)) = (&mut record.files, inputs::regular_file(path)?) {
-                files.outputs.insert(path.clone());
-            }
+        if let Some(files) = &mut record.files {
+            files.outputs = files.all_outputs()?;
+            files.vacant.clear();
         }
         self.write_record(&MemberRecord {
             finished_in,
