@@ -18,6 +18,7 @@ test  libncarg-data   test -f /usr/share/ncarg/data/cdf/uv300.nc
 test  python3-venv    python3 -c "import ensurepip"
 test  python3-xarray  /usr/bin/python3 -c "import xarray"
 test  python3-netcdf4 /usr/bin/python3 -c "import netCDF4"
+test  python3-mpi4py  /usr/bin/python3 -c "import mpi4py"
 test  g++             command -v c++
 test  gfortran        command -v gfortran
 test  cmake           command -v cmake
