@@ -89,6 +89,8 @@ functions! {
     nc_inq_vartype(c_int, c_int, *mut c_int);
     nc_inq_varndims(c_int, c_int, *mut c_int);
     nc_inq_vardimid(c_int, c_int, *mut c_int);
+    nc_inq_var_deflate(c_int, c_int, *mut c_int, *mut c_int, *mut c_int);
+    nc_inq_var_chunking(c_int, c_int, *mut c_int, *mut usize);
     nc_inq_varnatts(c_int, c_int, *mut c_int);
     nc_inq_attname(c_int, c_int, c_int, *mut c_char);
     nc_inq_att(c_int, c_int, *const c_char, *mut c_int, *mut usize);
@@ -103,7 +105,8 @@ functions! {
 }
 
 /// The library serves one call at a time.
-static NETCDF: LazyLock<Result<Mutex<Functions>>> = LazyLock::new(|| load().map(Mutex::new));
+static NETCDF: LazyLock<Result<Mutex<Functions>>> =
+    LazyLock::new(|| without_traps(load).map(Mutex::new));
 
 fn load() -> Result<Functions> {
     // A copy that the program has comes first, since two in one process would mix their symbols.
@@ -140,6 +143,24 @@ fn load() -> Result<Functions> {
     ))
 }
 
+/// Runs `work` with every floating-point trap off. HDF5 computes in `long double`, on a unit that
+/// [`DefaultFloats`](crate::float_environment::DefaultFloats) leaves alone.
+fn without_traps<T>(work: impl FnOnce() -> T) -> T {
+    /// Room for any `fenv_t`.
+    type Environment = [u64; 8];
+    unsafe extern "C" {
+        fn feholdexcept(former: &mut Environment) -> c_int;
+        fn fesetenv(former: &Environment) -> c_int;
+    }
+    let mut former = Environment::default();
+    // SAFETY: it saves the environment in room enough, and only turns traps off.
+    unsafe { feholdexcept(&mut former) };
+    let result = work();
+    // SAFETY: this is what was saved above.
+    unsafe { fesetenv(&former) };
+    result
+}
+
 /// Makes one call to the library. The error has the kind `Io` if the file system has failed.
 pub(super) fn checked(call: impl FnOnce(&Functions) -> c_int) -> Result<()> {
     thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
@@ -151,9 +172,9 @@ pub(super) fn checked(call: impl FnOnce(&Functions) -> c_int) -> Result<()> {
     }
     // SAFETY: the thread's `errno` lives as long as the thread.
     unsafe { *libc::__errno_location() = 0 };
-    let status = call(&netcdf);
     // NetCDF turns a failed read into "HDF error", or goes on without what it could not read.
-    let errno = io::Error::last_os_error().raw_os_error();
+    let (status, errno) =
+        without_traps(|| (call(&netcdf), io::Error::last_os_error().raw_os_error()));
     // A status above 0 is an `errno` too.
     let failure =
         (errno.filter(|errno| FAILURES.contains(errno))).or((status > 0).then_some(status));
@@ -172,4 +193,22 @@ pub(super) fn checked(call: impl FnOnce(&Functions) -> c_int) -> Result<()> {
 /// Fails if there is no library.
 pub(super) fn check_present() -> Result<()> {
     NETCDF.as_ref().map(drop).map_err(Error::clone)
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_library_runs_without_the_callers_traps() {
+        const INVALID: c_int = 1;
+        unsafe extern "C" {
+            safe fn feenableexcept(traps: c_int) -> c_int;
+            safe fn fedisableexcept(traps: c_int) -> c_int;
+            safe fn fegetexcept() -> c_int;
+        }
+        feenableexcept(INVALID);
+        let outcome = checked(|_| fegetexcept());
+        assert_eq!((fedisableexcept(INVALID), outcome), (INVALID, Ok(())));
+    }
 }
