@@ -43,6 +43,14 @@ impl Cadence {
         }
     }
 
+    /// No step is longer than this.
+    pub fn longest(self) -> f64 {
+        match self {
+            Self::Seconds(seconds) => seconds,
+            Self::Months(months, _) => months as f64 * 31.0 * DAY,
+        }
+    }
+
     pub fn tolerance(self) -> f64 {
         SNAP * self.seconds()
     }

@@ -19,6 +19,9 @@ const LEVEL_PREFIX: &str = "level:";
 /// The attribute of a field that names its level axis.
 const LEVEL_NAME: &str = "level:name";
 
+/// How the global attribute `source` of an archive begins.
+const ARCHIVE_SOURCE: &str = "Couplet ";
+
 /// Runs one task of the built-in component `name` of an experiment, from joining to finishing.
 ///
 /// `experiment` is what `file` says, with the files in place that each `find` stands for.

@@ -8,7 +8,6 @@ use crate::{
     error::{Result, refuse},
     grid::Grid,
     regrid::Vertical,
-    time::Filter,
     units,
 };
 
@@ -89,16 +88,7 @@ fn factor(from: Option<&String>, to: Option<&String>) -> Option<f64> {
 /// Returns the number of the consumer's tiling.
 fn check(members: &[Member<'_>], grid: &Grid, tilings: &mut Tilings) -> Result<usize> {
     let first = &members[0].2.sources;
-    let filter = first[0].demand.filter;
-    if !matches!(filter, Filter::Instant | Filter::Mean | Filter::Sum) {
-        refuse!("time = \"{filter}\" keeps no integral; use \"instant\", \"mean\" or \"sum\"");
-    }
-    if first
-        .iter()
-        .any(|source| source.demand.sends.fixed().is_none())
-    {
-        refuse!("the producer's period must be fixed, not in months");
-    }
+    (first.iter()).try_for_each(|source| source.demand.check_budget())?;
     for (_, wanted, inlet) in members {
         if wanted.skip || wanted.vector.is_some() || wanted.regrid.vertical != Vertical::None {
             refuse!("it cannot be kept with `skip`, `vector` or `vertical`");

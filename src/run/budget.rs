@@ -20,6 +20,8 @@ pub struct Budget {
     pub consumer: String,
     /// The producer's units; of a merged field, the first producer's.
     pub units: Option<String>,
+    /// Whether the field is a total for each cell, so that the figures are in its units × s.
+    pub is_total: bool,
     /// What was in flight in the checkpoint that the run started from.
     pub carried_in: f64,
     /// What the producers sent.
@@ -78,9 +80,10 @@ impl Budget {
 impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let units = self.units.as_deref().unwrap_or("value");
+        let area = if self.is_total { "" } else { " x area" };
         writeln!(
             f,
-            "Budget of {} into {} ({units} x area x time)",
+            "Budget of {} into {} ({units}{area} x time)",
             self.field, self.consumer
         )?;
         for (label, figure) in self.figures() {
@@ -141,7 +144,7 @@ pub(super) fn settle(run: &Run, index: &Index, accounts: &[Accounts]) -> Result<
 }
 
 fn sum(plan: BudgetPlan, accounts: &[&Account]) -> Budget {
-    let step = plan.demand.sends.time(1);
+    let step = plan.demand.budget_step();
     let total = |sums: &mut dyn Iterator<Item = &ExactSum>| {
         let mut total = ExactSum::default();
         sums.for_each(|sum| total.merge(sum));
@@ -163,6 +166,7 @@ fn sum(plan: BudgetPlan, accounts: &[&Account]) -> Budget {
         field: plan.name,
         consumer: plan.consumer,
         units: plan.units,
+        is_total: plan.regrid.quantity == numerics::Quantity::Total,
         carried_in: total(&mut all().map(|account| &account.carried_in)),
         sent: total(&mut all().map(|account| &account.sent)),
         received: received.fold(0.0, |a, b| a + b),

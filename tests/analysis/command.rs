@@ -314,3 +314,27 @@ fn a_mistake_is_explained_and_harms_no_file() {
     assert!((folder.names(), folder.bytes("in.nc")) == before);
     assert_eq!(folder.bytes("out.nc"), b"older");
 }
+
+#[test]
+fn a_mean_over_time_weighs_months_by_their_bounds_and_knows_directions_and_classes() {
+    let folder = Folder::default();
+    folder.ncgen(
+        "in.nc",
+        "dimensions: time = 2; two = 2; variables: double time(time), b(time, two), t(time), \
+         d(time), c(time); time:units = \"days since 2001-01-01\"; time:bounds = \"b\"; \
+         d:standard_name = \"wind_from_direction\"; d:units = \"degree\"; c:flag_values = 0., 59.; \
+         data: time = 15, 45; b = 0, 31, 31, 59; t = 59, 0; d = 0, 360; c = 59, 0;",
+    );
+    let mean = |arguments: &str| {
+        folder.analyze(&format!("dim_avg in.nc -o out.nc --dim time {arguments}"))
+    };
+    for (arguments, expected) in [
+        ("--var t", 31.0),
+        ("--var d", 0.0),
+        ("--var c --quantity mean", 31.0),
+    ] {
+        mean(arguments).succeeds();
+        assert_close(&folder.values("out.nc", "dim_avg"), &[expected], 1e-12);
+    }
+    mean("--var c").fails_with(&["classes", "--quantity mean"]);
+}

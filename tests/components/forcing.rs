@@ -121,7 +121,7 @@ fn monthly_records_are_sent_monthly_and_hold_within_their_bounds() {
     let (folder, tas) = (Folder::default(), data("tas_rectilinear_grid_2D.nc"));
     let produce = format!("file = {tas:?}\nvariable = 'tas'");
     folder.runs(&copy(
-        "start = '2005-01-01'\nduration = '2mo'",
+        "start = '2005-01-01'\nduration = '3mo'",
         &produce,
         "",
     ));

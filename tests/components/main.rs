@@ -11,6 +11,7 @@ mod archive;
 #[path = "../common/data.rs"]
 mod data;
 mod forcing;
+mod intervals;
 mod real_times;
 mod released;
 mod replay;

@@ -6,7 +6,14 @@ use crate::{
 };
 
 /// Makes a file whose variable `v`, along `dimensions`, has each of `values` in all four cells.
-fn write(folder: &Folder, name: &str, dimensions: &str, rest: &str, data: &str, values: &[f64]) {
+pub fn write(
+    folder: &Folder,
+    name: &str,
+    dimensions: &str,
+    rest: &str,
+    data: &str,
+    values: &[f64],
+) {
     let cells = Vec::from_iter(
         values
             .iter()
@@ -22,7 +29,7 @@ fn write(folder: &Folder, name: &str, dimensions: &str, rest: &str, data: &str, 
     folder.ncgen(name, &cdl);
 }
 
-fn first_cells(folder: &Folder, name: &str) -> Vec<f64> {
+pub fn first_cells(folder: &Folder, name: &str) -> Vec<f64> {
     let reader = couplet::cf::File::open(folder.path("out.nc"))
         .unwrap()
         .reader(name)
@@ -40,44 +47,6 @@ fn first_cells(folder: &Folder, name: &str) -> Vec<f64> {
 fn sent(folder: &Folder, run: &str, produce: &str) -> Vec<f64> {
     folder.runs(&copy(run, produce, ""));
     first_cells(folder, "v")
-}
-
-#[test]
-fn means_hold_in_the_middle_of_their_bounds() {
-    let folder = Folder::default();
-    let axis = "double t(t), b(t, two); t:units = \"days since 2005-01-01\"; t:bounds = \"b\";";
-    let run = "start = '2005-01-02'\nduration = '2d'";
-    for (method, times, every, expected) in [
-        ("mean", "2, 4", "1d", &[10.0, 15.0, 20.0]),
-        ("mean", "0, 2", "1d", &[10.0, 15.0, 20.0]),
-        ("point", "2, 4", "1d", &[10.0, 10.0, 15.0]),
-    ] {
-        let rest = format!("{axis} v:cell_methods = \"t: {method}\";");
-        write(
-            &folder,
-            "in.nc",
-            "t,",
-            &rest,
-            &format!("t = {times}; b = 0, 2, 2, 4;"),
-            &[10.0, 20.0],
-        );
-        assert_eq!(sent(&folder, run, &format!("every = '{every}'")), expected);
-    }
-}
-
-#[test]
-fn a_gap_in_the_records_and_averaged_classes_are_warned_of() {
-    let folder = Folder::default();
-    let rest = "int t(t); t:units = \"days since 2005-01-01\"; v:flag_meanings = \"ice water\";";
-    write(&folder, "in.nc", "t,", rest, "t = 0, 1, 4;", &[1.0; 3]);
-    let text =
-        copy("", "every = '1d'", "").replace("file = 'out.nc'", "file = 'out.nc'\ngrid = 'r1x1'");
-    for command in ["check", "run"] {
-        let said = folder.experiment(&text).couplet(command).succeeds();
-        for warning in ["gap from 2005-01-02T00:00:00 to 2005-01-05", "largest"] {
-            assert_eq!(said.matches(warning).count(), 1, "{said}");
-        }
-    }
 }
 
 #[test]
@@ -192,4 +161,29 @@ fn components_along_a_rotated_grid_reach_a_consumer_turned() {
         1e-3,
     );
     assert!(!folder.run("ncdump -h out.nc").contains("x_wind"));
+}
+
+#[test]
+fn classes_keep_their_type_unless_the_file_that_is_continued_has_another() {
+    let folder = Folder::default();
+    folder.ncgen(
+        "in.nc",
+        "dimensions: lat = 2; lon = 2; variables: double lat(lat), lon(lon); short v(lat, lon); \
+         v:flag_values = 1s, 5s; data: lat = -45, 45; lon = 0, 180; v = 5, 5, 5, 1;",
+    );
+    let stored_as = |run: &str, consume: &str| {
+        let text = copy(
+            &format!("checkpoint_every = 1\n{run}"),
+            "every = 1",
+            consume,
+        );
+        let text = text.replace("'out.nc'", "'out.nc'\ngrid = 'r1x1'");
+        crate::next_leg(&folder, &text).couplet("run").succeeds();
+        assert!(first_cells(&folder, "v").iter().all(|&class| class == 5.0));
+        let file = couplet::cf::File::open(folder.path("out.nc")).unwrap();
+        file.reader("v").unwrap().variable().dtype.to_string()
+    };
+    assert_eq!(stored_as("duration = 1", ""), "i16");
+    assert_eq!(stored_as("duration = 2", "dtype = 'f64'"), "f64");
+    assert_eq!(stored_as("duration = 3\nrestart = 'latest'", ""), "f64");
 }

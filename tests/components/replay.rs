@@ -185,6 +185,40 @@ fn the_others_get_the_same_bits_from_the_archive_as_from_the_model() {
 }
 
 #[test]
+fn an_archive_keeps_the_angles_of_its_grid() {
+    let folder = Folder::default();
+    folder.experiment(
+        "duration = 1\nregistration_timeout = 300\n[component.sea]\ncommand = ['sea']\n\
+         [component.out]\nkind = 'archive'\nfile = 'sea.nc'\nconsume.u = {}\nconsume.v = {}",
+    );
+    let archive = folder.component("out", 1);
+    let (lon, lat) = ([-1.0, 1.0, -1.0, 1.0], [-1.0, -1.0, 1.0, 1.0]);
+    let grid = Grid::curvilinear(2, 2, &lon, &lat).unwrap();
+    let grid = grid.with_angles(&[90.0; 4]).unwrap();
+    let setup = Setup::new("sea").experiment(folder.path(EXPERIMENT));
+    let mut sea = setup.join().unwrap();
+    let declare = |name| sea.produce(name, &grid, Produce::new().every(1)).unwrap();
+    let mut fields = ["u", "v"].map(declare);
+    sea.start().unwrap();
+    for time in [0.0, 1.0] {
+        send(&mut fields[0], time, |_| 1.0).unwrap();
+        send(&mut fields[1], time, |_| 0.0).unwrap();
+    }
+    sea.finish().unwrap();
+    archive.into_iter().map(Started::succeeds).for_each(drop);
+
+    let target = "gridtype = lonlat\nxvals = 0\nyvals = 0\nxinc = 1\nyinc = 1";
+    std::fs::write(folder.path("to.txt"), target).unwrap();
+    folder.runs(
+        "[component.sea]\nkind = 'data'\nfile = 'sea.nc'\nproduce.u = {}\nproduce.v = {}\n\
+         [component.out]\nkind = 'archive'\nfile = 'out.nc'\ngrid = 'to.txt'\n\
+         consume.u.vector = ['u', 'v']\nconsume.v.vector = ['u', 'v']",
+    );
+    let got = ["u", "v"].map(|name| crate::real_times::first_cells(&folder, name)[0]);
+    crate::data::assert_close(&got, &[0.0, 1.0], 1e-3);
+}
+
+#[test]
 fn a_field_with_a_fraction_keeps_its_bits_on_its_own_grid() {
     let folder = Folder::default();
     let mut random = fastrand::Rng::with_seed(2);

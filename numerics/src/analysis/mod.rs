@@ -13,7 +13,7 @@ mod reduce;
 use std::ops::{Add, Mul, Sub};
 
 use crate::{element::Element, error::Result, regrid::Threads};
-pub use operation::{Dimension, Operation};
+pub use operation::{Dimension, Operation, check_quantity};
 pub use prepared::{Analysis, Extreme};
 pub use reduce::{Running, locate, reduce};
 

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::{
     error::{Error, Result, refuse},
     grid::{Grid, GridKind},
+    quantity::Quantity,
     units,
     words::{unknown, words},
 };
@@ -123,6 +124,24 @@ impl Operation {
             Err(_) => (Some(format!("({given}) {metres}")), 1.0),
         }
     }
+}
+
+/// Refuses an operation that would mix classes, or directions other than in a mean over time.
+/// `as_numbers` is how the caller's users say that the field is a mean.
+pub fn check_quantity(
+    operation: Operation,
+    dimension: Option<Dimension>,
+    quantity: Quantity,
+    as_numbers: &str,
+) -> Result<()> {
+    use Operation::{AreaMean, DimAvg, DimMax, DimMedian, DimMin};
+    let what = match (quantity, operation) {
+        (Quantity::Direction, DimAvg) if dimension == Some(Dimension::Time) => return Ok(()),
+        (Quantity::Direction, DimAvg | AreaMean | DimMedian | DimMax | DimMin) => "directions",
+        (Quantity::Class, DimAvg | AreaMean | DimMedian) => "classes",
+        _ => return Ok(()),
+    };
+    refuse!("it holds {what}, which {operation} takes for plain numbers; if so, say {as_numbers}")
 }
 
 /// A dimension of a series of fields.

@@ -293,7 +293,7 @@ fn check_continues(old: &Variable, new: &Variable) -> Result<()> {
     {
         refuse!("{name:?} had the {what} {was:?}, and now has {is:?}");
     }
-    // A file keeps neither the mask nor the angles.
+    // A file keeps no mask, and need not have the angles.
     let stored = match new.grid.angles() {
         Some(angles) => old
             .grid

@@ -16,6 +16,9 @@ use crate::{
     with_dtype,
 };
 
+/// The attribute under which the listing of a file gives the shape of an array's compressed chunks.
+pub(super) const DEFLATED_CHUNKS: &str = "_DeflatedChunks";
+
 /// One variable of a [`File`](super::File), which it keeps open.
 pub struct Reader {
     dataset: Arc<Dataset>,
@@ -231,11 +234,32 @@ pub trait ReaderDetails {
     /// The file's names for all horizontal dimensions, the slowest first.
     fn horizontal_dimensions(&self) -> Vec<&str>;
 
+    /// The levels, rows and columns that can only be read together, if the variable is compressed.
+    fn compressed_chunk(&self) -> Option<[usize; 3]>;
+
     /// Like [`Reader::read`], for a record and one of its [`Variable::members`].
     fn read_member<T: Element>(&self, field: FieldIndex, tile: &Tile, out: &mut [T]) -> Result<()>;
 }
 
 impl ReaderDetails for Reader {
+    fn compressed_chunk(&self) -> Option<[usize; 3]> {
+        let chunk = self.array().attributes.numbers(DEFLATED_CHUNKS);
+        let along = |place: Option<&usize>| {
+            place
+                .and_then(|&it| chunk.get(it))
+                .map_or(1, |&len| len.max(1.0) as usize)
+        };
+        let ([_, ny, nx], mut horizontal) = (
+            self.variable.grid.shape(),
+            self.order.horizontal.iter().rev(),
+        );
+        let [columns, rows] = match self.is_folded() {
+            true => [nx, ny],
+            false => [along(horizontal.next()), along(horizontal.next())],
+        };
+        (!chunk.is_empty()).then(|| [along(self.order.level.as_ref()), rows, columns])
+    }
+
     fn horizontal_dimensions(&self) -> Vec<&str> {
         let name = |&place: &usize| &*self.array().dimensions[place].name;
         self.order.horizontal.iter().map(name).collect()

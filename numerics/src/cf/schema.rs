@@ -24,6 +24,10 @@ use crate::{
 const LONGITUDE: [&str; 3] = ["lon", "longitude", "degrees_east"];
 const LATITUDE: [&str; 3] = ["lat", "latitude", "degrees_north"];
 
+/// The `long_name` of the coordinate that has a grid's angles. Other files have angles beside
+/// components that are turned already, so only this name makes them the grid's.
+pub(super) const GRID_ANGLES: &str = "angle by which the grid's vector components are turned";
+
 /// An array of `f64` that is known from the start.
 #[derive(PartialEq)]
 pub(super) struct OutputCoordinate {
@@ -292,6 +296,18 @@ impl Schema {
                 coordinates = self.add_centres(centres, variable.grid.corners(), &along);
             }
             dimensions.extend(along);
+        }
+        if let Some(angles) = variable.grid.angles() {
+            let horizontal = if variable.grid.is_one_row() { 1 } else { 2 };
+            let along = dimensions[dimensions.len().saturating_sub(horizontal)..].to_vec();
+            let described = Attributes::default()
+                .with("standard_name", "angle_of_rotation_from_east_to_x")
+                .with("long_name", GRID_ANGLES)
+                .with("units", "degree");
+            coordinates.push(self.add_coordinate(OutputCoordinate {
+                shape: CoordinateShape::Cells(along, None),
+                ..axis("grid_angle", described, angles, None)
+            }));
         }
         if !coordinates.is_empty() {
             attributes.set("coordinates", coordinates.join(" "));

@@ -1,5 +1,7 @@
 //! Joining files in time: which files make one series, in what order, and where it lacks records.
 
+mod intervals;
+
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
@@ -12,6 +14,7 @@ use crate::{
     time::{Origin, Period},
     units::{self, Affine},
 };
+pub use intervals::{SLACK, before_holes, intervals, method_over_time, records_before_holes};
 
 /// The records of one variable in several files.
 pub struct Series {
@@ -231,41 +234,6 @@ impl Coverage {
     }
 }
 
-/// Whether another record would fit between two that are so many `seconds` apart.
-fn skips_a_record(seconds: f64, usual_step: f64) -> bool {
-    // The last digits allow for rounding.
-    seconds > 1.500_001 * usual_step
-}
-
-/// The first of these files, which are in order, that certainly lacks a record after it: its bounds
-/// do not meet the next file's, and the step to that is unusually long.
-pub fn first_before_a_hole(files: &[Coverage]) -> Option<usize> {
-    let between = |pair: &[Coverage]| pair[1].first - pair[0].last;
-    let least = files.windows(2).map(between).fold(f64::INFINITY, f64::min);
-    files.windows(2).position(|pair| {
-        let step = pair.iter().filter_map(|file| file.step).reduce(f64::max);
-        pair[0].until < pair[1].since && skips_a_record(between(pair), step.unwrap_or(least))
-    })
-}
-
-impl Timeline {
-    /// The start and end of each stretch that may lack records: by their bounds or, without those,
-    /// by their usual step.
-    pub fn holes(&self) -> Vec<[f64; 2]> {
-        let pairs = || self.stamps.windows(2);
-        let mut steps = Vec::from_iter(pairs().map(|pair| pair[1].time - pair[0].time));
-        steps.sort_by(f64::total_cmp);
-        let hole = |pair: &[Stamp]| match (pair[0].bounds, pair[1].bounds) {
-            (Some([start, end]), Some([next, _])) if end > start => {
-                skips_a_record(next - start, end - start).then_some([end, next])
-            }
-            _ => skips_a_record(pair[1].time - pair[0].time, steps[(steps.len() - 1) / 2])
-                .then_some([pair[0].time, pair[1].time]),
-        };
-        pairs().filter_map(hole).collect()
-    }
-}
-
 /// A time as a date if there is an origin, else in seconds.
 pub fn show_time(time: f64, origin: Option<Origin>) -> String {
     match origin {
@@ -322,12 +290,11 @@ mod tests {
 
     #[test]
     fn records_and_whole_files_show_the_same_hole() {
-        for (next, hole) in [(3.0, None), (3.5, None), (4.0, Some([2.0, 4.0]))] {
+        for (next, hole) in [(3.0, false), (3.5, false), (4.0, true)] {
             let stamps = stamps(&[0.0, 1.0, 2.0, next, next + 1.0]);
             let files = Vec::from_iter(stamps.chunks(3).map(Coverage::of));
-            assert_eq!(first_before_a_hole(&files), hole.map(|_| 0));
-            let origin = None;
-            assert_eq!(Timeline { origin, stamps }.holes(), hole.as_slice());
+            assert_eq!(before_holes(&files), hole.then_some(0).as_slice());
+            assert_eq!(records_before_holes(&stamps), hole.then_some(2).as_slice());
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Means and sums of samples that each have a weight, cell by cell.
 
-use super::{Compass, WindowState, fraction};
-use crate::{error::Result, memory::filled};
+use std::borrow::Cow;
+
+use super::{WindowState, fraction};
+use crate::{error::Result, memory::filled, quantity::Circle};
 
 /// The samples so far. Only the valid values of a cell count, as in an [`OpenWindow`](super::OpenWindow).
 pub struct Blend {
     /// For directions.
-    compass: Option<Compass>,
+    circle: Option<Circle>,
     /// The sum of value × weight × fraction. For directions, the values are their cosines.
     totals: Vec<f64>,
     /// The same of the sines of directions; otherwise empty.
@@ -19,24 +21,26 @@ pub struct Blend {
 
 impl Blend {
     /// An empty blend over so many cells.
-    pub fn new(cells: usize, compass: Option<Compass>, has_fractions: bool) -> Result<Self> {
+    pub fn new(cells: usize, circle: Option<Circle>, has_fractions: bool) -> Result<Self> {
         let column = |is_used| filled(0.0, if is_used { cells } else { 0 }, "a weighted mean");
         Ok(Self {
-            compass,
+            circle,
             totals: column(true)?,
-            sines: column(compass.is_some())?,
+            sines: column(circle.is_some())?,
             weights: column(true)?,
             parts: column(has_fractions)?,
         })
     }
 
+    /// Whether its samples bring fractions.
+    pub fn has_fractions(&self) -> bool {
+        !self.parts.is_empty()
+    }
+
     /// Adds a stretch of one sample to the cells from `at` on. NaN is a gap.
     pub fn add(&mut self, weight: f64, at: usize, values: &[f64], fractions: Option<&[f64]>) {
-        if self.compass.is_some() || fractions.is_some() {
-            for (index, &value) in values.iter().enumerate() {
-                self.add_to_cell(at + index, weight, value, fractions.map(|all| all[index]));
-            }
-            return;
+        if self.circle.is_some() || fractions.is_some() {
+            return self.add_each(weight, at, values, fractions);
         }
         let cells = self.totals[at..].iter_mut().zip(&mut self.weights[at..]);
         for ((total, weights), &value) in cells.zip(values) {
@@ -45,24 +49,28 @@ impl Blend {
         }
     }
 
-    pub(super) fn add_to_cell(&mut self, cell: usize, weight: f64, value: f64, part: Option<f64>) {
-        let part = part.map_or(1.0, fraction::counted);
-        // Where there is no ice, its temperature may be anything, and the sample counts.
-        if part == 0.0 {
-            self.weights[cell] += weight;
+    fn add_each(&mut self, weight: f64, at: usize, values: &[f64], fractions: Option<&[f64]>) {
+        let (mut terms, mut sines) = (Cow::Borrowed(values), Vec::new());
+        if let Some(circle) = self.circle {
+            sines = values.to_vec();
+            circle.to_sines(&mut sines);
+            circle.to_cosines(terms.to_mut());
         }
-        if part == 0.0 || part.is_nan() || value.is_nan() {
-            return;
-        }
-        self.weights[cell] += weight;
-        if let Some(parts) = self.parts.get_mut(cell) {
-            *parts += weight * part;
-        }
-        match self.compass.map(|compass| compass.vector(value)) {
-            None => self.totals[cell] += value * weight * part,
-            Some([cosine, sine]) => {
-                self.totals[cell] += cosine * weight * part;
-                self.sines[cell] += sine * weight * part;
+        for (index, &term) in terms.iter().enumerate() {
+            let cell = at + index;
+            let part = fractions.map_or(1.0, |all| fraction::counted(all[index]));
+            // Where there is no ice, its temperature may be anything, and the sample counts.
+            if part == 0.0 {
+                self.weights[cell] += weight;
+            } else if !part.is_nan() && !term.is_nan() {
+                self.weights[cell] += weight;
+                self.totals[cell] += term * weight * part;
+                if let Some(parts) = self.parts.get_mut(cell) {
+                    *parts += weight * part;
+                }
+                if let Some(sine) = sines.get(index) {
+                    self.sines[cell] += sine * weight * part;
+                }
             }
         }
     }
@@ -87,16 +95,22 @@ impl Blend {
         for ((fraction, part), weight) in fractions.iter_mut().zip(&self.parts).zip(&self.weights) {
             *fraction = part / weight;
         }
-        let divisors = match self.parts.is_empty() {
-            true => &self.weights,
-            false => &self.parts,
+        let divisors = match self.has_fractions() {
+            true => &self.parts,
+            false => &self.weights,
         };
-        for ((value, total), divisor) in values.iter_mut().zip(&self.totals).zip(divisors) {
-            *value = total / divisor;
-        }
-        if let Some(compass) = self.compass {
-            for ((value, sine), divisor) in values.iter_mut().zip(&self.sines).zip(divisors) {
-                *value = compass.angle([*value, sine / divisor]);
+        let means = |sums: &[f64], out: &mut [f64]| {
+            for ((mean, sum), divisor) in out.iter_mut().zip(sums).zip(divisors) {
+                *mean = sum / divisor;
+            }
+        };
+        match self.circle {
+            None => means(&self.totals, values),
+            Some(circle) => {
+                let mut cosines = self.totals.clone();
+                means(&self.totals, &mut cosines);
+                means(&self.sines, values);
+                circle.to_angles(values, &cosines);
             }
         }
     }

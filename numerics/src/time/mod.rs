@@ -2,7 +2,6 @@
 
 mod blend;
 mod calendar;
-mod compass;
 mod date;
 mod demand;
 pub mod fraction;
@@ -16,7 +15,6 @@ mod window;
 
 pub use blend::Blend;
 pub use calendar::{Calendar, Origin};
-pub use compass::Compass;
 pub use date::Date;
 pub use demand::Filter;
 pub use demand::{Demand, Need};

@@ -38,12 +38,12 @@ impl Reduction {
             (Folding::Reversed, Filter::Max) => Filter::Min,
             (_, filter) => filter,
         };
-        let (compass, shift) = match demand.folding {
-            Folding::Circular(compass) => (Some(compass), 0.0),
+        let (circle, shift) = match demand.folding {
+            Folding::Circular(circle) => (Some(circle), 0.0),
             Folding::Shifted(shift) => (None, shift),
             _ => (None, 0.0),
         };
-        if compass.is_none() && !demand.weighs_months() {
+        if circle.is_none() && !demand.weighs_months() {
             let window = OpenWindow::new(filter, source, grid, tile).shifted(shift);
             return Ok(Self(Kind::Plain(Box::new(window))));
         }
@@ -51,7 +51,7 @@ impl Reduction {
         Ok(Self(Kind::Weighted(Box::new(Weighted {
             demand: *demand,
             source,
-            blend: Blend::new(cells, compass, source.fraction)?,
+            blend: Blend::new(cells, circle, source.fraction)?,
             cells,
             weight: 1.0,
         }))))
@@ -142,7 +142,7 @@ impl Reduction {
             let total = state.totals.get(cell).copied();
             let total = total.unwrap_or_else(|| state.integers[cell] as f64);
             let part = state.parts.get(cell).copied().unwrap_or(count);
-            (weighted.blend).add_to_cell(cell, count * length, total / part, Some(part / count));
+            (weighted.blend).add(count * length, cell, &[total / part], Some(&[part / count]));
         }
         Ok(())
     }
@@ -180,7 +180,7 @@ mod tests {
     use super::*;
     use crate::{
         element::DType,
-        time::{Calendar, Clock, Compass, Lag, Mixing, Origin, Period, Sampled, Span},
+        time::{Calendar, Clock, Lag, Mixing, Origin, Period, Sampled, Span},
     };
 
     const NUMBERS: Sampled = Sampled {
@@ -243,11 +243,14 @@ mod tests {
     }
 
     #[test]
-    fn a_mean_of_directions_crosses_north_and_is_missing_where_they_cancel() {
-        let mixing = Mixing::Directions(Compass::of(Some("degree")));
+    fn a_mean_of_directions_crosses_north() {
+        let mixing = Mixing::Directions(Default::default());
         let window = quarter(Filter::Mean, Sampled { mixing, ..NUMBERS });
-        let [north, none] = result(window, 0, &[[350.0, 90.0], [0.0, -9.0], [10.0, 270.0]]);
-        assert!(north < 1e-9 && none.is_nan(), "{north}, {none}");
+        let [north, west] = result(window, 0, &[[350.0, 260.0], [0.0, -9.0], [10.0, -80.0]]);
+        assert!(
+            north < 1e-9 && (west - 270.0).abs() < 1e-9,
+            "{north}, {west}"
+        );
     }
 
     #[test]

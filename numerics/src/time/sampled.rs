@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Compass, Filter, Schedule};
+use super::{Filter, Schedule};
 use crate::{
     element::DType,
     error::{Result, refuse},
+    quantity::{Circle, Quantity},
     words::words,
 };
 
@@ -42,7 +43,26 @@ pub enum Mixing {
     /// They do not: one of them is picked.
     Classes,
     /// As unit vectors.
-    Directions(Compass),
+    Directions(Circle),
+}
+
+impl Mixing {
+    /// That of a quantity in these units.
+    pub fn of(quantity: Quantity, units: Option<&str>) -> Self {
+        match quantity {
+            Quantity::Class => Self::Classes,
+            Quantity::Direction => Self::Directions(Circle::of(units)),
+            _ => Self::Numbers,
+        }
+    }
+
+    /// The full turn, if the values are directions.
+    pub fn circle(self) -> Option<Circle> {
+        match self {
+            Self::Directions(circle) => Some(circle),
+            _ => None,
+        }
+    }
 }
 
 /// A field as one consumer takes it, as far as a time filter must know.
@@ -73,7 +93,7 @@ pub enum Folding {
     /// In a sum, each valid sample but one adds this: the `offset` in the producer's units.
     Shifted(f64),
     /// A mean is that of unit vectors.
-    Circular(Compass),
+    Circular(Circle),
 }
 
 impl Folding {
@@ -100,7 +120,7 @@ impl Sampled {
             (Mixing::Directions(_), Filter::Sum | Filter::Min | Filter::Max) => refuse!(
                 "it holds directions, which have no \"{filter}\". Use time = \"mean\", {AS_NUMBERS}"
             ),
-            (Mixing::Directions(compass), Filter::Mean) => return Ok(Folding::Circular(compass)),
+            (Mixing::Directions(circle), Filter::Mean) => return Ok(Folding::Circular(circle)),
             _ => (),
         }
         match Folding::of(filter, self.scale, self.offset) {

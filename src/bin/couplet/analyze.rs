@@ -43,6 +43,9 @@ pub struct Args {
     /// The wind points along its grid's rows and to their left, not east and north
     #[arg(long)]
     along_rows: bool,
+    /// What the values are: mean, total, class, direction or difference [default: from the attributes]
+    #[arg(long, value_name = "WORD")]
+    quantity: Option<numerics::Quantity>,
     /// The type to compute in and write: f32 or f64 [default: f32 for f32, else f64]
     #[arg(long, value_parser = float)]
     dtype: Option<DType>,

@@ -4,6 +4,8 @@ mod stage;
 
 use std::{collections::BTreeMap, path::Path};
 
+use numerics::analysis::check_quantity;
+
 use super::{LEVEL_PREFIX, Turn, cadence::Cadence, discover, noted, serve};
 use crate::{
     analysis::{Analysis, Operation},
@@ -13,6 +15,7 @@ use crate::{
     error::{Result, refuse},
     experiment::{ComponentSection, Consume, Produce},
     grid::{Grid, GridKind},
+    time::Filter,
 };
 use stage::AnalysisStage;
 
@@ -108,6 +111,14 @@ fn declare(
         refuse!("its fields must be got in the same `units`, and one has {other:?}");
     }
 
+    let quantity = first.offer.meaning().stated(first.wishes.quantity).quantity;
+    check_quantity(
+        operation,
+        options.dim,
+        quantity,
+        "quantity = \"mean\" where it is consumed",
+    )?;
+
     let grid = grid_for(first, target)?;
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let threads = section.threads.unwrap_or_else(cores);
@@ -139,6 +150,9 @@ fn declare(
         .dtype(dtype)
         .attributes(attributes);
     result.units = analysis.units().map(str::to_owned);
+    let takes_each_sample =
+        first.offer.every == Some(every) && wishes.time.unwrap_or_default() == Filter::Instant;
+    result.span = takes_each_sample.then_some(first.offer.span);
     let producer = component.produce(name, analysis.grid(), result)?;
     let mut places = Vec::new();
     for (part, units) in place_parts(operation, first, &grid) {

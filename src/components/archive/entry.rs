@@ -1,15 +1,15 @@
 //! How one field is stored: the variables that follow from its producer's offer and its options.
 
-use super::timing::RecordTiming;
+use super::{layout::Layout, timing::RecordTiming};
 use crate::{
     broker::Offer,
-    cf::{Attributes, Variable},
+    cf::{Attributes, File, Variable, meaning::relabel},
     components::{LEVEL_NAME, LEVEL_PREFIX, cadence::Cadence},
     element::{DType, Element},
     error::{Result, refuse},
     experiment::Consume,
     regrid::Vertical,
-    time::{Filter, Lag, Origin, Period},
+    time::{Filter, Lag, Origin, Period, Span},
     with_dtype,
 };
 
@@ -27,12 +27,14 @@ pub struct ArchivedField {
 }
 
 impl ArchivedField {
-    /// `target` is a variable on the archive's grid. `None` if the producer has no usable period.
+    /// `target` is a variable on the archive's grid, and `continued` is the file from before a restart.
+    /// `None` if the producer has no usable period.
     pub fn new(
         name: &str,
         options: &Consume,
         offer: &Offer,
         target: Option<&Variable>,
+        continued: Option<&File>,
         origin: Option<Origin>,
     ) -> Result<Option<Self>> {
         let sends = offer
@@ -47,27 +49,29 @@ impl ArchivedField {
         let lag = options
             .lag
             .unwrap_or(if reduces { Lag::Step } else { 0.into() });
+        let stored_name = options.variable.as_deref().unwrap_or(name);
+        let layout = continued.and_then(|file| Layout::of(file, stored_name));
+        let spans_step = matches!(offer.span, Span::Mean | Span::Sum)
+            && (filter, every) == (Filter::Instant, period)
+            && layout.is_none_or(|it| it.has_time_bounds);
         let timing = RecordTiming {
             sends,
             gets: Cadence::new(every, origin)?,
             lag,
             reduces,
+            spans_step,
         };
 
         let grid = offer.grid.clone().without_mask();
-        let mut values = Variable::new(
-            options.variable.as_deref().unwrap_or(name),
-            grid,
-            offer.dtype,
-        );
+        let mut values = Variable::new(stored_name, grid, offer.dtype);
         describe(&mut values, options, offer);
+        let meaning = offer.meaning().stated(options.quantity);
+        meaning.write_to(&mut values.attributes);
         if let Some(target) = target {
             values = values.on_columns_of(&target.grid)?;
-            if options.vector.is_some() && offer.grid.angles().is_some() {
-                // The names were those of components along the producer's grid.
-                values.attributes = values.attributes.without(&["standard_name", "long_name"]);
-            }
         }
+        let component = options.component(name);
+        relabel(&mut values.attributes, &offer.grid, &values.grid, component);
         if options
             .vertical
             .is_some_and(|vertical| vertical != Vertical::None)
@@ -78,7 +82,11 @@ impl ArchivedField {
             }
         }
 
-        let exact = values.grid == offer.grid.clone().without_mask()
+        let is_copied = values.grid == offer.grid.clone().without_mask();
+        let is_picked = meaning.keeps_codes(options.method, options.weights.is_some())
+            && values.grid.levels() == offer.grid.levels()
+            && layout.is_none_or(|it| !it.dtype.is_float());
+        let exact = (is_copied || is_picked)
             && !offer.fraction
             && (options.scale, options.offset) == (None, None)
             && values.units() == offer.units.as_deref();
@@ -99,7 +107,7 @@ impl ArchivedField {
         if integer {
             let usual = with_dtype!(values.dtype, T => usual_gap::<T>());
             defaults.missing = values.missing.filter(|&missing| missing != usual);
-            let whole = exact && !offer.dtype.is_float() && offer.missing.is_none();
+            let whole = exact && is_copied && !offer.dtype.is_float() && offer.missing.is_none();
             if values.missing.is_none() {
                 borrowed_gap = Some(usual);
                 values.missing = borrowed_gap.filter(|_| !whole || offer.grid.mask().is_some());

@@ -71,7 +71,7 @@ pub fn declare(
     let mut intake = Intake {
         consumer,
         timing,
-        end: end.map_or(f64::INFINITY, |end| end + timing.gets.tolerance()),
+        end: end.map_or(f64::INFINITY, |end| timing.last_time(end)),
         variables: first..first + entry.variables.len(),
         gap: (entry.borrowed_gap).map(|value| BorrowedGap {
             value,

@@ -4,6 +4,7 @@ mod digests;
 mod entry;
 mod flow;
 mod former;
+mod layout;
 mod output;
 mod restart;
 mod timing;
@@ -33,11 +34,19 @@ pub fn run(
         .as_ref()
         .map(|grid| cf::template(grid, &experiment.dir));
     let target = target.and_then(|target| noted(component, target));
+    let continued = (component.restart_dir()).and_then(|_| layout::continued(&section.file[0]));
     let (mut entries, mut flows, mut variables) = (Vec::new(), Vec::new(), 0);
     for (name, options) in &section.consume {
         let offer = discover(component, name, options)?;
         let entry = offer.as_ref().map_or(Ok(None), |offer| {
-            ArchivedField::new(name, options, offer, target.as_ref(), origin)
+            ArchivedField::new(
+                name,
+                options,
+                offer,
+                target.as_ref(),
+                continued.as_ref(),
+                origin,
+            )
         });
         let declared = entry.and_then(|entry| match entry {
             Some(entry) => {
@@ -55,6 +64,7 @@ pub fn run(
         let about = |error: Error| error.context(format_args!("cannot store {name:?}"));
         noted(component, declared.map_err(about));
     }
+    drop(continued);
     if let Some(other) = noted(component, fellow_writer(section, experiment)).flatten() {
         let file = section.file[0].display();
         component.fault(format_args!("{file} is the file of {other} too"));

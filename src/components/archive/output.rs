@@ -20,7 +20,7 @@ use crate::{
         Attributes, Stamp, TimeAxis, Value, Variable, Writer, finish_after, partial_path,
         series::show_time,
     },
-    components::cadence::Cadence,
+    components::{ARCHIVE_SOURCE, cadence::Cadence},
     element::{DType, Element},
     error::{Error, ErrorKind, Result},
     memory::filled,
@@ -140,7 +140,7 @@ impl Draft {
         let Self {
             path, variables, ..
         } = self;
-        let source = concat!("Couplet ", env!("CARGO_PKG_VERSION"));
+        let source = [ARCHIVE_SOURCE, env!("CARGO_PKG_VERSION")].concat();
         let mut attributes = Attributes::default().with("source", source);
         if begun > 0.0 {
             attributes.set(BEGUN_AT, begun);
@@ -181,7 +181,9 @@ fn time_axes(
         (a.gets.seconds().total_cmp(&b.gets.seconds())).then(a.reduces.cmp(&b.reduces))
     });
     let records = |timing: &RecordTiming| {
-        let gets = end.map_or(0, |end| timing.gets.until(end).saturating_add(1));
+        let gets = end.map_or(0, |end| {
+            timing.gets.until(timing.last_time(end)).saturating_add(1)
+        });
         timing.with_data(0..gets).count().min(LONGEST_GUESS)
     };
     let most = timings.iter().map(records).max().unwrap_or(0);
@@ -190,7 +192,7 @@ fn time_axes(
             0 => ("time".to_owned(), most),
             _ => (format!("time_{}", index + 1), records(&timing)),
         };
-        let mut axis = TimeAxis::new(&name, origin, timing.reduces);
+        let mut axis = TimeAxis::new(&name, origin, timing.reduces || timing.spans_step);
         axis.stamps = vec![
             Stamp {
                 time: 0.0,

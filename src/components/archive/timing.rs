@@ -10,6 +10,8 @@ pub struct RecordTiming {
     pub gets: Cadence,
     pub lag: Lag,
     pub reduces: bool,
+    /// Whether each record is one sample, which is a mean or a sum over the producer's step.
+    pub spans_step: bool,
 }
 
 impl RecordTiming {
@@ -25,9 +27,19 @@ impl RecordTiming {
     /// the middle, so that January's mean has a date in January.
     pub fn stamp(&self, time: f64, window: Option<[f64; 2]>) -> Stamp {
         let time = window.map_or(self.source(time), |[from, to]| f64::midpoint(from, to));
+        let step = || [time, self.sends.time(self.sends.until(time) + 1)];
         Stamp {
             time,
-            bounds: window,
+            bounds: window.or_else(|| self.spans_step.then(step)),
+        }
+    }
+
+    /// No get after this time makes a record in a run that has this `end`. A step that starts there
+    /// is no part of the run.
+    pub fn last_time(&self, end: f64) -> f64 {
+        match self.spans_step && self.source(end) == end {
+            true => end - self.gets.tolerance(),
+            false => end + self.gets.tolerance(),
         }
     }
 
@@ -58,7 +70,7 @@ impl RecordTiming {
     pub fn matches(&self, get: i64, stamp: Stamp) -> bool {
         let source = self.source(self.gets.time(get));
         let tolerance = self.sends.tolerance().min(self.gets.tolerance());
-        match stamp.bounds {
+        match stamp.bounds.filter(|_| !self.spans_step) {
             Some([_, end]) => self.reduces && self.sends.until(end) == self.sends.until(source) + 1,
             None => !self.reduces && (stamp.time - source).abs() <= tolerance,
         }
@@ -70,6 +82,7 @@ impl RecordTiming {
             (true, Lag::Step) | (false, Lag::Seconds(_)) => (it.lag, None),
             _ => (it.lag, Some(it.sends)),
         };
-        (self.gets, self.reduces, plain(self)) == (other.gets, other.reduces, plain(other))
+        let key = |it: &Self| (it.gets, it.reduces, it.spans_step, plain(it));
+        key(self) == key(other)
     }
 }

@@ -2,53 +2,109 @@
 
 use super::{
     series::{Files, ForcingSeries},
-    track::{Pick, Track},
+    track::{Pick, Track, Weights},
 };
 use crate::{
     broker::Producer,
     components::Turn,
-    element::Element,
+    element::{Element, stored_sentinel},
     error::{Result, refuse},
     grid::Tile,
     memory,
+    time::{Blend, Mixing},
 };
 
 /// A variable on this task's tile.
 pub struct TileSeries {
-    track: Track,
     series: ForcingSeries,
     tile: Tile,
-    /// The records last interpolated between, each with its number.
-    ends: [(Option<usize>, Vec<f64>); 2],
+    /// A further value that marks a missing cell.
+    missing: Option<f64>,
+    /// What the values are multiplied by.
+    scale: f64,
+    /// The two records that were last computed with, each with its number. The second is the latest.
+    held: [(Option<usize>, Vec<f64>); 2],
 }
 
 impl TileSeries {
-    pub fn new(track: Track, series: ForcingSeries, tile: Tile) -> Self {
+    pub fn new(series: ForcingSeries, tile: Tile, missing: Option<f64>, scale: f64) -> Self {
         Self {
-            track,
             series,
             tile,
-            ends: Default::default(),
+            missing,
+            scale,
+            held: Default::default(),
         }
     }
 
-    /// Two records, which are read only when they are new.
-    fn ends(&mut self, records: [usize; 2], files: &mut Files) -> Result<[&[f64]; 2]> {
-        if self.ends[0].0 != Some(records[0]) {
-            self.ends.swap(0, 1);
+    /// A record with NaN for its gaps, which is read only when it is new.
+    fn record(&mut self, record: usize, files: &mut Files) -> Result<&[f64]> {
+        if self.held[1].0 != Some(record) {
+            self.held.swap(0, 1);
         }
-        for ((held, values), record) in self.ends.iter_mut().zip(records) {
-            if *held != Some(record) {
-                if values.is_empty() {
-                    let cells = self.tile.cells(&self.series.variable.grid);
-                    *values = memory::filled(0.0, cells, "a record")?;
+        let (number, values) = &mut self.held[1];
+        if *number != Some(record) {
+            let variable = &self.series.variable;
+            let gap = stored_sentinel(self.missing, variable.dtype);
+            memory::grow(values, self.tile.cells(&variable.grid), "a record")?;
+            self.series.read(record, &self.tile, values, files)?;
+            if self.missing.is_some() || self.scale != 1.0 {
+                for value in values.iter_mut() {
+                    *value = if *value == gap {
+                        f64::NAN
+                    } else {
+                        *value * self.scale
+                    };
                 }
-                self.series.read(record, &self.tile, values, files)?;
-                *held = Some(record);
+            }
+            *number = Some(record);
+        }
+        Ok(values)
+    }
+
+    fn ends(&mut self, [before, after]: [usize; 2], files: &mut Files) -> Result<[&[f64]; 2]> {
+        self.record(before, files)?;
+        self.record(after, files)?;
+        Ok([&self.held[0].1, &self.held[1].1])
+    }
+
+    /// Writes the fractions that `pick` makes.
+    fn write_fractions(&mut self, pick: &Pick, out: &mut [f64], files: &mut Files) -> Result<()> {
+        match pick {
+            Pick::One(record) => out.copy_from_slice(self.record(*record, files)?),
+            Pick::Between(records, weight) => {
+                let [before, after] = self.ends(*records, files)?;
+                for (out, (&a, &b)) in out.iter_mut().zip(before.iter().zip(after)) {
+                    *out = between(a, b, *weight);
+                }
+            }
+            Pick::Mean(weights) | Pick::Sum(weights) => {
+                let mut blend = Blend::new(out.len(), None, false)?;
+                for (&record, &weight) in weights {
+                    blend.add(weight, 0, self.record(record, files)?, None);
+                }
+                blend.close_mean(out, &mut []);
             }
         }
-        Ok([&self.ends[0].1, &self.ends[1].1])
+        Ok(())
     }
+}
+
+/// A field's fractions, from 0 to 1.
+pub struct Fractions {
+    pub source: TileSeries,
+    /// `None` if its records are those of the values.
+    pub track: Option<Track>,
+}
+
+/// What a field is made of.
+pub struct Sources {
+    pub track: Track,
+    pub values: TileSeries,
+    pub fractions: Option<Fractions>,
+    pub mixing: Mixing,
+    /// What marks a missing integer: as it is read, and as it is sent.
+    pub gaps: [Option<f64>; 2],
 }
 
 /// A [`Feed`] of any element type.
@@ -58,100 +114,122 @@ pub trait Supply {
 
 pub struct Feed<T> {
     producer: Producer,
-    values: TileSeries,
-    /// With the factor that takes it to 0 to 1.
-    fraction: Option<(TileSeries, f64)>,
-    /// What marks a missing integer: as it is read, and as it is sent.
-    gaps: [Option<f64>; 2],
-    /// No send comes after this time. Without it, the sends end with the records.
-    last: Option<f64>,
+    sources: Sources,
+    /// What makes the values and the fractions of the send that waits for a slot.
+    due: Option<[Pick; 2]>,
     /// The record of a variable that has only one.
     only: Option<Vec<T>>,
+    /// Once records have been blended: the blend, and room for its result.
+    blend: Option<(Blend, Vec<f64>)>,
 }
 
 impl<T: Element> Feed<T> {
-    pub fn new(
-        producer: Producer,
-        values: TileSeries,
-        fraction: Option<(TileSeries, f64)>,
-        gaps: [Option<f64>; 2],
-        last: Option<f64>,
-    ) -> Self {
+    pub fn new(producer: Producer, sources: Sources) -> Self {
         Self {
             producer,
-            values,
-            fraction,
-            gaps,
-            last,
+            sources,
+            due: None,
             only: None,
+            blend: None,
         }
-    }
-
-    fn pick(&self, source: &TileSeries, time: f64) -> Option<Pick> {
-        let ended = self
-            .last
-            .map_or_else(|| source.track.has_ended(time), |last| time > last);
-        source.track.pick(time).filter(|_| !ended)
     }
 }
 
 impl<T: Element> Supply for Feed<T> {
     fn turn(&mut self, files: &mut Files) -> Result<Turn> {
-        let time = self.producer.next_time()?;
-        let of_fraction = self
-            .fraction
-            .as_ref()
-            .map(|(source, _)| self.pick(source, time));
-        let (Some(pick), None | Some(Some(_))) = (self.pick(&self.values, time), of_fraction)
-        else {
+        let (time, sources) = (self.producer.next_time()?, &mut self.sources);
+        self.due = self.due.take().or_else(|| sources.picks(time));
+        let Some([pick, of_fractions]) = &self.due else {
             return self.producer.close().map(|()| Turn::Done);
         };
         let Some(mut slot) = self.producer.try_slot::<T>(time)?.done() else {
             return Ok(Turn::Blocked);
         };
         let (values, fractions) = slot.with_fraction();
-
-        let mut parts = None;
-        if let Some(((source, scale), own)) = self.fraction.as_mut().zip(of_fraction.flatten()) {
-            match own {
-                Pick::One(record) => source.series.read(record, &source.tile, fractions, files)?,
-                Pick::Between(records, weight) => {
-                    let [before, after] = source.ends(records, files)?;
-                    for (out, (&a, &b)) in fractions.iter_mut().zip(before.iter().zip(after)) {
-                        *out = between(a, b, weight);
-                    }
-                    parts = (own == pick).then_some([before, after]);
-                }
-            }
-            fractions
-                .iter_mut()
-                .for_each(|fraction| *fraction *= *scale);
+        let mut parts = sources.fractions.as_mut().map(|it| &mut it.source);
+        if let Some(source) = &mut parts {
+            source.write_fractions(of_fractions, fractions, files)?;
         }
-
-        let source = &mut self.values;
-        match (pick, &self.only) {
-            (_, Some(only)) => values.copy_from_slice(only),
-            (Pick::One(record), _) => {
-                source.series.read(record, &source.tile, values, files)?;
-                if let [Some(read), Some(sent)] = self.gaps
+        // Each record also weighs by the fraction that it holds for, if it has one of its own.
+        let mut parts = parts.filter(|_| pick == of_fractions);
+        let (source, gap) = (&mut sources.values, sources.gaps[1]);
+        let circle = sources.mixing.circle();
+        let weights = match (pick, &self.only) {
+            (Pick::One(_), Some(only)) => {
+                values.copy_from_slice(only);
+                None
+            }
+            (Pick::One(record), None) => {
+                source.series.read(*record, &source.tile, values, files)?;
+                if let [Some(read), Some(sent)] = sources.gaps
                     && read != sent
                 {
                     let gaps = values.iter_mut().filter(|value| value.to_f64() == read);
                     gaps.for_each(|gap| *gap = T::cast_f64(sent));
                 }
                 self.only = (source.series.records() == 1).then(|| values.to_vec());
+                None
             }
-            (Pick::Between(records, weight), _) => {
-                interpolate(
-                    source.ends(records, files)?,
-                    weight,
-                    parts,
-                    self.gaps[1],
-                    values,
-                )?;
+            (&Pick::Between(records, weight), _) if circle.is_none() => {
+                let parts = parts
+                    .as_mut()
+                    .map(|it| it.ends(records, files))
+                    .transpose()?;
+                interpolate(source.ends(records, files)?, weight, parts, gap, values)?;
+                None
+            }
+            (&Pick::Between([a, b], weight), _) => {
+                Some(&Weights::from([(a, 1.0 - weight), (b, weight)]))
+            }
+            (Pick::Mean(weights) | Pick::Sum(weights), _) => Some(weights),
+        };
+        if let Some(weights) = weights {
+            let (blend, result) = match &mut self.blend {
+                Some(known) if known.0.has_fractions() == parts.is_some() => known,
+                other => other.insert((
+                    Blend::new(values.len(), circle, parts.is_some())?,
+                    memory::filled(0.0, values.len(), "a mean of records")?,
+                )),
+            };
+            for (&record, &weight) in weights {
+                let parts = parts
+                    .as_mut()
+                    .map(|it| it.record(record, files))
+                    .transpose()?;
+                blend.add(weight, 0, source.record(record, files)?, parts);
+            }
+            let fractions = if parts.is_some() { fractions } else { &mut [] };
+            let is_sum = matches!(pick, Pick::Sum(_));
+            match is_sum {
+                true => blend.close_sum(result, fractions),
+                false => blend.close_mean(result, fractions),
+            }
+            // As any line, one between directions is missing where either end is.
+            if let (&Pick::Between(records, _), None) = (pick, &parts) {
+                let [before, after] = source.ends(records, files)?;
+                let cells = result.iter_mut().zip(before.iter().zip(after));
+                (cells.filter(|(_, (a, b))| a.is_nan() || b.is_nan()))
+                    .for_each(|it| *it.0 = f64::NAN);
+            }
+            for (out, &value) in values.iter_mut().zip(&*result) {
+                if is_sum && !T::DTYPE.is_float() && value.fract().abs() > 0.0 {
+                    refuse!("a step's sum of {value} is no integer; use dtype = \"f64\"");
+                }
+                *out = sendable(value, gap)?;
             }
         }
+        self.due = None;
         slot.commit().map(|()| Turn::Moved)
+    }
+}
+
+impl Sources {
+    fn picks(&self, time: f64) -> Option<[Pick; 2]> {
+        let pick = self.track.pick(time)?;
+        match self.fractions.as_ref().and_then(|it| it.track.as_ref()) {
+            Some(own) => Some([pick, own.pick(time)?]),
+            None => Some([pick.clone(), pick]),
+        }
     }
 }
 
@@ -175,18 +253,23 @@ fn interpolate<T: Element>(
             Some([_, 0.0]) => a,
             Some([f, g]) => between(a, b, weight * g / between(f, g, weight)),
         };
-        if T::DTYPE.is_float() {
-            *out = T::cast_f64(value);
-            continue;
-        }
-        let whole = gap.filter(|_| value.is_nan()).unwrap_or(value.round());
-        *out = T::cast_f64(whole);
-        if out.to_f64() != whole {
-            refuse!(
-                "the interpolated value {value} does not fit {}; use dtype = \"f64\"",
-                T::DTYPE
-            );
-        }
+        *out = sendable(value, gap)?;
     }
     Ok(())
+}
+
+/// An integer is rounded, and is `gap` where the value is missing.
+#[inline]
+fn sendable<T: Element>(value: f64, gap: Option<f64>) -> Result<T> {
+    if T::DTYPE.is_float() {
+        return Ok(T::cast_f64(value));
+    }
+    let whole = gap.filter(|_| value.is_nan()).unwrap_or(value.round());
+    if T::cast_f64(whole).to_f64() != whole {
+        refuse!(
+            "the interpolated value {value} does not fit {}; use dtype = \"f64\"",
+            T::DTYPE
+        );
+    }
+    Ok(T::cast_f64(whole))
 }

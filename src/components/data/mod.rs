@@ -1,8 +1,10 @@
 //! The `data` component: sends fields from NetCDF files.
 
+mod dating;
 mod feed;
 mod records;
 mod series;
+mod tiles;
 mod track;
 
 use std::collections::BTreeMap;
@@ -11,21 +13,25 @@ use super::{LEVEL_NAME, LEVEL_PREFIX, cadence::Cadence, noted, serve};
 use crate::{
     broker::Component,
     cf::details::*,
-    cf::{Attributes, Variable},
+    cf::{Attributes, Variable, meaning::Meaning},
+    element::DType,
     error::{Result, refuse},
     experiment::{ComponentSection, Produce, Records},
-    grid::{GridKind, Tile},
+    grid::GridKind,
+    time::{Mixing, Span},
     units, with_dtype,
 };
-use feed::{Feed, Supply, TileSeries};
+use feed::{Feed, Fractions, Sources, Supply, TileSeries};
 use series::{Files, ForcingSeries};
-use track::Track;
+use tiles::Dealer;
+use track::{Sends, Track};
 
 pub fn run(component: &mut Component, section: &ComponentSection) -> Result<()> {
     let mut files = Files::default();
+    let mut dealer = Dealer::new(component.rank(), component.tasks());
     let mut feeds = Vec::new();
     for (name, options) in &section.produce {
-        let feed = declare(component, name, options, section, &mut files);
+        let feed = declare(component, name, options, section, &mut files, &mut dealer);
         let feed = feed.map_err(|error| error.context(format_args!("cannot send {name:?}")));
         feeds.extend(noted(component, feed));
     }
@@ -39,6 +45,7 @@ fn declare(
     options: &Produce,
     section: &ComponentSection,
     files: &mut Files,
+    dealer: &mut Dealer,
 ) -> Result<Box<dyn Supply>> {
     if let Some(checksum) = options.find.as_ref().and_then(|find| find.get("checksum")) {
         component.agree(&format!("the data found for {name:?}"), checksum);
@@ -48,20 +55,18 @@ fn declare(
     let period = options
         .every
         .and_then(|every| Some(Cadence::new(every, origin).ok()?.seconds()));
-    let values = ForcingSeries::open(
-        paths,
-        options.variable.as_deref().unwrap_or(name),
-        period,
-        files,
-    )?;
+    let mut stated = options.attributes.clone().unwrap_or_default();
+    stated.extend(options.units.clone().map(|units| ("units".into(), units)));
+    let stored_name = options.variable.as_deref().unwrap_or(name);
+    let values = ForcingSeries::open(paths, stored_name, &stated, period, files)?;
     let variable = values.variable.clone();
     let has_rows = matches!(
         variable.grid.kind(),
         GridKind::Rotated | GridKind::Curvilinear
     );
-    let grid = &match variable.grid.clone() {
-        grid if has_rows && variable.follows_grid() => grid.with_angles_of_rows()?,
-        grid => grid,
+    let grid = &match has_rows && variable.follows_grid() {
+        true => variable.grid_along_axes()?,
+        false => variable.grid.clone(),
     };
     for doubt in doubts(&values, options) {
         component.warn(name, doubt);
@@ -70,43 +75,61 @@ fn declare(
         Some(every) => every,
         None => values.spacing(origin)?,
     };
-    let dtype = options.dtype.unwrap_or(variable.dtype);
-    let tile = Tile::share(grid, component.rank(), component.tasks());
+    let sends = Sends {
+        cadence: Cadence::new(every, origin)?,
+        origin,
+        start: component.start_time(),
+        end: component.end_time(),
+    };
+    let meaning = match stated.is_empty() {
+        true => variable.meaning(),
+        false => Meaning::of(&variable.attributes),
+    };
+    let mixing = Mixing::of(meaning.stated(options.quantity).quantity, variable.units());
+    let track = Track::new(&values, options, mixing, sends);
+    let span = track.as_ref().map_or(Span::Instant, Track::span);
+    let splits_sums = span == Span::Sum && values.spacing(origin) != Ok(every);
+    let dtype = options.dtype.unwrap_or(match variable.dtype {
+        dtype if splits_sums && !dtype.is_float() => DType::F64,
+        dtype => dtype,
+    });
+    let tile = dealer.tile(grid, values.chunk);
     let mut declared = Produce::new().every(every).dtype(dtype).tile(tile.clone());
     declared.units = variable.units().map(str::to_owned);
     declared.missing = variable.missing.filter(|_| !dtype.is_float());
     declared.fraction = Some(options.fraction_variable.is_some());
-    declared.attributes = Some(description(&variable));
+    declared.attributes = Some(description(&variable, meaning));
+    declared.span = Some(span);
     let gaps = [declared.missing, options.missing.or(declared.missing)];
     let producer = component.produce(name, grid, declared)?;
 
-    let cadence = Cadence::new(every, origin)?;
-    let span = (component.start_time(), component.end_time());
-    let track = |series: &ForcingSeries| {
-        let in_order = options.records == Some(Records::InOrder);
-        let cyclic = options.cyclic.unwrap_or(false);
-        let track = Track::new(series, in_order, cyclic, cadence, origin)?;
-        track.check_covers(span).map(|()| track)
-    };
-    let fraction = match (&options.fraction_variable, options.fraction) {
+    let fractions = match (&options.fraction_variable, options.fraction) {
         (Some(name), None | Some(true)) => {
-            let series = ForcingSeries::open(paths, name, period, files)?;
+            let series = ForcingSeries::open(paths, name, &BTreeMap::new(), period, files)?;
             if let Some(difference) = variable.grid_difference(&series.variable) {
                 refuse!("its fraction {name:?} is on another grid: {difference}");
             }
             // Per cent is converted. Units such as "(0 - 1)" are just a remark.
             let scale = units::conversion(series.variable.units().unwrap_or("1"), "1");
-            let source = TileSeries::new(track(&series)?, series, tile.clone());
-            Some((source, scale.map_or(1.0, |conversion| conversion.scale)))
+            let scale = scale.map_or(1.0, |conversion| conversion.scale);
+            let own = (!series.has_times_of(&values))
+                .then(|| Track::new(&series, options, Mixing::Numbers, sends));
+            Some(Fractions {
+                track: own.transpose()?,
+                source: TileSeries::new(series, tile.clone(), None, scale),
+            })
         }
         (None, None | Some(false)) => None,
         _ => refuse!("`fraction` is true if and only if there is a `fraction_variable`"),
     };
-    let values = TileSeries::new(track(&values)?, values, tile);
-    let last = span
-        .1
-        .map(|end| cadence.time(cadence.until(end)) + cadence.tolerance());
-    Ok(with_dtype!(dtype, T => Box::new(Feed::<T>::new(producer, values, fraction, gaps, last))))
+    let sources = Sources {
+        track: track?,
+        values: TileSeries::new(values, tile, options.missing, 1.0),
+        fractions,
+        mixing,
+        gaps,
+    };
+    Ok(with_dtype!(dtype, T => Box::new(Feed::<T>::new(producer, sources))))
 }
 
 /// What was assumed about a series.
@@ -134,7 +157,7 @@ fn doubts(series: &ForcingSeries, options: &Produce) -> Vec<String> {
 }
 
 /// The text attributes of a variable and of its levels.
-fn description(variable: &Variable) -> BTreeMap<String, String> {
+fn description(variable: &Variable, meaning: Meaning) -> BTreeMap<String, String> {
     let mut all = BTreeMap::new();
     let mut add = |prefix: &str, attributes: &Attributes| {
         for (name, _) in attributes.iter() {
@@ -145,12 +168,14 @@ fn description(variable: &Variable) -> BTreeMap<String, String> {
             );
         }
     };
-    add(
-        "",
-        &variable
-            .attributes
-            .without(&["units", "ancillary_variables"]),
-    );
+    let mut own = variable.attributes.without(&["ancillary_variables"]);
+    // Numbers, such as `flag_values`, do not travel, so they must not be all that gives the quantity.
+    let numeric = own.iter().map(|(name, _)| name);
+    own = own.without(&Vec::from_iter(
+        numeric.filter(|name| own.text(name).is_none()),
+    ));
+    meaning.write_to(&mut own);
+    add("", &own.without(&["units"]));
     if variable.grid.levels().is_some() {
         add(
             LEVEL_PREFIX,

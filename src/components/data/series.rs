@@ -1,16 +1,16 @@
 //! One variable's records, over all of its files.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
 };
 
-use numerics::cf::series::{self, Coverage, Timeline, show_time};
+use numerics::cf::series;
 
-use super::records::decode;
+use super::records::{Described, Times, decode};
 use crate::{
-    cf::{File, Reader, Variable},
-    components::cadence::{DAY, SNAP},
+    cf::{File, Reader, Variable, details::ReaderDetails},
+    components::ARCHIVE_SOURCE,
     element::Element,
     error::{Error, Result, refuse},
     grid::Tile,
@@ -22,7 +22,7 @@ use crate::{
 pub struct Files(HashMap<PathBuf, File>);
 
 impl Files {
-    fn reader(&mut self, path: &Path, name: &str) -> Result<Reader> {
+    fn open(&mut self, path: &Path) -> Result<&File> {
         const MOST: usize = 32;
         if !self.0.contains_key(path) {
             if self.0.len() == MOST {
@@ -30,19 +30,8 @@ impl Files {
             }
             self.0.insert(path.into(), File::open(path)?);
         }
-        self.0[path].reader(name)
+        Ok(&self.0[path])
     }
-}
-
-/// When the records are.
-#[derive(Clone)]
-pub struct Times {
-    /// The date of the first record, if the files have dates.
-    pub origin: Option<Origin>,
-    /// Rising seconds since the first record.
-    pub seconds: Vec<f64>,
-    /// From the start of the first record's interval to the end of the last one's.
-    pub reach: [f64; 2],
 }
 
 pub struct ForcingSeries {
@@ -52,25 +41,32 @@ pub struct ForcingSeries {
     pub times: Result<Times>,
     /// What is doubtful about those times.
     pub doubts: Vec<String>,
+    /// The shape of the chunks of the first file that is compressed.
+    pub chunk: Option<[usize; 3]>,
     parts: Vec<series::SeriesFile>,
     /// The index of a part, and its reader.
     open: Option<(usize, Reader)>,
 }
 
 impl ForcingSeries {
-    /// Files that have times are put in their order. `period` is that of the sends, if it is given.
+    /// Files that have times are put in their order. `stated` replaces attributes of the variable,
+    /// and `period` is that of the sends, if it is given.
     pub fn open(
         paths: &[PathBuf],
         name: &str,
+        stated: &BTreeMap<String, String>,
         period: Option<f64>,
         files: &mut Files,
     ) -> Result<Self> {
-        let (mut timelines, mut doubts) = (Vec::new(), Vec::new());
+        let (mut timelines, mut is_archived, mut chunk) = (Vec::new(), true, None);
         let mut joined = series::Series::open(paths, |path| {
-            let variable = files.reader(path, name)?.variable().clone();
-            let decoded = decode(&variable, period, &mut doubts);
-            let timeline = decoded.map(|(origin, stamps)| Timeline { origin, stamps });
-            timelines.push(timeline.map_err(|error| error.context(path.display())));
+            let file = files.open(path)?;
+            let source = file.attributes().text("source");
+            is_archived &= source.is_some_and(|it| it.starts_with(ARCHIVE_SOURCE));
+            let reader = file.reader(name)?;
+            chunk = chunk.or(reader.compressed_chunk());
+            let variable = reader.variable().clone();
+            timelines.push(decode(&variable).map_err(|error| error.context(path.display())));
             Ok(variable)
         })?;
         if let Some(difference) = joined.mixed_storage {
@@ -79,19 +75,28 @@ impl ForcingSeries {
         if paths.len() > 1 && joined.variable.dates().is_none() {
             refuse!("{name:?} has no time, and so can come from one file only");
         }
+        for (key, text) in stated {
+            joined.variable.attributes.set(key, text.as_str());
+        }
+        let (described, mut doubts) = (Described::new(&joined.variable, is_archived), Vec::new());
+        if described.is_misnamed_mean {
+            let attributes = &mut joined.variable.attributes;
+            let methods = attributes.text("cell_methods").unwrap_or("").to_lowercase();
+            let (before, after) = methods.rsplit_once("sum").unwrap_or_default();
+            attributes.set("cell_methods", format!("{before}mean{after}"));
+        }
         let times = match timelines.into_iter().collect() {
             Ok(timelines) => {
                 let timeline = joined.sort(timelines)?;
-                doubts.extend(note_on_holes(&timeline));
-                Ok(Times::new(&timeline)?)
+                Ok(Times::new(timeline, &described, period, &mut doubts)?)
             }
             Err(error) => Err(error),
         };
-        doubts.dedup();
         Ok(Self {
             variable: joined.variable,
             times,
             doubts,
+            chunk,
             parts: joined.files,
             open: None,
         })
@@ -100,6 +105,12 @@ impl ForcingSeries {
     /// Whether it is one record without a time axis, which holds for all time.
     pub fn is_constant(&self) -> bool {
         self.variable.time.is_none() && self.parts.len() == 1
+    }
+
+    /// Whether its records are at the same times as those of `other`.
+    pub fn has_times_of(&self, other: &Self) -> bool {
+        let mut parts = self.parts.iter().zip(&other.parts);
+        parts.all(|(ours, theirs)| ours.dates == theirs.dates)
     }
 
     pub fn records(&self) -> usize {
@@ -119,18 +130,13 @@ impl ForcingSeries {
     pub fn spacing(&self, run: Option<Origin>) -> Result<Period> {
         let needed = |error: Error| error.context("it needs `every`");
         let times = self.times.as_ref().map_err(|error| needed(error.clone()))?;
-        let months = || times.months().filter(|_| run.is_some()).map(Period::Months);
-        times
-            .step()
-            .map(Period::Seconds)
-            .or_else(months)
-            .ok_or_else(|| {
-                let why = match times.seconds.len() {
-                    1 => "has only one record",
-                    _ => "has records that are not evenly spaced",
-                };
-                needed(Error::invalid(format!("{} {why}", self.shown())))
-            })
+        times.spacing(run.is_some()).ok_or_else(|| {
+            let why = match times.seconds.len() {
+                1 => "has only one record",
+                _ => "has records that are not evenly spaced",
+            };
+            needed(Error::invalid(format!("{} {why}", self.shown())))
+        })
     }
 
     pub fn read<T: Element>(
@@ -147,66 +153,8 @@ impl ForcingSeries {
         }
         let reader = match self.open.take() {
             Some((open, reader)) if open == part => reader,
-            _ => files.reader(&self.parts[part].path, &self.variable.name)?,
+            _ => (files.open(&self.parts[part].path)?).reader(&self.variable.name)?,
         };
         self.open.insert((part, reader)).1.read(record, tile, out)
     }
-}
-
-impl Times {
-    fn new(Timeline { origin, stamps }: &Timeline) -> Result<Self> {
-        let Coverage {
-            first,
-            since,
-            until,
-            ..
-        } = Coverage::of(stamps);
-        let origin = origin.map(|it| Origin::new(it.date_at(first), it.calendar()));
-        Ok(Self {
-            origin: origin.transpose()?,
-            seconds: stamps.iter().map(|stamp| stamp.time - first).collect(),
-            reach: [since - first, until - first],
-        })
-    }
-
-    pub fn last(&self) -> f64 {
-        self.seconds[self.seconds.len() - 1]
-    }
-
-    pub fn gaps(&self) -> impl Iterator<Item = f64> {
-        self.seconds.windows(2).map(|pair| pair[1] - pair[0])
-    }
-
-    /// The seconds from each record to the next, if they are the same.
-    pub fn step(&self) -> Option<f64> {
-        let first = self.gaps().next()?;
-        let fits = |step: &f64| {
-            let mut numbered = self.seconds.iter().enumerate();
-            numbered.all(|(k, time)| (time - k as f64 * step).abs() <= SNAP * step)
-        };
-        let mean = self.last() / (self.seconds.len() - 1) as f64;
-        [first.round(), first, mean].into_iter().find(fits)
-    }
-
-    /// The months from each record to the next, if they are the same.
-    fn months(&self) -> Option<u32> {
-        let origin = self.origin?;
-        let month = |time: &f64| origin.months_until(*time as i64);
-        let step = month(self.seconds.get(1)?);
-        let even = (self.seconds.iter().zip(0..)).all(|(time, k)| month(time) == k * step);
-        (even && self.gaps().all(|gap| gap >= 27.0 * DAY)).then_some(step as u32)
-    }
-}
-
-fn note_on_holes(timeline: &Timeline) -> Option<String> {
-    let holes = timeline.holes();
-    let [from, to] = holes.first()?.map(|time| show_time(time, timeline.origin));
-    let more = match holes.len() - 1 {
-        0 => String::new(),
-        count => format!(", and {count} more"),
-    };
-    Some(format!(
-        "its records have a gap from {from} to {to}{more}, across which the sends are interpolated. \
-         Is a file missing?"
-    ))
 }

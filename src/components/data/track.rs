@@ -1,24 +1,48 @@
 //! Which records a send at a given time is made of.
 
-use super::series::{ForcingSeries, Times};
+use std::collections::BTreeMap;
+
+use super::{
+    dating::{Dating, Stretch},
+    records::Times,
+    series::ForcingSeries,
+};
 use crate::{
-    cf::series::show_time,
-    components::cadence::{Cadence, DAY, SNAP},
+    cf::series::{SLACK, show_time},
+    components::cadence::{Cadence, SNAP},
     error::{Result, refuse},
-    time::Origin,
+    experiment::{Produce, Records},
+    show,
+    time::{Between, Mixing, Origin, Period, Span},
 };
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Pick {
     One(usize),
     /// Two records, and the weight of the second.
     Between([usize; 2], f64),
+    /// The weighted mean of records.
+    Mean(Weights),
+    /// The sum of these shares of records.
+    Sum(Weights),
+}
+
+/// By record.
+pub type Weights = BTreeMap<usize, f64>;
+
+/// When a field is sent.
+#[derive(Clone, Copy)]
+pub struct Sends {
+    pub cadence: Cadence,
+    /// The run's date, first time and last time.
+    pub origin: Option<Origin>,
+    pub start: f64,
+    pub end: Option<f64>,
 }
 
 pub struct Track {
     selection: RecordChoice,
-    cadence: Cadence,
-    run: Option<Origin>,
+    sends: Sends,
     files: String,
 }
 
@@ -29,145 +53,170 @@ enum RecordChoice {
         records: usize,
         cyclic: bool,
     },
-    ByDate {
-        times: Times,
-        cycle: Option<Cycle>,
-        tolerance: f64,
-    },
+    ByDate(DatedRecords),
 }
 
-#[derive(Clone, Copy)]
-struct Cycle {
-    /// From the first record to its return.
-    seconds: f64,
-    /// If it follows the run's calendar.
-    years: Option<i32>,
+struct DatedRecords {
+    /// Unless the rule is a line, records are at the starts of their intervals.
+    dating: Dating,
+    rule: Rule,
+    tolerance: f64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rule {
+    Line,
+    Hold,
+    /// The mean or the sum over the step, and how a hole is bridged.
+    OverStep(Between),
+}
+
+impl Rule {
+    fn of(times: &Times, mixing: Mixing, between: Option<Between>, step: Cadence) -> Result<Self> {
+        let is_shorter = step.longest() < (1.0 - SLACK) * times.usual_length();
+        Ok(match (mixing, times.span, between) {
+            (Mixing::Classes, _, Some(Between::Linear)) => refuse!(
+                "it holds classes, which between = \"linear\" would mix. Leave that out, or say \
+                 quantity = \"mean\" to treat them as plain numbers"
+            ),
+            (Mixing::Classes, ..) | (_, Span::Instant, Some(Between::Hold)) => Self::Hold,
+            (_, Span::Instant, _) => Self::Line,
+            (_, Span::Sum, Some(Between::Linear)) => refuse!(
+                "its records are sums, of which each step gets its share, not a line between \
+                 them. If they are instants, give it attributes.cell_methods = \"time: point\""
+            ),
+            (_, Span::Mean, None | Some(Between::Linear)) if is_shorter => Self::Line,
+            _ => Self::OverStep(between.unwrap_or_default()),
+        })
+    }
 }
 
 impl Track {
+    /// Refuses files that do not cover the sends.
     pub fn new(
         series: &ForcingSeries,
-        in_order: bool,
-        cyclic: bool,
-        cadence: Cadence,
-        run: Option<Origin>,
+        options: &Produce,
+        mixing: Mixing,
+        sends: Sends,
     ) -> Result<Self> {
         const REMEDY: &str = "records = \"in_order\" needs no dates";
         let (records, files) = (series.records(), series.shown());
+        let cyclic = options.cyclic.unwrap_or(false);
         let selection = match &series.times {
             _ if series.is_constant() || cyclic && records == 1 => RecordChoice::Constant,
-            _ if in_order => RecordChoice::InOrder { records, cyclic },
+            _ if options.records == Some(Records::InOrder) => {
+                RecordChoice::InOrder { records, cyclic }
+            }
             Err(error) => refuse!("{error}; {REMEDY}"),
-            Ok(times) if run.is_some() && times.origin.is_none() => {
+            Ok(times) if sends.origin.is_some() && times.origin.is_none() => {
                 refuse!("the run has a `start`, but the times of {files} have no date; {REMEDY}")
             }
-            Ok(times) => RecordChoice::ByDate {
-                cycle: cyclic
-                    .then(|| Cycle::of(times, run.is_some(), &files))
-                    .transpose()?,
-                tolerance: SNAP * times.gaps().fold(cadence.seconds(), f64::min),
-                times: times.clone(),
-            },
+            Ok(times) => {
+                let rule = Rule::of(times, mixing, options.between, sends.cadence)?;
+                let placed = match rule {
+                    Rule::Line => times.clone(),
+                    _ => times.at_starts()?,
+                };
+                RecordChoice::ByDate(DatedRecords {
+                    dating: Dating::new(placed, cyclic, sends.origin, &files)?,
+                    rule,
+                    tolerance: SNAP * times.gaps().fold(sends.cadence.seconds(), f64::min),
+                })
+            }
         };
-        Ok(Self {
+        let track = Self {
             selection,
-            cadence,
-            run,
+            sends,
             files,
-        })
+        };
+        track.check_covers()?;
+        track.check_holes(options.max_gap).map(|()| track)
     }
 
-    /// `None` if the files do not cover `time`.
+    /// What the sends stand for.
+    pub fn span(&self) -> Span {
+        let RecordChoice::ByDate(DatedRecords { dating, rule, .. }) = &self.selection else {
+            return Span::Instant;
+        };
+        match (rule, dating.times.span) {
+            (Rule::Line, Span::Mean) => Span::Line,
+            (Rule::OverStep(_), span) => span,
+            _ => Span::Instant,
+        }
+    }
+
+    /// `None` once the sends have ended.
     pub fn pick(&self, time: f64) -> Option<Pick> {
+        let Sends { cadence, end, .. } = self.sends;
+        let Some(end) = end else {
+            return self.covering(time).filter(|_| !self.has_ended(time));
+        };
+        let send = cadence.until(time);
+        match self.covering(time) {
+            _ if send > cadence.until(end) => None,
+            // A line between the middles of means needs one beyond the end.
+            None if self.span() == Span::Mean => self.covering(cadence.time(send - 1)),
+            pick => pick,
+        }
+    }
+
+    /// `None` if the files do not cover the send at `time`.
+    fn covering(&self, time: f64) -> Option<Pick> {
+        let cadence = self.sends.cadence;
+        let send = cadence.until(time);
         match &self.selection {
             RecordChoice::Constant => Some(Pick::One(0)),
             RecordChoice::InOrder { records, cyclic } => {
-                let send = self.cadence.until(time) as usize;
-                (*cyclic || send < *records).then(|| Pick::One(send % records))
+                (*cyclic || (send as usize) < *records).then(|| Pick::One(send as usize % records))
             }
-            RecordChoice::ByDate {
-                times,
-                cycle,
-                tolerance,
-            } => {
-                let at = self.position(time, times, *cycle)?;
-                let (last, next) = (times.last(), times.seconds.partition_point(|it| *it <= at));
-                let (before, after) = match (next.checked_sub(1), times.seconds.get(next), cycle) {
-                    (Some(before), Some(&after), _) => (before, (next, after)),
-                    (Some(before), None, Some(cycle)) => (before, (0, cycle.seconds)),
-                    // The first and the last record hold for the rest of their own intervals.
-                    (before, ..) => {
-                        let [from, to] = times.reach;
-                        let covered = (from - tolerance..=to.max(last) + tolerance).contains(&at);
-                        return covered.then_some(Pick::One(before.unwrap_or(0)));
-                    }
-                };
-                let (passed, left) = (at - times.seconds[before], after.1 - at);
-                Some(match (passed <= *tolerance, left <= *tolerance) {
-                    (true, _) => Pick::One(before),
-                    (_, true) => Pick::One(after.0),
-                    _ => Pick::Between([before, after.0], passed / (passed + left)),
-                })
-            }
+            RecordChoice::ByDate(dated) => match dated.rule {
+                Rule::OverStep(between) => dated.over([time, cadence.time(send + 1)], between),
+                Rule::Line | Rule::Hold => dated.at(time),
+            },
         }
     }
 
     /// Whether the last record lies before `time`.
-    pub fn has_ended(&self, time: f64) -> bool {
+    fn has_ended(&self, time: f64) -> bool {
         match &self.selection {
-            RecordChoice::ByDate {
-                times,
-                cycle: None,
-                tolerance,
-            } => (self.position(time, times, None)).is_none_or(|at| at > times.last() + tolerance),
-            _ => self.pick(time).is_none(),
+            RecordChoice::ByDate(dated) if dated.dating.cycle.is_none() => {
+                let (times, at) = (&dated.dating.times, dated.dating.position(time));
+                let is_past = |last: f64| at.is_none_or(|at| at > last + dated.tolerance);
+                match dated.rule {
+                    Rule::OverStep(_) => is_past(0.0) && self.covering(time).is_none(),
+                    Rule::Line | Rule::Hold => is_past(times.last()),
+                }
+            }
+            _ => self.covering(time).is_none(),
         }
     }
 
-    /// The run's `time` in seconds since the first record.
-    fn position(&self, time: f64, times: &Times, cycle: Option<Cycle>) -> Option<f64> {
-        let wrapped = |at: f64| cycle.map_or(at, |cycle| at.rem_euclid(cycle.seconds));
-        let (Some(run), Some(file)) = (self.run, times.origin) else {
-            return Some(wrapped(time));
-        };
-        // A day that the file's calendar lacks repeats the day before it. The longest such stretch
-        // is that of October 1582.
-        let years = cycle.and_then(|cycle| cycle.years);
-        (0..=10).find_map(|back| {
-            let date = run.date_at(time - f64::from(back) * DAY);
-            let Some(years) = years else {
-                return file.seconds_to(date).ok().map(wrapped);
-            };
-            let first = file.date().year();
-            let year = first + date.year().saturating_sub(first).rem_euclid(years);
-            let early = date.with_year(year) < file.date();
-            file.seconds_to(date.with_year(if early { year + years } else { year }))
-                .ok()
-        })
-    }
-
-    /// Refuses a run from a start to an end that has a send which the files do not cover, but for
-    /// one at the very end.
-    pub fn check_covers(&self, (start, end): (f64, Option<f64>)) -> Result<()> {
-        let (cadence, files) = (self.cadence, &self.files);
-        let first = cadence.since(start);
+    /// Refuses a run that has a send which the files do not cover, but for one at the very end.
+    fn check_covers(&self) -> Result<()> {
+        let (Sends { cadence, end, .. }, files) = (self.sends, &self.files);
+        let first = cadence.since(self.sends.start);
         let last = end.map_or(first, |end| (cadence.since(end) - 1).max(0));
         let [from, to] = [first, last].map(|send| cadence.time(send));
         let covered = match end {
-            Some(_) => last < first || self.pick(from).and(self.pick(to)).is_some(),
-            None => self.pick(from).is_some() || start > 0.0 && self.has_ended(from),
+            Some(_) => last < first || self.covering(from).and(self.covering(to)).is_some(),
+            None => self.covering(from).is_some() || self.sends.start > 0.0 && self.has_ended(from),
         };
-        let [from, to] = [from, to].map(|time| show_time(time, self.run));
+        let to = match self.span() {
+            Span::Mean | Span::Sum => cadence.time(last + 1),
+            _ => to,
+        };
+        let [from, to] = [from, to].map(|time| show_time(time, self.sends.origin));
         let sends = match end {
             Some(_) => format!("from {from} to {to}"),
             None => format!("from {from} on"),
         };
+        let never_ends = match &self.selection {
+            RecordChoice::Constant => true,
+            RecordChoice::InOrder { cyclic, .. } => *cyclic,
+            RecordChoice::ByDate(dated) => dated.dating.cycle.is_some(),
+        };
         match &self.selection {
-            RecordChoice::Constant
-            | RecordChoice::InOrder { cyclic: true, .. }
-            | RecordChoice::ByDate { cycle: Some(_), .. }
-                if end.is_none() =>
-            {
+            _ if never_ends && end.is_none() => {
                 refuse!("a constant or cyclic field never ends, so the run needs a `duration`")
             }
             RecordChoice::InOrder { records, .. } if !covered => refuse!(
@@ -175,9 +224,10 @@ impl Track {
                  or repeat them with cyclic = true",
                 last + 1
             ),
-            RecordChoice::ByDate { times, .. } if !covered => {
+            RecordChoice::ByDate(DatedRecords { dating, .. }) if !covered => {
+                let times = &dating.times;
                 let [first, last] = times.reach.map(|time| show_time(time, times.origin));
-                let zero = match self.run {
+                let zero = match self.sends.origin {
                     Some(_) => "",
                     None => " The run has no `start`, so the first record is at t = 0.",
                 };
@@ -189,43 +239,140 @@ impl Track {
             _ => Ok(()),
         }
     }
+
+    /// Refuses a hole that the run would cross, unless it is at most `max_gap` long.
+    fn check_holes(&self, max_gap: Option<Period>) -> Result<()> {
+        let RecordChoice::ByDate(dated) = &self.selection else {
+            return Ok(());
+        };
+        let (Sends { cadence, end, .. }, times) = (self.sends, &dated.dating.times);
+        let is_over_steps = matches!(dated.rule, Rule::OverStep(_));
+        let position = |send: i64| {
+            let at = dated.dating.position(cadence.time(send));
+            at.filter(|_| dated.dating.cycle.is_none())
+        };
+        let last = end.map(|end| match is_over_steps {
+            true => cadence.since(end),
+            false => cadence.until(end),
+        });
+        let from = position(cadence.since(self.sends.start)).unwrap_or(f64::NEG_INFINITY);
+        let to = last.and_then(position).unwrap_or(f64::INFINITY);
+        let allowed = max_gap.map(|it| Cadence::new(it, self.sends.origin));
+        let allowed = allowed.transpose()?.map_or(0.0, Cadence::longest);
+        let crossed = times.before_holes.iter().filter_map(|&record| {
+            let around = [times.seconds[record], times.seconds[record + 1]];
+            let hole =
+                (times.intervals.as_ref()).map_or(around, |it| [it[record][1], it[record + 1][0]]);
+            let [after, before] = if dated.rule == Rule::Line {
+                around
+            } else {
+                hole
+            };
+            (after + dated.tolerance < to && from + dated.tolerance < before).then_some(hole)
+        });
+        let length = |[start, end]: &[f64; 2]| end - start;
+        let holes = Vec::from_iter(crossed.filter(|it| length(it) > allowed + dated.tolerance));
+        let Some(first) = holes.first() else {
+            return Ok(());
+        };
+        let [from, to] = first.map(|time| show_time(time, times.origin));
+        let more = match holes.len() - 1 {
+            0 => String::new(),
+            count => format!(", and {count} more"),
+        };
+        refuse!(
+            "the records of {} have a hole from {from} to {to}{more}. Is a file missing? To bridge \
+             it, say max_gap = \"{}\"",
+            self.files,
+            show::seconds(holes.iter().map(length).fold(0.0, f64::max))
+        )
+    }
 }
 
-impl Cycle {
-    /// Whole years if the records fill them and the run has dates; else the records' own spacing.
-    fn of(times: &Times, dated: bool, files: &str) -> Result<Self> {
-        let (span, widest) = (times.last(), times.gaps().fold(0.0, f64::max));
-        let yearly = times.origin.and_then(|origin| {
-            let length = |years: i32| {
-                origin.month_start(12 * i64::from(years)) as f64 - origin.month_start(0) as f64
-            };
-            // A last record that falls on the first one's day closes the cycle.
-            let closes = |years: i32| length(years) == span && widest < 360.0 * DAY;
-            let least = ((span / (366.0 * DAY)) as i32).max(1);
-            let years = (least..i32::MAX).find(|&years| length(years) > span || closes(years))?;
-            let seconds = length(years);
-            (seconds - span <= 1.5 * widest).then_some(Self {
-                seconds,
-                years: Some(years),
-            })
-        });
-        let even = times.step().map(|step| Self {
-            seconds: span + step,
-            years: None,
-        });
-        match if dated {
-            yearly.or(even)
-        } else {
-            even.or(yearly)
-        } {
-            Some(cycle) => Ok(cycle),
-            None => {
-                let [first, last] = [0.0, span].map(|time| show_time(time, times.origin));
-                refuse!(
-                    "the records of {files}, from {first} to {last}, neither fill whole years nor \
-                     are evenly spaced, so they cannot be cyclic by date"
-                )
+impl DatedRecords {
+    /// The last record at or before `at`, and the next one with its time, if there is one.
+    fn around(&self, at: f64) -> Option<(usize, Option<(usize, f64)>)> {
+        let seconds = &self.dating.times.seconds;
+        let next = seconds.partition_point(|it| *it <= at + self.tolerance);
+        let returning = self.dating.cycle.map(|cycle| (0, cycle.seconds));
+        let after = seconds.get(next).map(|&time| (next, time));
+        Some((next.checked_sub(1)?, after.or(returning)))
+    }
+
+    /// What holds at one time of the run.
+    fn at(&self, time: f64) -> Option<Pick> {
+        let (times, tolerance) = (&self.dating.times, self.tolerance);
+        let at = self.dating.position(time)?;
+        let around = self.around(at);
+        let Some((before, Some((after, later)))) = around else {
+            // The first and the last record hold for the rest of their own intervals.
+            let covered = times.reach[0] - tolerance..=times.reach[1] + tolerance;
+            return (covered.contains(&at)).then_some(Pick::One(around.map_or(0, |it| it.0)));
+        };
+        let (passed, left) = (at - times.seconds[before], later - at);
+        Some(match self.rule {
+            _ if left <= tolerance => Pick::One(after),
+            Rule::Line if passed > tolerance => {
+                Pick::Between([before, after], passed / (passed + left))
             }
+            _ => Pick::One(before),
+        })
+    }
+
+    /// The mean or the sum over a step of the run.
+    fn over(&self, step: [f64; 2], between: Between) -> Option<Pick> {
+        let times = &self.dating.times;
+        let mut weights = Weights::new();
+        for stretch in self.dating.stretches(step)? {
+            self.add_seconds(stretch, between, &mut weights)?;
         }
+        let is_sum = times.span == Span::Sum;
+        for (&record, weight) in weights.iter_mut().filter(|_| is_sum) {
+            let [start, end] = times.intervals.as_ref()?[record];
+            *weight = match (end - start - *weight).abs() <= 2.0 * self.tolerance {
+                true => 1.0,
+                false => *weight / (end - start),
+            };
+        }
+        weights.retain(|_, weight| weight.is_normal());
+        let (&first, &weight) = weights.first_key_value()?;
+        Some(match is_sum {
+            _ if weights.len() == 1 && (weight == 1.0 || !is_sum) => Pick::One(first),
+            true => Pick::Sum(weights),
+            false => Pick::Mean(weights),
+        })
+    }
+
+    /// Adds to each record the seconds of `stretch` for which it holds. Those in a hole go to the
+    /// records on its two sides.
+    fn add_seconds(&self, stretch: Stretch, between: Between, weights: &mut Weights) -> Option<()> {
+        let (intervals, tolerance) = (self.dating.times.intervals.as_ref()?, self.tolerance);
+        let period = self
+            .dating
+            .cycle
+            .map_or(f64::INFINITY, |cycle| cycle.seconds);
+        let (mut at, mut left) = (stretch.start, stretch.length);
+        while left > tolerance {
+            if at + tolerance >= period {
+                at = 0.0;
+            }
+            let (record, next) = self.around(at)?;
+            let [start, end] = intervals[record];
+            let mut seconds = left.min(end.min(period) - at);
+            let mut share_of_next = 0.0;
+            if at + tolerance >= end {
+                let (next, resumes) = next?;
+                seconds = left.min(resumes - at);
+                let from = start.midpoint(end);
+                let to = resumes + (intervals[next][1] - intervals[next][0]) / 2.0;
+                if between == Between::Linear {
+                    share_of_next = (at + seconds / 2.0 - from) / (to - from);
+                    *weights.entry(next).or_default() += seconds * share_of_next;
+                }
+            }
+            *weights.entry(record).or_default() += seconds * (1.0 - share_of_next);
+            (at, left) = (at + seconds, left - seconds);
+        }
+        Some(())
     }
 }

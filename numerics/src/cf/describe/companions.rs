@@ -7,9 +7,11 @@ use crate::{
         dimensions::{ArrayAxis, bounds_array},
         grids::signs::is_position,
         meaning::is_parametric,
+        schema::GRID_ANGLES,
         variable::{Along, Companion, GriddedCompanion, Values, Variable},
     },
     error::{Result, refuse},
+    grid::Grid,
 };
 
 pub(super) fn add(
@@ -95,6 +97,13 @@ pub(super) fn add(
                     .notes
                     .push(format!("{:?} was left out: {fault}", other.path)),
             }
+        } else if shared == cells.len() && other.attributes.text("long_name") == Some(GRID_ANGLES) {
+            match with_angles(dataset, other, &cells, &variable.grid) {
+                Ok(grid) => variable.grid = grid,
+                Err(fault) => {
+                    (variable.notes).push(format!("{:?} was left out: {fault}", other.path))
+                }
+            }
         } else if shared == cells.len()
             && other.dtype.is_some()
             && !is_position(other)
@@ -106,6 +115,19 @@ pub(super) fn add(
             });
         }
     }
+}
+
+/// `grid`, whose dimensions are `cells`, with the angles in an array that has them in any order.
+fn with_angles(
+    dataset: &Dataset,
+    angles: &Array,
+    cells: &[&Dimension],
+    grid: &Grid,
+) -> Result<Grid> {
+    let mut order = Vec::from_iter(0..angles.dimensions.len());
+    order.sort_by_key(|&place| cells.iter().position(|it| **it == angles.dimensions[place]));
+    let values = transposed(&dataset.values(angles)?, &angles.shape(), &order);
+    grid.clone().with_angles(&values)
 }
 
 /// `other`, with its bounds, along the dimensions that `array` has in an output.

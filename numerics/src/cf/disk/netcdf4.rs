@@ -21,6 +21,7 @@ use crate::{
     cf::{
         attributes::{Attributes, Value},
         dataset::{Array, Dimension, Storage, zeros},
+        reader::DEFLATED_CHUNKS,
     },
     element::DType,
     error::{Error, ErrorKind, Result, refuse},
@@ -90,6 +91,30 @@ impl Handle {
     fn rank(self) -> Result<usize> {
         let mut rank = 0;
         call!(nc_inq_varndims(self.group, self.id, &mut rank)).map(|()| rank as usize)
+    }
+
+    /// The shape of its chunks, if they are deflated.
+    fn deflated_chunks(self) -> Option<Value> {
+        let (Self { group, id }, mut deflates) = (self, 0);
+        // Formats that have no chunks may refuse the question.
+        call!(nc_inq_var_deflate(
+            group,
+            id,
+            null_mut(),
+            &mut deflates,
+            null_mut()
+        ))
+        .ok()?;
+        let mut shape = vec![0; self.rank().ok().filter(|_| deflates != 0)?];
+        call!(nc_inq_var_chunking(
+            group,
+            id,
+            null_mut(),
+            shape.as_mut_ptr()
+        ))
+        .ok()?;
+        let shape = shape.into_iter().map(|len| len as f64);
+        Some(Value::Numbers(DType::F64, shape.collect()))
     }
 
     /// Leaves out attributes of user-defined types, which CF does not have.
@@ -293,11 +318,15 @@ impl Walk {
                 Some(known) => Ok(known.clone()),
                 None => Self::dimension(group, id),
             };
+            let mut attributes = variable.attributes()?;
+            if let Some(shape) = variable.deflated_chunks() {
+                attributes.set(DEFLATED_CHUNKS, shape);
+            }
             self.listing.arrays.push(Array {
                 path: format!("{prefix}{name}"),
                 dimensions: along.into_iter().map(dimension).collect::<Result<_>>()?,
                 dtype: ValueType::from_code(variable.type_code()?).and_then(ValueType::dtype),
-                attributes: variable.attributes()?,
+                attributes,
             });
         }
         for inner in identifiers(|count, ids| call!(nc_inq_grps(group, count, ids)))? {

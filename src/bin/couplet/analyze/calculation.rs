@@ -8,6 +8,12 @@ use couplet::{
     cf::{Attributes, Stamp, TimeAxis, Value, Variable, Writer},
 };
 
+use numerics::{
+    analysis::check_quantity,
+    cf::{details::VariableDetails, series},
+    time::{Blend, Mixing},
+};
+
 use super::{Args, series::InputSeries};
 
 pub struct Calculation {
@@ -25,6 +31,8 @@ enum Course {
     Records(Box<Analysis>),
     /// One result for all.
     OverTime,
+    /// A mean over time in which the records have these weights, or are directions.
+    Weighted(Vec<f64>, Mixing),
     /// The search is over, since the place is among the output's coordinates.
     Found(Extreme),
 }
@@ -45,6 +53,10 @@ impl Calculation {
         let dimension = dimension.transpose()?;
         let threads = args.threads.or(std::thread::available_parallelism().ok());
         let threads = threads.map_or(1, usize::from);
+
+        let quantity = source.meaning().stated(args.quantity).quantity;
+        check_quantity(operation, dimension, quantity, "--quantity mean")
+            .map_err(|error| error.context(&names[0]))?;
 
         let mut result = source.clone();
         result.name = name.into();
@@ -67,12 +79,19 @@ impl Calculation {
         let mut units = source.units().map(str::to_owned);
         let course = if dimension == Some(Dimension::Time) {
             result.time = source.time.as_deref().map(|time| only(time, span(time)));
-            Course::OverTime
+            let mixing = Mixing::of(quantity, source.units());
+            let alike = || mixing.circle().map(|_| vec![1.0; source.records()]);
+            match unequal_lengths(source).or_else(alike) {
+                Some(weights) if operation == Operation::DimAvg => {
+                    Course::Weighted(weights, mixing)
+                }
+                _ => Course::OverTime,
+            }
         } else {
             let standard_name = source.attributes.text("standard_name").unwrap_or("");
             let turned = args.along_rows || source.grid.has_rows_along(standard_name);
             let grid = match source.grid.clone() {
-                grid if turned && grid.centres().is_some() => grid.with_angles_of_rows()?,
+                grid if turned && grid.centres().is_some() => source.grid_along_axes()?,
                 grid => grid,
             };
             let analysis = Analysis::new(operation, &grid, dimension, threads)?;
@@ -155,6 +174,20 @@ impl Calculation {
                 stream::<T>(&self.series, |_, fields| running.add(fields[0]))?;
                 writer.append(index, stamp, &running.result::<T>())
             }
+            Course::Weighted(weights, mixing) => {
+                let mut means = buffer::<f64>(self.result.grid.len())?;
+                let mut blend = Blend::new(means.len(), mixing.circle(), false)?;
+                stream::<f64>(&self.series, |record, fields| {
+                    blend.add(weights[record], 0, fields[0], None);
+                    Ok(())
+                })?;
+                blend.close_mean(&mut means, &mut []);
+                writer.append(
+                    index,
+                    stamp,
+                    &Vec::from_iter(means.into_iter().map(T::cast_f64)),
+                )
+            }
             Course::Records(analysis) => {
                 let mut out = buffer::<T>(analysis.grid().len())?;
                 stream(&self.series, |record, fields| {
@@ -184,6 +217,22 @@ impl Calculation {
         }
         Ok(result)
     }
+}
+
+/// The lengths of the records, if their bounds give them unequal ones, as those of months do.
+fn unequal_lengths(variable: &Variable) -> Option<Vec<f64>> {
+    let time = variable.time.as_deref().filter(|time| !time.climatology)?;
+    if series::method_over_time(&variable.attributes, &time.name).as_deref() == Some("point") {
+        return None;
+    }
+    let stamps = (time.seconds()).map_or_else(|_| time.stamps.clone(), |(_, stamps)| stamps);
+    let lengths = Vec::from_iter(
+        series::intervals(&stamps)?
+            .iter()
+            .map(|[start, end]| end - start),
+    );
+    let differs = |length: &f64| (length - lengths[0]).abs() > series::SLACK * lengths[0];
+    lengths.iter().any(differs).then_some(lengths)
 }
 
 /// The longest stretch of at most `most` cells from `first` that is whole levels, whole rows of

@@ -213,10 +213,10 @@ fn check_series(catalog: &Catalog, parts: &[Match], lost: &[Match]) -> Result<()
             )));
         }
     }
-    match series::first_before_a_hole(&Vec::from_iter(parts.iter().filter_map(coverage))) {
-        Some(at) => Err(Error::invalid(format!(
+    match series::before_holes(&Vec::from_iter(parts.iter().filter_map(coverage))).first() {
+        Some(&at) => Err(Error::invalid(format!(
             "records are missing between these files:{}\nAdd them to the catalog, narrow it with \
-             `time`, or list the files in `file`, which interpolates across gaps",
+             `time`, or list the files in `file` and give a `max_gap`",
             list(&parts[at..at + 2])
         ))),
         None => Ok(()),
