@@ -71,12 +71,23 @@ macro_rules! vectorized {
 }
 pub use vectorized;
 
-/// A type that the inner loops read in place.
+/// A type that the inner loops read and write in place.
 pub(crate) trait Float: Element {
+    /// A number that is finite when multiplied by this fits the type.
+    const STRETCH: f64;
+
     fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> f64x8<S>;
+    fn store<S: Simd>(values: f64x8<S>) -> [Self; LANES];
 }
 
 impl Float for f64 {
+    const STRETCH: f64 = 1.0;
+
+    #[inline(always)]
+    fn store<S: Simd>(values: f64x8<S>) -> [f64; LANES] {
+        values.into()
+    }
+
     #[inline(always)]
     fn load<S: Simd>(simd: S, values: &[f64; LANES]) -> f64x8<S> {
         (*values).simd_into(simd)
@@ -84,6 +95,13 @@ impl Float for f64 {
 }
 
 impl Float for f32 {
+    const STRETCH: f64 = f64::MAX / f32::MAX as f64 * 2.0;
+
+    #[inline(always)]
+    fn store<S: Simd>(values: f64x8<S>) -> [f32; LANES] {
+        values.simd.narrow_f64x8(values, values).split().0.into()
+    }
+
     #[inline(always)]
     fn load<S: Simd>(simd: S, values: &[f32; LANES]) -> f64x8<S> {
         let values = f32x8::simd_from(simd, *values);
@@ -91,9 +109,10 @@ impl Float for f32 {
     }
 }
 
+/// A vector that takes one load, since it does not lie across two cache lines.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-struct CacheLine([f64; LANES]);
+pub(crate) struct CacheLine(pub [f64; LANES]);
 
 /// A scratch array with a number for each of some cells. It starts on a cache line, and its memory
 /// is kept for the next use.

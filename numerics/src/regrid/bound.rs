@@ -31,6 +31,11 @@ impl Binding {
     pub fn unmasked(&self, k: usize) -> &[u8] {
         self.unmasked.get(k).unwrap_or(&self.unmasked[0])
     }
+
+    /// Whether neither grid has a mask for each level.
+    pub fn has_one_mask(&self) -> bool {
+        self.unmasked.len() == 1 && self.footprint.has_one_mask()
+    }
 }
 
 /// Where threads can share out a level.

@@ -11,9 +11,7 @@ use super::{
     plan::PreparedTransfer,
     route::Route,
     sample::{DataOfPart, TransferOutput},
-    stages::{
-        finish::Formula, integrals::Moments, nan::NanWatch, read::SourceReader, store::Destination,
-    },
+    stages::{finish::Formula, integrals::Moments, read::SourceReader, store::Destination},
     threads::Threads,
     worker::{Job, Memo, Pass, PassTotals, Scratch, Tally, WholeLevel},
 };
@@ -25,8 +23,8 @@ pub(super) struct Pipeline {
     memos: Vec<Mutex<Memo>>,
     /// For each section of the target that `conserve` has had this task regrid.
     section_memos: Vec<OnceLock<Vec<Mutex<Memo>>>>,
-    /// The numbers of the parts in which a NaN that would be left out is an error.
-    pub parts_without_nan: Vec<usize>,
+    /// The caller leaves out a result that is NaN, as a merge does. So not even a copy passes one on.
+    pub leaves_nan_out: bool,
 }
 
 fn memos(route: &Route, tile: &BoundTile) -> Vec<Mutex<Memo>> {
@@ -51,7 +49,7 @@ impl Pipeline {
             &plan.reads,
             prepared.turned,
             data_of,
-            NanWatch::new(&self.parts_without_nan),
+            prepared.passes_nan_on && !self.leaves_nan_out,
         )?;
         if self.memos.is_empty() {
             self.memos = memos(route, &plan.tile);
@@ -122,7 +120,7 @@ impl Pipeline {
                 }
             }
         }
-        reader.nan_watch.verdict(&route.source)
+        (reader.nan_watch).map_or(Ok(()), |watch| watch.verdict(&route.source))
     }
 
     /// A section's sums on these levels of the tile, before any correction.

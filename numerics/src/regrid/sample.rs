@@ -6,6 +6,7 @@ use super::{board::Board, sum::ExactSum};
 use crate::{
     element::{Cells, CellsMut},
     grid::Tile,
+    quantity::Nan,
 };
 
 /// One producer's tile. Its data is packed, without the halo. Parts must not overlap.
@@ -15,6 +16,8 @@ pub struct Part {
     pub tile: Tile,
     /// A value that means "missing", besides NaN.
     pub missing: Option<f64>,
+    /// Whether a NaN may be left out.
+    pub nan: Nan,
 }
 
 impl Part {
@@ -23,6 +26,7 @@ impl Part {
         Self {
             tile,
             missing: None,
+            nan: Nan::Missing,
         }
     }
 }

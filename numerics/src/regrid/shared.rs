@@ -17,6 +17,12 @@ impl<T> Shared<T> {
         alive.find(|entry| fits(entry))
     }
 
+    /// How many entries are in use.
+    pub fn len(&self) -> usize {
+        let entries = self.0.lock();
+        entries.iter().filter(|it| it.strong_count() > 0).count()
+    }
+
     pub fn insert(&self, entry: T) -> Arc<T> {
         let (entry, mut entries) = (Arc::new(entry), self.0.lock());
         entries.retain(|entry| entry.strong_count() > 0);

@@ -1,286 +1,261 @@
 //! A sparse matrix in sliced ELLPACK form, and its product with one array or with eight.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, ops::Range};
 
-use fearless_simd::{f64x4, f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::{
+    places::{Place, Places},
     prefetch::Prefetcher,
-    transpose::{Column, each_lane, to_columns, to_rows, transpose_quarter},
+    results::{Finisher, Results},
+    transpose::{Column, each_lane, to_columns, to_rows},
 };
 use crate::regrid::{
-    simd::{LANES, Plane, vectorized},
+    simd::{CacheLine, Float, LANES, Plane, vectorized},
     weights::axis::Tap,
 };
 
-/// The targets whose sums run side by side.
-const ABREAST: usize = 4;
-/// The targets of a pair of slices.
-pub(super) const PAIRED: usize = 2 * ABREAST;
 /// The most targets of one matrix.
 pub(super) const MAX_TARGETS: usize = 1 << 14;
-/// So many slices take about as long as a turn of the pass along y.
-const SLICES_PER_TURN: usize = 2;
-/// With one array, a pair of slices is quickly done, so a turn takes so many.
-const PAIRS_PER_TURN: usize = 2;
 /// For fewer arrays than this, transposing them costs more than it gains.
 const WORTH_TRANSPOSING: usize = 3;
 
+/// With several arrays, the sums of more targets than this would not fit the registers of AVX2.
+const HALF: usize = LANES / 2;
+/// The turns that a slice gives to the prefetcher with one array, and a term with several.
+const TURNS: usize = 4;
+/// With one array, so many slices ask for their turns together, which keeps branches out of the loop.
+const SLICES_AT_ONCE: usize = 16;
+
 /// The place of each weight's source, in the narrowest type that holds them.
-enum Places {
-    Near(Vec<[u16; ABREAST]>),
-    Far(Vec<[u32; ABREAST]>),
+enum AnyPlaces {
+    Near(Places<u16>),
+    Far(Places<u32>),
 }
 
-trait SourcePlace: Copy + Into<u32> {}
-impl<P: Copy + Into<u32>> SourcePlace for P {}
-
-/// Which targets share a slice.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Grouping {
-    /// Those with about as many terms, which wastes the fewest. The slices come in pairs that have
-    /// equally many. The longest come first, while the output is still being prefetched.
-    ByTerms,
-    /// Neighbours, whose sums can go straight into rows.
-    ByPlace,
+macro_rules! with_places {
+    ($matrix:expr, $places:ident => $body:expr) => {
+        match &$matrix.places {
+            AnyPlaces::Near($places) => $body,
+            AnyPlaces::Far($places) => $body,
+        }
+    };
 }
 
-/// Some targets, and the most terms that one of them has.
+/// Targets whose sums run side by side. The last of too few is repeated.
 struct Slice {
-    targets: [u16; ABREAST],
+    targets: [u16; LANES],
+    /// The most that one of them has.
     terms: u32,
 }
 
-pub(super) struct Matrix {
-    pub sources: usize,
-    pub targets: usize,
-    grouping: Grouping,
+/// Targets are sorted by their number of terms, which wastes the fewest and keeps branches predictable.
+pub(in crate::regrid) struct Matrix {
+    sources: usize,
+    targets: usize,
     slices: Vec<Slice>,
-    /// A target that has run out of terms has the weight 0, and the place after the last source.
-    places: Places,
-    weights: Vec<[f64; ABREAST]>,
+    /// A target that has run out of terms has the weight 0.
+    places: AnyPlaces,
+    weights: Vec<CacheLine>,
+    /// For the first slices, what their sums are divided by.
+    divisors: Vec<CacheLine>,
+    /// The targets that are in no slice, since they have no data.
+    missing: Vec<u16>,
 }
 
 impl Matrix {
-    /// From the taps of each target. `place` tells which of the `sources` has a tap's index.
-    pub fn new(
-        taps: &[&[Tap]],
-        sources: usize,
-        place: &dyn Fn(usize) -> usize,
-        grouping: Grouping,
+    /// From the taps of each target. `place` tells which of the `sources` has a tap's index. It is for
+    /// [padded](Plane::padded) arrays: a target that has run out of terms reads the 0 after the last source.
+    pub fn new(taps: &[&[Tap]], sources: usize, place: &dyn Fn(usize) -> usize) -> Self {
+        Self::sliced(taps, &vec![1.0; taps.len()], place, sources, sources)
+    }
+
+    /// The matrix for one pattern of gaps. `place` tells where an array has one of this matrix's sources,
+    /// unless that is a gap. Each target is divided by its weight, which is NaN if it has no data.
+    pub(super) fn without_gaps(
+        &self,
+        weights: &[f64],
+        place: &dyn Fn(usize) -> Option<usize>,
     ) -> Self {
-        let mut order: Vec<u16> = (0..taps.len() as u16).collect();
-        let together = match grouping {
-            Grouping::ByTerms => {
-                order.sort_by_key(|&target| Reverse(taps[usize::from(target)].len()));
-                PAIRED
-            }
-            Grouping::ByPlace => ABREAST,
-        };
-        let (mut slices, mut places, mut weights) = (Vec::new(), Vec::new(), Vec::new());
-        for first in (0..order.len()).step_by(together) {
-            // The last group overlaps the one before.
-            let group = &order[first.min(order.len().saturating_sub(together))..];
-            let target = |i: usize| group[i.min(group.len() - 1)];
-            let terms = (0..together).fold(0, |most, i| most.max(taps[target(i) as usize].len()));
-            for start in (0..together).step_by(ABREAST) {
-                let targets: [u16; ABREAST] = std::array::from_fn(|i| target(start + i));
-                let taps = targets.map(|target| taps[usize::from(target)]);
-                for term in (0..terms).map(|term| taps.map(|taps| taps.get(term))) {
-                    places.push(term.map(|tap| tap.map_or(sources, |tap| place(tap.index)) as u32));
-                    weights.push(term.map(|tap| tap.map_or(0.0, |tap| tap.weight)));
+        let (mut kept, mut ranges) = (Vec::new(), vec![0..0; self.targets]);
+        for (slice, terms) in self.slices() {
+            for (lane, target) in slice.targets.map(usize::from).into_iter().enumerate() {
+                let start = kept.len();
+                for term in terms.clone().filter(|_| !weights[target].is_nan()) {
+                    let source = with_places!(self, places => places.groups(term..term + 1).get(0).place(lane));
+                    let weight = self.weights[term].0[lane];
+                    let index = (source < self.sources).then(|| place(source)).flatten();
+                    kept.extend(index.map(|index| Tap { index, weight }));
                 }
-                let terms = terms as u32;
-                slices.push(Slice { targets, terms });
+                ranges[target] = start..kept.len();
             }
         }
+        let taps = Vec::from_iter(ranges.into_iter().map(|range| &kept[range]));
+        // Any cell with data can be multiplied by 0. If it is infinite, the product says so.
+        let spare = kept.first().map_or(0, |tap| tap.index);
+        Self::sliced(&taps, weights, &|place| place, self.sources, spare)
+    }
+
+    /// A target that has run out of terms reads the `spare` place.
+    fn sliced(
+        taps: &[&[Tap]],
+        divisors: &[f64],
+        place: &dyn Fn(usize) -> usize,
+        sources: usize,
+        spare: usize,
+    ) -> Self {
+        let (missing, mut order): (Vec<u16>, Vec<u16>) =
+            (0..taps.len() as u16).partition(|&target| divisors[usize::from(target)].is_nan());
+        let is_whole = |&target: &u16| divisors[usize::from(target)] == 1.0;
+        order.sort_by_key(|target| (is_whole(target), Reverse(taps[usize::from(*target)].len())));
+        let (partial, whole) = order.split_at(order.partition_point(|target| !is_whole(target)));
+        let (mut slices, mut places, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        for group in partial.chunks(LANES).chain(whole.chunks(LANES)) {
+            let targets: [u16; LANES] =
+                std::array::from_fn(|lane| group[lane.min(group.len() - 1)]);
+            let taps = targets.map(|target| taps[usize::from(target)]);
+            for term in (0..taps[0].len()).map(|term| taps.map(|taps| taps.get(term))) {
+                places.push(term.map(|tap| tap.map_or(spare, |tap| place(tap.index)) as u32));
+                weights.push(CacheLine(term.map(|tap| tap.map_or(0.0, |tap| tap.weight))));
+            }
+            let terms = taps[0].len() as u32;
+            slices.push(Slice { targets, terms });
+        }
         weights.shrink_to_fit();
+        let divided = slices[..partial.len().div_ceil(LANES)].iter();
+        let is_near = (places.as_flattened().iter()).all(|&place| u16::try_from(place).is_ok());
         Self {
             sources,
             targets: taps.len(),
-            grouping,
+            divisors: Vec::from_iter(
+                divided.map(|it| CacheLine(it.targets.map(|i| divisors[usize::from(i)]))),
+            ),
             slices,
-            places: match u16::try_from(sources) {
-                Ok(_) => Places::Near(places.iter().map(|four| four.map(|p| p as u16)).collect()),
-                Err(_) => Places::Far(places),
+            places: match is_near {
+                true => AnyPlaces::Near(Places::new(Vec::from_iter(
+                    places.iter().map(|group| group.map(|place| place as u16)),
+                ))),
+                false => AnyPlaces::Far(Places::new(places)),
             },
             weights,
+            missing,
         }
+    }
+
+    /// Each slice, with the numbers of its terms.
+    #[inline(always)]
+    fn slices(&self) -> impl Iterator<Item = (&Slice, Range<usize>)> {
+        self.slices.iter().scan(0, |end, slice| {
+            let start = std::mem::replace(end, *end + slice.terms as usize);
+            Some((slice, start..*end))
+        })
     }
 
     pub fn terms(&self) -> usize {
-        self.weights.len() * ABREAST
+        self.weights.len() * LANES
     }
 
-    /// The turns that one product gives to a [`Prefetcher`].
-    pub fn turns(&self) -> usize {
-        self.slices.len().div_ceil(SLICES_PER_TURN)
+    /// The turns that the products with so many arrays give to a [`Prefetcher`].
+    pub(super) fn turns(&self, arrays: usize) -> usize {
+        match arrays {
+            ..WORTH_TRANSPOSING => TURNS * self.slices.len() * arrays,
+            _ => TURNS * self.weights.len() * self.targets.min(LANES).div_ceil(HALF) / 2,
+        }
     }
 
-    /// The products with up to [`LANES`] arrays, of a matrix that is grouped by terms.
-    pub fn apply(
+    /// The product with one array. It gives whether all results are finite.
+    pub fn multiply<T: Float, U: Float>(
+        &self,
+        source: &[T],
+        out: Results<U>,
+        ahead: &mut Prefetcher,
+    ) -> bool {
+        with_places!(self, places => multiply_one(self, places, source, out, ahead))
+    }
+
+    /// The sums for up to [`LANES`] arrays, of a matrix that is not for a pattern of gaps.
+    pub(super) fn multiply_many(
         &self,
         sources: &[&Plane],
         targets: &mut [&mut [f64]],
-        transposed: &mut [Plane; 2],
+        [columns, sums]: &mut [Plane; 2],
         ahead: &mut Prefetcher,
     ) {
-        if sources.len() >= WORTH_TRANSPOSING {
-            ahead.spread_over(self.turns());
-            let rows = std::array::from_fn(|i| sources[i.min(sources.len() - 1)].padded());
-            to_columns(rows, self.columns(transposed, LANES));
-            return self.apply_to_columns(
-                transposed,
-                &mut targets.iter_mut().map(|it| &mut **it),
-                ahead,
-            );
-        }
-        let (pairs, weights) = (self.slices.as_chunks().0, &self.weights);
-        ahead.spread_over(pairs.len().div_ceil(PAIRS_PER_TURN) * sources.len());
-        for (source, out) in sources.iter().map(|it| it.padded()).zip(targets) {
-            match &self.places {
-                Places::Near(places) => multiply_one(pairs, places, weights, source, out, ahead),
-                Places::Far(places) => multiply_one(pairs, places, weights, source, out, ahead),
+        if sources.len() < WORTH_TRANSPOSING {
+            for (source, target) in sources.iter().zip(targets) {
+                self.multiply(source.padded(), Results::sums(target, 0), ahead);
             }
+            return;
         }
+        let columns = columns.resize((self.sources + 1).next_multiple_of(LANES) * LANES);
+        let sums = sums.resize(self.targets.next_multiple_of(LANES) * LANES);
+        let (columns, sums) = (columns.as_chunks_mut().0, sums.as_chunks_mut().0);
+        let rows = std::array::from_fn(|lane| sources[lane.min(sources.len() - 1)].padded());
+        to_columns(rows, columns);
+        with_places!(self, places => multiply_columns(self, places, columns, sums, ahead));
+        let mut targets = targets.iter_mut().map(|it| &mut **it);
+        to_rows(
+            sums,
+            [(); LANES].map(|()| targets.next().unwrap_or_default()),
+        );
     }
-
-    /// Where to put the sources for [`Matrix::apply_to_columns`], rounded up to a multiple.
-    pub fn columns<'t>(&self, transposed: &'t mut [Plane; 2], multiple: usize) -> &'t mut [Column] {
-        let len = self.sources.next_multiple_of(multiple);
-        &mut transposed[0].resize((len + 1) * LANES).as_chunks_mut().0[..len]
-    }
-
-    /// Makes up to [`LANES`] rows of targets from the sources in [`Matrix::columns`].
-    pub fn apply_to_columns(
-        &self,
-        [sources, targets]: &mut [Plane; 2],
-        rows: &mut dyn Iterator<Item = &mut [f64]>,
-        ahead: &mut Prefetcher,
-    ) {
-        let sources = sources.as_chunks_mut().0;
-        sources[self.sources] = [0.0; LANES];
-        let rows: [_; LANES] = std::array::from_fn(|_| rows.next().unwrap_or_default());
-        if let (Grouping::ByPlace, Places::Near(places)) = (self.grouping, &self.places)
-            && self.targets >= ABREAST
-            && !rows[LANES - 1].is_empty()
-        {
-            return multiply_into_rows(self, places, sources, rows, ahead);
-        }
-        let targets = targets.resize(self.targets.next_multiple_of(LANES) * LANES);
-        let targets = targets.as_chunks_mut().0;
-        match &self.places {
-            Places::Near(places) => multiply_columns(self, places, sources, targets, ahead),
-            Places::Far(places) => multiply_columns(self, places, sources, targets, ahead),
-        }
-        to_rows(targets, rows);
-    }
-}
-
-/// One term for each of a slice's targets.
-#[inline(always)]
-fn term<S: Simd, P: SourcePlace>(
-    simd: S,
-    places: &[P; ABREAST],
-    weights: [f64; ABREAST],
-    sources: &[f64],
-) -> f64x4<S> {
-    let source = |lane: usize| sources[places[lane].into() as usize];
-    let sources = [source(0), source(1), source(2), source(3)];
-    f64x4::simd_from(simd, sources) * f64x4::simd_from(simd, weights)
 }
 
 vectorized! {
-    fn multiply_one<P: SourcePlace>(
-        simd; pairs: &[[Slice; 2]], places: &[[P; ABREAST]], weights: &[[f64; ABREAST]],
-        sources: &[f64], out: &mut [f64], ahead: &mut Prefetcher,
+    fn multiply_one<P: Place, T: Float, U: Float>(
+        simd; matrix: &Matrix, places: &Places<P>, source: &[T], out: Results<U>,
+        ahead: &mut Prefetcher,
+    ) -> bool {
+        let (mut finisher, mut divisors) = (Finisher::new(simd, out.conversion), matrix.divisors.iter());
+        let mut turns = ahead.turns(simd, 0);
+        for (number, (slice, terms)) in matrix.slices().enumerate() {
+            if number % SLICES_AT_ONCE == 0 {
+                turns = ahead.turns(simd, TURNS * SLICES_AT_ONCE.min(matrix.slices.len() - number));
+            }
+            turns.take(simd, TURNS);
+            let mut sums = f64x8::splat(simd, 0.0);
+            let (groups, weights) = (places.groups(terms.clone()), &matrix.weights[terms]);
+            for (term, weights) in weights.iter().enumerate() {
+                let group = groups.get(term);
+                let mut values = [T::default(); LANES];
+                each_lane!(lane => [values[lane]] = *group.read(lane, source));
+                sums += T::load(simd, &values) * f64x8::simd_from(simd, weights.0);
+            }
+            let results: [U; LANES] = match divisors.next() {
+                Some(divisors) => finisher.divided(sums, divisors),
+                None => finisher.whole(sums),
+            };
+            each_lane!(lane => out.cells[usize::from(slice.targets[lane])] = results[lane]);
+        }
+        let [missing, ..] = finisher.missing::<U>();
+        for &target in &matrix.missing {
+            out.cells[usize::from(target)] = missing;
+        }
+        finisher.all_finite()
+    }
+}
+
+vectorized! {
+    fn multiply_columns<P: Place>(
+        simd; matrix: &Matrix, places: &Places<P>, sources: &[Column], out: &mut [Column],
+        ahead: &mut Prefetcher,
     ) {
-        let (mut places, mut weights) = (places, &weights[..places.len()]);
-        for (number, pair) in pairs.iter().enumerate() {
-            if number % PAIRS_PER_TURN == 0 {
-                ahead.turn(simd);
-            }
-            let (terms, mut sums) = (pair[0].terms as usize, [f64x4::splat(simd, 0.0); 2]);
-            let (own_places, own_weights);
-            (own_places, places) = places.split_at(2 * terms);
-            (own_weights, weights) = weights.split_at(2 * terms);
-            for i in 0..terms {
-                sums[0] += term(simd, &own_places[i], own_weights[i], sources);
-                sums[1] += term(simd, &own_places[terms + i], own_weights[terms + i], sources);
-            }
-            for half in 0..2 {
-                for lane in 0..ABREAST {
-                    out[usize::from(pair[half].targets[lane])] = sums[half][lane];
+        for (slice, terms) in matrix.slices() {
+            let halves = if matrix.targets > HALF { 2 } else { 1 };
+            let mut turns = ahead.turns(simd, TURNS * terms.len() * halves / 2);
+            for first in (0..halves).map(|half| half * HALF) {
+                let mut sums = [f64x8::splat(simd, 0.0); HALF];
+                let (groups, weights) = (places.groups(terms.clone()), &matrix.weights[terms.clone()]);
+                for (term, weights) in weights.iter().enumerate() {
+                    let group = groups.get(term);
+                    turns.take(simd, TURNS / 2);
+                    for i in 0..HALF {
+                        let [column] = *group.read(first + i, sources);
+                        sums[i] += f64x8::simd_from(simd, column) * weights.0[first + i];
+                    }
                 }
-            }
-        }
-    }
-}
-
-/// The sums of a slice's targets, in each of [`LANES`] arrays.
-#[inline(always)]
-fn sum_columns<S: Simd, P: SourcePlace>(
-    simd: S,
-    places: &[[P; ABREAST]],
-    weights: &[[f64; ABREAST]],
-    sources: &[Column],
-) -> [Column; ABREAST] {
-    let mut sums = [f64x8::splat(simd, 0.0); ABREAST];
-    for term in 0..places.len() {
-        for lane in 0..ABREAST {
-            let source = f64x8::simd_from(simd, sources[places[term][lane].into() as usize]);
-            sums[lane] += source * weights[term][lane];
-        }
-    }
-    [
-        sums[0].into(),
-        sums[1].into(),
-        sums[2].into(),
-        sums[3].into(),
-    ]
-}
-
-vectorized! {
-    fn multiply_columns<P: SourcePlace>(
-        simd; matrix: &Matrix, places: &[[P; ABREAST]], sources: &[Column], out: &mut [Column],
-        ahead: &mut Prefetcher,
-    ) {
-        let (weights, mut own) = (&matrix.weights[..places.len()], 0..0);
-        for (number, slice) in matrix.slices.iter().enumerate() {
-            if number % SLICES_PER_TURN == 0 {
-                ahead.turn(simd);
-            }
-            own = own.end..own.end + slice.terms as usize;
-            let sums = sum_columns(simd, &places[own.clone()], &weights[own.clone()], sources);
-            for lane in 0..ABREAST {
-                out[usize::from(slice.targets[lane])] = sums[lane];
-            }
-        }
-    }
-}
-
-vectorized! {
-    /// For slices of neighbours. Their sums are transposed while they are still in registers.
-    fn multiply_into_rows(
-        simd; matrix: &Matrix, places: &[[u16; ABREAST]], sources: &[Column],
-        rows: [&mut [f64]; LANES], ahead: &mut Prefetcher,
-    ) {
-        // With one length for all rows, one check of bounds serves them all.
-        let mut rows = rows;
-        each_lane!(i => rows[i] = &mut std::mem::take(&mut rows[i])[..matrix.targets]);
-        let (weights, mut own) = (&matrix.weights[..places.len()], 0..0);
-        for (number, slice) in matrix.slices.iter().enumerate() {
-            if number % SLICES_PER_TURN == 0 {
-                ahead.turn(simd);
-            }
-            own = own.end..own.end + slice.terms as usize;
-            let sums = sum_columns(simd, &places[own.clone()], &weights[own.clone()], sources);
-            let at = usize::from(slice.targets[0]);
-            for half in 0..2 {
-                let of = |target: usize| sums[target].as_chunks().0[half];
-                let quarter = transpose_quarter(simd, [of(0), of(1), of(2), of(3)]);
-                for row in 0..4 {
-                    rows[4 * half + row][at..at + ABREAST].copy_from_slice(&quarter[row]);
+                for i in 0..HALF {
+                    out[usize::from(slice.targets[first + i])] = sums[i].into();
                 }
             }
         }

@@ -1,11 +1,18 @@
 //! The linear maps from source cells to target cells, block by block.
 //!
-//! A kernel knows nothing of gaps, types or options: it maps one array of `f64` to another.
+//! By itself a kernel makes weighted sums. [Compiled](Compiled) for a pattern of gaps, the same loops
+//! make finished means.
 
-mod matrix;
-pub(super) mod pass_y;
+mod along_x;
+pub(super) mod along_y;
+pub(super) mod matrix;
+mod places;
 pub(super) mod prefetch;
+mod rectangles;
+pub(super) mod results;
+mod scratch;
 mod separable;
+mod shoreline;
 mod sparse;
 mod transpose;
 
@@ -21,10 +28,11 @@ use super::{
     weights::{higher::Higher, repair::Repair},
 };
 use crate::error::Result;
+use along_y::SourceRows;
 use matrix::Matrix;
-use pass_y::SourceRows;
-use prefetch::Prefetcher;
-use separable::Separable;
+use results::Results;
+pub(super) use scratch::KernelScratch;
+use separable::{Course, Separable};
 
 /// The cells of a block between equal grids.
 const UNCHANGED_CELLS: usize = if cfg!(test) { 40 } else { 4096 };
@@ -49,37 +57,36 @@ enum LinearMap {
     Sparse(Matrix),
 }
 
-/// The memory in which a thread runs kernels.
-#[derive(Default)]
-pub(super) struct KernelScratch {
-    transposed: [Plane; 2],
-    /// Between the two passes of the separable kernel.
-    halfway: Plane,
-    pub prefetcher: Prefetcher,
+/// A block's kernel for one pattern of gaps.
+pub(super) enum Compiled {
+    Separable(Course),
+    Sparse(Matrix),
 }
 
 impl KernelBlock {
-    /// Makes each of `targets` from the same one of `sources`.
+    /// Makes each of `targets` the sums of the same one of `sources`.
     pub fn apply(
         &self,
         sources: &[&Plane],
         targets: &mut [&mut [f64]],
         scratch: &mut KernelScratch,
     ) {
-        let (transposed, ahead) = (&mut scratch.transposed, &mut scratch.prefetcher);
         match &self.kernel {
             _ if self.source.len() == 0 => targets.iter_mut().for_each(|target| target.fill(0.0)),
             LinearMap::Identity => (sources.iter().zip(targets))
                 .for_each(|(source, target)| target.copy_from_slice(source)),
             LinearMap::Separable(kernel) => {
-                ahead.spread_over(kernel.turns() * sources.len());
+                (scratch.prefetcher).spread_over(kernel.turns() * sources.len());
                 for (source, target) in sources.iter().zip(targets) {
-                    kernel.apply(source, target, transposed, &mut scratch.halfway, ahead);
+                    let out = Results::sums(target, kernel.width());
+                    kernel.apply(SourceRows::Whole(source.padded()), None, out, scratch);
                 }
             }
             LinearMap::Sparse(matrix) => {
+                let (transposed, ahead) = (&mut scratch.transposed, &mut scratch.prefetcher);
                 for (sources, targets) in sources.chunks(LANES).zip(targets.chunks_mut(LANES)) {
-                    matrix.apply(sources, targets, transposed, ahead);
+                    ahead.spread_over(matrix.turns(sources.len()));
+                    matrix.multiply_many(sources, targets, transposed, ahead);
                 }
             }
         }
@@ -90,23 +97,74 @@ impl KernelBlock {
         matches!(&self.kernel, LinearMap::Separable(kernel) if kernel.reads_in_place())
     }
 
-    /// Like [`KernelBlock::apply`], for a source that is not in a [`Plane`].
+    /// Like [`KernelBlock::apply`], for a source that is not in a [`Plane`]. It gives whether all sums
+    /// are finite.
     pub fn apply_in_place<T: Float>(
         &self,
         source: SourceRows<T>,
         target: &mut [f64],
         scratch: &mut KernelScratch,
-    ) {
+    ) -> bool {
         let LinearMap::Separable(kernel) = &self.kernel else {
             unreachable!("no other kernel reads in place");
         };
         scratch.prefetcher.spread_over(kernel.turns());
-        kernel.apply_to_rows(
-            source,
-            target,
-            &mut scratch.transposed,
-            &mut scratch.prefetcher,
-        );
+        kernel.apply(source, None, Results::sums(target, kernel.width()), scratch)
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        matches!(self.kernel, LinearMap::Sparse(_))
+    }
+
+    /// Whether it has [`KernelBlock::compile`].
+    pub fn compiles(&self) -> bool {
+        match self.kernel {
+            LinearMap::Identity => false,
+            LinearMap::Separable(_) => self.source.len() > 0,
+            LinearMap::Sparse(_) => true,
+        }
+    }
+
+    /// For about so many calls gaps must stay where they are, for compiling to pay.
+    pub fn patience(&self) -> u8 {
+        match self.kernel {
+            _ if cfg!(test) => 1,
+            LinearMap::Sparse(_) => 32,
+            _ => 2,
+        }
+    }
+
+    /// From the weight of each target, which is NaN if it has no data. For the sparse kernel, `place`
+    /// tells where the array that will be read has a cell of the source, unless that is a gap.
+    pub fn compile(&self, weights: &[f64], place: &dyn Fn(usize) -> Option<usize>) -> Compiled {
+        match &self.kernel {
+            LinearMap::Identity => unreachable!("there is nothing to compile"),
+            LinearMap::Separable(kernel) => Compiled::Separable(kernel.course(weights)),
+            LinearMap::Sparse(matrix) => Compiled::Sparse(matrix.without_gaps(weights, place)),
+        }
+    }
+
+    /// Makes finished results, and gives whether all are finite. If not, they are to be made again.
+    /// Prefetching is spread over this call and the later ones, so many in all.
+    pub fn apply_compiled<T: Float, U: Float>(
+        &self,
+        compiled: &Compiled,
+        source: SourceRows<T>,
+        out: Results<U>,
+        calls: usize,
+        scratch: &mut KernelScratch,
+    ) -> bool {
+        match (&self.kernel, compiled, source) {
+            (LinearMap::Separable(kernel), Compiled::Separable(course), _) => {
+                scratch.prefetcher.spread_over(calls * kernel.turns());
+                kernel.apply(source, Some(course), out, scratch)
+            }
+            (_, Compiled::Sparse(matrix), SourceRows::Whole(all) | SourceRows::Within(all, _)) => {
+                scratch.prefetcher.spread_over(calls * matrix.turns(1));
+                matrix.multiply(all, out, &mut scratch.prefetcher)
+            }
+            _ => unreachable!("it was compiled by this block, and reads values"),
+        }
     }
 
     /// How many levels are best given to one call of [`KernelBlock::apply`].
@@ -163,14 +221,14 @@ impl KernelBlocks {
                 None,
             )
         } else if options.is_separable(source, target) {
-            let block = |band: separable::Rectangle| KernelBlock {
+            let block = |band: rectangles::Rectangle| KernelBlock {
                 source: band.source,
                 poles: band.poles,
                 target: band.target,
                 cover: partial(band.cover),
                 kernel: LinearMap::Separable(band.kernel),
             };
-            let all = Vec::from_iter(separable::rectangles(route, &runs).into_iter().map(block));
+            let all = Vec::from_iter(rectangles::rectangles(route, &runs).into_iter().map(block));
             let cells = all.iter().flat_map(|block| block.target.cells());
             let repair = Higher::new(route, cells, threads)?.repair;
             (all, repair)

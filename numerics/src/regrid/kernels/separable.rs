@@ -1,278 +1,239 @@
 //! Regridding between rectilinear grids, one axis after the other.
 //!
-//! The pass along y adds up whole rows. The pass along x is a small matrix, applied to eight rows at
-//! once. That one costs more, so it runs on the side with fewer rows.
+//! The source's rows are added up into *lines*, and each line goes through the pass along x. That pass
+//! costs more, so it runs on the side with fewer rows: towards a finer grid each line is one source row,
+//! and the pass along y comes last.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::sync::Arc;
+
+use fearless_simd::{f64x8, prelude::*};
 
 use super::{
-    matrix::{Grouping, MAX_TARGETS, Matrix},
-    pass_y::{STRIP, SourceRows, sum_into_columns, sum_into_rows},
+    along_x::{AlongX, Form, NEAR, UNROLLED, Windows},
+    along_y::{STRIP, SourceRows, TURNS, sum_rows},
+    matrix::Matrix,
     prefetch::Prefetcher,
-    transpose::to_columns,
+    results::Results,
+    scratch::KernelScratch,
+    shoreline::{RowWriter, Shoreline},
 };
 use crate::regrid::{
-    route::Route,
-    simd::{Float, LANES, Plane},
-    tiles::patch::{Patch, PatchColumns},
-    weights::{
-        axis::{Tap, Weights, row_of},
-        higher::along_axis,
-    },
+    simd::{Float, LANES, Plane, vectorized},
+    weights::axis::{Tap, Weights},
 };
 
-/// A rectangle is made higher until it has about so many cells, and cut along x beyond so many.
-const FEWEST_CELLS: usize = if cfg!(test) { 64 } else { 4096 };
-const MOST_CELLS: usize = if cfg!(test) { 256 } else { 1 << 16 };
-/// Columns that a listed tile leaves out are worked out too, up to so many in a row.
-const SKIPPED: usize = 2 * LANES;
-
 pub(super) struct Separable {
-    x: Arc<Matrix>,
-    /// The index of a tap is where its row starts in the array that the pass along y reads.
-    y: Weights,
-    x_first: bool,
-    source_rows: usize,
+    x: Arc<AlongX>,
+    /// The source rows of each line. The index of a tap is where its row starts.
+    lines: Weights,
+    /// The lines of each target row, unless each line becomes one.
+    rows: Option<Weights>,
+}
+
+/// A pattern of gaps, as the separable kernel takes it.
+pub(in crate::regrid) struct Course {
+    rows: Shoreline,
+    /// Which vectors of the lines are needed, if the pass along y follows.
+    lines: Option<Shoreline>,
 }
 
 impl Separable {
+    /// The index of a tap of `y` is the number of its row, among so many.
+    pub fn new(x: Arc<AlongX>, y: Weights, source_rows: usize, x_first: bool) -> Self {
+        let each = |count| Weights::select(0..count);
+        let (mut lines, mut rows) = match (x_first, &x.form) {
+            (true, _) => (each(source_rows), Some(y)),
+            (false, Form::Windows(_)) => (y, None),
+            (false, Form::Scattered(_)) => {
+                let rows = each(y.len());
+                (y, Some(rows))
+            }
+        };
+        lines.taps.iter_mut().for_each(|tap| tap.index *= x.sources);
+        let taps = rows.iter_mut().flat_map(|rows| &mut rows.taps);
+        taps.for_each(|tap| tap.index *= x.targets.next_multiple_of(LANES));
+        Self { x, lines, rows }
+    }
+
+    pub fn width(&self) -> usize {
+        self.x.targets
+    }
+
+    /// Whether it reads nothing past the source's last cell. Otherwise it needs a padded [`Plane`].
+    pub fn reads_in_place(&self) -> bool {
+        self.x.sources >= STRIP
+    }
+
     /// The turns that one call gives to a [`Prefetcher`].
     pub fn turns(&self) -> usize {
-        let (x_rows, y_columns) = match self.x_first {
-            true => (self.source_rows, self.x.targets),
-            false => (self.y.len(), self.x.sources),
+        let (lines, vectors) = (self.lines.len(), self.x.targets.div_ceil(LANES));
+        let along_x = match &self.x.form {
+            Form::Windows(windows) => lines * vectors * windows.most_taps.min(UNROLLED),
+            Form::Scattered(matrix) => lines.div_ceil(LANES) * matrix.turns(lines),
         };
-        x_rows.div_ceil(LANES) * self.x.turns() + self.y.len() * y_columns.div_ceil(STRIP)
+        self.lines.taps.len() * self.x.sources.div_ceil(STRIP) * TURNS
+            + along_x
+            + self.rows.as_ref().map_or(0, Weights::len) * vectors
     }
 
-    /// Whether it takes [`SourceRows`]. That spares a copy where the source is the larger side.
-    pub fn reads_in_place(&self) -> bool {
-        !self.x_first && self.x.sources >= STRIP
+    /// From the weight of each target, which is NaN if it has no data.
+    pub fn course(&self, weights: &[f64]) -> Course {
+        let (rows, width) = (Shoreline::new(weights, self.width()), self.width());
+        let uses = self.rows.as_ref().map(|rows| {
+            let pitch = width.next_multiple_of(LANES);
+            (0..rows.len())
+                .flat_map(move |row| rows.of(row).iter().map(move |tap| (row, tap.index / pitch)))
+        });
+        let lines = uses.map(|uses| rows.needed(self.lines.len(), width, uses));
+        Course { rows, lines }
     }
 
-    /// The pass along y, then that along x.
-    pub fn apply_to_rows<T: Float>(
+    /// Gives whether all results are finite. Without a course, all cells count as having the weight 1.
+    pub fn apply<T: Float, U: Float>(
         &self,
-        rows: SourceRows<T>,
-        target: &mut [f64],
-        transposed: &mut [Plane; 2],
-        ahead: &mut Prefetcher,
-    ) {
-        let x = &*self.x;
-        for (group, out) in target.chunks_mut(LANES * x.targets).enumerate() {
-            let taps = std::array::from_fn(|lane| match group * LANES + lane {
-                row if row < self.y.len() => self.y.of(row),
-                _ => &[],
-            });
-            sum_into_columns(
-                rows,
-                taps,
-                &mut x.columns(transposed, STRIP)[..x.sources.max(STRIP)],
-                ahead,
-            );
-            x.apply_to_columns(transposed, &mut out.chunks_mut(x.targets), ahead);
+        source: SourceRows<T>,
+        course: Option<&Course>,
+        out: Results<U>,
+        scratch: &mut KernelScratch,
+    ) -> bool {
+        let shoreline = course.map(|it| &it.rows);
+        let (x, ahead) = (&*self.x, &mut scratch.prefetcher);
+        let (line, pitch) = (&mut scratch.lines[0], x.targets.next_multiple_of(LANES));
+        if let (Form::Windows(windows), None) = (&x.form, &self.rows) {
+            return lines_along_x(self, windows, source, shoreline, out, line, ahead);
         }
-    }
-
-    pub fn apply(
-        &self,
-        source: &Plane,
-        target: &mut [f64],
-        transposed: &mut [Plane; 2],
-        halfway: &mut Plane,
-        ahead: &mut Prefetcher,
-    ) {
-        let (x, source) = (&*self.x, source.padded());
-        if !self.x_first {
-            return self.apply_to_rows(SourceRows::Whole(source), target, transposed, ahead);
-        }
-        let stride = x.targets.next_multiple_of(LANES);
-        let groups = halfway
-            .resize(self.source_rows.next_multiple_of(LANES) * stride)
-            .chunks_mut(LANES * stride);
-        for (group, rows) in groups.enumerate() {
-            let row = |lane: usize| {
-                &source[(group * LANES + lane).min(self.source_rows - 1) * x.sources..]
-            };
-            to_columns(std::array::from_fn(row), x.columns(transposed, LANES));
-            x.apply_to_columns(transposed, &mut rows.chunks_mut(stride), ahead);
-        }
-        sum_into_rows(halfway.padded(), &self.y, target, ahead);
-    }
-}
-
-pub(super) struct Rectangle {
-    pub source: Patch,
-    pub poles: Vec<usize>,
-    pub target: Patch,
-    pub cover: Vec<f64>,
-    pub kernel: Separable,
-}
-
-/// The pass along x for some target columns, with the source's columns and the target's.
-type PassX = (Arc<Matrix>, [Arc<PatchColumns>; 2]);
-
-/// Rectangles around these runs of target cells.
-pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle> {
-    let (source, target) = (&route.source, &route.target);
-    let ([_, ny, nx], [_, target_ny, target_nx]) = (source.shape(), target.shape());
-    let wanted = by_row(runs, target_nx);
-    let (Some((top, _)), Some((bottom, _))) = (wanted.first(), wanted.last()) else {
-        return Vec::new();
-    };
-    let west = wanted.iter().map(|(_, x)| x.start).min().unwrap_or(0);
-    let east = wanted.iter().map(|(_, x)| x.end).max().unwrap_or(0);
-    let (method, poles) = (
-        route.options.method,
-        source.is_lonlat() && source.x_axis().is_closed(),
-    );
-    let x = along_axis(source.x_axis(), target.x_axis(), method, west..east, false);
-    let y = along_axis(
-        source.y_axis(),
-        target.y_axis(),
-        method,
-        *top..bottom + 1,
-        poles,
-    );
-
-    let x_first = ny < target_ny;
-    let source_width = window(&x, 0..x.len(), nx).len();
-    let (mut passes, mut all) = (HashMap::<_, PassX>::new(), Vec::new());
-    let (mut first, mut rest) = (0, &wanted[..]);
-    while first < y.len() {
-        let band = first..band_end(&y, first, x_first, source_width.max(x.len()));
-        let (rows, within);
-        (rows, first) = (used(&y, band.clone()), band.end);
-        (within, rest) = rest.split_at(rest.partition_point(|(row, _)| *row < top + band.end));
-        let has_pole = rows.last().is_some_and(|&row| row >= ny);
-        let cells_per_column = band.len().max(rows.len() * source_width / x.len());
-        let widest = (MOST_CELLS / cells_per_column).clamp(LANES, MAX_TARGETS);
-        for columns in spans(within, widest) {
-            let own = columns.start - west..columns.end - west;
-            let (matrix, [from, to]) = passes.entry((own.clone(), has_pole)).or_insert_with(|| {
-                let from = match has_pole {
-                    true => Vec::from_iter(0..nx),
-                    false => window(&x, own.clone(), nx),
-                };
-                let taps = Vec::from_iter(own.clone().map(|i| x.of(i)));
-                let place = |column| from.partition_point(|&it| it < column);
-                let matrix = Arc::new(Matrix::new(&taps, from.len(), &place, Grouping::ByPlace));
-                (
-                    matrix,
-                    [
-                        PatchColumns::new(from.into_iter()),
-                        PatchColumns::new(columns),
-                    ],
-                )
-            });
-            let stride = match x_first {
-                true => matrix.targets.next_multiple_of(LANES),
-                false => matrix.sources,
-            };
-            let (mut along_y, mut cover) = (Weights::default(), Vec::new());
-            for j in band.clone() {
-                along_y.taps.extend(y.of(j).iter().map(|tap| Tap {
-                    index: rows.partition_point(|&row| row < tap.index) * stride,
-                    weight: tap.weight,
-                }));
-                along_y.ends.push(along_y.taps.len());
-                cover.extend(x.cover[own.clone()].iter().map(|share| share * y.cover[j]));
+        let halfway = scratch.halfway.resize(self.lines.len() * pitch);
+        match &x.form {
+            Form::Windows(windows) => {
+                let out = Results::sums(halfway, pitch);
+                let needed = course.and_then(|it| it.lines.as_ref());
+                lines_along_x(self, windows, source, needed, out, line, ahead);
             }
-            let source_rows = rows.iter().map(|&row| row_of(source, row));
-            all.push(Rectangle {
-                source: Patch::rectangle(source, source_rows, from.clone()),
-                poles: (0..rows.len()).filter(|&j| rows[j] >= ny).collect(),
-                target: Patch::rectangle(target, top + band.start..top + band.end, to.clone()),
-                cover,
-                kernel: Separable {
-                    x: matrix.clone(),
-                    y: along_y,
-                    x_first,
-                    source_rows: rows.len(),
-                },
-            });
+            Form::Scattered(matrix) => {
+                let (lines, transposed) = (&mut scratch.lines, &mut scratch.transposed);
+                self.lines_through(matrix, source, halfway, lines, transposed, ahead);
+            }
+        }
+        let rows = self.rows.as_ref().expect("lines are not rows");
+        rows_along_y(rows, halfway, x.targets, shoreline, out, ahead)
+    }
+
+    /// Makes the lines, and takes [`LANES`] of them through a matrix at a time.
+    fn lines_through<T: Float>(
+        &self,
+        matrix: &Matrix,
+        source: SourceRows<T>,
+        halfway: &mut [f64],
+        lines: &mut [Plane; LANES],
+        transposed: &mut [Plane; 2],
+        ahead: &mut Prefetcher,
+    ) {
+        let pitch = self.x.targets.next_multiple_of(LANES);
+        for (group, rows) in halfway.chunks_mut(LANES * pitch).enumerate() {
+            let count = rows.len() / pitch;
+            make_lines(self, source, group * LANES, &mut lines[..count], ahead);
+            let mut rows = rows.chunks_mut(pitch);
+            let mut rows = [(); LANES].map(|()| rows.next().unwrap_or_default());
+            let lines = lines.each_ref();
+            matrix.multiply_many(&lines[..count], &mut rows[..count], transposed, ahead);
         }
     }
-    all
 }
 
-/// The row and the columns of each piece of the runs, by rising row.
-fn by_row(runs: &[Range<usize>], nx: usize) -> Vec<(usize, Range<usize>)> {
-    let mut data_of = Vec::new();
-    for &Range { start: first, end } in runs {
-        for y in first / nx..end.div_ceil(nx) {
-            data_of.push((y, first.saturating_sub(y * nx)..nx.min(end - y * nx)));
+vectorized! {
+    /// Makes the lines from the `first` on.
+    fn make_lines<T: Float>(
+        simd; kernel: &Separable, source: SourceRows<T>, first: usize, lines: &mut [Plane],
+        ahead: &mut Prefetcher,
+    ) {
+        for (number, line) in (first..).zip(lines) {
+            let columns = line.resize(kernel.x.sources.max(STRIP));
+            sum_rows(simd, source, kernel.lines.of(number), columns, ahead);
+            line.resize(kernel.x.sources);
         }
     }
-    data_of.sort_by_key(|(y, _)| *y);
-    data_of
 }
 
-/// Where the band of target rows from `first` on ends: at a whole number of groups of [`LANES`] on
-/// the side of the pass along x.
-fn band_end(y: &Weights, first: usize, x_first: bool, width: usize) -> usize {
-    let groups = (FEWEST_CELLS / (LANES * width)).max(1);
-    if !x_first {
-        return y.len().min(first + groups * LANES);
-    }
-    // Neighbouring bands both cross the source rows that they share, so more taps need higher ones.
-    let most = LANES * groups.max(y.of(first).len().div_ceil(2));
-    let last = y.len().min(first + (MOST_CELLS / SKIPPED).max(1));
-    let mut rows = Vec::new();
-    let overflows = |&j: &usize| {
-        for tap in y.of(j) {
-            rows.extend((!rows.contains(&tap.index)).then_some(tap.index));
+/// Repeats an expression for each small number of taps, so that the compiler unrolls the loop over them.
+macro_rules! unrolled {
+    ($count:expr, $name:ident => $body:expr, _ => $other:expr) => {
+        unrolled!(@ $count, $name, $body, $other, 1 2 3 UNROLLED)
+    };
+    (@ $count:expr, $name:ident, $body:expr, $other:expr, $($small:tt)*) => {
+        match $count {
+            $($small => {
+                const $name: usize = $small;
+                $body
+            })*
+            _ => $other,
         }
-        j > first && rows.len() > most
     };
-    (first..last).find(overflows).unwrap_or(last)
 }
 
-/// The indices that these targets read, in rising order.
-fn used(weights: &Weights, targets: Range<usize>) -> Vec<usize> {
-    let mut used = Vec::from_iter(targets.flat_map(|t| weights.of(t)).map(|tap| tap.index));
-    used.sort_unstable();
-    used.dedup();
-    used
-}
-
-/// The source columns to read for these targets, in rising order. That is the shortest stretch that
-/// has all which they use, which may cross the seam; or just those, if they are far apart.
-fn window(x: &Weights, targets: Range<usize>, nx: usize) -> Vec<usize> {
-    let used = used(x, targets);
-    let (Some(&first), Some(&last)) = (used.first(), used.last()) else {
-        return used;
-    };
-    let widest_gap = used.windows(2).max_by_key(|pair| pair[1] - pair[0]);
-    let stretch: Vec<usize> = match widest_gap {
-        Some(&[a, b]) if b - a > first + nx - last => (first..=a).chain(b..=last).collect(),
-        _ => (first..=last).collect(),
-    };
-    if stretch.len() <= LANES * used.len() {
-        stretch
-    } else {
-        used
+vectorized! {
+    /// Makes each line, and from it a row of `out`.
+    fn lines_along_x<T: Float, U: Float>(
+        simd; kernel: &Separable, windows: &Windows, source: SourceRows<T>,
+        shoreline: Option<&Shoreline>, out: Results<U>, line: &mut Plane, ahead: &mut Prefetcher,
+    ) -> bool {
+        let sources = kernel.x.sources;
+        let line = line.resize(sources.max(STRIP) + windows.repeated.len() + windows.most_taps + NEAR);
+        let mut writer = RowWriter::new(simd, out, kernel.x.targets, shoreline);
+        for row in 0..kernel.lines.len() {
+            sum_rows(simd, source, kernel.lines.of(row), &mut line[..sources.max(STRIP)], ahead);
+            for (at, &column) in (sources..).zip(&windows.repeated) {
+                line[at] = line[column];
+            }
+            let line = &*line;
+            unrolled!(windows.most_taps,
+                TAPS => writer.write(simd, row, ahead, TAPS, #[inline(always)] |vectors, _| {
+                    windows.unrolled::<S, TAPS>(simd, line, vectors)
+                }),
+                _ => writer.write(simd, row, ahead, UNROLLED, #[inline(always)] |vectors, _| {
+                    windows.looped(simd, line, vectors)
+                })
+            );
+        }
+        writer.all_finite()
     }
 }
 
-/// Ranges of at most `widest` columns that have all of these pieces of rows.
-fn spans(data_of: &[(usize, Range<usize>)], widest: usize) -> Vec<Range<usize>> {
-    let mut joined = Vec::from_iter(data_of.iter().map(|(_, columns)| columns.clone()));
-    joined.sort_by_key(|columns| columns.start);
-    joined.dedup_by(|next, kept| {
-        let near = next.start <= kept.end + SKIPPED;
-        kept.end = if near {
-            kept.end.max(next.end)
-        } else {
-            kept.end
-        };
-        near
-    });
-    let cut = |Range { start, end }: Range<usize>| {
-        let step = (end - start).div_ceil((end - start).div_ceil(widest));
-        (start..end)
-            .step_by(step)
-            .map(move |at| at..end.min(at + step))
-    };
-    joined.into_iter().flat_map(cut).collect()
+/// The weighted sum of one vector from each of some lines.
+#[inline(always)]
+fn sum_vectors<S: Simd>(simd: S, taps: &[Tap], vector: impl Fn(usize) -> [f64; LANES]) -> f64x8<S> {
+    let mut sums = f64x8::splat(simd, 0.0);
+    for (number, tap) in taps.iter().enumerate() {
+        sums += f64x8::simd_from(simd, vector(number)) * tap.weight;
+    }
+    sums
+}
+
+vectorized! {
+    /// Makes each row of `out` from the lines that have been through the pass along x.
+    fn rows_along_y<U: Float>(
+        simd; rows: &Weights, halfway: &[f64], width: usize, shoreline: Option<&Shoreline>,
+        out: Results<U>, ahead: &mut Prefetcher,
+    ) -> bool {
+        let mut writer = RowWriter::new(simd, out, width, shoreline);
+        let line = |tap: &Tap, column: usize| halfway[tap.index + column..].as_chunks::<LANES>().0;
+        for row in 0..rows.len() {
+            let taps = rows.of(row);
+            unrolled!(taps.len(),
+                TAPS => writer.write(simd, row, ahead, 1, #[inline(always)] |vectors, column| {
+                    let taps: [Tap; TAPS] = taps.try_into().expect("there are so many");
+                    let mut lines = [&[][..]; TAPS];
+                    for number in 0..TAPS {
+                        lines[number] = &line(&taps[number], column)[..vectors.len()];
+                    }
+                    #[inline(always)]
+                    move |vector| sum_vectors(simd, &taps, |number| lines[number][vector])
+                }),
+                _ => writer.write(simd, row, ahead, 1, #[inline(always)] |_, column| {
+                    #[inline(always)]
+                    move |vector| sum_vectors(simd, taps, |number| line(&taps[number], column)[vector])
+                })
+            );
+        }
+        writer.all_finite()
+    }
 }

@@ -1,11 +1,12 @@
 //! Cutting weights that are known cell by cell into chunks of neighbours in the caller's array.
 
-use super::matrix::{Grouping, Matrix, PAIRED};
+use super::matrix::Matrix;
 use crate::{
     error::Result,
     memory::check_room,
     regrid::{
         route::Route,
+        simd::LANES,
         threads::Threads,
         tiles::patch::Patch,
         weights::{axis::Tap, higher::Higher, links},
@@ -29,7 +30,7 @@ impl Chunk {
         sources.dedup();
         let place = |cell| sources.partition_point(|&source| source < cell);
         Self {
-            matrix: Matrix::new(taps, sources.len(), &place, Grouping::ByTerms),
+            matrix: Matrix::new(taps, sources.len(), &place),
             source: Patch::list(sources.into_iter()),
             target: Patch::list(cells.iter().copied()),
             cover: cover.to_vec(),
@@ -72,7 +73,7 @@ pub(super) fn chunks(
         let (mut chunks, mut start, mut terms) = (Vec::new(), 0, 0);
         for end in 1..=cells.len() {
             terms += taps[end - 1].len();
-            if terms >= TERMS && (end - start) % PAIRED == 0 || end == cells.len() {
+            if terms >= TERMS && (end - start) % LANES == 0 || end == cells.len() {
                 let cover = &cover[start..end];
                 chunks.push(Chunk::new(&cells[start..end], &taps[start..end], cover));
                 (start, terms) = (end, 0);

@@ -25,10 +25,10 @@ macro_rules! each_lane {
 pub(super) use each_lane;
 
 /// Half a [`Column`], or four cells of a row.
-pub(super) type Half = [f64; LANES / 2];
+type Half = [f64; LANES / 2];
 
 #[inline(always)]
-pub(super) fn transpose<S: Simd>(simd: S, square: [&Column; LANES], out: &mut [Column; LANES]) {
+fn transpose<S: Simd>(simd: S, square: [&Column; LANES], out: &mut [Column; LANES]) {
     // With vectors of four, quarters take a third of the shuffles, and fit the registers.
     #[cfg(target_arch = "x86_64")]
     if let fearless_simd::Level::Avx2(_) = simd.level() {
@@ -53,7 +53,7 @@ pub(super) fn transpose<S: Simd>(simd: S, square: [&Column; LANES], out: &mut [C
 }
 
 #[inline(always)]
-pub(super) fn transpose_quarter<S: Simd>(simd: S, rows: [Half; 4]) -> [Half; 4] {
+fn transpose_quarter<S: Simd>(simd: S, rows: [Half; 4]) -> [Half; 4] {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = simd.level().as_avx2() {
         return transpose_in_registers(avx2, rows);

@@ -14,7 +14,7 @@ use super::{
     repair::Ready,
 };
 use crate::regrid::{
-    kernels::{KernelScratch, pass_y::SourceRows},
+    kernels::{Compiled, KernelBlock, KernelScratch, along_y::SourceRows},
     simd::Plane,
     tiles::bits,
 };
@@ -28,6 +28,8 @@ pub(in crate::regrid) struct Coast {
     pub class: usize,
     /// As in [`KernelInput::valid`].
     pub valid: Vec<u8>,
+    /// Whether any source cell is not among them.
+    pub has_gaps: bool,
     /// The unmasked cells whose weight is above 0.
     pub reached: Vec<u8>,
     /// Those of them whose weight is not 1, with that weight.
@@ -38,6 +40,10 @@ pub(in crate::regrid) struct Coast {
     pub holes: Vec<usize>,
     /// For the holes, as long as only the masks make gaps.
     pub donors: OnceLock<Option<Donors>>,
+    /// The block's kernel for these gaps, if they stay: for an array of the footprint's cells, and for
+    /// the span of a slot that has them scattered.
+    pub compiled_for_patch: OnceLock<Compiled>,
+    pub compiled_for_slot: OnceLock<Compiled>,
 }
 
 impl Coast {
@@ -53,8 +59,9 @@ impl Coast {
         let (levels, len) = (route.vertical.of(at.k), block.target.len());
         let (mut reached, mut partial) = (unmasked.to_vec(), Vec::new());
         let weights = weights.resize(len);
+        let has_gaps = bits::count(&input.valid) < levels.len() * block.source.len();
         // A target's weights add up to exactly 1, so this shortcut changes no bit.
-        if route.options.bare || bits::count(&input.valid) == levels.len() * block.source.len() {
+        if route.options.bare || !has_gaps {
             weights.fill(1.0);
         } else {
             if levels.len() == 1 && block.reads_in_place() {
@@ -86,12 +93,25 @@ impl Coast {
         Self {
             class: at.class,
             valid: input.valid.clone(),
+            has_gaps,
             reached,
             partial,
             holes: holes.unwrap_or_default(),
             present: (bits::count(&present) < len).then_some(present),
             donors: OnceLock::new(),
+            compiled_for_patch: OnceLock::new(),
+            compiled_for_slot: OnceLock::new(),
         }
+    }
+
+    /// `place` tells where the array that will be read has a cell of the footprint, if it does.
+    pub fn compile(&self, block: &KernelBlock, place: &dyn Fn(usize) -> Option<usize>) -> Compiled {
+        let mut weights = vec![0.0; block.target.len()];
+        self.weights(&mut weights);
+        self.mark_missing(&mut weights);
+        let levels = self.valid.chunks(block.source.len().div_ceil(8).max(1));
+        let is_valid = |cell| levels.clone().any(|valid| bits::has(valid, cell));
+        block.compile(&weights, &|cell| place(cell).filter(|_| is_valid(cell)))
     }
 
     /// Whether every cell has the weight 1.

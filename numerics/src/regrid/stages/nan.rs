@@ -6,8 +6,9 @@ use parking_lot::Mutex;
 
 use crate::{
     element::{Cells, DType, stored_sentinel},
-    error::{Result, refuse},
+    error::Result,
     grid::Grid,
+    quantity::blown_up,
     regrid::{
         sample::{PartData, PartSample},
         simd::{Float, vectorized},
@@ -18,21 +19,13 @@ use crate::{
 };
 
 /// The search for such a NaN during one call.
-pub(in crate::regrid) struct NanWatch<'w> {
-    /// The numbers of the parts that must have none.
-    pub parts: &'w [usize],
+#[derive(Default)]
+pub(in crate::regrid) struct NanWatch {
     /// The lowest of the source's cells that has been found to have one.
     first: Mutex<Option<usize>>,
 }
 
-impl<'w> NanWatch<'w> {
-    pub fn new(parts: &'w [usize]) -> Self {
-        Self {
-            parts,
-            first: Mutex::new(None),
-        }
-    }
-
+impl NanWatch {
     /// Looks through the cells that a footprint has from one part, on one level. For a place in the
     /// footprint, `gap` gives the source's cell if that has no data though it should.
     pub fn search(
@@ -69,18 +62,7 @@ impl<'w> NanWatch<'w> {
 
     /// Fails if one has been found.
     pub fn verdict(&self, source: &Grid) -> Result<()> {
-        let Some(cell) = *self.first.lock() else {
-            return Ok(());
-        };
-        let [_, ny, nx] = source.shape();
-        refuse!(
-            "the producer sent NaN in its cell x = {}, y = {} on level {} (counted from 0), which \
-             would be left out as if it were land; if NaN marks a gap there, mask the cell or give \
-             the producer nan = \"missing\"",
-            cell % nx,
-            cell / nx % ny,
-            cell / (ny * nx),
-        )
+        (self.first.lock()).map_or(Ok(()), |cell| Err(blown_up(source, cell)))
     }
 }
 
@@ -97,7 +79,7 @@ fn is_fault(sample: PartSample, at: usize, sentinel: Option<f64>) -> bool {
 }
 
 vectorized! {
-    pub(in crate::regrid) fn has_nan<T: Float>(values: &[T]) -> bool {
+    fn has_nan<T: Float>(values: &[T]) -> bool {
         values.iter().fold(0, |found, value| found | u32::from(value.to_f64().is_nan())) != 0
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     element::{Cells, DType},
     error::Result,
     grid::Tile,
-    quantity::Quantity,
+    quantity::{Nan, Quantity},
     regrid::{
         kernels::prefetch::Prefetcher,
         route::Route,
@@ -13,7 +13,7 @@ use crate::{
         simd::{Plane, vectorized},
         tiles::{
             bits,
-            gather::{Gather, SlotValues},
+            gather::{FromPart, Gather, SlotValues},
             patch::Patch,
             producers::Producers,
         },
@@ -57,6 +57,10 @@ impl Footprint {
 
     fn unmasked(&self, level: usize) -> &[u8] {
         self.unmasked.get(level).unwrap_or(&self.unmasked[0])
+    }
+
+    pub fn has_one_mask(&self) -> bool {
+        self.unmasked.len() == 1
     }
 
     /// The numbers of the parts that it reads.
@@ -111,7 +115,8 @@ pub(in crate::regrid) struct SourceReader<'r, 'a> {
     pub has_fraction: bool,
     /// The weight of a later sample.
     later: Option<f64>,
-    pub nan_watch: NanWatch<'r>,
+    /// Unless no part that is read refuses NaN, or it is passed on.
+    pub nan_watch: Option<NanWatch>,
 }
 
 impl<'r, 'a> SourceReader<'r, 'a> {
@@ -122,7 +127,7 @@ impl<'r, 'a> SourceReader<'r, 'a> {
         read: &[usize],
         wanted: Option<Direction>,
         data_of: DataOfPart<'r, 'a>,
-        nan_watch: NanWatch<'r>,
+        passes_nan_on: bool,
     ) -> Result<Self> {
         let (mut has_fraction, mut later) = (false, None);
         for &part in read {
@@ -131,6 +136,8 @@ impl<'r, 'a> SourceReader<'r, 'a> {
             has_fraction |= data.samples().any(|sample| sample.fraction.is_some());
             later = later.or(data.later.map(|(_, weight)| weight));
         }
+        let refuses_nan = |&part: &usize| producers.parts[part].part.nan == Nan::Error;
+        let watches = !passes_nan_on && read.iter().any(refuses_nan);
         Ok(Self {
             route,
             producers,
@@ -142,7 +149,7 @@ impl<'r, 'a> SourceReader<'r, 'a> {
             },
             has_fraction,
             later,
-            nan_watch,
+            nan_watch: watches.then(NanWatch::default),
         })
     }
 
@@ -192,7 +199,9 @@ impl<'r, 'a> SourceReader<'r, 'a> {
         for plane in &mut *planes {
             plane.resize(len);
         }
-        match self.lend_level(footprint, level) {
+        // In a bare product NaN is a value like any other.
+        let has_gaps = !self.route.options.bare;
+        match self.lend_level(footprint, level).filter(|_| has_gaps) {
             Some(SlotValues { cells, sentinel }) if cells.dtype == DType::F32 => {
                 bits::copy_valid::<f32>(valid, cells.typed(), sentinel, &mut planes[0])
             }
@@ -201,7 +210,9 @@ impl<'r, 'a> SourceReader<'r, 'a> {
             }
             None => {
                 self.read_marked(footprint, level, planes, spare);
-                bits::keep_valid::<f64>(valid, &planes[0], f64::NAN);
+                if has_gaps {
+                    bits::keep_valid::<f64>(valid, &planes[0], f64::NAN);
+                }
                 for plane in &mut *planes {
                     bits::replace_outside(valid, plane, 0.0);
                 }
@@ -229,20 +240,21 @@ impl<'r, 'a> SourceReader<'r, 'a> {
 
     /// Shows the gaps that were found on a level of the source to the watch for NaN.
     fn watch_gaps(&self, footprint: &Footprint, level: usize, valid: &[u8]) {
-        let (watch, unmasked) = (&self.nan_watch, footprint.unmasked(level));
-        if watch.parts.is_empty() || valid == unmasked {
+        let unmasked = footprint.unmasked(level);
+        let Some(watch) = self.nan_watch.as_ref().filter(|_| valid != unmasked) else {
             return;
-        }
+        };
         let (grid, [_, ny, nx]) = (&self.route.source, self.route.source.shape());
         let gap = |place| {
             let is_gap = bits::has(unmasked, place) && !bits::has(valid, place);
             let column = is_gap.then(|| footprint.patch.cell(place))?;
             (grid.twin(column) == column).then_some(level * ny * nx + column)
         };
-        let from_parts = footprint.gathers.iter().flat_map(|it| &it.from_parts);
-        for from in from_parts.filter(|from| watch.parts.contains(&from.part)) {
-            let (part, data) = (&self.producers.parts[from.part], (self.data_of)(from.part));
-            watch.search(from, part, data, level, gap);
+        for from in footprint.gathers.iter().flat_map(|it| &it.from_parts) {
+            let part = &self.producers.parts[from.part];
+            if part.part.nan == Nan::Error {
+                watch.search(from, part, (self.data_of)(from.part), level, gap);
+            }
         }
     }
 
@@ -254,16 +266,69 @@ impl<'r, 'a> SourceReader<'r, 'a> {
         k: usize,
         input: &mut KernelInput,
     ) -> Option<SlotValues<'a>> {
-        let ([level], []) = (self.route.vertical.of(k), &footprint.poles[..]) else {
+        let level = self.only_level(footprint, k)?;
+        input.valid.clear();
+        input.valid.extend(footprint.unmasked(level));
+        self.lend_level(footprint, level)
+    }
+
+    /// The source's level, if a kernel takes the cells of just one as they are.
+    fn only_level(&self, footprint: &Footprint, k: usize) -> Option<usize> {
+        match (self.route.vertical.of(k), &footprint.poles[..]) {
+            ([level], []) => Some(level.index),
+            _ => None,
+        }
+    }
+
+    /// The set of a footprint's unmasked cells on the tile's level `k`, unless cells are mixed before the
+    /// kernel.
+    pub fn unmasked<'f>(&self, footprint: &'f Footprint, k: usize) -> Option<&'f [u8]> {
+        Some(footprint.unmasked(self.only_level(footprint, k)?))
+    }
+
+    /// Like [`Self::lend`], for cells that lie scattered in one slot that has no sentinel. It gives the
+    /// slot's [span](FromPart::span).
+    pub fn lend_span<'f>(
+        &self,
+        footprint: &'f Footprint,
+        k: usize,
+    ) -> Option<(Cells<'a>, &'f FromPart)> {
+        let [from] = &footprint.gathers[0].from_parts[..] else {
             return None;
         };
-        input.valid.clear();
-        input.valid.extend(footprint.unmasked(level.index));
-        self.lend_level(footprint, level.index)
+        let (part, values) = (
+            &self.producers.parts[from.part],
+            (self.data_of)(from.part).sample.values,
+        );
+        let (start, span) = (
+            part.level_start(self.only_level(footprint, k)?)?,
+            from.span(),
+        );
+        (self.takes_values_as_sent() && values.dtype.is_float() && part.sentinel().is_none())
+            .then(|| (values.slice(start + span.start..start + span.end), from))
+    }
+
+    /// Like [`Self::read`], where there is a set of [unmasked](Self::unmasked) cells, but it does not look
+    /// for gaps. They are NaN, and masked cells hold anything.
+    pub fn read_with_gaps(
+        &self,
+        footprint: &Footprint,
+        k: usize,
+        input: &mut KernelInput,
+        scratch: &mut ReadScratch,
+    ) {
+        let (planes, level) = (&mut input.planes[..1], self.route.vertical.of(k)[0].index);
+        planes[0].resize(footprint.patch.len());
+        self.read_marked(footprint, level, planes, &mut scratch.spare);
+    }
+
+    /// Whether no arithmetic comes between a slot and the kernel.
+    fn takes_values_as_sent(&self) -> bool {
+        self.planes() == 1 && self.later.is_none()
     }
 
     fn lend_level(&self, footprint: &Footprint, level: usize) -> Option<SlotValues<'a>> {
-        if self.planes() > 1 || self.later.is_some() {
+        if !self.takes_values_as_sent() {
             return None;
         }
         let parts = &self.producers.parts;
@@ -336,6 +401,7 @@ impl<'r, 'a> SourceReader<'r, 'a> {
         let (parts, data_of, len) = (&self.producers.parts, self.data_of, values.len());
         let options = &self.route.options;
         let is_direction = options.quantity == Quantity::Direction;
+        let absent = if options.bare { 0.0 } else { f64::NAN };
         let gather = &footprint.gathers[if is_direction { 0 } else { component }];
         let sample = |part: usize, is_later: bool| {
             let data = data_of(part);
@@ -350,7 +416,7 @@ impl<'r, 'a> SourceReader<'r, 'a> {
                     parts[part].sentinel(),
                 ))
             };
-            let lent = gather.read(parts, level, &array, f64::NAN, out);
+            let lent = gather.read(parts, level, &array, absent, out);
             if !is_direction {
                 return lent;
             }

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
-use super::convert::narrow;
+use super::convert::{missing_value, narrow};
 use crate::{
     element::{CellsMut, DType},
     error::Result,
-    regrid::{simd::Plane, tiles::placement::ArrayPlaces},
+    regrid::{
+        kernels::results::{Conversion, Results},
+        simd::{Float, Plane},
+        tiles::placement::ArrayPlaces,
+    },
 };
 
 /// A stretch of the caller's arrays. Either may be absent.
@@ -78,6 +82,29 @@ impl<'o> Destination<'o> {
         let is_plain = self.missing.is_none_or(f64::is_nan) && placement.is_contiguous(len);
         let values = self.values.as_mut()?;
         (is_plain && values.dtype == DType::F64).then(|| &mut values.typed()[range])
+    }
+
+    /// Where a kernel can put a block's results, if the array is of `U` and has the block's rows whole.
+    pub fn results<U: Float>(
+        &mut self,
+        level: usize,
+        placement: &ArrayPlaces,
+        conversion: Conversion,
+    ) -> Result<Option<Results<'_, U>>> {
+        let range = self.range(level, placement);
+        let values = self.values.as_mut().filter(|it| it.dtype == U::DTYPE);
+        let Some((values, pitch)) = values.zip(placement.pitch) else {
+            return Ok(None);
+        };
+        let missing = missing_value::<U>(self.missing)?.to_f64();
+        Ok(Some(Results {
+            cells: &mut values.typed()[range],
+            pitch,
+            conversion: Conversion {
+                missing,
+                ..conversion
+            },
+        }))
     }
 
     /// Converts and stores values, which are NaN where they are missing.

@@ -1,6 +1,7 @@
 mod cases;
 mod cdo;
 mod classes;
+mod compiled;
 mod creep;
 mod gaps;
 mod higher;

@@ -1,15 +1,23 @@
 //! Producers for which NaN is an error.
 
-use super::{pipeline::Pipeline, plan::PreparedTransfer, route::Route, *};
+use super::*;
 use crate::{
     Result,
     element::{Cells, CellsMut},
     grid::Tile,
+    quantity::Nan,
 };
 
 const SENTINEL: f64 = -999.0;
 /// The source's cell x = 41, y = 7.
 const CELL: usize = 7 * 48 + 41;
+
+fn refusing_nan(grid: &Grid) -> Part {
+    Part {
+        nan: Nan::Error,
+        ..Part::plain(Tile::whole(grid))
+    }
+}
 
 /// Runs a check with each way in which a source is read. It is given a function that makes a get
 /// of the same field from the data of all cells.
@@ -24,16 +32,17 @@ fn with_each_way(source: &Grid, check: impl Fn(&mut dyn FnMut(PartData) -> Resul
         (source.clone().without_mask(), fills),
     ] {
         for missing in [None, Some(SENTINEL)] {
-            let (tile, threads) = (Tile::whole(source), Threads::new(1));
-            let route = Route::new(source, &target, &Tile::whole(&target), &options).unwrap();
-            let part = Part { tile, missing };
-            let prepared = PreparedTransfer::shared(route, &[&part], None, &threads).unwrap();
-            assert!(!prepared.passes_nan_on);
-            let (mut pipeline, mut out) = (Pipeline::default(), vec![0.0; target.len()]);
-            pipeline.parts_without_nan = vec![0];
+            let (tile, threads) = (Tile::whole(&target), Threads::new(1));
+            let parts = [Part {
+                missing,
+                ..refusing_nan(source)
+            }];
+            let mut transfer =
+                Transfer::new(source, &parts, &target, &tile, &options, &threads).unwrap();
+            let mut out = vec![0.0; target.len()];
             check(&mut |data| {
                 let output = TransferOutput::plain(CellsMut::new(&mut out));
-                pipeline.run(&prepared, &|_| data, output, &threads)
+                transfer.apply(&|_| data, output, &threads)
             });
         }
     }
@@ -87,4 +96,20 @@ fn masked_cells_sentinels_and_fractions_of_zero_are_no_fault() {
     with_each_way(&named("r48x12").with_mask(&mask).unwrap(), |get| {
         (0..3).for_each(|_| get(sample(&nan, None)).unwrap());
     });
+}
+
+#[test]
+fn between_equal_grids_a_nan_is_passed_on() {
+    let (grid, nan, threads) = (named("r48x12"), ones_but(NAN), Threads::new(1));
+    let (parts, tile) = ([refusing_nan(&grid)], Tile::whole(&grid));
+    for scale in [None, Some(2.0)] {
+        let options = options(|o| o.scale = scale);
+        let mut transfer = Transfer::new(&grid, &parts, &grid, &tile, &options, &threads).unwrap();
+        let mut out = vec![0.0; grid.len()];
+        let output = TransferOutput::plain(CellsMut::new(&mut out));
+        transfer
+            .apply(&|_| sample(&nan, None), output, &threads)
+            .unwrap();
+        assert_same_bits(&out[CELL..][..2], &[NAN, scale.unwrap_or(1.0)]);
+    }
 }

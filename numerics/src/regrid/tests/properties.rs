@@ -34,6 +34,18 @@ fn with_suitable_seeds(count: u64, check: impl Fn(&mut Rng) -> Option<()>) {
     assert!(suited.get() >= count / 10, "{suited:?} of {count} suited");
 }
 
+/// Runs a check with the instruction sets that are narrower than the widest that there may be.
+pub fn with_each_narrower_level(mut check: impl FnMut()) {
+    let levels = [Level::baseline()].into_iter();
+    #[cfg(target_arch = "x86_64")]
+    let levels = levels.chain(Level::new().as_avx2().map(Level::Avx2));
+    for level in levels {
+        simd::NARROW.set(Some(level));
+        check();
+        simd::NARROW.set(None);
+    }
+}
+
 /// A scene with any options at all.
 pub fn any_scene(random: &mut Rng) -> Scene {
     let mut scene = Scene::random(random);
@@ -160,15 +172,7 @@ fn the_instruction_set_changes_no_bit() {
     with_seeds(150, |random| {
         let scene = any_scene(random);
         let widest = scene.whole(random);
-        let levels = [Level::baseline()].into_iter();
-        #[cfg(target_arch = "x86_64")]
-        let levels = levels.chain(Level::new().as_avx2().map(Level::Avx2));
-        for level in levels {
-            simd::NARROW.set(Some(level));
-            let narrow = scene.whole(random);
-            simd::NARROW.set(None);
-            assert_same_result(&widest, &narrow);
-        }
+        with_each_narrower_level(|| assert_same_result(&widest, &scene.whole(random)));
     });
 }
 

@@ -339,8 +339,8 @@ impl Scene {
                     (pick(random, &forms[..kinds]), cells_of(tile, source));
                 let pack = |field| Packed::new(field, &cells, dtype, missing);
                 parts.push(Part {
-                    tile: tile.clone(),
                     missing,
+                    ..Part::plain(tile.clone())
                 });
                 packed.push((
                     pack(field),
@@ -392,6 +392,11 @@ impl Scene {
             ] {
                 transfer.apply(&data_of, out, threads).unwrap();
             }
+            assert_same_bits(&alone, &array);
+            // By the third call, kernels are compiled for the gaps.
+            alone.fill(UNTOUCHED);
+            let again = TransferOutput::plain(CellsMut::new(&mut alone));
+            transfer.apply(&data_of, again, threads).unwrap();
             assert_same_bits(&alone, &array);
             for (array, whole) in [(&mut array, &mut values), (&mut shares, &mut coverage)] {
                 for run in tile.runs(target) {

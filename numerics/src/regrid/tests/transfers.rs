@@ -260,7 +260,7 @@ fn conserve_brings_over_only_the_levels_that_are_taken() {
 }
 
 #[test]
-fn a_bare_product_counts_gaps_as_zero_and_divides_nothing() {
+fn a_bare_product_spreads_nan_counts_masked_cells_as_zero_and_divides_nothing() {
     let links = vec![(0, 0, 0.5), (0, 1, 0.25), (1, 0, -1.0), (1, 2, 1.0)];
     let table = WeightTable::from_links(
         "w".into(),
@@ -270,10 +270,10 @@ fn a_bare_product_counts_gaps_as_zero_and_divides_nothing() {
     );
     let bare = options(|o| (o.weights, o.bare) = (Some(table.unwrap()), true));
     let grid = named("r3x1");
-    assert_eq!(
-        regrid(&grid, &grid, &bare, &[8.0, NAN, 3.0]),
-        [4.0, -5.0, 0.0]
-    );
+    let values = [8.0, NAN, 3.0];
+    assert_same_bits(&regrid(&grid, &grid, &bare, &values), &[NAN, -5.0, 0.0]);
+    let masked = grid.clone().with_mask(&[true, false, true]).unwrap();
+    assert_eq!(regrid(&masked, &grid, &bare, &values), [4.0, -5.0, 0.0]);
 }
 
 #[test]

@@ -23,10 +23,15 @@ static MASKS: Masks = {
 
 /// The values of a byte's members, and 0 for the others.
 ///
-/// A table is quicker here than a selection. It also keeps the compiler from making a masked store,
+/// Without the mask registers of AVX-512, a table is quicker than a selection. It also keeps the compiler from making a masked store,
 /// which takes AMD's processors with AVX2 ten times as long as a plain one.
 #[inline(always)]
 pub(in crate::regrid) fn inside<S: Simd>(simd: S, byte: u8, values: f64x8<S>) -> f64x8<S> {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx512().is_some() {
+        let mask = fearless_simd::mask64x8::from_bitmask(simd, byte.into());
+        return mask.select(values, f64x8::splat(simd, 0.0));
+    }
     let mask = u64x8::simd_from(simd, MASKS.0[usize::from(byte)]);
     (values.bitcast::<u64x8<S>>() & mask).bitcast()
 }

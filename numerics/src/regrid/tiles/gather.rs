@@ -72,6 +72,23 @@ impl FromPart {
         from
     }
 
+    /// From the offset of the first cell to that of the last.
+    pub fn span(&self) -> Range<usize> {
+        let ends = self.ranges.first().zip(self.ranges.last());
+        ends.map_or(0..0, |(first, last)| {
+            first.start as usize..last.end as usize
+        })
+    }
+
+    /// Where the [span](Self::span) has each of the patch's `len` cells, if it does.
+    pub fn offsets_in_span(&self, len: usize) -> Vec<Option<usize>> {
+        let (mut offsets, start) = (vec![None; len], self.span().start);
+        for (offset, place) in self.offsets_and_places() {
+            offsets[place] = Some(offset - start);
+        }
+        offsets
+    }
+
     /// For each cell, its offset in a level of the part and its place in the patch.
     pub fn offsets_and_places(&self) -> impl Iterator<Item = (usize, usize)> {
         let each = |it: &SlotMove| (it.offset..it.offset + it.len).zip(it.place..);

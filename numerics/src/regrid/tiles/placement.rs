@@ -12,9 +12,14 @@ struct ArrayMove {
     array: usize,
 }
 
-/// In the order of the array. Of a rectangle around a listed tile, it has only some cells.
+/// Of a rectangle around a listed tile, the array has only some cells.
 #[derive(Clone, Default)]
-pub(in crate::regrid) struct ArrayPlaces(Vec<ArrayMove>);
+pub(in crate::regrid) struct ArrayPlaces {
+    /// In the order of the array.
+    moves: Vec<ArrayMove>,
+    /// From the start of one row of the patch to that of the next, if the array has all, evenly spaced.
+    pub pitch: Option<usize>,
+}
 
 impl ArrayPlaces {
     /// One for each of these patches, which between them have each cell of the tile once.
@@ -33,7 +38,7 @@ impl ArrayPlaces {
                 let place = (found.place + cells.start - found.cell) as u32;
                 let len = cells.len() as u32;
                 let array = wanted.place + cells.start - wanted.cell;
-                let stretches = &mut all[*number].0;
+                let stretches = &mut all[*number].moves;
                 match stretches.last_mut() {
                     Some(it)
                         if it.place + it.len == place && it.array + it.len as usize == array =>
@@ -44,18 +49,38 @@ impl ArrayPlaces {
                 }
             }
         }
+        for (places, patch) in all.iter_mut().zip(patches) {
+            places.pitch = places.even_pitch(patch);
+        }
         all
+    }
+
+    fn even_pitch(&self, patch: &Patch) -> Option<usize> {
+        let width = patch.width();
+        if self.is_contiguous(patch.len()) {
+            return Some(width);
+        }
+        let (start, pitch) = (
+            self.extent().start,
+            self.moves.get(1)?.array - self.extent().start,
+        );
+        let rows = (0..patch.len() / width).map(|row| [row * width, width, start + row * pitch]);
+        let moves = self
+            .moves
+            .iter()
+            .map(|it| [it.place as usize, it.len as usize, it.array]);
+        moves.eq(rows).then_some(pitch)
     }
 
     /// From its first element in a level of the array to its last.
     pub fn extent(&self) -> Range<usize> {
-        let ends = self.0.first().zip(self.0.last());
+        let ends = self.moves.first().zip(self.moves.last());
         ends.map_or(0..0, |(a, b)| a.array..b.array + b.len as usize)
     }
 
     /// Whether all `len` cells of the patch lie in the array as they do in the patch.
     pub fn is_contiguous(&self, len: usize) -> bool {
-        matches!(self.0[..], [only] if only.len as usize == len)
+        matches!(self.moves[..], [only] if only.len as usize == len)
     }
 
     /// The set of those of the patch's `len` cells that the array has.
@@ -64,7 +89,7 @@ impl ArrayPlaces {
             return bits::all(len);
         }
         let mut cells = vec![0; len.div_ceil(8)];
-        for place in self.0.iter().flat_map(|it| it.place..it.place + it.len) {
+        for place in self.moves.iter().flat_map(|it| it.place..it.place + it.len) {
             bits::set(&mut cells, place as usize, true);
         }
         cells
@@ -73,7 +98,7 @@ impl ArrayPlaces {
     /// Copies the patch's values into the array's [extent](Self::extent).
     pub fn scatter<T: Copy>(&self, values: &[T], extent: &mut [T]) {
         let start = self.extent().start;
-        for &ArrayMove { place, len, array } in &self.0 {
+        for &ArrayMove { place, len, array } in &self.moves {
             let (place, len, array) = (place as usize, len as usize, array - start);
             if len == 1 {
                 extent[array] = values[place];

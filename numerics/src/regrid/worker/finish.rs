@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Pass, PassTotals, Regridded, Scratch, StageScratch, Tally};
+use super::{Pass, PassTotals, Regridded, Scratch, StageScratch, Tally, direct::LastCall};
 use crate::{
     error::Result,
     quantity::Quantity,
@@ -46,19 +46,29 @@ impl Pass<'_, '_> {
                 .repairer
                 .as_ref()
                 .filter(|it| it.is_needed(at, input));
-            let mut repair = repairer.map(|repairer| {
-                let (read, known) = (&mut stages.read, &mut memo.pattern);
-                repairer.read(at, self.reader, known, read, &mut scratch.repair)
-            });
+            let mut repair = repairer
+                .map(|repairer| {
+                    let (read, known) = (&mut stages.read, &mut memo.pattern);
+                    repairer.prepare(at, self.reader, known, read, &mut scratch.repair)
+                })
+                .transpose()?;
             let fits = |coast: &Coast| coast.class == at.class && coast.valid == input.valid;
-            let coast = memo.coast.take().filter(|coast| fits(coast));
+            let last = match &memo.coast {
+                Some(coast) if fits(coast) => LastCall::SameCoast { wait: memo.wait },
+                Some(_) => LastCall::OtherCoast,
+                None => LastCall::None,
+            };
+            let coast = memo
+                .coast
+                .take()
+                .filter(|_| matches!(last, LastCall::SameCoast { .. }));
             let coast = coast.unwrap_or_else(|| {
-                memo.donors = None;
                 binding.coasts.find(fits).unwrap_or_else(|| {
                     let (spare, kernel) = (&mut stages.spare, &mut scratch.kernel);
                     (binding.coasts).insert(Coast::new(at, input, repair.as_mut(), spare, kernel))
                 })
             });
+            memo.wait = (self.next_wait(at, binding, &coast, last)).filter(|_| repair.is_none());
             let (start, wants_coverage) = (k * self.route.level_len, out.wants_coverage());
             let in_place = out.in_place(start, placement, block.target.len());
             let (is_stored, is_divided) = (in_place.is_some(), repair.is_some());

@@ -4,7 +4,10 @@
 //! sums:    read, blend two times, weigh by the fraction, turn to Cartesian, mix levels -> kernel
 //! finish:  repair -> turn back -> divide by the weight, scale -> fill -> conserve -> convert, store
 //! ```
+//!
+//! A block that needs only the kernel, the division and the scale takes a [short way](direct) instead.
 
+mod direct;
 mod fill;
 mod finish;
 mod source_integral;
@@ -43,6 +46,9 @@ use crate::error::Result;
 #[derive(Default)]
 pub(super) struct Memo {
     coast: Option<Arc<Coast>>,
+    /// For how many more calls the coast must stay, before the block takes the short way. It is `None`
+    /// if the block cannot take it with this coast.
+    wait: Option<u8>,
     pattern: Option<Arc<Pattern>>,
     /// The donors when gaps in the data rule out the coast's own, with the hash of their candidates.
     donors: Option<Box<(u128, Option<Donors>)>>,
@@ -154,6 +160,7 @@ impl Pass<'_, '_> {
             mut destinations,
         } = job;
         let (step, backward) = (self.tile.levels_at_once(), self.tile.next_is_backward());
+        let is_plain = self.is_plain() && !destinations[0].wants_coverage();
         let batch = |first: usize| first..levels.end.min(first + step);
         let in_turn = |index| match backward {
             true => blocks.start + blocks.end - 1 - index,
@@ -177,8 +184,25 @@ impl Pass<'_, '_> {
                     ahead.add(bytes);
                 }
             }
-            self.sum_block(index, batch(first), destinations, scratch);
-            self.finish_block(index, batch(first), destinations, totals, scratch)?;
+            let mut rest = batch(first);
+            // With more levels, sharing each weight among them gains more than compiling does.
+            let is_short = is_plain && rest.len() <= LANES / 2;
+            while is_short
+                && !rest.is_empty()
+                && self.store_directly(
+                    index,
+                    rest.clone(),
+                    &mut destinations[rest.start - first],
+                    scratch,
+                )?
+            {
+                rest.start += 1;
+            }
+            if !rest.is_empty() {
+                let destinations = &mut destinations[rest.start - first..];
+                self.sum_block(index, rest.clone(), destinations, scratch);
+                self.finish_block(index, rest, destinations, totals, scratch)?;
+            }
         }
         Ok(())
     }

@@ -7,9 +7,9 @@ use crate::{
     element::DType,
     quantity::Quantity,
     regrid::{
-        kernels::{KernelBlock, KernelScratch, pass_y::SourceRows},
+        kernels::{KernelBlock, KernelScratch, along_y::SourceRows},
         simd::Float,
-        stages::{nan::has_nan, store::Destination},
+        stages::store::Destination,
         tiles::{bits, gather::SlotValues},
     },
 };
@@ -48,14 +48,14 @@ impl Pass<'_, '_> {
             };
             // Unless gaps in the data are expected, the slot is searched for them only if a NaN has come
             // through to a sum.
-            if !expects_gaps && slot.sentinel.is_nan() {
+            if expects_gaps
+                || !slot.sentinel.is_nan()
+                || !sum(block, slot, valid, targets[0], kernel)
+            {
+                self.reader.find_gaps(footprint, levels.start, slot, valid);
                 sum(block, slot, valid, targets[0], kernel);
-                if !has_nan::<f64>(targets[0]) {
-                    return;
-                }
             }
-            self.reader.find_gaps(footprint, levels.start, slot, valid);
-            return sum(block, slot, valid, targets[0], kernel);
+            return;
         }
         for (k, input) in levels.zip(&mut *inputs) {
             (self.reader).read(footprint, k, input, &mut scratch.stages.read);
@@ -65,18 +65,18 @@ impl Pass<'_, '_> {
     }
 }
 
-/// Runs the kernel straight on the `valid` cells of a producer's slot.
+/// Runs the kernel straight on the `valid` cells of a producer's slot. Gives whether all sums are finite.
 fn sum_from_slot<T: Float>(
     block: &KernelBlock,
     slot: SlotValues,
     valid: &[u8],
     sums: &mut [f64],
     scratch: &mut KernelScratch,
-) {
+) -> bool {
     let values = slot.cells.typed::<T>();
     let rows = match bits::count(valid) == values.len() {
         true => SourceRows::Whole(values),
         false => SourceRows::Within(values, valid),
     };
-    block.apply_in_place(rows, sums, scratch);
+    block.apply_in_place(rows, sums, scratch)
 }

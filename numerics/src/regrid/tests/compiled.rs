@@ -1,0 +1,101 @@
+//! Kernels that are compiled for a pattern of gaps give what the stages do.
+
+use fastrand::Rng;
+
+use super::{
+    properties::{with_each_narrower_level, with_seeds},
+    scene::pick,
+    *,
+};
+use crate::Element;
+
+/// A global grid, perhaps from east to west, of polygons, or with continents and islands.
+fn any_grid(random: &mut Rng, levels: usize) -> Grid {
+    let most = pick(random, &[8, 40, 90]);
+    let (nx, ny) = (random.usize(5..most), random.usize(4..10));
+    let (dx, dy) = (360.0 / nx as f64, 180.0 / ny as f64);
+    let lon = steps(360.0 * random.f64(), pick(random, &[dx, dx, dx, -dx]), nx);
+    let mut grid = Grid::lonlat(&lon, &steps(dy / 2.0 - 90.0, dy, ny)).unwrap();
+    if random.u8(..6) == 0 {
+        grid = grid.around_pole([30.0, 60.0]).unwrap_or(grid);
+    }
+    grid = grid.with_levels(&steps(0.0, 1.0, levels)).unwrap();
+    let (len, start) = (nx * ny * pick(random, &[1, 1, levels]), random.usize(..99));
+    let sea = Vec::from_iter((0..len).map(|cell| (start + cell) % 61 > 20 && random.u8(..40) > 0));
+    match random.u8(..3) {
+        0 => grid,
+        _ => grid.with_mask(&sea).unwrap(),
+    }
+}
+
+/// Regrids each field a few times in a row, and compares the results with those of a first call.
+fn check<S: Element, D: Element>(random: &mut Rng, cast: fn(f64) -> S) {
+    let levels = pick(random, &[1, 1, 3]);
+    let (source, target) = (any_grid(random, levels), any_grid(random, levels));
+    let options = options(|o| {
+        o.method = pick(
+            random,
+            &[Method::Conservative, Method::Bilinear, Method::Nearest],
+        );
+        o.min_coverage = pick(random, &[0.0, 0.5]);
+        (o.scale, o.offset) = pick(random, &[(None, None), (Some(-0.5), Some(7.0))]);
+        o.missing = pick(random, &[None, Some(-1.0)]);
+    });
+    let sentinel = pick(random, &[NAN, NAN, -999.0]);
+    let new = || {
+        Regridder::new(&source, &target, &options)
+            .unwrap()
+            .with_source_missing(sentinel)
+    };
+    let apply = |regridder: &mut Regridder, values: &[S]| {
+        let mut out = vec![D::default(); target.len()];
+        regridder.apply(values, &mut out).ok()?;
+        Some(Vec::from_iter(out.iter().map(|value| format!("{value:?}"))))
+    };
+    let fields = [1.0, NAN, sentinel, f64::INFINITY, 1e39].map(|odd| {
+        let value = |cell| match random.u8(..60) {
+            _ if source.is_masked(cell) => pick(random, &[NAN, f64::INFINITY, 5.0]),
+            0 => odd,
+            _ => 100.0 * random.f64(),
+        };
+        let values = Vec::from_iter((0..source.len()).map(value).map(cast));
+        let expected = apply(&mut new(), &values);
+        (values, expected)
+    });
+    let mut regridder = new();
+    for field in [0, 1, 0, 3, 0, 2, 1, 0, 4, 0] {
+        let (values, expected) = &fields[field];
+        (0..3).for_each(|_| assert_eq!(&apply(&mut regridder, values), expected, "field {field}"));
+    }
+}
+
+#[test]
+fn gaps_that_stay_move_and_come_back_give_the_bits_of_a_first_call() {
+    let any_types = |random: &mut Rng| match random.u8(..5) {
+        0 => check::<f32, f32>(random, |value| value as f32),
+        1 => check::<f32, f64>(random, |value| value as f32),
+        2 => check::<f64, f32>(random, |value| value),
+        3 => check::<f64, i16>(random, |value| value),
+        _ => check::<f64, f64>(random, |value| value),
+    };
+    with_seeds(60, any_types);
+    with_each_narrower_level(|| with_seeds(15, any_types));
+}
+
+#[test]
+fn an_infinity_reaches_only_the_cells_that_it_overlaps() {
+    for [from, to] in [["r50x4", "r27x4"], ["r27x4", "r50x9"], ["r90x4", "r17x3"]] {
+        let [source, target] = [from, to].map(named);
+        for cell in 0..source.shape()[2] {
+            let [infinite, one] = [f64::INFINITY, 1.0].map(|odd| {
+                let mut values = vec![0.0; source.len()];
+                values[cell] = odd;
+                regrid(&source, &target, &RegridOptions::default(), &values)
+            });
+            let expected = one
+                .iter()
+                .map(|&it| if it > 0.0 { f64::INFINITY } else { 0.0 });
+            assert_same_bits(&infinite, &Vec::from_iter(expected));
+        }
+    }
+}
