@@ -10,6 +10,7 @@ use super::{
     task::{Task, Wired},
 };
 use crate::{
+    Nan,
     error::Result,
     grid::{Grid, Tile},
     memory::check_room,
@@ -236,10 +237,13 @@ impl Wiring<'_> {
         for id in readers {
             let field = self.field(id.field)?;
             grid.get_or_insert(field.grid);
-            let missing = item(&field.streams, id.stream)?.format.missing;
+            let stream = item(&field.streams, id.stream)?;
+            // A window has refused any NaN that was a fault, and marks its own gaps so.
+            let nan = stream.reduction().map_or(field.nan, |_| Nan::Missing);
             parts.extend(field.parts.iter().map(|(_, tile)| Part {
-                missing,
-                ..Part::plain(tile.clone())
+                tile: tile.clone(),
+                missing: stream.format.missing,
+                nan,
             }));
         }
         Ok((self.grid(*item(grid.as_slice(), 0)?)?, parts))

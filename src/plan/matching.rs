@@ -138,10 +138,7 @@ impl<'a> Matcher<'a, '_> {
         let regrid = treatment.as_ref().map_or(&wanted.regrid, |it| &it.options);
         let sampled = Sampled {
             span: field.span,
-            mixing: match meaning.quantity {
-                crate::Quantity::Class => Mixing::Classes,
-                _ => Mixing::Numbers,
-            },
+            mixing: Mixing::of(meaning.quantity, field.units.as_deref()),
             dtype: field.format.dtype,
             scale: regrid.scale,
             offset: regrid.offset,

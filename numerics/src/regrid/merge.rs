@@ -157,7 +157,8 @@ impl WeightedSum {
                 missing: None,
                 ..options.clone()
             };
-            let transfer = Transfer::new(grid, parts, target, tile, &options, threads)?;
+            let mut transfer = Transfer::new(grid, parts, target, tile, &options, threads)?;
+            transfer.leave_nan_out();
             transfers.push((first, transfer));
             first += parts.len();
         }

@@ -126,8 +126,9 @@ pub struct RegridOptions {
     /// default it does not. For `gaussian` it is the standard deviation; by default, the source's
     /// spacing.
     pub spread: Option<f64>,
-    /// For other couplers' interfaces: the result is the bare product with `weights`. A source cell
-    /// without data counts as 0, nothing is divided, and a cell without links gets 0.
+    /// For other couplers' interfaces: the result is the bare product with `weights`. A masked source
+    /// cell or one that no tile holds counts as 0, a NaN spreads, nothing is divided, and a cell without
+    /// links gets 0.
     pub(crate) bare: bool,
     /// Whether weights that are partly negative are kept from making new extremes: no value then
     /// lies outside the range of the source cells around it. `conservative2` still conserves.

@@ -80,6 +80,11 @@ impl Transfer {
         })
     }
 
+    /// Says that the caller leaves out the cells that come as NaN, so that even a copy hides a fault.
+    pub(super) fn leave_nan_out(&mut self) {
+        self.pipeline.leaves_nan_out = true;
+    }
+
     /// Whether [`Transfer::apply`] asks for this part.
     pub fn reads(&self, part: usize) -> bool {
         self.prepared.reads(part)
