@@ -257,7 +257,8 @@ impl<T: Real> Scene<T> {
 
     /// Compares the last level of a side's result with the CSR product's mean over the valid cells.
     fn check(&mut self, side: fn(&mut Self)) {
-        self.time(side, 1);
+        // From the second call on, the kernel is compiled for the land.
+        self.time(side, 2);
         let source = &self.sources[self.calls % self.sources.len()];
         let mut level = source[source.len() - self.csr.width..].to_vec();
         for (value, _) in level

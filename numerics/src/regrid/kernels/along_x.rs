@@ -2,8 +2,6 @@
 //!
 //! A target's taps are neighbours in the line. So one load brings two of them, and nothing is transposed.
 
-use std::ops::Range;
-
 use fearless_simd::{f64x8, prelude::*, u64x8};
 
 use super::{
@@ -116,7 +114,7 @@ impl Windows {
         }
     }
 
-    /// Gives the sums of each of these vectors of targets, by its number among them. `TAPS` is
+    /// Gives the sums of each of a row's so many vectors, by its number. `TAPS` is
     /// [`Self::most_taps`], which is at most [`UNROLLED`]. The line is that and [`NEAR`] longer than its
     /// columns and the repeated ones.
     #[inline(always)]
@@ -124,10 +122,10 @@ impl Windows {
         &self,
         simd: S,
         line: &[f64],
-        vectors: Range<usize>,
+        vectors: usize,
     ) -> impl Fn(usize) -> f64x8<S> {
-        let weights = &self.weights.as_chunks::<TAPS>().0[vectors.start..][..vectors.len()];
-        let (is_near, firsts) = (&self.is_near[vectors.clone()], self.firsts.groups(vectors));
+        let weights = &self.weights.as_chunks::<TAPS>().0[..vectors];
+        let (is_near, firsts) = (&self.is_near[..vectors], self.firsts.groups(0..vectors));
         #[inline(always)]
         move |vector| {
             sum(
@@ -146,10 +144,10 @@ impl Windows {
         &self,
         simd: S,
         line: &[f64],
-        vectors: Range<usize>,
+        vectors: usize,
     ) -> impl Fn(usize) -> f64x8<S> {
-        let (starts, weights) = (&self.starts[vectors.start..], &self.weights[..]);
-        let (is_near, firsts) = (&self.is_near[vectors.clone()], self.firsts.groups(vectors));
+        let (starts, weights) = (&self.starts[..=vectors], &self.weights[..]);
+        let (is_near, firsts) = (&self.is_near[..vectors], self.firsts.groups(0..vectors));
         #[inline(always)]
         move |vector| {
             sum(

@@ -61,7 +61,7 @@ pub(super) fn sum_rows<S: Simd, T: Float>(
     let mut turns = ahead.turns(simd, taps.len() * line.len().div_ceil(STRIP) * TURNS);
     // The choice among the kinds of rows stays outside the loops.
     macro_rules! sum_strips {
-        (|$at:ident, $weight:ident| $(let $name:pat = $value:expr;)* |$vector:ident| $term:expr) => {
+        (|$at:ident, $weight:ident| $(let $name:pat = $value:expr;)* $(if $is_land:expr;)? |$vector:ident| $term:expr) => {
             for number in 0..line.len().div_ceil(STRIP) {
                 // The last strip overlaps the one before.
                 let column = (number * STRIP).min(line.len() - STRIP);
@@ -70,6 +70,7 @@ pub(super) fn sum_rows<S: Simd, T: Float>(
                     turns.take(simd, TURNS);
                     let ($at, $weight) = (tap.index + column, f64x8::splat(simd, tap.weight));
                     $(let $name = $value;)*
+                    $(if $is_land { continue; })?
                     for $vector in 0..VECTORS {
                         sums[$vector] += $term;
                     }
@@ -89,6 +90,7 @@ pub(super) fn sum_rows<S: Simd, T: Float>(
         SourceRows::Within(values, set) => sum_strips!(|at, weight|
             let values = strip(values, at);
             let members = members(set, at);
+            if members == [0; VECTORS];
             |i| inside(simd, members[i], T::load(simd, &values[i]) * weight)
         ),
         SourceRows::Ones(set) => sum_strips!(|at, weight|

@@ -97,12 +97,12 @@ impl Turns {
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn prefetch<S: Simd>(simd: S, address: usize) {
-    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
     fearless_simd::kernel!(
         #[inline]
         fn line(_sse: Sse2, address: usize) {
-            _mm_prefetch::<_MM_HINT_T1>(std::ptr::with_exposed_provenance(address));
+            _mm_prefetch::<_MM_HINT_T0>(std::ptr::with_exposed_provenance(address));
         }
     );
     if let Some(sse) = simd.level().as_sse2() {

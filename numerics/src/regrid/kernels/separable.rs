@@ -26,7 +26,8 @@ pub(super) struct Separable {
     x: Arc<AlongX>,
     /// The source rows of each line. The index of a tap is where its row starts.
     lines: Weights,
-    /// The lines of each target row, unless each line becomes one.
+    /// The lines of each target row, unless each line becomes one. After the pass along x a line is then
+    /// kept as whole vectors, the last with the columns that it shares. A tap's index is its first vector.
     rows: Option<Weights>,
 }
 
@@ -51,7 +52,7 @@ impl Separable {
         };
         lines.taps.iter_mut().for_each(|tap| tap.index *= x.sources);
         let taps = rows.iter_mut().flat_map(|rows| &mut rows.taps);
-        taps.for_each(|tap| tap.index *= x.targets.next_multiple_of(LANES));
+        taps.for_each(|tap| tap.index *= x.targets.div_ceil(LANES));
         Self { x, lines, rows }
     }
 
@@ -80,7 +81,7 @@ impl Separable {
     pub fn course(&self, weights: &[f64]) -> Course {
         let (rows, width) = (Shoreline::new(weights, self.width()), self.width());
         let uses = self.rows.as_ref().map(|rows| {
-            let pitch = width.next_multiple_of(LANES);
+            let pitch = width.div_ceil(LANES);
             (0..rows.len())
                 .flat_map(move |row| rows.of(row).iter().map(move |tap| (row, tap.index / pitch)))
         });
@@ -128,14 +129,25 @@ impl Separable {
         transposed: &mut [Plane; 2],
         ahead: &mut Prefetcher,
     ) {
-        let pitch = self.x.targets.next_multiple_of(LANES);
+        let (width, pitch) = (self.width(), self.width().next_multiple_of(LANES));
         for (group, rows) in halfway.chunks_mut(LANES * pitch).enumerate() {
             let count = rows.len() / pitch;
             make_lines(self, source, group * LANES, &mut lines[..count], ahead);
-            let mut rows = rows.chunks_mut(pitch);
-            let mut rows = [(); LANES].map(|()| rows.next().unwrap_or_default());
-            let lines = lines.each_ref();
-            matrix.multiply_many(&lines[..count], &mut rows[..count], transposed, ahead);
+            let mut each = rows.chunks_mut(pitch).map(|row| &mut row[..width]);
+            let mut each = [(); LANES].map(|()| each.next().unwrap_or_default());
+            matrix.multiply_many(
+                &lines.each_ref()[..count],
+                &mut each[..count],
+                transposed,
+                ahead,
+            );
+            for row in rows.chunks_mut(pitch) {
+                let last: [f64; LANES] = match row[..width].last_chunk() {
+                    Some(last) => *last,
+                    None => std::array::from_fn(|lane| row[lane.min(width - 1)]),
+                };
+                row[pitch - LANES..].copy_from_slice(&last);
+            }
         }
     }
 }
@@ -178,7 +190,9 @@ vectorized! {
     ) -> bool {
         let sources = kernel.x.sources;
         let line = line.resize(sources.max(STRIP) + windows.repeated.len() + windows.most_taps + NEAR);
-        let mut writer = RowWriter::new(simd, out, kernel.x.targets, shoreline);
+        let width = if kernel.rows.is_some() { out.pitch } else { kernel.x.targets };
+        let mut writer = RowWriter::new(simd, out, width, shoreline);
+        let vectors = writer.vectors();
         for row in 0..kernel.lines.len() {
             sum_rows(simd, source, kernel.lines.of(row), &mut line[..sources.max(STRIP)], ahead);
             for (at, &column) in (sources..).zip(&windows.repeated) {
@@ -186,12 +200,8 @@ vectorized! {
             }
             let line = &*line;
             unrolled!(windows.most_taps,
-                TAPS => writer.write(simd, row, ahead, TAPS, #[inline(always)] |vectors, _| {
-                    windows.unrolled::<S, TAPS>(simd, line, vectors)
-                }),
-                _ => writer.write(simd, row, ahead, UNROLLED, #[inline(always)] |vectors, _| {
-                    windows.looped(simd, line, vectors)
-                })
+                TAPS => writer.write(simd, row, ahead, TAPS, windows.unrolled::<S, TAPS>(simd, line, vectors)),
+                _ => writer.write(simd, row, ahead, UNROLLED, windows.looped(simd, line, vectors))
             );
         }
         writer.all_finite()
@@ -215,22 +225,22 @@ vectorized! {
         out: Results<U>, ahead: &mut Prefetcher,
     ) -> bool {
         let mut writer = RowWriter::new(simd, out, width, shoreline);
-        let line = |tap: &Tap, column: usize| halfway[tap.index + column..].as_chunks::<LANES>().0;
+        let (vectors, halfway) = (writer.vectors(), halfway.as_chunks::<LANES>().0);
         for row in 0..rows.len() {
             let taps = rows.of(row);
             unrolled!(taps.len(),
-                TAPS => writer.write(simd, row, ahead, 1, #[inline(always)] |vectors, column| {
+                TAPS => {
                     let taps: [Tap; TAPS] = taps.try_into().expect("there are so many");
                     let mut lines = [&[][..]; TAPS];
                     for number in 0..TAPS {
-                        lines[number] = &line(&taps[number], column)[..vectors.len()];
+                        lines[number] = &halfway[taps[number].index..][..vectors];
                     }
-                    #[inline(always)]
-                    move |vector| sum_vectors(simd, &taps, |number| lines[number][vector])
-                }),
-                _ => writer.write(simd, row, ahead, 1, #[inline(always)] |_, column| {
-                    #[inline(always)]
-                    move |vector| sum_vectors(simd, taps, |number| line(&taps[number], column)[vector])
+                    writer.write(simd, row, ahead, 1, #[inline(always)] |vector| {
+                        sum_vectors(simd, &taps, |number| lines[number][vector])
+                    })
+                },
+                _ => writer.write(simd, row, ahead, 1, #[inline(always)] |vector| {
+                    sum_vectors(simd, taps, |number| halfway[taps[number].index + vector])
                 })
             );
         }

@@ -1,7 +1,5 @@
 //! Storing the separable kernel's rows, a vector at a time, as sea, coast or land.
 
-use std::ops::Range;
-
 use fearless_simd::{f64x8, prelude::*};
 
 use super::{
@@ -108,45 +106,43 @@ impl<'w, S: Simd, U: Float> RowWriter<'w, S, U> {
         }
     }
 
-    /// `sums` is given some vectors that follow each other, and their first column. It cuts its arrays to
-    /// their number, so that the loop checks no bounds, and returns what sums each of them. Each gives
-    /// the prefetcher as many turns as its `effort`.
+    /// The vectors of a row.
     #[inline(always)]
-    pub fn write<F: Fn(usize) -> f64x8<S>>(
+    pub fn vectors(&self) -> usize {
+        self.width.div_ceil(LANES)
+    }
+
+    /// `sum` gives the sums of a vector, by its number. Each gives the prefetcher as many turns as its
+    /// `effort`. The loop checks no bounds of arrays that have been cut to the [vectors](Self::vectors).
+    #[inline(always)]
+    pub fn write(
         &mut self,
         simd: S,
         row: usize,
         ahead: &mut Prefetcher,
         effort: usize,
-        sums: impl Fn(Range<usize>, usize) -> F,
+        sum: impl Fn(usize) -> f64x8<S>,
     ) {
-        let (width, count) = (self.width, self.width.div_ceil(LANES));
-        let kinds = self.kinds.split_off(..count).unwrap_or(&OPEN_SEA);
+        let (width, count) = (self.width, self.vectors());
+        let kinds = &self.kinds.split_off(..count).unwrap_or(&OPEN_SEA)[..count];
         let (row, mut short) = (
             &mut self.cells[row * self.pitch..][..width],
             [U::default(); LANES],
         );
         let cells = if width < LANES { &mut short } else { &mut *row };
-        let (mut turns, mut first, mut column) = (ahead.turns(simd, count * effort), 0, 0);
-        // The whole vectors, and then any last one that overlaps them.
-        while first < count {
-            let out = cells[column..].as_chunks_mut::<LANES>().0;
-            let (kinds, sum) = (
-                &kinds[first..][..out.len()],
-                sums(first..first + out.len(), column),
-            );
-            for vector in 0..out.len() {
-                turns.take(simd, effort);
-                out[vector] = match kinds[vector] {
-                    Kind::Sea => self.finisher.whole(sum(vector)),
-                    Kind::Land => self.finisher.missing(),
-                    Kind::Coast => {
-                        let weights = self.weights.next().expect("each coast has weights");
-                        self.finisher.divided(sum(vector), weights)
-                    }
-                };
-            }
-            (first, column) = (first + out.len(), width.saturating_sub(LANES));
+        let (mut turns, last) = (ahead.turns(simd, count * effort), cells.len() - LANES);
+        for (vector, kind) in kinds.iter().enumerate() {
+            turns.take(simd, effort);
+            let results = match kind {
+                Kind::Sea => self.finisher.whole(sum(vector)),
+                Kind::Land => self.finisher.missing(),
+                Kind::Coast => {
+                    let weights = self.weights.next().expect("each coast has weights");
+                    self.finisher.divided(sum(vector), weights)
+                }
+            };
+            let at = last.min(vector * LANES);
+            cells[at..at + LANES].copy_from_slice(&results);
         }
         if width < LANES {
             row.copy_from_slice(&short[..width]);

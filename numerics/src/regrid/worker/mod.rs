@@ -186,17 +186,13 @@ impl Pass<'_, '_> {
             }
             let mut rest = batch(first);
             // With more levels, sharing each weight among them gains more than compiling does.
-            let is_short = is_plain && rest.len() <= LANES / 2;
-            while is_short
-                && !rest.is_empty()
-                && self.store_directly(
-                    index,
-                    rest.clone(),
-                    &mut destinations[rest.start - first],
-                    scratch,
-                )?
-            {
-                rest.start += 1;
+            if is_plain && rest.len() <= LANES / 2 {
+                for out in &mut destinations[..rest.len()] {
+                    if !self.store_directly(index, rest.clone(), out, scratch)? {
+                        break;
+                    }
+                    rest.start += 1;
+                }
             }
             if !rest.is_empty() {
                 let destinations = &mut destinations[rest.start - first..];
