@@ -384,16 +384,30 @@ def test_axes_of_the_other_handedness_are_refused():
         couplet.Regridder(sea, "global_2")(sea)
 
 
-def test_the_command_follows_the_axes_too(tmp_path):
+def test_the_command_and_a_run_follow_the_axes_too(run, tmp_path):
     sea = currents()
     target = xr.Dataset({"z": ("p", [0.0])}, {it: ("p", [sea[it][4, 4]]) for it in ("lon", "lat")})
     target.to_netcdf(tmp_path / "to.nc")
+    (tmp_path / "run.toml").write_text(f"""
+        run = {{name = "{run.name}", duration = "1h"}}
+        [component.sea]
+        kind = "data"
+        file = "in.nc"
+        produce = {{u.every = "1h", v.every = "1h"}}
+        [component.out]
+        kind = "archive"
+        file = "out.nc"
+        grid = "to.nc"
+        consume.u = {{vector = ["u", "v"], method = "bilinear"}}
+        consume.v = {{vector = ["u", "v"], method = "bilinear"}}
+    """)
     for stored in [sea.transpose("x", "y"), sea.isel(x=slice(None, None, -1))]:
         stored.to_netcdf(tmp_path / "in.nc")
-        command = [COMMAND, "regrid", "in.nc", "out.nc", "--to", "to.nc", "--method", "bilinear"]
-        subprocess.run(command, cwd=tmp_path, check=True)
-        found = xr.load_dataset(tmp_path / "out.nc")
-        assert np.allclose([found.u - 1, found.v], 0, atol=1e-3)
+        for arguments in ["regrid in.nc out.nc --to to.nc --method bilinear", "run run.toml"]:
+            subprocess.run([COMMAND, *arguments.split()], cwd=tmp_path, check=True)
+            found = xr.load_dataset(tmp_path / "out.nc", decode_times=False)
+            assert np.allclose([found.u - 1, found.v], 0, atol=1e-3)
+            (tmp_path / "out.nc").unlink()
 
 
 def test_each_variable_is_regridded_by_what_it_means(ds):
