@@ -34,6 +34,16 @@
     call keep(cgrid, 'ang', [nx, ny, 0], real(pack(angle, .true.), c_double), partid)
   end subroutine
 
+  subroutine FRACTIONS(cgrid, nx, ny, frac, partid, companion)
+    character(*), intent(in) :: cgrid
+    integer, intent(in) :: nx, ny
+    real(REAL_KIND), intent(in) :: frac(:, :)
+    integer, intent(in), optional :: partid
+    character(*), intent(in), optional :: companion
+    call keep(cgrid, 'frc', [nx, ny, 0], real(pack(frac, .true.), c_double), partid)
+  end subroutine
+
+#undef FRACTIONS
 #undef REAL_KIND
 #undef CENTRES
 #undef CORNERS

@@ -2,6 +2,7 @@
 module mod_oasis
   use mod_oasis_kinds
   use mod_oasis_parameters
+  use mod_oasis_namcouple
   use mod_oasis_sys, only: oasis_abort
   use mod_oasis_method
   use mod_oasis_auxiliary_routines

@@ -7,6 +7,7 @@ module mod_oasis_auxiliary_routines
   implicit none
   private
   public :: oasis_get_localcomm, oasis_set_couplcomm, oasis_create_couplcomm, oasis_get_intercomm, oasis_get_intracomm
+  public :: oasis_get_multi_intracomm
   public :: oasis_get_debug, oasis_set_debug, oasis_put_inquire, oasis_get_ncpl, oasis_get_freqs
 
   !> OASIS 4 added the direction, which the id tells already.
@@ -28,6 +29,7 @@ contains
   subroutine oasis_set_couplcomm(localcomm, kinfo)
     integer, intent(in) :: localcomm
     integer, intent(out), optional :: kinfo
+    me%models_local = localcomm
     me%exchanges = me%coupled .and. localcomm /= MPI_COMM_NULL
     if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine
@@ -70,6 +72,34 @@ contains
     call oasis_get_intercomm(between, cdnam, kinfo)
     call mpi_intercomm_merge(between, me%roots(me%id) > me%roots(other_component(cdnam)), new_comm, error)
     call mpi_comm_free(between, error)
+  end subroutine
+
+  !> Joins all ranks of the named components, in the order of the world. Blank names are passed over.
+  subroutine oasis_get_multi_intracomm(new_comm, cdnam, root_ranks, kinfo)
+    integer, intent(out) :: new_comm, root_ranks(:)
+    character(*), intent(in) :: cdnam(:)
+    integer, intent(out), optional :: kinfo
+    integer, parameter :: tag = 22
+    integer, allocatable :: members(:)
+    integer :: k, id, world, group, error
+
+    if (me%id == 0) call couplet_fail('a communicator is asked for before oasis_init_comp')
+    if (all(adjustl(cdnam) /= me%names(me%id)) .or. size(root_ranks) < size(cdnam)) &
+      call couplet_fail('oasis_get_multi_intracomm needs the name of its caller, and a root rank for each name')
+    members = pack([(k - 1, k=1, size(me%name_of_rank))], [(any(adjustl(cdnam) == me%name_of_rank(k)), k=1, size(me%name_of_rank))])
+    root_ranks = -1
+    do k = 1, size(cdnam)
+      if (cdnam(k) == '') cycle
+      id = me%id
+      if (adjustl(cdnam(k)) /= me%names(id)) id = other_component(cdnam(k))
+      root_ranks(k) = count(members < me%roots(id))
+    end do
+    call mpi_comm_group(me%world, world, error)
+    call mpi_group_incl(world, size(members), members, group, error)
+    call mpi_comm_create_group(me%world, group, tag, new_comm, error)
+    call mpi_group_free(group, error)
+    call mpi_group_free(world, error)
+    if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine
 
   subroutine oasis_get_debug(debug, kinfo)

@@ -7,7 +7,7 @@ module mod_oasis_grid
   implicit none
   private
   public :: oasis_start_grids_writing, oasis_terminate_grids_writing
-  public :: oasis_write_grid, oasis_write_corner, oasis_write_mask, oasis_write_area, oasis_write_angle
+  public :: oasis_write_grid, oasis_write_corner, oasis_write_mask, oasis_write_area, oasis_write_angle, oasis_write_frac
 
   interface oasis_write_grid
     module procedure centres_4, centres_8
@@ -17,6 +17,9 @@ module mod_oasis_grid
   end interface
   interface oasis_write_area
     module procedure area_4, area_8
+  end interface
+  interface oasis_write_frac
+    module procedure fraction_4, fraction_8
   end interface
   interface oasis_write_angle
     module procedure angle_4, angle_8
@@ -42,8 +45,9 @@ contains
     call couplet_check(c_oasis_write(c_text(grid), c_text(suffix), sizes, values, size(values, kind=c_size_t), partid))
   end subroutine
 
-  subroutine oasis_write_mask(cgrid, nx, ny, mask, partid)
+  subroutine oasis_write_mask(cgrid, nx, ny, mask, partid, companion)
     character(*), intent(in) :: cgrid
+    character(*), intent(in), optional :: companion
     integer, intent(in) :: nx, ny, mask(:, :)
     integer, intent(in), optional :: partid
     call keep(cgrid, 'msk', [nx, ny, 0], real(pack(mask, .true.), c_double), partid)
@@ -54,6 +58,7 @@ contains
 #define CORNERS corners_4
 #define AREA area_4
 #define ANGLE angle_4
+#define FRACTIONS fraction_4
 #include "grid.inc"
 
 #define REAL_KIND c_double
@@ -61,5 +66,6 @@ contains
 #define CORNERS corners_8
 #define AREA area_8
 #define ANGLE angle_8
+#define FRACTIONS fraction_8
 #include "grid.inc"
 end module

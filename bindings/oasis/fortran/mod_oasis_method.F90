@@ -64,6 +64,7 @@ contains
     first = [(all(names(:rank - 1) /= names(rank)), rank=1, ranks)]
     me%roots = [pack([(rank, rank=0, ranks - 1)], first .and. coupled), &
                 pack([(rank, rank=0, ranks - 1)], first .and. .not. coupled)]
+    me%name_of_rank = names
     me%names = names(me%roots + 1)
     me%id = maxloc(merge(1, 0, me%names == own), 1)
     coupled_count = count(first .and. coupled)
@@ -115,7 +116,40 @@ contains
     end do
     call mpi_comm_rank(me%local, rank, error)
     call mpi_comm_size(me%local, tasks, error)
-    call couplet_check(c_oasis_join(c_text(run), c_text(list), me%id, rank, tasks))
+    call couplet_check(c_oasis_join(c_text(run), c_text(list), me%id, rank, tasks, c_funloc(keep_mpi_moving)))
+    call fill_namcouple_module()
+  end subroutine
+
+  !> MPI moves a model's pending messages only during a call, and a partner may be waiting for them.
+  subroutine keep_mpi_moving() bind(c, name='couplet_oasis_keep_mpi_moving')
+    !> Each takes a transfer one step further.
+    integer, parameter :: probes = 100
+    integer :: k, error, status(MPI_STATUS_SIZE)
+    logical :: found
+    do k = 1, probes
+      call mpi_iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, me%local, found, status, error)
+    end do
+  end subroutine
+
+  subroutine fill_namcouple_module()
+    use mod_oasis_namcouple
+    namelist /contents/ namruntim, namlogprt, namnorest, namsrcfld, namdstfld, namsrcgrd, namdstgrd, namrstfil, &
+      namsrc_nx, namsrc_ny, namdst_nx, namdst_ny, namflddti, namfldlag, namfldseq, namfldops, namfldtrn
+    integer(c_int8_t) :: none(1)
+    integer(c_int8_t), allocatable :: bytes(:)
+    character(:), allocatable :: text
+    integer :: length, n
+
+    call couplet_check(c_oasis_namelist(none, 0_c_size_t), length)
+    allocate (bytes(length))
+    allocate (character(length) :: text)
+    call couplet_check(c_oasis_namelist(bytes, size(bytes, kind=c_size_t)))
+    text = transfer(bytes, text)
+    read (text(:10), *) n
+    nnamcpl = n
+    allocate (namsrcfld(n), namdstfld(n), namsrcgrd(n), namdstgrd(n), namrstfil(n), namsrc_nx(n), namsrc_ny(n), &
+              namdst_nx(n), namdst_ny(n), namflddti(n), namfldlag(n), namfldseq(n), namfldops(n), namfldtrn(n))
+    read (text(11:), nml=contents)
   end subroutine
 
   subroutine oasis_enddef(kinfo)
@@ -127,11 +161,7 @@ contains
   subroutine oasis_terminate(kinfo)
     integer, intent(out), optional :: kinfo
     integer :: error
-    if (me%coupled) then
-      call couplet_check(c_oasis_terminate())
-      ! The component's restart files are whole once all its ranks are here.
-      call mpi_barrier(me%local, error)
-    end if
+    if (me%coupled) call couplet_check(c_oasis_terminate())
     if (me%started_mpi) call mpi_finalize(error)
     if (present(kinfo)) kinfo = OASIS_Ok
   end subroutine

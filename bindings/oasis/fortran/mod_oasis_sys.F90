@@ -14,6 +14,8 @@ module mod_oasis_sys
     !> The components by id, and the world rank of the first rank of each.
     character(ic_lvar), allocatable :: names(:)
     integer, allocatable :: roots(:)
+    !> The component of each world rank, in order.
+    character(ic_lvar), allocatable :: name_of_rank(:)
     integer :: id = 0
     logical :: started_mpi = .false.
     !> Whether its component is coupled, and whether it is among the ranks of that which exchange.

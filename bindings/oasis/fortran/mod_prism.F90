@@ -1,4 +1,4 @@
-!> The same calls, under their older names too.
+!> The calls under their older names.
 module mod_prism
   use mod_oasis, only: &
     prism_init_comp_proto => oasis_init_comp, &
@@ -10,9 +10,9 @@ module mod_prism
     prism_get_proto => oasis_get, &
     prism_terminate_proto => oasis_terminate, &
     prism_abort_proto => oasis_abort, &
-    prism_put_inquire_proto => oasis_put_inquire, &
-    prism_get_ncpl_proto => oasis_get_ncpl, &
-    prism_get_freqs_proto => oasis_get_freqs, &
+    prism_put_inquire => oasis_put_inquire, &
+    prism_get_ncpl => oasis_get_ncpl, &
+    prism_get_freqs => oasis_get_freqs, &
     prism_set_couplcomm => oasis_set_couplcomm, &
     prism_create_couplcomm => oasis_create_couplcomm, &
     prism_get_intercomm => oasis_get_intercomm, &
@@ -26,16 +26,8 @@ module mod_prism
     prism_write_mask => oasis_write_mask, &
     prism_write_area => oasis_write_area, &
     prism_write_angle => oasis_write_angle
-  ! A call that is renamed keeps its own name only if that is asked for.
-  use mod_oasis, only: &
-    oasis_init_comp, oasis_get_localcomm, oasis_def_partition, oasis_def_var, &
-    oasis_enddef, oasis_put, oasis_get, oasis_terminate, &
-    oasis_abort, oasis_put_inquire, oasis_get_ncpl, oasis_get_freqs, &
-    oasis_set_couplcomm, oasis_create_couplcomm, oasis_get_intercomm, oasis_get_intracomm, &
-    oasis_get_debug, oasis_set_debug, oasis_start_grids_writing, oasis_terminate_grids_writing, &
-    oasis_write_grid, oasis_write_corner, oasis_write_mask, oasis_write_area, &
-    oasis_write_angle
   use mod_oasis_kinds
   use mod_oasis_parameters
+  use mod_oasis_namcouple
   implicit none
 end module

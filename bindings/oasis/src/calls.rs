@@ -73,7 +73,15 @@ fn in_task(call: impl FnOnce(&mut OasisTask) -> Result<c_int>) -> c_int {
 
 /// Tells the other tasks of a model that exits without `oasis_terminate`.
 extern "C" fn leave_at_exit() {
-    let _ = Door::call(|| PROCESS.with(|process| Ok(process.task.take())).map(drop));
+    let leave = |process: &mut OasisProcess| {
+        if let Some(who) = process.task.take().map(|task| task.who()) {
+            tell(format_args!(
+                "{who} exits without oasis_terminate, so the restart files stay as they were"
+            ));
+        }
+        Ok(())
+    };
+    let _ = Door::call(|| PROCESS.with(leave));
 }
 
 /// Opens what the tasks share before they have joined. `id` tells their run from any other.
@@ -94,6 +102,7 @@ pub unsafe extern "C" fn couplet_oasis_join(
     id: c_int,
     rank: c_int,
     tasks: c_int,
+    keep_mpi_moving: extern "C" fn(),
 ) -> c_int {
     // SAFETY: see the module.
     let (run, components) = unsafe { (string(run), string(components)) };
@@ -103,10 +112,31 @@ pub unsafe extern "C" fn couplet_oasis_join(
         let components = components.split('\n').map(str::to_owned).collect();
         let [id, rank, tasks] = [id, rank, tasks].map(|it| it as usize);
         let place = TaskPlace { id, rank, tasks };
-        process.task = Some(OasisTask::join(&run, lock, components, place)?);
+        process.task = Some(OasisTask::join(
+            &run,
+            lock,
+            components,
+            place,
+            keep_mpi_moving,
+        )?);
         // SAFETY: the handler is a static function, which the C library forgets if it is unloaded.
         unsafe { libc::atexit(leave_at_exit) };
         Ok(0)
+    })
+}
+
+/// Writes the namcouple as the Fortran namelist of `mod_oasis_namcouple`, as far as `len` bytes
+/// hold it, and returns its length.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn couplet_oasis_namelist(out: *mut u8, len: usize) -> c_int {
+    in_task(|task| {
+        // SAFETY: see the module.
+        let out = unsafe { array_mut("the namelist", out, len) }?;
+        let text = crate::namelist::of(&task.namcouple);
+        out.iter_mut()
+            .zip(text.bytes())
+            .for_each(|(out, byte)| *out = byte);
+        Ok(text.len() as c_int)
     })
 }
 

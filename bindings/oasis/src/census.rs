@@ -7,7 +7,7 @@ use std::{
 };
 
 use couplet::{Component, Result};
-use couplet_namcouple::Namcouple;
+use couplet_namcouple::{Namcouple, Side};
 use serde::{Deserialize, Serialize};
 use session::overlaps::{Ownership, cover};
 
@@ -42,6 +42,8 @@ pub struct Definitions {
     pub unlisted: Vec<String>,
     /// Whether a definition was refused.
     pub has_faults: bool,
+    /// Whether the task called `oasis_terminate` without `oasis_enddef`.
+    pub has_quit: bool,
 }
 
 /// A task, by its place in the census, and the index of one of its partitions.
@@ -96,6 +98,36 @@ impl Census {
 
     pub fn has_faults(&self) -> bool {
         self.tasks.iter().any(|it| it.has_faults)
+    }
+
+    /// The number of all tasks.
+    pub fn task_count(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Whether it falls to this task to do the job with this number. Jobs are dealt out in turn.
+    pub fn has_turn(&self, job: usize) -> bool {
+        job % self.tasks.len() == self.own
+    }
+
+    /// Refuses a run in which a whole component has quit, if fields lack an end.
+    pub fn check_nobody_quit(&self, namcouple: &Namcouple) -> Result<()> {
+        let lacks = |direction, side: &Side| {
+            !self
+                .definers
+                .contains_key(&(direction, side.fields[0].clone()))
+        };
+        let mut entries = namcouple.entries.iter().filter(|it| it.is_exchanged());
+        let mut components = self.tasks.chunk_by(|a, b| a.component == b.component);
+        if let Some(tasks) = components.find(|tasks| tasks.iter().all(|it| it.has_quit))
+            && entries.any(|it| lacks(InOrOut::Out, &it.source) || lacks(InOrOut::In, &it.target))
+        {
+            let component = &tasks[0].component;
+            refuse!(
+                "{component} called oasis_terminate before oasis_enddef. Its own output may say why"
+            );
+        }
+        Ok(())
     }
 
     pub fn party<'a>(&'a self, field: &'a str, direction: InOrOut) -> Result<Party<'a>> {
@@ -203,8 +235,17 @@ impl Party<'_> {
         self.partitions().map(Partition::end).max().unwrap_or(0)
     }
 
-    pub fn covers(&self, size: usize) -> bool {
-        cover(self.partitions().flat_map(|it| &it.stretches), size)
+    /// The places among `cells` of those that no task has, on a grid of this `size`.
+    pub fn unheld(&self, cells: &[usize], size: usize) -> Vec<usize> {
+        let stretches = || self.partitions().flat_map(|it| &it.stretches);
+        if cover(stretches(), size) {
+            return Vec::new();
+        }
+        let mut is_held = vec![false; size];
+        stretches().for_each(|stretch| is_held[stretch.clone()].fill(true));
+        (0..cells.len())
+            .filter(|&place| !is_held[cells[place]])
+            .collect()
     }
 
     /// This task's cells, if it has any.

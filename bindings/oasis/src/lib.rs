@@ -14,11 +14,15 @@ mod files;
 
 mod census;
 
+mod scripr;
+
 mod route;
 
 mod exchange;
 
 mod task;
+
+mod namelist;
 
 #[allow(unsafe_code, reason = "Fortran passes pointers")]
 pub mod calls;

@@ -9,8 +9,9 @@ use session::overlaps::Ownership;
 use crate::{
     census::{Census, DefinedVariable, Definitions, InOrOut},
     exchange::{Connector, GetEnd, Info, ModelReal, PutEnd},
-    files::{CellsInFile, GridPiece, Log, RunLock},
+    files::{CellsInFile, FolderClaim, GridPiece, Log, RunLock, end_leg, publish_grids},
     partition::Partition,
+    scripr::wanted_files,
 };
 
 /// The id of a variable that the namcouple does not name.
@@ -24,7 +25,10 @@ const MAX_BUNDLE: i32 = 999;
 pub struct OasisTask {
     task: Component,
     components: Vec<String>,
-    namcouple: Namcouple,
+    pub namcouple: Namcouple,
+    folder: FolderClaim,
+    /// Of all components, from `oasis_enddef` on.
+    task_count: usize,
     lock: Rc<RunLock>,
     pub log: Rc<Log>,
     definitions: Definitions,
@@ -53,21 +57,33 @@ struct ReadyVariable {
 }
 
 impl OasisTask {
+    /// `keep_mpi_moving` is called now and then during any long wait.
     pub fn join(
         run: &str,
         lock: Rc<RunLock>,
         components: Vec<String>,
         TaskPlace { id, rank, tasks }: TaskPlace,
+        keep_mpi_moving: extern "C" fn(),
     ) -> Result<Self> {
         let namcouple = Namcouple::read(Path::new("namcouple")).map_err(Error::invalid)?;
+        let folder = FolderClaim::open()?;
+        if (id, rank) == (1, 0) {
+            folder.take()?;
+        }
         let component = components[id - 1].clone();
         let setup = Setup::new(&component)
             .apart()
+            .interrupt(move || {
+                keep_mpi_moving();
+                false
+            })
             .run(run)
             .components(&components);
         Ok(Self {
             task: setup.rank(rank).tasks(tasks).join()?,
             components,
+            folder,
+            task_count: 0,
             lock,
             log: Rc::new(Log::new(id, rank, namcouple.debug_level)),
             namcouple,
@@ -196,27 +212,56 @@ impl OasisTask {
         })
     }
 
+    /// Returns when all tasks have written their parts, and the files are in place.
+    fn write_grids(&mut self, census: &Census) -> Result<()> {
+        let pieces = std::mem::take(&mut self.grid_pieces);
+        // A grid that lacked some task's cells would pass for whole in the next run.
+        if census.has_faults() {
+            return Ok(());
+        }
+        let written = pieces.iter().try_for_each(|piece| piece.write(&self.lock));
+        let is_written = written.map_err(|error| self.task.fault(error)).is_ok();
+        let all = session::gather::<bool>(&mut self.task, &self.components, &is_written)?;
+        if census.is_first() && !all.contains(&false) {
+            publish_grids(&self.lock).unwrap_or_else(|error| self.task.fault(error));
+        }
+        session::gather::<()>(&mut self.task, &self.components, &()).map(drop)
+    }
+
+    /// Makes this task's share of the lacking weight files. Returns those that any task could not make.
+    fn make_weights(&mut self, census: &Census) -> Result<Vec<String>> {
+        let mut unmade = Vec::new();
+        for (job, file) in wanted_files(&self.namcouple).into_iter().enumerate() {
+            if census.has_turn(job)
+                && let Err(error) = file.make_if_lacking()
+            {
+                let (line, name) = (file.entry.line, file.name);
+                self.task.fault(format_args!(
+                    "namcouple, line {line}: cannot make {name}: {error}"
+                ));
+                unmade.push(name);
+            }
+        }
+        Ok(session::gather::<Vec<String>>(&mut self.task, &self.components, &unmade)?.concat())
+    }
+
     pub fn end_definitions(&mut self) -> Result<()> {
         if self.fields.is_some() {
             refuse!("{} calls oasis_enddef twice", self.who());
         }
         let census = Census::take(&mut self.task, &self.components, &self.definitions)?;
-        // A grid that lacked some task's cells would pass for whole in the next run.
-        if census.has_faults() {
-            self.grid_pieces.clear();
-        }
-        for piece in std::mem::take(&mut self.grid_pieces) {
-            let written = piece.write(&self.lock);
-            written.unwrap_or_else(|error| self.task.fault(error));
-        }
-        // No task may read the grids before all have written theirs.
-        session::gather::<()>(&mut self.task, &self.components, &())?;
+        census.check_nobody_quit(&self.namcouple)?;
+        self.folder.share();
+        self.task_count = census.task_count();
+        self.write_grids(&census)?;
+        let unmade = self.make_weights(&census)?;
         let connector = Connector {
             task: &mut self.task,
             namcouple: &self.namcouple,
             census: &census,
             lock: &self.lock,
             log: &self.log,
+            unmade: &unmade,
             connections: Default::default(),
         };
         let mut connections = connector.connect();
@@ -356,12 +401,14 @@ impl OasisTask {
 
     pub fn terminate(mut self) -> Result<()> {
         if self.fields.is_none() {
+            self.definitions.has_quit = true;
             self.end_definitions()?;
         }
         let fields = self.fields.iter_mut().flatten();
         let mut senders = fields.flat_map(|it| &mut it.senders);
         senders.try_for_each(PutEnd::end)?;
-        self.task.finish().map(drop)
+        self.task.finish()?;
+        end_leg(&self.lock, self.task_count)
     }
 
     /// Fails the run, so that the other tasks know why.

@@ -8,7 +8,7 @@ program model
   implicit none
   character(80) :: name, word, text
   character(20000) :: line
-  integer :: id, local, rank, info, script, out, status
+  integer :: id, local, rank, info, script, out, status, request
   integer :: partitions(9), variables(99), bundles(99), partition_count = 0, variable_count = 0
 
   call get_command_argument(1, name)
@@ -149,6 +149,14 @@ contains
     case ('await') ! FILE
       read (line, *) text
       call execute_command_line('while [ ! -e '//trim(text)//' ]; do sleep 0.05; done')
+    case ('local')
+      call oasis_get_localcomm(communicator, info)
+      call mpi_comm_size(communicator, count, info)
+      write (out, *) count
+    case ('begin_barrier')
+      call mpi_ibarrier(local, request, info)
+    case ('end_barrier')
+      call mpi_wait(request, MPI_STATUS_IGNORE, info)
     case ('abort')
       call oasis_abort(id, 'tides', 'the moon is missing', rcode=7)
     case default

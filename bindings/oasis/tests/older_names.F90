@@ -4,16 +4,19 @@ program older_names
   implicit none
   include 'mpif.h'
   integer :: id, info, part, out, in, box(5), periods(1)
+  !> OASIS leaves this name to the models.
+  integer, parameter :: OASIS_Success = 0
   real(ip_realwp_p) :: sent(0:3, 0:3), got(0:3, 0:3)
 
   call mpi_init(info)
   call prism_init_comp_proto(id, 'alone', info, commworld=MPI_COMM_WORLD)
+  if (nnamcpl /= 1 .or. namruntim /= 60 .or. namflddti(1) /= 60 .or. namdstfld(1) /= 'b') error stop 'the namcouple'
   box([CLIM_Strategy, CLIM_Offset, CLIM_SizeX, CLIM_SizeY, CLIM_LdX]) = [CLIM_Box, 0, 2, 2, 2]
   call prism_def_partition_proto(part, box, info, 4)
   call prism_def_var_proto(out, 'a', part, [2, 1], PRISM_Out, reshape([1, 2, 1, 2], [2, 2]), PRISM_Double, info)
-  call oasis_def_var(in, 'b', part, [2, 0], OASIS_In, OASIS_Real, info)
+  call prism_def_var_proto(in, 'b', part, [2, 0], OASIS_In, OASIS_Real, info)
   call prism_enddef_proto(info)
-  call prism_get_freqs_proto(in, 1, periods, info)
+  call prism_get_freqs(in, 1, periods, info)
   sent = reshape([(real(id, ip_realwp_p), id=1, 16)], [4, 4])
   got = -1
   call prism_put_proto(out, 0, sent(1:2, 1:2), info)

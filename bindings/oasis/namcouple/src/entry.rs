@@ -111,10 +111,11 @@ fn read_grids(entry: &mut Entry, line: &Line) -> Parsed<()> {
         let is_lag = line.choice(at, "the option", &[("LAG", true), ("SEQ", false)])?;
         let what = line.words[at].to_ascii_uppercase();
         line.choice(at + 1, &format!("the sign after {what}"), &[("=", ())])?;
-        // SEQ only lets OASIS foresee deadlocks, which Couplet finds when they occur.
         let value = line.integer(at + 2, &what)?;
         if is_lag {
             entry.lag = value;
+        } else {
+            entry.sequence = Some(value);
         }
     }
     let Entry { lag, period, .. } = *entry;

@@ -2,9 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeSet, fmt, path::Path};
 
-use crate::model::{
-    Affine, Entry, Interpolation, Namcouple, Normalization, Reduction, Side, Status,
-};
+use crate::model::{Affine, Correction, Entry, Namcouple, Reduction, Side, Status};
 
 impl Namcouple {
     /// What a run in `folder` will do with each entry, given the files that are there now.
@@ -68,7 +66,8 @@ impl Namcouple {
         steps.extend(match (found, files.last(), entry.interpolation) {
             (_, None, _) => (entry.is_exchanged()).then(|| "copied cell by cell".to_owned()),
             (None, Some(file), Some(method)) => Some(format!(
-                "remapped by Couplet's {method}, from {} and {}, since {file} is not there",
+                "remapped by the weights in {file}, which {} will make from {} and {}",
+                method.keyword(),
                 named("grids.nc"),
                 named("masks.nc")
             )),
@@ -77,7 +76,11 @@ impl Namcouple {
             }
         });
         steps.extend(entry.conserve.map(|conserve| {
-            let how = ["shifted", "scaled"][usize::from(conserve.multiplies)];
+            let how = match conserve.correction {
+                Correction::Shift => "shifted",
+                Correction::Scale => "scaled",
+                Correction::ScaleEachSign => "scaled, each sign alone,",
+            };
             let what = ["integral", "mean"][usize::from(conserve.keeps_mean)];
             let (areas, masks) = (named("areas.nc"), named("masks.nc"));
             format!("{how} to the source's {what}, by {areas} and {masks}")
@@ -119,32 +122,5 @@ impl fmt::Display for Reduction {
 impl fmt::Display for Affine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "times {:?}, plus {:?}", self.scale, self.offset)
-    }
-}
-
-impl fmt::Display for Interpolation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Bilinear => write!(f, "bilinear method"),
-            Self::Bicubic => write!(f, "bicubic method"),
-            Self::InverseDistance { neighbours } => {
-                write!(f, "idw method with {neighbours} neighbours")
-            }
-            Self::Gaussian { neighbours, .. } => {
-                write!(f, "gaussian method with {neighbours} neighbours")
-            }
-            Self::Conservative {
-                normalization,
-                second_order,
-            } => {
-                let order = if second_order { "2" } else { "" };
-                let option = match normalization {
-                    Normalization::CoveredPart => "",
-                    Normalization::CoveredPartOrNearest => " with fill = \"nearest\"",
-                    Normalization::WholeCell => " with normalize = \"cell\"",
-                };
-                write!(f, "conservative{order} method{option}")
-            }
-        }
     }
 }

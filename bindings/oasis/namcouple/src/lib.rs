@@ -5,11 +5,12 @@
 mod entry;
 mod explain;
 mod lines;
+mod method;
 mod model;
 mod sections;
 mod transformations;
 
+pub use method::{Divisor, Fill, GridType, Method, Normalization, Order, Sharing};
 pub use model::{
-    Affine, Conserve, Entry, Fault, Faults, Interpolation, Namcouple, Normalization, Reduction,
-    Side, Status,
+    Affine, Conserve, Correction, Entry, Fault, Faults, Namcouple, Reduction, Side, Status,
 };

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::method::{Fill, Method};
+
 /// The configuration of one leg of an experiment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Namcouple {
@@ -32,16 +34,18 @@ pub struct Entry {
     pub period: i64,
     /// A put at `t` serves the get at `t + lag`.
     pub lag: i64,
+    /// `SEQ`, if it is given.
+    pub sequence: Option<i64>,
     /// The restart file, or the file that an `INPUT` field is read from.
     pub file: String,
     /// Where the fields go.
     pub status: Status,
     /// `LOCTRANS`, unless that is `INSTANT`.
     pub reduction: Option<Reduction>,
-    /// `MAPPING`: a file of weights.
+    /// `MAPPING` or `YAC`: a file of weights.
     pub mapping: Option<String>,
     /// `SCRIPR`: how weights are made.
-    pub interpolation: Option<Interpolation>,
+    pub interpolation: Option<Method>,
     /// `CONSERV`: the correction after the remapping.
     pub conserve: Option<Conserve>,
 }
@@ -88,6 +92,19 @@ pub enum Reduction {
     Max,
 }
 
+impl Reduction {
+    /// The number by which OASIS knows a reduction, or `INSTANT`.
+    pub fn code(reduction: Option<Self>) -> u8 {
+        match reduction {
+            None => 1,
+            Some(Self::Mean) => 2,
+            Some(Self::Sum) => 3,
+            Some(Self::Min) => 4,
+            Some(Self::Max) => 5,
+        }
+    }
+}
+
 /// `value × scale + offset`
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Affine {
@@ -97,52 +114,35 @@ pub struct Affine {
     pub offset: f64,
 }
 
-/// A method of `SCRIPR`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Interpolation {
-    /// `BILINEAR`
-    Bilinear,
-    /// `BICUBIC`
-    Bicubic,
-    /// `DISTWGT`
-    InverseDistance {
-        /// How many source cells make a target cell.
-        neighbours: usize,
-    },
-    /// `GAUSWGT`
-    Gaussian {
-        /// How many source cells make a target cell.
-        neighbours: usize,
-        /// In units of the square of the mean distance between those.
-        variance: f64,
-    },
-    /// `CONSERV`
-    Conservative {
-        /// What a partly covered cell gets.
-        normalization: Normalization,
-        /// `SECOND`, rather than `FIRST`.
-        second_order: bool,
-    },
-}
-
-/// What conservative remapping gives to a cell that unmasked source cells do not cover.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Normalization {
-    /// `FRACAREA`: the mean over the part that is covered.
-    CoveredPart,
-    /// `FRACNNEI`: the same, or the nearest source cell if no part is.
-    CoveredPartOrNearest,
-    /// `DESTAREA`: the mean over the whole cell.
-    WholeCell,
-}
-
 /// How `CONSERV` corrects the remapped field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Conserve {
-    /// Whether it multiplies the field (`GLBPOS`, `BASPOS`), rather than adding to it.
-    pub multiplies: bool,
-    /// Whether it keeps the area mean (`BASBAL`, `BASPOS`), rather than the integral.
+    /// What is done to the values.
+    pub correction: Correction,
+    /// Whether it keeps the area mean (`BASBAL`, `BASPOS`, `BSSPOS`), rather than the integral.
     pub keeps_mean: bool,
+}
+
+/// What `CONSERV` does to the unmasked values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Correction {
+    /// `GLOBAL` and `BASBAL` add a constant.
+    Shift,
+    /// `GLBPOS` and `BASPOS` multiply by one.
+    Scale,
+    /// `GSSPOS` and `BSSPOS` have a factor for the positive values, and one for the negative.
+    ScaleEachSign,
+}
+
+impl Namcouple {
+    /// The number in the names of an entry's output files: its place, from 1, in the order of `SEQ`.
+    pub fn output_number(&self, entry: &Entry) -> usize {
+        let order = |it: &Entry| (it.sequence.unwrap_or(1), it.number);
+        self.entries
+            .iter()
+            .filter(|it| order(it) <= order(entry))
+            .count()
+    }
 }
 
 impl Entry {
@@ -163,28 +163,25 @@ impl Entry {
 
     /// The files that hold the entry's weights if they exist, the preferred one first.
     pub fn weight_files(&self) -> Vec<String> {
-        let methods = match (&self.mapping, self.interpolation) {
+        let method = match (&self.mapping, self.interpolation) {
             (Some(file), _) => return vec![file.clone()],
-            (None, None) => Vec::new(),
-            (None, Some(Interpolation::Bilinear)) => vec!["BILINEAR".to_owned()],
-            (None, Some(Interpolation::Bicubic)) => vec!["BICUBIC".to_owned()],
-            (None, Some(Interpolation::InverseDistance { neighbours })) => {
-                vec![format!("DISTWGT_{neighbours}"), "DISTWGT".to_owned()]
-            }
-            (None, Some(Interpolation::Gaussian { neighbours, .. })) => {
-                vec![format!("GAUSWGT_{neighbours}"), "GAUSWGT".to_owned()]
-            }
-            (None, Some(Interpolation::Conservative { normalization, .. })) => {
-                vec![match normalization {
-                    Normalization::CoveredPart => "CONSERV_FRACAREA".to_owned(),
-                    Normalization::CoveredPartOrNearest => "CONSERV_FRACNNEI".to_owned(),
-                    Normalization::WholeCell => "CONSERV_DESTAREA".to_owned(),
-                }]
-            }
+            (None, None) => return Vec::new(),
+            (None, Some(method)) => method,
         };
-        let (source, target) = (&self.source.grid, &self.target.grid);
-        let file = |method| format!("rmp_{source}_to_{target}_{method}.nc");
-        methods.iter().map(file).collect()
+        let file = method.file_name(&self.source.grid, &self.target.grid);
+        match method {
+            // Version 5 has the number of neighbours in the name.
+            Method::InverseDistance { neighbours, fill }
+            | Method::Gaussian {
+                neighbours, fill, ..
+            } if fill == Fill::Nearest => {
+                vec![
+                    format!("{}_{neighbours}.nc", file.trim_end_matches(".nc")),
+                    file,
+                ]
+            }
+            _ => vec![file],
+        }
     }
 }
 

@@ -97,6 +97,17 @@ impl Namcouple {
         {
             faults.push(line.fault(format!("$NFIELDS is {most}, but there are {count} entries")));
         }
+        if let Some([_, line, ..]) = sections.get("$NFIELDS")
+            && line
+                .integer(0, "$NFIELDS")
+                .is_ok_and(|most| most > count as i64)
+            && let Some(stray) = entry_after_end(&lines)
+        {
+            faults.push(stray.fault(
+                "this entry follows an $END, but $NFIELDS leaves room for it. Take out the $END, \
+                 or make the entry a comment",
+            ));
+        }
         faults.extend(repeated_targets(&namcouple.entries));
         faults.sort_by_key(|fault| fault.line);
         match faults.is_empty() {
@@ -129,6 +140,14 @@ impl Namcouple {
         }
         Ok(())
     }
+}
+
+/// The first entry that an `$END` cuts off from `$STRINGS`.
+fn entry_after_end(lines: &[Line]) -> Option<&Line> {
+    let is_not = |name| move |line: &&Line| keyword(line).as_deref() != Some(name);
+    let rest = lines.iter().skip_while(is_not("$STRINGS"));
+    rest.skip_while(is_not("$END"))
+        .find(|line| entry::starts_entry(line))
 }
 
 /// A field may go to several targets, but each target has one source.

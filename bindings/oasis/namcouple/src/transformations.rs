@@ -4,7 +4,8 @@ use std::{iter::Peekable, slice};
 
 use crate::{
     lines::{Line, Parsed},
-    model::{Affine, Conserve, Entry, Interpolation, Normalization, Reduction, Status},
+    method::{Fill, GridType, Method, Normalization, Order, Sharing},
+    model::{Affine, Conserve, Correction, Entry, Reduction, Status},
 };
 
 type Lines<'a> = Peekable<slice::Iter<'a, Line>>;
@@ -16,17 +17,19 @@ enum Transformation {
     Checkin,
     Mapping,
     Scripr,
+    Yac,
     Conserv,
     Blasnew,
     Checkout,
 }
 
-const KINDS: [(&str, Transformation); 8] = [
+const KINDS: [(&str, Transformation); 9] = [
     ("LOCTRANS", Transformation::Loctrans),
     ("BLASOLD", Transformation::Blasold),
     ("CHECKIN", Transformation::Checkin),
     ("MAPPING", Transformation::Mapping),
     ("SCRIPR", Transformation::Scripr),
+    ("YAC", Transformation::Yac),
     ("CONSERV", Transformation::Conserv),
     ("BLASNEW", Transformation::Blasnew),
     ("CHECKOUT", Transformation::Checkout),
@@ -74,6 +77,17 @@ pub fn read(entry: &mut Entry, first: &Line, count: i64, lines: &mut Lines) -> P
             // The rest of its line says where and how OASIS multiplies, which alters only rounding.
             Transformation::Mapping => entry.mapping = Some(next()?.words[0].clone()),
             Transformation::Scripr => entry.interpolation = Some(interpolation(next()?)?),
+            // Only its file is used, so the lines of its methods are passed over.
+            Transformation::Yac => {
+                let line = next()?;
+                let suffix = line.word(3, "the suffix of YAC's file")?;
+                let (source, target) = (&entry.source.grid, &entry.target.grid);
+                entry
+                    .mapping
+                    .get_or_insert(format!("rmp_{source}_to_{target}_{suffix}.nc"));
+                (0..line.positive(2, "the number of methods")?)
+                    .try_for_each(|_| next().map(drop))?;
+            }
             Transformation::Conserv => entry.conserve = Some(conserve(next()?)?),
             Transformation::Blasnew => entry.target.affine = Some(affine(next)?),
             Transformation::Checkout => entry.target.check = true,
@@ -90,6 +104,7 @@ fn reduction(line: &Line) -> Parsed<Option<Reduction>> {
     let known = [
         ("INSTANT", None),
         ("AVERAGE", Some(Reduction::Mean)),
+        ("AVERAGES", Some(Reduction::Mean)),
         ("ACCUMUL", Some(Reduction::Sum)),
         ("T_MIN", Some(Reduction::Min)),
         ("T_MAX", Some(Reduction::Max)),
@@ -113,58 +128,101 @@ fn affine<'a>(mut next: impl FnMut() -> Parsed<&'a Line>) -> Parsed<Affine> {
 }
 
 /// `METHOD GRID_TYPE FIELD_TYPE SEARCH BINS`, and then the method's own parameters
-fn interpolation(line: &Line) -> Parsed<Interpolation> {
-    type Parameters = fn(&Line) -> Parsed<Interpolation>;
-    let methods: [(&str, Parameters); 5] = [
-        ("BILINEAR", |_| Ok(Interpolation::Bilinear)),
-        ("BICUBIC", |_| Ok(Interpolation::Bicubic)),
-        ("DISTWGT", |line| {
-            let neighbours = line.positive(5, "the number of neighbours")?;
-            Ok(Interpolation::InverseDistance { neighbours })
-        }),
-        ("GAUSWGT", gaussian),
-        ("CONSERV", conservative),
+fn interpolation(line: &Line) -> Parsed<Method> {
+    let types = [
+        ("LR", GridType::Rectangular),
+        ("D", GridType::Reduced),
+        ("U", GridType::Unstructured),
     ];
-    let parameters = line.choice(0, "SCRIPR", &methods)?;
-    line.choice(1, "the grid type", &[("LR", ()), ("D", ()), ("U", ())])?;
-    line.choice(2, "the field type", &[("SCALAR", ()), ("VECTOR", ())])?;
-    parameters(line)
-}
-
-fn gaussian(line: &Line) -> Parsed<Interpolation> {
-    let neighbours = line.positive(5, "the number of neighbours")?;
-    match line.real(6, "the variance")? {
-        variance if variance > 0.0 => Ok(Interpolation::Gaussian {
-            neighbours,
-            variance,
-        }),
+    let source = line.choice(1, "the grid type", &types);
+    let neighbours = || line.positive(5, "the number of neighbours");
+    let variance = || match line.real(6, "the variance")? {
+        variance if variance > 0.0 => Ok(variance),
         variance => Err(line.fault(format!("the variance is {variance}; it must be above 0"))),
-    }
+    };
+    let fill = match line.words[0].to_ascii_uppercase().ends_with("NF") {
+        true => Fill::Zero,
+        false => Fill::Nearest,
+    };
+    let bilinear = || {
+        Ok(Method::Bilinear {
+            source: source.clone()?,
+            fill,
+        })
+    };
+    let bicubic = || {
+        Ok(Method::Bicubic {
+            source: source.clone()?,
+            fill,
+        })
+    };
+    let by_distance = || {
+        Ok(Method::InverseDistance {
+            neighbours: neighbours()?,
+            fill,
+        })
+    };
+    let gaussian = || {
+        Ok(Method::Gaussian {
+            neighbours: neighbours()?,
+            variance: variance()?,
+            fill,
+        })
+    };
+    let local = |sharing| {
+        Ok(Method::LocallyConservative {
+            neighbours: neighbours()?,
+            sharing,
+        })
+    };
+    let methods: [(&str, &dyn Fn() -> Parsed<Method>); 12] = [
+        ("BILINEAR", &bilinear),
+        ("BILINEARNF", &bilinear),
+        ("BICUBIC", &bicubic),
+        ("BICUBICNF", &bicubic),
+        ("DISTWGT", &by_distance),
+        ("DISTWGTNF", &by_distance),
+        ("GAUSWGT", &gaussian),
+        ("GAUSWGTNF", &gaussian),
+        ("CONSERV", &|| conservative(line)),
+        ("LOCCUNIF", &|| local(Sharing::Uniform)),
+        ("LOCCDIST", &|| local(Sharing::InverseDistance)),
+        ("LOCCGAUS", &|| {
+            local(Sharing::Gaussian {
+                variance: variance()?,
+            })
+        }),
+    ];
+    let method = line.choice(0, "SCRIPR", &methods)?;
+    source.clone()?;
+    line.choice(2, "the field type", &[("SCALAR", ()), ("VECTOR", ())])?;
+    method()
 }
 
-fn conservative(line: &Line) -> Parsed<Interpolation> {
-    let normalizations = [
-        ("FRACAREA", Normalization::CoveredPart),
-        ("FRACNNEI", Normalization::CoveredPartOrNearest),
-        ("DESTAREA", Normalization::WholeCell),
-    ];
-    Ok(Interpolation::Conservative {
-        normalization: line.choice(5, "the normalization", &normalizations)?,
-        second_order: line.choice(6, "the order", &[("FIRST", false), ("SECOND", true)])?,
+/// Any latitudes after the order say where SCRIP turns to a projection. Exact overlaps need none.
+fn conservative(line: &Line) -> Parsed<Method> {
+    let names = Vec::from_iter(Normalization::all().map(Normalization::keyword));
+    let known = Vec::from_iter(names.iter().map(String::as_str).zip(Normalization::all()));
+    let orders = [("FIRST", Order::First), ("SECOND", Order::Second)];
+    Ok(Method::Conservative {
+        normalization: line.choice(5, "the normalization", &known)?,
+        order: line.choice(6, "the order", &orders)?,
     })
 }
 
 /// The rest of the line chooses how OASIS rounds its sums. Couplet's are exact.
 fn conserve(line: &Line) -> Parsed<Conserve> {
     let known = [
-        ("GLOBAL", (false, false)),
-        ("GLBPOS", (true, false)),
-        ("BASBAL", (false, true)),
-        ("BASPOS", (true, true)),
+        ("GLOBAL", (Correction::Shift, false)),
+        ("GLBPOS", (Correction::Scale, false)),
+        ("GSSPOS", (Correction::ScaleEachSign, false)),
+        ("BASBAL", (Correction::Shift, true)),
+        ("BASPOS", (Correction::Scale, true)),
+        ("BSSPOS", (Correction::ScaleEachSign, true)),
     ];
-    let (multiplies, keeps_mean) = line.choice(0, "CONSERV", &known)?;
+    let (correction, keeps_mean) = line.choice(0, "CONSERV", &known)?;
     Ok(Conserve {
-        multiplies,
+        correction,
         keeps_mean,
     })
 }

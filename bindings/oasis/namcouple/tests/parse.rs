@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use couplet_namcouple::{
-    Affine, Conserve, Entry, Interpolation, Namcouple, Normalization, Reduction, Side, Status,
+    Affine, Conserve, Correction, Divisor, Entry, Fill, Method, Namcouple, Normalization, Order,
+    Reduction, Side, Status,
 };
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
@@ -75,16 +76,21 @@ fn every_part_of_an_entry_is_read() {
         },
         period: 3600,
         lag: 1800,
+        sequence: Some(1),
         file: "sea.nc".into(),
         status: Status::ExportedAndWritten,
         reduction: Some(Reduction::Mean),
         mapping: None,
-        interpolation: Some(Interpolation::Conservative {
-            normalization: Normalization::CoveredPartOrNearest,
-            second_order: false,
+        interpolation: Some(Method::Conservative {
+            normalization: Normalization {
+                divisor: Divisor::CoveredPart,
+                fill: Fill::Nearest,
+                uses_given_areas: false,
+            },
+            order: Order::First,
         }),
         conserve: Some(Conserve {
-            multiplies: true,
+            correction: Correction::Scale,
             keeps_mean: true,
         }),
     };
@@ -119,7 +125,12 @@ fn the_way_that_a_file_is_saved_or_typed_does_not_matter() {
         SAMPLE.replace("AVERAGE", "average").into_bytes(),
         SAMPLE.replace("air.nc", "air.nc old.nc").into_bytes(),
         SAMPLE.trim_end_matches(" $END\n").trim_end().into(),
-        format!("{SAMPLE}parked parked 1 60 0 r.nc EXPORTED").into_bytes(),
+        format!(
+            "{}parked parked 1 60 0 r.nc EXPORTED",
+            SAMPLE.replace("   9", "   5")
+        )
+        .into_bytes(),
+        SAMPLE.replace("AVERAGE", "AVERAGES").into_bytes(),
         [b"# M\xe9t\xe9o", SAMPLE.as_bytes()].concat(),
         Vec::from_iter(
             format!("\u{feff}{SAMPLE}")
@@ -163,8 +174,8 @@ fn a_fault_is_named_with_its_line() {
         ),
         (
             "BASPOS",
-            "GSSPOS",
-            "line 21: CONSERV \"GSSPOS\" is not supported",
+            "GSSNEG",
+            "line 21: CONSERV \"GSSNEG\" is not supported",
         ),
         (
             "air.nc EXPORTED",
@@ -217,6 +228,11 @@ fn a_fault_is_named_with_its_line() {
             "0.001 1",
             "line 26: a line of parameters for BLASNEW is missing",
         ),
+        (
+            "wind o_wind",
+            "$END\nwind o_wind",
+            "line 30: this entry follows an $END",
+        ),
         ("ocean", "o\0c\0", "it is not plain text; save it as UTF-8"),
         (
             "o_wind",
@@ -228,6 +244,26 @@ fn a_fault_is_named_with_its_line() {
         let faults = Namcouple::parse(SAMPLE.replace(right, wrong).as_bytes());
         let faults = faults.expect_err(wrong).to_string();
         assert!(faults.contains(expected), "{expected:?} is not in {faults}");
+    }
+}
+
+#[test]
+fn each_method_names_its_file() {
+    let cases = [
+        ("SCRIPR;DISTWGT U SCALAR LATLON 1 4", "DISTWGT_4"),
+        ("SCRIPR;GAUSWGTNF D SCALAR LATLON 1 9 2.0", "GAUSWGTNF_9"),
+        ("SCRIPR;BICUBICNF LR SCALAR LATLON 1", "BICUBICNF"),
+        ("SCRIPR;LOCCGAUS LR SCALAR LATLON 1 3 0.1", "LOCCGAUS_3"),
+        (
+            "SCRIPR;CONSERV LR SCALAR LATLON 1 DESTNNTR FIRST 1.4 -1.4",
+            "CONSERV_DESTNNTR",
+        ),
+        ("YAC;GC LL 2 mine 1;CONSERV FIRST;NNN DIST 1", "mine"),
+    ];
+    for (lines, name) in cases {
+        let text = format!("$NFIELDS;1;$RUNTIME;1;$STRINGS;a b 1 1 1 r.nc EXPORTED;s t;{lines}");
+        let files = parse(&text.replace(';', "\n")).entries[0].weight_files();
+        assert_eq!(files[0], format!("rmp_s_to_t_{name}.nc"));
     }
 }
 

@@ -13,7 +13,6 @@ mod conservative;
 mod distance;
 mod file;
 mod grid;
-mod method;
 mod outlines;
 mod quadrilateral;
 mod rectangular;
@@ -21,6 +20,6 @@ mod reduced;
 mod search;
 mod weights;
 
+pub use couplet_namcouple::{Divisor, Fill, GridType, Method, Normalization, Order, Sharing};
 pub use grid::{Corners, Grid};
-pub use method::{Divisor, Fill, GridType, Method, Normalization, Order, Sharing};
 pub use weights::{Link, Weights};

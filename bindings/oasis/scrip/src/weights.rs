@@ -87,6 +87,7 @@ impl<'g> Weights<'g> {
                 let grid = Rectangular::new(&job.centres);
                 job.run(|_, place| grid.terms(place, degree))
             }
+            GridType::Unstructured => refuse!("it needs a source of type LR or D, not U"),
             GridType::Reduced => {
                 let grid = Reduced::new(&job.centres, degree)?;
                 job.run(|_, place| grid.terms(place, job.fill))

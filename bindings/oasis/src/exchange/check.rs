@@ -35,7 +35,15 @@ impl Check {
         })
     }
 
-    pub fn log(&mut self, log: &Log, time: i64, at: &CellsInFile, values: &[f64]) -> Result<()> {
+    /// The core knows the exchange at `time` by a time that is `delay` earlier.
+    pub fn log(
+        &mut self,
+        log: &Log,
+        time: i64,
+        delay: i64,
+        at: &CellsInFile,
+        values: &[f64],
+    ) -> Result<()> {
         let (cells, mut row) = (&at.ownership.owned, Vec::new());
         for member in values.chunks(cells.len()) {
             let owned = member.iter().zip(cells).filter(|it| *it.1 != Tile::HOLE);
@@ -44,11 +52,11 @@ impl Check {
             row.push(owned.clone().fold(f64::NEG_INFINITY, f64::max));
             row.extend(sum_in_terms(owned));
         }
-        let _ = self.writer.send(time as f64, &row)?;
+        let _ = self.writer.send((time - delay) as f64, &row)?;
         let Some(table) = &mut self.reader else {
             return Ok(());
         };
-        table.get(time)?;
+        table.get(time - delay)?;
         for (name, first) in self.variables.iter().zip((0..).step_by(Self::WIDTH)) {
             let min = table.column(first).fold(f64::INFINITY, f64::min);
             let max = table.column(first + 1).fold(f64::NEG_INFINITY, f64::max);

@@ -41,6 +41,8 @@ pub struct CallSchedule {
     runtime: i64,
     /// The time of the exchange that the next due call must serve.
     next: i64,
+    /// The time by which the first due call came late, once it has come.
+    delay: Option<i64>,
 }
 
 impl CallSchedule {
@@ -59,6 +61,7 @@ impl CallSchedule {
             lag: 0,
             runtime,
             next: 0,
+            delay: None,
         }
     }
 
@@ -73,6 +76,18 @@ impl CallSchedule {
         served >= self.runtime
     }
 
+    /// Whether it lies beyond even the next leg's start, so that nobody will get it.
+    pub fn is_lost(&self, served: i64) -> bool {
+        served > self.runtime
+    }
+
+    /// What to take off a served time to get the core's. As in OASIS, the first get receives the first
+    /// field that is sent, however late either is.
+    #[inline]
+    pub fn delay(&self) -> i64 {
+        self.delay.unwrap_or(0)
+    }
+
     /// Like [`Self::serves`], for a call that is made.
     #[inline]
     pub fn advance(&mut self, time: i64) -> Result<Option<i64>> {
@@ -81,6 +96,9 @@ impl CallSchedule {
         };
         if served < self.next {
             refuse!("the exchange for that time has been made already");
+        }
+        if self.delay.is_none() {
+            (self.delay, self.next) = (Some(served - self.next), served);
         }
         if served > self.next {
             refuse!(

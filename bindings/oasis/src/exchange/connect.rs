@@ -3,7 +3,7 @@
 use std::{collections::HashMap, rc::Rc};
 
 use couplet::{Component, Error, Produce, Result};
-use couplet_namcouple::{Entry, Namcouple, Status};
+use couplet_namcouple::{Conserve, Entry, Namcouple, Status};
 use session::{overlaps::tile, totals::TaskTable};
 
 use super::{
@@ -17,8 +17,11 @@ use super::{
 use crate::{
     census::{Census, InOrOut, Party},
     files::{CellsInFile, History, Log, Members, Restart, RunLock, read_record},
-    route::{Remapping, Remappings, own_shape},
+    route::{Remapping, own_shape},
 };
+
+/// The most values of a message that an MPI library buffers, so that OASIS's put need not wait.
+const BUFFERED_BY_MPI: usize = 8192;
 
 /// By the name of the variable.
 #[derive(Default)]
@@ -36,6 +39,8 @@ pub struct Connector<'a> {
     pub census: &'a Census,
     pub lock: &'a Rc<RunLock>,
     pub log: &'a Rc<Log>,
+    /// Weight files that could not be made. Their faults have been reported.
+    pub unmade: &'a [String],
     pub connections: Connections,
 }
 
@@ -57,19 +62,22 @@ impl Coupling<'_> {
         }
     }
 
-    fn source_integrals(&self) -> TaskTable {
-        conserve::table(format!("{} (integral sent)", self.name), self.source)
+    fn source_integrals(&self, method: Conserve) -> TaskTable {
+        conserve::table(
+            format!("{} (integral sent)", self.name),
+            self.source,
+            method,
+        )
     }
 }
 
 impl Connector<'_> {
     /// Faults go to the core, whose `start` reports those of all tasks at once.
     pub fn connect(mut self) -> Connections {
-        let mut router = Remappings::default();
         for entry in &self.namcouple.entries {
             let (entry, groups) = (Rc::new(entry.clone()), <[DueCalls; 2]>::default());
             for member in 0..entry.source.fields.len() {
-                let (outflow, inflow) = self.flows(&mut router, &entry, member);
+                let (outflow, inflow) = self.flows(&entry, member);
                 let (source, target) = (&entry.source.fields[member], &entry.target.fields[member]);
                 if entry.status != Status::Input {
                     let senders = self.connections.senders.entry(source.clone()).or_default();
@@ -103,12 +111,7 @@ impl Connector<'_> {
     }
 
     /// This task's parts in one field of an entry.
-    fn flows(
-        &mut self,
-        router: &mut Remappings,
-        entry: &Entry,
-        member: usize,
-    ) -> (Option<Outflow>, Option<Inflow>) {
+    fn flows(&mut self, entry: &Entry, member: usize) -> (Option<Outflow>, Option<Inflow>) {
         let census = self.census;
         // The core lists a fault once for each component that reports it, so only one does.
         let mut party = |field, direction| match census.party(field, direction) {
@@ -120,12 +123,19 @@ impl Connector<'_> {
         let source = source.and_then(|field| party(field, InOrOut::Out));
         let target = target.and_then(|field| party(field, InOrOut::In));
         let link = match (&source, &target) {
+            _ if entry
+                .weight_files()
+                .iter()
+                .any(|it| self.unmade.contains(it)) =>
+            {
+                None
+            }
             (Some(source), Some(target)) if target.place().is_some() => {
-                let link = self.link(router, entry, source, target);
+                let link = self.link(entry, source, target);
                 self.note(entry, link)
             }
             (Some(source), Some(target)) if source.place().is_some() => {
-                let link = self.link(router, entry, source, target);
+                let link = self.link(entry, source, target);
                 link.map_err(|error| self.connections.unreported = Some(error))
                     .ok()
             }
@@ -147,7 +157,6 @@ impl Connector<'_> {
 
     fn link<'p>(
         &mut self,
-        router: &mut Remappings,
         entry: &Entry,
         source: &'p Party,
         target: &Party,
@@ -158,22 +167,12 @@ impl Connector<'_> {
             1 => source.field.to_owned(),
             _ => format!("{} (to {})", source.field, target.field),
         };
-        // Models need not make their calls in the order of the times that those serve, so no fixed
-        // number of slots suits them all. But a source that nothing holds back would fill a ring
-        // that grows. That one gets fixed slots, and more of them than OASIS's single buffer.
-        let elastic = self
-            .census
-            .leads(self.namcouple, target.component, source.component)
-            || entries.clone().any(|it| it.lag < 0);
-        let route = router.route(self.namcouple, entry, [source, target])?;
-        if let (None, Some(method), Some(0)) = (&route.weights, entry.interpolation, target.place())
-            && target.field == entry.target.fields[0]
-        {
-            let (line, files) = (entry.line, entry.weight_files().join(" or "));
-            crate::files::tell(format_args!(
-                "namcouple, line {line}: there is no {files}, so Couplet's {method} makes the weights"
-            ));
-        }
+        let route = Remapping::new(self.namcouple, entry, [source, target])?;
+        // Fixed slots hold more than OASIS's single buffer, and so suit any order of calls that it
+        // allows. Only a negative lag needs more, or a model that counts on MPI to keep small messages.
+        let is_small = route.grids[0].len() <= BUFFERED_BY_MPI;
+        let leads_back = || (self.census).leads(self.namcouple, target.component, source.component);
+        let elastic = entries.clone().any(|it| it.lag < 0) || is_small && leads_back();
         Ok(Coupling {
             source,
             route,
@@ -184,7 +183,8 @@ impl Connector<'_> {
 
     fn history(&self, entry: &Entry, party: &Party) -> Result<Option<History>> {
         let written = matches!(entry.status, Status::ExportedAndWritten | Status::Output);
-        let history = || History::new(&party.variables(), party.component, entry.number);
+        let number = self.namcouple.output_number(entry);
+        let history = || History::new(&party.variables(), party.component, number);
         written.then(history).transpose()
     }
 
@@ -225,6 +225,7 @@ impl Connector<'_> {
                 history: self.history(entry, party)?,
                 check: None,
                 integrator: None,
+                delay: 0,
             },
         };
         let Some(link) = link else {
@@ -241,11 +242,12 @@ impl Connector<'_> {
             let name = format!("{} (CHECKIN)", link.name);
             outflow.observers.check = Some(Check::new(task, name, party, place, &link.options)?);
         }
-        if entry.conserve.is_some() {
-            let (table, grid) = (link.source_integrals(), &entry.source.grid);
+        if let Some(method) = entry.conserve {
+            let (table, grid) = (link.source_integrals(method), &entry.source.grid);
             outflow.observers.integrator = Some(Integrator::new(
                 task,
                 &table,
+                method,
                 grid,
                 &at,
                 place,
@@ -273,9 +275,11 @@ impl Connector<'_> {
             log: self.log.clone(),
             variables: party.variables(),
             consumers: Vec::new(),
+            unheld: Vec::new(),
             corrector: None,
             check: None,
             history: self.history(entry, party)?,
+            delay: 0,
             scratch: Vec::new(),
         };
         let Some(link) = link else {
@@ -283,6 +287,9 @@ impl Connector<'_> {
             read_record(&entry.file, &inflow.variables, 0, &at)?;
             return Ok(Some(inflow));
         };
+        if link.route.weights.is_none() {
+            inflow.unheld = link.source.unheld(&at.ownership.cells, shape[0] * shape[1]);
+        }
         let (task, grid) = (&mut *self.task, &link.route.grids[1]);
         let tile = tile(&at.ownership.cells, grid);
         for (index, options) in link.route.columns.iter().enumerate() {
@@ -297,12 +304,19 @@ impl Connector<'_> {
             inflow.check = Some(Check::new(task, name, party, place, &link.options)?);
         }
         if let Some(method) = entry.conserve {
-            let table = conserve::table(format!("{} (integral remapped)", party.field), party);
+            let table = conserve::table(
+                format!("{} (integral remapped)", party.field),
+                party,
+                method,
+            );
             let grid = &entry.target.grid;
             inflow.corrector = Some(Corrector {
                 method,
-                integrator: Integrator::new(task, &table, grid, &at, place, &link.options)?,
-                tables: [link.source_integrals().reader(task)?, table.reader(task)?],
+                integrator: Integrator::new(task, &table, method, grid, &at, place, &link.options)?,
+                tables: [
+                    link.source_integrals(method).reader(task)?,
+                    table.reader(task)?,
+                ],
             });
         }
         Ok(Some(inflow))

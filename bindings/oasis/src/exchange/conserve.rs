@@ -1,17 +1,47 @@
 //! `CONSERV`: correcting a remapped field to the source's integral or mean.
 
 use couplet::{Component, Produce, Producer, Result};
-use couplet_namcouple::Conserve;
+use couplet_namcouple::{Affine, Conserve, Correction};
 use session::totals::{TERMS, TableReader, TaskTable, sum_in_terms};
 
+use super::values::UNCHANGED;
 use crate::{
     census::Party,
     files::{CellsInFile, GridFiles},
 };
 
-/// A row has a task's unmasked area, and then its integral of each member of the bundle.
-pub fn table(name: String, party: &Party) -> TaskTable {
-    let (tasks, width) = (party.tasks(), TERMS * (1 + party.bundle));
+/// Some of a field's unmasked cells, which are corrected together.
+#[derive(Clone, Copy)]
+enum Part {
+    All,
+    Positive,
+    Negative,
+}
+
+impl Part {
+    fn of(method: Conserve) -> &'static [Self] {
+        match method.correction {
+            Correction::Shift | Correction::Scale => &[Self::All],
+            Correction::ScaleEachSign => &[Self::Positive, Self::Negative],
+        }
+    }
+
+    #[inline]
+    fn has(self, value: f64) -> bool {
+        match self {
+            Self::All => true,
+            Self::Positive => value > 0.0,
+            Self::Negative => value < 0.0,
+        }
+    }
+}
+
+/// A row has an area and an integral for each part of each member of the bundle.
+pub fn table(name: String, party: &Party, method: Conserve) -> TaskTable {
+    let (tasks, width) = (
+        party.tasks(),
+        2 * TERMS * Part::of(method).len() * party.bundle,
+    );
     TaskTable { name, tasks, width }
 }
 
@@ -19,6 +49,8 @@ pub fn table(name: String, party: &Party) -> TaskTable {
 pub struct Integrator {
     unmasked: Vec<bool>,
     areas: Vec<f64>,
+    total_area: [f64; TERMS],
+    parts: &'static [Part],
     row: Vec<f64>,
     writer: Producer,
 }
@@ -27,6 +59,7 @@ impl Integrator {
     pub fn new(
         task: &mut Component,
         table: &TaskTable,
+        method: Conserve,
         grid: &str,
         at: &CellsInFile,
         place: usize,
@@ -35,7 +68,9 @@ impl Integrator {
         let areas = GridFiles(grid).areas(at);
         let (unmasked, areas) = areas.map_err(|error| error.context("CONSERV"))?;
         Ok(Self {
-            row: sum_in_terms(areas.iter().copied()).into(),
+            total_area: sum_in_terms(areas.iter().copied()),
+            parts: Part::of(method),
+            row: Vec::new(),
             unmasked,
             areas,
             writer: table.writer(task, place, options)?,
@@ -43,12 +78,19 @@ impl Integrator {
     }
 
     pub fn post(&mut self, time: i64, values: &[f64]) -> Result<()> {
-        self.row.truncate(TERMS);
+        self.row.clear();
         for member in values.chunks(self.areas.len()) {
-            // Masked cells may hold anything, even NaN.
-            let counted = member.iter().zip(&self.areas).filter(|it| *it.1 != 0.0);
-            self.row
-                .extend(sum_in_terms(counted.map(|(value, area)| value * area)));
+            for &part in self.parts {
+                // Masked cells may hold anything, even NaN.
+                let cells = member.iter().zip(&self.areas);
+                let counted = cells.filter(|&(&value, &area)| area != 0.0 && part.has(value));
+                self.row.extend(match part {
+                    Part::All => self.total_area,
+                    _ => sum_in_terms(counted.clone().map(|(_, &area)| area)),
+                });
+                self.row
+                    .extend(sum_in_terms(counted.map(|(value, area)| value * area)));
+            }
         }
         self.writer.send(time as f64, &self.row).map(drop)
     }
@@ -70,24 +112,54 @@ impl Corrector {
             .iter_mut()
             .try_for_each(|table| table.get(time))?;
         let totals = |column| self.tables.each_ref().map(|table| table.total(column));
-        let ([source_area, area], unmasked) = (totals(0), &self.integrator.unmasked);
-        if source_area == 0.0 || area == 0.0 {
-            refuse!("CONSERV needs unmasked cells with an area on both grids");
-        }
-        for (member, index) in values.chunks_mut(unmasked.len()).zip(1..) {
-            let [mut wanted, integral] = totals(index * TERMS);
-            if self.method.keeps_mean {
-                wanted *= area / source_area;
+        let Integrator {
+            unmasked, parts, ..
+        } = &self.integrator;
+        let mut columns = (0..).step_by(2 * TERMS);
+        for member in values.chunks_mut(unmasked.len()) {
+            let changes = parts.iter().zip(&mut columns).map(|(&part, column)| {
+                Ok((
+                    part,
+                    change(self.method, totals(column), totals(column + TERMS))?,
+                ))
+            });
+            let changes = changes.collect::<Result<Vec<_>>>()?;
+            for (value, _) in member.iter_mut().zip(unmasked).filter(|it| *it.1) {
+                if let Some((_, change)) = changes.iter().find(|(part, _)| part.has(*value)) {
+                    *value = *value * change.scale + change.offset;
+                }
             }
-            let (scale, offset) = match self.method.multiplies {
-                false => (1.0, (wanted - integral) / area),
-                true if integral != 0.0 => (wanted / integral, 0.0),
-                true if wanted == 0.0 => continue,
-                true => refuse!("CONSERV cannot scale an integral of 0 to the source's {wanted:?}"),
-            };
-            let cells = member.iter_mut().zip(unmasked).filter(|it| *it.1);
-            cells.for_each(|(value, _)| *value = *value * scale + offset);
         }
         Ok(())
     }
+}
+
+/// What corrects a part that has these areas and integrals, in the source and in the target.
+fn change(
+    method: Conserve,
+    [source_area, area]: [f64; 2],
+    [mut wanted, integral]: [f64; 2],
+) -> Result<Affine> {
+    let is_by_sign = method.correction == Correction::ScaleEachSign;
+    if is_by_sign && source_area == 0.0 && area == 0.0 {
+        return Ok(UNCHANGED);
+    }
+    if (source_area == 0.0 || area == 0.0) && (method.keeps_mean || !is_by_sign) {
+        let cells = if is_by_sign {
+            "values of the same signs"
+        } else {
+            "unmasked cells with an area"
+        };
+        refuse!("CONSERV needs {cells} on both grids");
+    }
+    if method.keeps_mean {
+        wanted *= area / source_area;
+    }
+    let (scale, offset) = match method.correction {
+        Correction::Shift => (1.0, (wanted - integral) / area),
+        _ if integral != 0.0 => (wanted / integral, 0.0),
+        _ if wanted == 0.0 => return Ok(UNCHANGED),
+        _ => refuse!("CONSERV cannot scale an integral of 0 to the source's {wanted:?}"),
+    };
+    Ok(Affine { scale, offset })
 }

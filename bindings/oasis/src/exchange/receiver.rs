@@ -32,10 +32,15 @@ pub(super) struct Inflow {
     pub variables: Vec<String>,
     /// One for each weight of a link; none for `INPUT`.
     pub consumers: Vec<Consumer>,
+    /// The elements of a copied field whose cells no task sends. They get 0, while a NaN that was
+    /// sent stays.
+    pub unheld: Vec<usize>,
     pub corrector: Option<Corrector>,
     pub check: Option<Check>,
     pub history: Option<History>,
     pub scratch: Vec<f64>,
+    /// See [`CallSchedule::delay`].
+    pub delay: i64,
 }
 
 impl GetEnd {
@@ -45,6 +50,7 @@ impl GetEnd {
             return Ok(Info::Nothing);
         }
         if let Some(inflow) = &mut self.inflow {
+            inflow.delay = self.clock.delay();
             if let Some(out) = T::doubles_mut(out) {
                 inflow.receive(&self.entry, time, out)?;
             } else {
@@ -70,17 +76,21 @@ impl Inflow {
             out.copy_from_slice(&read_record(&entry.file, &self.variables, time, &self.at)?);
             return Ok(());
         };
-        let _ = first.get(time as f64, out)?;
-        self.add_higher_orders(time, out)?;
+        let in_core = time - self.delay;
+        let _ = first.get(in_core as f64, out)?;
+        for member in out.chunks_mut(self.at.ownership.cells.len()) {
+            self.unheld.iter().for_each(|&place| member[place] = 0.0);
+        }
+        self.add_higher_orders(in_core, out)?;
         if let Some(corrector) = &mut self.corrector {
-            corrector.correct(time, out)?;
+            corrector.correct(in_core, out)?;
         }
         if let Some(affine) = entry.target.affine {
             out.iter_mut()
                 .for_each(|it| *it = *it * affine.scale + affine.offset);
         }
         if let Some(check) = &mut self.check {
-            check.log(&self.log, time, &self.at, out)?;
+            check.log(&self.log, time, self.delay, &self.at, out)?;
         }
         let history = self.history.as_mut();
         history.map_or(Ok(()), |it| it.append(&self.lock, time, &self.at, out))

@@ -46,13 +46,22 @@ pub(super) struct Observers {
     pub history: Option<History>,
     pub check: Option<Check>,
     pub integrator: Option<Integrator>,
+    /// See [`CallSchedule::delay`].
+    pub delay: i64,
 }
 
 impl PutEnd {
     /// What a put at `time` would report if it were the last of its group.
     pub fn foresee(&self, time: i64) -> Info {
         let served = self.clock.serves(time);
+        if self.is_lost(served) {
+            return Info::Nothing;
+        }
         put_info(&self.entry, served.map(|it| self.clock.is_beyond(it)))
+    }
+
+    fn is_lost(&self, served: Option<i64>) -> bool {
+        self.entry.is_exchanged() && served.is_some_and(|it| self.clock.is_lost(it))
     }
 
     /// Sends the field for time 0, if that comes from the restart file.
@@ -82,8 +91,13 @@ impl PutEnd {
         write_restart: bool,
     ) -> Result<Info> {
         let (entry, served) = (&*self.entry, self.clock.advance(time)?);
+        if self.is_lost(served) {
+            self.outflow.iter_mut().for_each(|it| it.window.clear());
+            return Ok(Info::Nothing);
+        }
         let saved = served.map(|served| self.clock.is_beyond(served));
         if let Some(outflow) = &mut self.outflow {
+            outflow.observers.delay = self.clock.delay();
             let count = arrays.len();
             if let Some(before) = outflow.window.arrays().filter(|&it| it != count) {
                 refuse!("it has {count} arrays, but earlier puts of its period had {before}");
@@ -159,7 +173,8 @@ impl Outflow {
 
     #[inline]
     fn send<T: ModelReal>(&mut self, entry: &Entry, served: i64, arrays: &[&[T]]) -> Result<()> {
-        let (time, has_holes) = (served as f64, self.observers.at.ownership.has_holes);
+        let time = (served - self.observers.delay) as f64;
+        let has_holes = self.observers.at.ownership.has_holes;
         for (index, (producer, array)) in self.producers.iter_mut().zip(arrays).enumerate() {
             // As in OASIS, BLASOLD leaves the further arrays alone.
             let affine = entry.source.affine.filter(|_| index == 0);
@@ -218,9 +233,11 @@ impl Observers {
     fn see(&mut self, entry: &Entry, served: i64, values: &[f64]) -> Result<()> {
         self.record(entry, served, values)?;
         if let Some(check) = &mut self.check {
-            check.log(&self.log, served, &self.at, values)?;
+            check.log(&self.log, served, self.delay, &self.at, values)?;
         }
         let integrator = self.integrator.as_mut();
-        integrator.map_or(Ok(()), |integrator| integrator.post(served, values))
+        integrator.map_or(Ok(()), |integrator| {
+            integrator.post(served - self.delay, values)
+        })
     }
 }

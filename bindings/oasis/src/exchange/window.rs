@@ -6,7 +6,7 @@ use super::values::{ModelReal, store};
 use crate::files::SavedWindow;
 
 /// Calls `$body` with `$combine` bound to the reduction's own function, so that its loop is
-/// compiled, and vectorised, once for each.
+/// compiled, and vectorised, once for each. All of them pass NaN on.
 macro_rules! with_reduction {
     ($reduction:expr, $combine:ident => $body:expr) => {
         match $reduction {
@@ -15,11 +15,11 @@ macro_rules! with_reduction {
                 $body
             }
             Reduction::Min => {
-                let $combine = f64::min;
+                let $combine = |a: f64, b: f64| if a < b || a.is_nan() { a } else { b };
                 $body
             }
             Reduction::Max => {
-                let $combine = f64::max;
+                let $combine = |a: f64, b: f64| if a > b || a.is_nan() { a } else { b };
                 $body
             }
         }

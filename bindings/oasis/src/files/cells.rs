@@ -21,9 +21,19 @@ pub struct CellsInFile {
 }
 
 /// Whether there is a file of this name. A failure to find out is an error.
-pub fn is_there(path: &str) -> Result<bool> {
+fn is_there(path: &str) -> Result<bool> {
     let failed = |cause| Error::io(format_args!("look for {path}"), cause);
     Ok(paths::metadata(Path::new(path)).map_err(failed)?.is_some())
+}
+
+/// The first of these files that is there.
+pub fn first_there(paths: &[String]) -> Result<Option<&String>> {
+    for path in paths {
+        if is_there(path)? {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
 }
 
 /// The smallest box of a variable that holds some cells.
@@ -119,13 +129,16 @@ impl InputFile {
 pub struct OutputFile(pub Editor);
 
 impl OutputFile {
+    /// Makes a `change`, and closes the file.
+    pub fn complete(editor: Editor, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mut file = Self(editor);
+        change(&mut file).and_then(|()| file.0.close())
+    }
+
     /// Opens the file for `change`. A new one gets its name only once that has worked. The caller
     /// holds the run's lock.
     pub fn edit(path: &str, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        let complete = |editor| {
-            let mut file = Self(editor);
-            change(&mut file).and_then(|()| file.0.close())
-        };
+        let complete = |editor| Self::complete(editor, change);
         let failed = |cause| Error::io("put it in place", cause);
         let attempt = || {
             if is_there(path)? {

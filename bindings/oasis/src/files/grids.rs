@@ -1,17 +1,19 @@
 //! `grids.nc`, `masks.nc` and `areas.nc`.
 
 use couplet::{DType, Result, Tile};
+use couplet_oasis_scrip::{Corners, Grid, Method};
 use numerics::cf::dataset::Dimension;
 
 use super::{
     cells::{CellsInFile, InputFile, OutputFile},
     lock::RunLock,
+    staging::edit_staged,
 };
 
 /// The file that holds the variables with this suffix.
 fn file_of(suffix: &str) -> &'static str {
     match suffix {
-        "msk" => "masks.nc",
+        "msk" | "frc" => "masks.nc",
         "srf" => "areas.nc",
         _ => "grids.nc",
     }
@@ -54,7 +56,7 @@ impl GridPiece {
             let mut layers = self.values.chunks(cells).enumerate();
             layers.try_for_each(|(k, it)| file.put(&name, self.corners.and(Some(k)), &self.at, it))
         };
-        lock.holding(|| OutputFile::edit(file_of(&self.suffix), write))
+        edit_staged(lock, file_of(&self.suffix), write)
     }
 }
 
@@ -73,7 +75,7 @@ impl GridFiles<'_> {
     }
 
     /// Its rows and columns.
-    pub fn shape(&self) -> Result<[usize; 2]> {
+    fn shape(&self) -> Result<[usize; 2]> {
         let (file, name) = self.variable("lon")?;
         match file.shape(&name)?[..] {
             [count] | [count, 1] => Ok([1, count]),
@@ -82,39 +84,63 @@ impl GridFiles<'_> {
         }
     }
 
-    /// Longitudes and latitudes.
-    pub fn centres(&self) -> Result<[Vec<f64>; 2]> {
-        Ok([self.all("lon")?, self.all("lat")?])
-    }
-
-    pub fn has_corners(&self) -> Result<bool> {
-        self.variable("clo").map(|(file, name)| file.has(&name))
-    }
-
-    /// Longitudes and latitudes, with the corners of each of so many cells side by side.
-    pub fn corners(&self, cells: usize) -> Result<[Vec<f64>; 2]> {
-        let by_cell = |layers: Vec<f64>| {
+    /// All that `method` needs to know of the grid.
+    pub fn for_weights(&self, method: Method) -> Result<Grid> {
+        let shape = self.shape()?;
+        let cells = shape[0] * shape[1];
+        let by_cell = |suffix| -> Result<Vec<f64>> {
+            let layers = self.all(suffix)?;
             let corners = |cell| layers.iter().skip(cell).step_by(cells).copied();
-            (0..cells).flat_map(corners).collect()
+            Ok((0..cells).flat_map(corners).collect())
         };
-        Ok([self.all("clo")?, self.all("cla")?].map(by_cell))
+        let corners = || -> Result<Corners> {
+            Ok(Corners {
+                lon: by_cell("clo")?,
+                lat: by_cell("cla")?,
+            })
+        };
+        let cover = self.cover(|file, name| file.all(name))?;
+        Ok(Grid {
+            name: self.0.to_owned(),
+            shape,
+            lon: self.all("lon")?,
+            lat: self.all("lat")?,
+            masked: cover.iter().map(|&share| share == 0.0).collect(),
+            corners: method.needs_corners().then(corners).transpose()?,
+            areas: method.needs_areas().then(|| self.all("srf")).transpose()?,
+        })
     }
 
-    /// True where there is data, which is where the file has 0.
-    pub fn mask(&self) -> Result<Vec<bool>> {
-        let masked = self.all("msk")?;
-        Ok(masked.iter().map(|&masked| masked == 0.0).collect())
+    /// The share of each cell that has data: its fraction, or else 0 if it is masked and 1 if not.
+    fn cover(&self, read: impl Fn(&InputFile, &str) -> Result<Vec<f64>>) -> Result<Vec<f64>> {
+        let ((file, mask), fraction) = (self.variable("msk")?, format!("{}.frc", self.0));
+        if !file.has(&fraction) {
+            let masked = read(&file, &mask)?;
+            return Ok(masked.iter().map(|&it| f64::from(it == 0.0)).collect());
+        }
+        let shares = read(&file, &fraction)?;
+        if let Some(share) = shares.iter().find(|it| !(it.is_finite() && **it >= 0.0)) {
+            refuse!("{fraction} in masks.nc has {share}, which is no fraction");
+        }
+        let masked = file.has(&mask).then(|| read(&file, &mask)).transpose()?;
+        let mut cells = masked.iter().flatten().zip(&shares);
+        if let Some((_, share)) = cells.find(|(masked, share)| **masked != 0.0 && **share > 0.0) {
+            refuse!("in masks.nc, {mask} masks a cell to which {fraction} gives {share}");
+        }
+        Ok(shares)
     }
 
     /// For each element of a task's array: whether it is unmasked, and the area with which it enters
     /// an integral. That is 0 if it is masked, or if another element owns its cell.
     pub fn areas(&self, at: &CellsInFile) -> Result<(Vec<bool>, Vec<f64>)> {
-        let own = |suffix| {
-            let (file, name) = self.variable(suffix)?;
-            file.cells(&name, None, at)
-        };
-        let unmasked = Vec::from_iter(own("msk")?.iter().map(|&masked| masked == 0.0));
-        let mut areas = own("srf")?;
+        let cover = self.cover(|file, name| file.cells(name, None, at))?;
+        let unmasked = Vec::from_iter(cover.iter().map(|&share| share > 0.0));
+        let (file, name) = self.variable("srf")?;
+        let mut areas = file.cells(&name, None, at)?;
+        areas
+            .iter_mut()
+            .zip(cover)
+            .for_each(|(area, share)| *area *= share);
         for ((area, &unmasked), &cell) in areas.iter_mut().zip(&unmasked).zip(&at.ownership.owned) {
             if !unmasked || cell == Tile::HOLE {
                 *area = 0.0;

@@ -7,6 +7,7 @@ use numerics::cf::dataset::Dimension;
 use super::{
     cells::{CellsInFile, InputFile, OutputFile},
     lock::RunLock,
+    staging::{check_settled, edit_copy, edit_staged},
 };
 
 /// One field's part of an entry's restart file.
@@ -48,13 +49,7 @@ fn array_name(index: usize, prefix: &str, variable: &str) -> String {
 
 impl Restart {
     pub fn new(entry: &Entry, variables: Vec<String>, members: Members, at: CellsInFile) -> Self {
-        let reduction = match entry.reduction {
-            None => 1,
-            Some(Reduction::Mean) => 2,
-            Some(Reduction::Sum) => 3,
-            Some(Reduction::Min) => 4,
-            Some(Reduction::Max) => 5,
-        };
+        let reduction = Reduction::code(entry.reduction);
         Self {
             path: entry.file.clone(),
             variables,
@@ -67,9 +62,14 @@ impl Restart {
         }
     }
 
+    fn open(&self) -> Result<Option<InputFile>> {
+        check_settled(&self.path)?;
+        InputFile::open_if_there(&self.path)
+    }
+
     /// The arrays for time 0. There are none if the file lacks them and they are `optional`.
     pub fn read_field(&self, optional: bool) -> Result<Vec<Vec<f64>>> {
-        match InputFile::open_if_there(&self.path)? {
+        match self.open()? {
             Some(file) if !optional || file.has(&self.variables[0]) => self.read(&file, ""),
             _ if optional => Ok(Vec::new()),
             _ => refuse!(
@@ -81,7 +81,7 @@ impl Restart {
     }
 
     pub fn read_window(&self) -> Result<SavedWindow> {
-        let Some(file) = InputFile::open_if_there(&self.path)? else {
+        let Some(file) = self.open()? else {
             return Ok(SavedWindow::default());
         };
         let Some(prefix) = self.window_prefix(|name| file.has(name)) else {
@@ -119,21 +119,29 @@ impl Restart {
         (0..5).take_while(is_there).map(array).collect()
     }
 
-    fn stamped(&self, stamp: &str) -> String {
+    /// The restart file itself changes only if the leg ends well. One with a `stamp` does at once.
+    fn edit(
+        &self,
+        lock: &RunLock,
+        stamp: &str,
+        change: impl FnOnce(&mut OutputFile) -> Result<()>,
+    ) -> Result<()> {
+        if stamp.is_empty() {
+            return edit_staged(lock, &self.path, change);
+        }
         let start = self.path.rfind('/').map_or(0, |at| at + 1);
         let (folder, name) = self.path.split_at(start);
-        format!("{folder}{stamp}{name}")
+        edit_copy(lock, &format!("{folder}{stamp}{name}"), change)
     }
 
     /// Writes a field into the restart file, or into its namesake with a `stamp` before the name.
     pub fn write_field(&self, lock: &RunLock, stamp: &str, arrays: &[Vec<f64>]) -> Result<()> {
-        let path = self.stamped(stamp);
-        lock.holding(|| OutputFile::edit(&path, |file| self.write(file, "", arrays)))
+        self.edit(lock, stamp, |file| self.write(file, "", arrays))
     }
 
     /// Like [`Self::write_field`]. A file that has the window's older names keeps them.
     pub fn write_window(&self, lock: &RunLock, stamp: &str, window: &SavedWindow) -> Result<()> {
-        let (path, Members { first, in_entry }) = (self.stamped(stamp), self.members);
+        let Members { first, in_entry } = self.members;
         let write = |file: &mut OutputFile| {
             let prefix = self.window_prefix(|name| file.has(name));
             let prefix = prefix.unwrap_or(&self.window_prefixes[0]);
@@ -145,7 +153,7 @@ impl Restart {
             file.0.write(&name, &[own], &counts)?;
             self.write(file, prefix, &window.arrays)
         };
-        lock.holding(|| OutputFile::edit(&path, write))
+        self.edit(lock, stamp, write)
     }
 
     fn write(&self, file: &mut OutputFile, prefix: &str, arrays: &[Vec<f64>]) -> Result<()> {

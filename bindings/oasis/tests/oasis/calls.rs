@@ -24,14 +24,14 @@ fn ranks_are_grouped_by_name_and_may_stay_out_of_the_coupling() {
         ),
         (
             "sea",
-            "id; stay; partition 0 3 1 0 2; out a 1 1; enddef; put 1 0 2 7 8",
+            "id; stay; local; partition 0 3 1 0 2; out a 1 1; enddef; put 1 0 2 7 8",
         ),
         ("air", "id; meet io; enddef"),
     ];
     bench.ok(&job(&bench, Couplet, &ranks));
     assert_eq!(results(&bench, "io.0"), [[3., 0.], [2., 0.], [0., -9.]]);
     assert_eq!(results(&bench, "sea.0"), [&[1., 0.][..], &[0.]]);
-    assert_eq!(results(&bench, "sea.1"), [&[1., 1.][..], &[4.]]);
+    assert_eq!(results(&bench, "sea.1"), [&[1., 1.][..], &[1.], &[4.]]);
     assert_eq!(
         results(&bench, "air.0"),
         [&[2., 0.][..], &[1., 1.], &[3., 7., 8.]]
@@ -109,6 +109,57 @@ fn a_bundle_of_single_reals_is_averaged_and_carried_into_the_next_leg() {
     bench.ok(&command);
     assert_eq!(results(&bench, "air.0"), [[3., 3., 2., 5., 4.]]);
     assert_eq!(contents(&bench, "r.nc")["a.002"], [7., 8.]);
+}
+
+#[test]
+fn calls_may_start_late_and_output_files_are_numbered_by_seq() {
+    let bench = Bench::new();
+    let entries = [
+        "a b 1 10 0 r.nc EXPOUT;sea air SEQ=2",
+        "c d 1 10 0 r.nc EXPOUT;sea air SEQ=1",
+    ];
+    namcouple(&bench, 30, &entries);
+    let sea = "partition 0 3 0 0 1; out a 1 1; out c 1 1; enddef; put 1 10 1 5; put 1 20 1 6";
+    let air = "partition 0 3 0 0 1; in b 1 1; in d 1 1; enddef; get 1 10 1 9; get 1 20 1 9";
+    bench.ok(&job(&bench, Couplet, &[("sea", sea), ("air", air)]));
+    assert_eq!(results(&bench, "air.0"), [[12., 5.], [12., 6.]]);
+    assert_eq!(contents(&bench, "b_air_02.nc")["time"], [10., 20.]);
+}
+
+#[test]
+fn nan_passes_through_an_extreme_and_a_copy_with_gaps() {
+    let bench = Bench::new();
+    namcouple(
+        &bench,
+        10,
+        &["a b 1 10 1 r.nc EXPORTED;sea air LAG=-5;LOCTRANS;T_MAX"],
+    );
+    let sea = "partition 3 3 1 0 2; out a 1 1; enddef; put 1 0 2 NaN 1; put 1 5 2 7 2";
+    let air = "partition 0 3 0 0 3; in b 1 1; enddef; get 1 0 3 9 9 9";
+    bench.ok(&job(&bench, Couplet, &[("sea", sea), ("air", air)]));
+    assert_eq!(
+        format!("{:?}", results(&bench, "air.0")),
+        "[[3.0, NaN, 2.0, 0.0]]"
+    );
+}
+
+#[test]
+fn a_get_that_waits_keeps_mpi_moving() {
+    let bench = Bench::new();
+    namcouple(&bench, 10, &["a b 1 10 0 r.nc EXPORTED;sea sea"]);
+    let rank = |cell: usize| {
+        let calls = match cell {
+            0 => "put 1 0 1 5; get 2 0 1 9; end_barrier",
+            _ => "end_barrier; put 1 0 1 6; get 2 0 1 9",
+        };
+        let partitions = format!("partition 4 3 1 {cell} 1; partition 4 3 1 {} 1", 3 - cell);
+        (
+            "sea",
+            format!("{partitions}; out a 1 1; in b 2 1; enddef; begin_barrier; {calls}"),
+        )
+    };
+    bench.ok(&job(&bench, Couplet, &[0, 1, 2, 3].map(rank)));
+    assert_eq!(results(&bench, "sea.0")[1], [3., 6.]);
 }
 
 #[test]

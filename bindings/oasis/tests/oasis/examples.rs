@@ -84,15 +84,15 @@ fn the_tutorial_gives_the_fields_and_restart_files_of_oasis() {
     let found = couplet.folder();
     assert_has(
         &couplet.run(&found, [2, 1]),
-        "Couplet's bilinear method makes the weights",
+        "making rmp_lmdz_to_torc_BILINEAR.nc",
     );
-    assert!(!found.path().join(WEIGHTS).try_exists().unwrap());
+    assert!(found.path().join(WEIGHTS).try_exists().unwrap());
     let difference = difference(
         &found,
         &expected,
         ["FRECVOCN_model1_03.nc", "FRECVOCN", "torc"],
     );
-    assert!(difference < 1e-3, "{difference}");
+    assert!(difference < 1e-12, "{difference}");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn the_test_of_interpolation_gives_the_fields_of_oasis() {
             found.ok("sed -i 's/MAPPING/SCRIPR/; s/^myfile.*/CONSERV LR SCALAR LATLON 1 FRACNNEI FIRST/' namcouple");
             assert_has(
                 &couplet.run(&found, [2, 1]),
-                "Couplet's conservative method",
+                "making rmp_torc_to_lmdz_CONSERV_FRACNNEI.nc",
             );
             let difference = difference(
                 &found,

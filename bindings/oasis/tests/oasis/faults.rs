@@ -75,14 +75,14 @@ fn a_call_that_oasis_would_abort_on_says_what_is_wrong() {
 fn what_is_not_supported_is_refused_with_its_line() {
     let entries = [
         "a b 1 -1 0 r.nc EXPORTED;sea air",
-        "c d 1 20 1 r.nc EXPORTED;air sea;CONSERV;GSSPOS",
+        "c d 1 20 1 r.nc EXPORTED;air sea;CONSERV;GSSNEG",
     ];
     let output = failure(&entries, ["", ""]);
     assert_has(
         &output,
         "namcouple has 2 faults:\n  line 14: the period is -1",
     );
-    assert_has(&output, "line 19: CONSERV \"GSSPOS\" is not supported");
+    assert_has(&output, "line 19: CONSERV \"GSSNEG\" is not supported");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn all_faults_of_the_definitions_and_the_files_come_at_once() {
         "line 18: small.nc: s has 1 cells, but the grid has 2",
         "line 20: sea defines \"s\" on 2 cells, but other.nc gives sea 1",
         "link 1 goes from cell 3 to cell 1",
-        "line 28: without rmp_sea_to_air_BILINEAR.nc, Couplet makes the weights: cannot read grids.nc",
+        "line 28: cannot make rmp_sea_to_air_BILINEAR.nc: cannot read grids.nc",
         "line 32: \"s\" is a bundle of 1, but \"t7\" one of 2",
         "line 34: \"s\" has 2 cells and \"t8\" has 3",
     ] {
@@ -139,6 +139,15 @@ fn no_grid_is_written_while_a_task_has_a_fault_in_its_part() {
     let output = bench.fails(&job(&bench, Couplet, &ranks));
     assert_has(&output, "the partition has cell 6, but the grid 2 x 1");
     assert!(!bench.path().join("grids.nc").try_exists().unwrap());
+}
+
+#[test]
+fn a_partner_that_quits_before_its_definitions_is_named() {
+    let bench = Bench::new();
+    namcouple(&bench, 60, &BOTH_WAYS);
+    let air = "partition 0 3 0 0 1; out c 1 1; in b 1 1; enddef";
+    let output = bench.fails(&job(&bench, Couplet, &[("sea", ""), ("air", air)]));
+    assert_has(&output, "sea called oasis_terminate before oasis_enddef");
 }
 
 #[test]

@@ -3,9 +3,15 @@
 #[path = "../../../c/tests/common/mod.rs"]
 mod common;
 
+#[path = "../../../../tests/faults/injector.rs"]
+mod injector;
+
 mod calls;
+mod data;
 mod examples;
 mod faults;
 mod harness;
+mod legs;
 mod random;
 mod remapping;
+mod version5;

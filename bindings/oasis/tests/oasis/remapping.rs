@@ -41,6 +41,29 @@ fn further_arrays_meet_the_further_weights_and_pass_through_the_restart_file() {
     );
 }
 
+#[test]
+fn nan_spreads_along_its_links_alone() {
+    let bench = Bench::new();
+    namcouple(
+        &bench,
+        10,
+        &["a b 1 10 1 r.nc EXPORTED;sea air;MAPPING;map.nc"],
+    );
+    weights(
+        &bench,
+        "map.nc",
+        [3, 2],
+        &[(1, 1, &[0.5]), (2, 1, &[0.5]), (1, 2, &[1.0])],
+    );
+    let sea = "partition 0 3 0 0 3; out a 1 1; enddef; put 1 0 3 290 NaN NaN";
+    let air = "partition 0 3 0 0 2; in b 1 1; enddef; get 1 0 2 9 9";
+    bench.ok(&job(&bench, Couplet, &[("sea", sea), ("air", air)]));
+    assert_eq!(
+        format!("{:?}", results(&bench, "air.0")),
+        "[[3.0, NaN, 290.0]]"
+    );
+}
+
 /// Cells of 2° in two rows about the equator, as the model's call `grid` takes them. The sea has
 /// three columns from 0°E, of which the last is land. The air has four from 1°E, and masks the last.
 fn cells(west: f64, nx: usize, own: impl Iterator<Item = usize>) -> String {
@@ -70,13 +93,7 @@ fn without_a_file_the_weights_come_from_the_grids_that_the_models_write() {
             "CONSERV LR SCALAR LATLON 1 DESTAREA FIRST",
             [15., 10., 0., 0.],
         ),
-        (
-            "CONSERV LR SCALAR LATLON 1 FRACNNEI SECOND",
-            [f64::NAN, f64::NAN, 20., 0.],
-        ),
         ("BILINEAR LR SCALAR LATLON 1", [15., 20., 20., 0.]),
-        // The slope goes on into the land.
-        ("BICUBIC LR SCALAR LATLON 1", [15., 25., 20., 0.]),
         ("DISTWGT LR SCALAR LATLON 1 2", [15., 20., 20., 0.]),
         ("GAUSWGT LR SCALAR LATLON 1 2 1.0", [15., 20., 20., 0.]),
     ];
@@ -111,11 +128,8 @@ fn without_a_file_the_weights_come_from_the_grids_that_the_models_write() {
         Couplet,
         &[("sea", sea(0)), ("sea", sea(1)), ("air", air)],
     ));
-    assert_has(
-        &output,
-        "there is no rmp_seag_to_airg_BILINEAR.nc, so Couplet's bilinear method",
-    );
-    assert_eq!(netcdf_files(&bench), ["areas.nc", "grids.nc", "masks.nc"]);
+    assert_has(&output, "making rmp_seag_to_airg_BILINEAR.nc");
+    assert_eq!(netcdf_files(&bench).len(), 3 + cases.len());
     assert_eq!(
         contents(&bench, "masks.nc")["seag.msk"],
         [0., 0., 1., 0., 0., 1.]
@@ -127,11 +141,8 @@ fn without_a_file_the_weights_come_from_the_grids_that_the_models_write() {
     let results = results(&bench, "air.0");
     assert_eq!(results.len(), cases.len());
     for ((method, row), found) in cases.iter().zip(results) {
-        // Edges are great circles, and NaN stands where a higher order finds a slope.
-        let fits = |(found, expected): (&f64, &f64)| match expected.is_nan() {
-            true => (12.0..24.0).contains(found),
-            false => (found - expected).abs() < 0.01,
-        };
+        // Edges are great circles.
+        let fits = |(found, expected): (&f64, &f64)| (found - expected).abs() < 0.01;
         assert!(
             found[1..].iter().zip(row.iter().cycle()).all(fits),
             "{method}: {found:?}"

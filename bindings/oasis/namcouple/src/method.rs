@@ -53,13 +53,15 @@ pub enum Method {
     },
 }
 
-/// How a grid's cells are arranged. OASIS's third type, `U`, allows only the methods that do not ask.
+/// How a grid's cells are arranged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GridType {
     /// `LR`: rows and columns, however curved.
     Rectangular,
     /// `D`: circles of latitude, each with its own number of cells.
     Reduced,
+    /// `U`: in no order. No weights can be made from it, but a file of them can be used.
+    Unstructured,
 }
 
 /// What an unmasked target cell gets if a method finds no unmasked source cell for it.
@@ -85,7 +87,7 @@ pub struct Normalization {
     pub divisor: Divisor,
     /// What a target cell gets that no unmasked source cell overlaps.
     pub fill: Fill,
-    /// Whether to conserve the integral by [`Grid::areas`](crate::Grid::areas), rather than by the
+    /// Whether to conserve the integral by the areas of areas.nc, rather than by the
     /// areas that the corners enclose.
     pub uses_given_areas: bool,
 }
@@ -123,7 +125,21 @@ pub enum Sharing {
 }
 
 impl Normalization {
-    fn keyword(self) -> String {
+    /// All eight.
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        let divisors = [Divisor::WholeCell, Divisor::CoveredPart].into_iter();
+        let pairs = divisors.flat_map(|it| [(it, Fill::Zero), (it, Fill::Nearest)]);
+        pairs.flat_map(|(divisor, fill)| {
+            [false, true].map(|uses_given_areas| Self {
+                divisor,
+                fill,
+                uses_given_areas,
+            })
+        })
+    }
+
+    /// Its name in a namcouple.
+    pub(crate) fn keyword(self) -> String {
         let start = match self.divisor {
             Divisor::WholeCell => "DEST",
             Divisor::CoveredPart => "FRAC",
@@ -155,7 +171,7 @@ impl Method {
     }
 
     /// Its name in a namcouple.
-    pub(crate) fn keyword(self) -> String {
+    pub fn keyword(self) -> String {
         let interpolation = |name: &str, fill| match fill {
             Fill::Nearest => name.to_owned(),
             Fill::Zero => format!("{name}NF"),
@@ -189,12 +205,12 @@ impl Method {
         }
     }
 
-    /// Whether both grids must have [`Grid::corners`](crate::Grid::corners).
+    /// Whether both grids must have corners.
     pub fn needs_corners(self) -> bool {
         matches!(self, Self::Conservative { .. })
     }
 
-    /// Whether both grids must have [`Grid::areas`](crate::Grid::areas).
+    /// Whether both grids must have areas.
     pub fn needs_areas(self) -> bool {
         match self {
             Self::Conservative { normalization, .. } => normalization.uses_given_areas,
