@@ -57,7 +57,7 @@ fn any_tilings_and_threads_give_the_bits_of_the_plain_regridder() {
             send_once(
                 task,
                 &source,
-                Produce::new().tile(tile.clone()),
+                Produce::new().nan(couplet::Nan::Missing).tile(tile.clone()),
                 &fill(&source, &tile, value),
             )
         });

@@ -14,6 +14,7 @@ mod lists;
 mod memory;
 mod merging;
 mod misuse;
+mod nan;
 mod parts;
 mod registration;
 mod schedules;
