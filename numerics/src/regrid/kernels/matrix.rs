@@ -249,9 +249,9 @@ vectorized! {
                 for (term, weights) in weights.iter().enumerate() {
                     let group = groups.get(term);
                     turns.take(simd, TURNS / 2);
-                    for i in 0..HALF {
+                    for (i, sums) in sums.iter_mut().enumerate() {
                         let [column] = *group.read(first + i, sources);
-                        sums[i] += f64x8::simd_from(simd, column) * weights.0[first + i];
+                        *sums += f64x8::simd_from(simd, column) * weights.0[first + i];
                     }
                 }
                 for i in 0..HALF {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use fearless_simd::{f64x8, prelude::*};
 
 use super::{
-    along_x::{AlongX, Form, NEAR, UNROLLED, Windows},
+    along_x::{AlongX, Form, NEAR, UNROLLED},
     along_y::{STRIP, SourceRows, TURNS, sum_rows},
     matrix::Matrix,
     prefetch::Prefetcher,
@@ -100,15 +100,15 @@ impl Separable {
         let shoreline = course.map(|it| &it.rows);
         let (x, ahead) = (&*self.x, &mut scratch.prefetcher);
         let (line, pitch) = (&mut scratch.lines[0], x.targets.next_multiple_of(LANES));
-        if let (Form::Windows(windows), None) = (&x.form, &self.rows) {
-            return lines_along_x(self, windows, source, shoreline, out, line, ahead);
+        if let (Form::Windows(_), None) = (&x.form, &self.rows) {
+            return lines_along_x(self, source, shoreline, out, line, ahead);
         }
         let halfway = scratch.halfway.resize(self.lines.len() * pitch);
         match &x.form {
-            Form::Windows(windows) => {
+            Form::Windows(_) => {
                 let out = Results::sums(halfway, pitch);
                 let needed = course.and_then(|it| it.lines.as_ref());
-                lines_along_x(self, windows, source, needed, out, line, ahead);
+                lines_along_x(self, source, needed, out, line, ahead);
             }
             Form::Scattered(matrix) => {
                 let (lines, transposed) = (&mut scratch.lines, &mut scratch.transposed);
@@ -185,10 +185,12 @@ macro_rules! unrolled {
 vectorized! {
     /// Makes each line, and from it a row of `out`.
     fn lines_along_x<T: Float, U: Float>(
-        simd; kernel: &Separable, windows: &Windows, source: SourceRows<T>,
+        simd; kernel: &Separable, source: SourceRows<T>,
         shoreline: Option<&Shoreline>, out: Results<U>, line: &mut Plane, ahead: &mut Prefetcher,
     ) -> bool {
-        let sources = kernel.x.sources;
+        let (Form::Windows(windows), sources) = (&kernel.x.form, kernel.x.sources) else {
+            unreachable!("scattered taps go through their matrix");
+        };
         let line = line.resize(sources.max(STRIP) + windows.repeated.len() + windows.most_taps + NEAR);
         let width = if kernel.rows.is_some() { out.pitch } else { kernel.x.targets };
         let mut writer = RowWriter::new(simd, out, width, shoreline);
