@@ -66,9 +66,9 @@ impl Growth {
     #[inline]
     pub fn add(&mut self, count: usize, size: usize) -> Result<()> {
         const FIRST_STEP: usize = 1 << 19;
-        self.held += count * size;
+        self.held = self.held.saturating_add(count.saturating_mul(size));
         if self.held > self.granted {
-            self.granted = FIRST_STEP.max(2 * self.held);
+            self.granted = FIRST_STEP.max(self.held.saturating_mul(2));
             check_bytes(
                 self.granted,
                 "the weights of the cells beside gaps or within bounds",
@@ -102,4 +102,17 @@ fn lacking(bytes: u64, what: impl std::fmt::Display, remedy: &str) -> Error {
     let size = show::bytes(bytes);
     let message = format!("there is no memory for {what} ({size}). {remedy}");
     Error::new(ErrorKind::Memory, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn growth_is_refused_once_there_is_no_room_to_double() {
+        let mut growth = Growth::default();
+        (0..1000).for_each(|_| growth.add(100, 8).unwrap());
+        let error = growth.add(usize::MAX / 64, 8).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Memory);
+    }
 }

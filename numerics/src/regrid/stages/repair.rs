@@ -91,18 +91,6 @@ impl Repairer {
         cells > 0 && (self.is_needed_without_gaps || bits::count(&input.valid) < cells)
     }
 
-    /// Like [`Repairer::prepare`], for a caller that cannot fail.
-    pub fn read<'r, 'a: 'r>(
-        &self,
-        at: BlockOnLevel,
-        reader: &SourceReader<'_, 'a>,
-        known: &'r mut Option<Arc<Pattern>>,
-        read: &mut ReadScratch,
-        scratch: &'r mut RepairScratch,
-    ) -> Ready<'r> {
-        (self.prepare(at, reader, known, read, scratch)).unwrap_or_else(|error| panic!("{error}"))
-    }
-
     /// Reads its sources, and finds the mendings for their gaps. `known` is the pattern that the
     /// field had last.
     pub fn prepare<'r, 'a: 'r>(
