@@ -192,6 +192,7 @@ fn follow(task: &mut Component, schedule: &Schedule, calls: &[Call]) -> Result<T
         match *call {
             Call::Send(field) => {
                 let options = Produce::new().every(schedule.fields[field].period as f64);
+                let options = options.nan(couplet::Nan::Missing);
                 producers.push(task.produce(&field.to_string(), &grid, options)?);
             }
             Call::Get {
