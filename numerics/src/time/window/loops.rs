@@ -34,7 +34,7 @@ impl<T: Float> Terms<'_, T> {
     }
 }
 
-/// What a loop has come across, as bits that it can gather from all lanes.
+/// What a loop has come across. It counts, since the compiler does not vectorise a loop with two flags.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Found {
     odd: u64,
@@ -44,16 +44,16 @@ pub(super) struct Found {
 impl Found {
     #[inline(always)]
     fn note(&mut self, value: f64, is_odd: bool) {
-        self.odd |= u64::from(is_odd).wrapping_neg();
-        self.nan |= u64::from(value.is_nan()).wrapping_neg();
+        self.odd += u64::from(is_odd);
+        self.nan += u64::from(value.is_nan());
     }
 
     pub fn has_odd_cells(self) -> bool {
-        self.odd != 0
+        self.odd > 0
     }
 
     pub fn has_nan(self) -> bool {
-        self.nan != 0
+        self.nan > 0
     }
 }
 
@@ -187,7 +187,8 @@ vectorized! {
             let weighed = value * if is_weighed { fraction } else { 1.0 };
             *part += if is_valid { fraction } else { 0.0 };
             // Where there is no ice, its temperature may be anything, and the sample counts.
-            *term = if fraction == 0.0 { nothing } else if is_valid { weighed } else { f64::NAN };
+            let weighed = if is_valid { weighed } else { f64::NAN };
+            *term = if fraction == 0.0 { nothing } else { weighed };
         }
     }
 }
