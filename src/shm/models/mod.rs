@@ -73,8 +73,9 @@ fn claim<const FLAW: u8>(writer: &mut Writer<ModelRing<FLAW>>, shape: Shape) {
 
 /// One writer sends `samples` and closes the ring; each reader takes them all.
 fn ring<const FLAW: u8>(shape: Shape, readers: usize, samples: &'static [u64]) {
-    // A second reader, or growth, multiplies the interleavings.
-    check(4 - readers - shape.spares, move |world| {
+    // A second reader, growth or a look at the stamp multiplies the interleavings.
+    let is_large = readers > 1 || shape.spares > 0 || shape.has_stamps_inside;
+    check(if is_large { 2 } else { 3 }, move |world| {
         for index in 0..readers {
             let mut reader = ModelRing::<FLAW>::reader(&world, shape, index);
             thread::spawn(move || {
