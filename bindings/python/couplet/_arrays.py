@@ -1,5 +1,6 @@
 """Between the arrays that users have and the plain C-ordered ones that the extension takes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -96,9 +97,8 @@ def stage(out: object, shape: Shape, what: str) -> Array:
     if not out.flags.writeable:
         raise InvalidError(f"{what} is read-only")
     dtype = out.dtype if out.dtype.isnative else out.dtype.newbyteorder("=")
-    if is_plain(out, dtype):
-        return out
-    return np.empty(shape, dtype)
+    data = out.data if isinstance(out, np.ma.MaskedArray) else out
+    return data if is_plain(data, dtype) else np.empty(shape, dtype)
 
 
 def stage_coverage(out: Array | None, shape: Shape, what: str) -> Array | None:
@@ -114,9 +114,23 @@ def deliver(staged: Array, out: Array, missing: float | None, cells: Any = ...) 
     """Completes `out` from the array that was written. A masked one masks what is missing."""
     if staged is out:
         return
-    np.asarray(out)[cells] = staged[cells]
+    if not np.may_share_memory(staged, out):
+        np.asarray(out)[cells] = staged[cells]
     if isinstance(out, np.ma.MaskedArray):
-        filler = _core.missing_value(missing, staged.dtype)
-        mask = np.ma.getmaskarray(out).copy()
-        mask[cells] = np.isnan(staged[cells]) | (staged[cells] == staged.dtype.type(filler))
-        out.mask = mask
+        out.mask = gaps(staged, missing, cells, out)
+
+
+def gaps(values: Array, missing: float | None, cells: Any, former: Array | None = None) -> Array:
+    """The mask of what is missing among some cells. The others keep that of `former`, if any."""
+    filler, inside = _core.missing_value(missing, values.dtype), values[cells]
+    if math.isnan(filler):
+        found = np.isnan(inside)
+    else:
+        found = inside == values.dtype.type(filler)
+        if values.dtype.kind == "f":
+            found |= np.isnan(inside)
+    if cells is ...:
+        return np.asarray(found)
+    mask = np.ma.getmaskarray(values if former is None else former).copy()
+    mask[cells] = found
+    return mask

@@ -16,6 +16,7 @@ from ._arrays import (
     Shape,
     check_shape,
     deliver,
+    gaps,
     is_plain,
     numbers,
     stage,
@@ -63,6 +64,10 @@ class Producer:
         It waits only while a consumer is so far behind that the ring is full. A field declared with
         `fraction` needs the part of each cell that its value holds for.
         """
+        if fraction is None:
+            done = self._task.send_ordinary(self._number, t, values, self.shape, self.dtype)
+            if done is not None:
+                return done
         return self._send(t, values, fraction, True)
 
     def try_send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None = None) -> bool:
@@ -101,6 +106,8 @@ class Producer:
         return f"<couplet.Producer {self.name!r} {self.shape} {self.dtype}>"
 
     def _send(self, t: Time, values: ArrayLike, fraction: ArrayLike | None, wait: bool) -> bool:
+        if type(values) is float:
+            values = np.array(values)
         if not (is_plain(values, self.dtype) and fraction is None):
             # Most calls are not due, and must not pay for a copy. A DataArray may be transposed.
             if not (is_dataarray(values) and sorted(np.shape(values)) == sorted(self.shape)):
@@ -140,7 +147,7 @@ class Consumer:
         self._interior = tile.interior if self._has_halo else ...
         self._dtype: np.dtype[Any] | None = None
         self._who = f'{_who(task)} cannot get "{name}"'
-        self._out = f"{self._who}: `out`"
+        self._out, self._coverage = f"{self._who}: `out`", f"{self._who}: `coverage`"
 
     def get(
         self,
@@ -156,6 +163,10 @@ class Consumer:
         masked array. On the grid `scalar` it is a plain number instead.
         `coverage` receives the part of each cell that has data, from 0 to 1.
         """
+        if coverage is None and not masked:
+            done = self._task.get_ordinary(self._number, t, out, self.shape)
+            if done is not None:
+                return out if done else None
         return self._get(t, out, coverage, masked, True)
 
     def try_get(
@@ -223,12 +234,14 @@ class Consumer:
             out = staged = (np.zeros if self._has_halo else np.empty)(self.shape, self._new_dtype())
         else:
             staged = stage(out, self.shape, self._out)
-        covered = stage_coverage(coverage, self.shape, f"{self._who}: `coverage`")
+        covered = stage_coverage(coverage, self.shape, self._coverage)
         if not self._task.get(self._number, seconds(t), staged, covered, wait):
             return None
         if masked and not isinstance(out, np.ma.MaskedArray):
-            out = np.ma.MaskedArray(out)
-        deliver(staged, out, self._missing, self._interior)
+            deliver(staged, out, None, self._interior)
+            out = np.ma.MaskedArray(out, gaps(staged, self._missing, self._interior))
+        else:
+            deliver(staged, out, self._missing, self._interior)
         if covered is not None and coverage is not None:
             deliver(covered, coverage, None, self._interior)
         return out.item() if as_number else out

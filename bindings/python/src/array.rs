@@ -5,9 +5,9 @@ use numpy::{
     Element, PyArrayDescr, PyArrayDyn, PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArray,
     prelude::*,
 };
-use pyo3::prelude::*;
+use pyo3::{intern, prelude::*, types::PyTuple};
 
-use crate::error::Result;
+use crate::{error::Result, loan::PyLoan};
 
 pub type AnyArray<'py> = Bound<'py, PyUntypedArray>;
 
@@ -24,6 +24,23 @@ pub fn from_numpy(given: &Bound<'_, PyArrayDescr>) -> Result<DType> {
         Some(dtype) => Ok(dtype),
         None => Ok(given.to_string().parse()?),
     }
+}
+
+/// What was given, if it is a NumPy array of this shape that needs no care: not of a subclass, not in
+/// another order, and not the memory of a slot or a view.
+pub fn ordinary<'a, 'py>(
+    given: &'a Bound<'py, PyAny>,
+    shape: &Bound<'py, PyTuple>,
+) -> Option<&'a AnyArray<'py>> {
+    let array: &AnyArray<'_> = given.cast_exact().ok()?;
+    let extents = shape.iter_borrowed().map(|extent| extent.extract().ok());
+    let fits = extents.eq(array.shape().iter().copied().map(Some));
+    let mut owner = given.clone();
+    while owner.is_instance_of::<PyUntypedArray>() {
+        owner = owner.getattr(intern!(given.py(), "base")).ok()?;
+    }
+    let is_lent = owner.is_exact_instance_of::<PyLoan>();
+    (fits && array.is_c_contiguous() && array.is_aligned() && !is_lent).then_some(array)
 }
 
 /// An array that no other call is writing.

@@ -6,7 +6,7 @@ use couplet::{Budget, Consume, Offer, Origin, Period, Produce, Setup, interop, w
 use numpy::{PyArrayDescr, prelude::*};
 use pyo3::{
     prelude::*,
-    types::{PyBytes, PyDict},
+    types::{PyBytes, PyDict, PyFloat, PyInt, PyTuple},
 };
 use session::{Attempt, Door};
 
@@ -242,13 +242,45 @@ impl PyTask {
     ) -> Result<bool> {
         let mut coverage = coverage.map(WrittenArray::new).transpose()?;
         let coverage = coverage.as_mut().map(WrittenArray::slice);
-        let status = with_dtype!(array::from_numpy(&values.dtype())?, T => {
-            let mut values = WrittenArray::<T>::new(values)?;
-            let values = values.slice();
-            let attempt = Attempt { time, waits };
-            self.session.call(|it| attempt.get(it.consumer(consumer)?, values, coverage))?
-        });
-        Ok(outcome(status, time)?.is_some())
+        with_dtype!(array::from_numpy(&values.dtype())?, T => {
+            let values = WrittenArray::<T>::new(values)?;
+            self.get_into(consumer, Attempt { time, waits }, values, coverage)
+        })
+    }
+
+    /// The short way of the usual send. It does nothing, and gives `None`, unless the time is a number
+    /// and the array is [ordinary](array::ordinary) and has this type.
+    fn send_ordinary(
+        &self,
+        producer: usize,
+        time: &Bound<'_, PyAny>,
+        values: &Bound<'_, PyAny>,
+        shape: &Bound<'_, PyTuple>,
+        dtype: &Descr<'_>,
+    ) -> Result<Option<bool>> {
+        let values = array::ordinary(values, shape).filter(|values| values.dtype().is(dtype));
+        let send = |(time, values)| self.send(producer, time, values, None, true);
+        number(time).zip(values).map(send).transpose()
+    }
+
+    /// Like [`Self::send_ordinary`], for a get into an array of any type.
+    fn get_ordinary(
+        &self,
+        consumer: usize,
+        time: &Bound<'_, PyAny>,
+        values: &Bound<'_, PyAny>,
+        shape: &Bound<'_, PyTuple>,
+    ) -> Result<Option<bool>> {
+        let Some((time, values)) = number(time).zip(array::ordinary(values, shape)) else {
+            return Ok(None);
+        };
+        let Ok(dtype) = array::from_numpy(&values.dtype()) else {
+            return Ok(None);
+        };
+        with_dtype!(dtype, T => match WrittenArray::<T>::new(values) {
+            Ok(values) => self.get_into(consumer, Attempt { time, waits: true }, values, None).map(Some),
+            Err(_) => Ok(None),
+        })
     }
 
     /// Lends a producer's slot, or a consumer's view.
@@ -306,6 +338,27 @@ impl PyTask {
     fn close_consumer(&self, consumer: usize) -> Result<()> {
         self.session.call(|task| task.consumer(consumer)?.close())
     }
+}
+
+impl PyTask {
+    fn get_into<T: couplet::Element + numpy::Element>(
+        &self,
+        consumer: usize,
+        attempt: Attempt,
+        mut values: WrittenArray<'_, T>,
+        coverage: Option<&mut [f64]>,
+    ) -> Result<bool> {
+        let values = values.slice();
+        let status =
+            (self.session).call(|it| attempt.get(it.consumer(consumer)?, values, coverage))?;
+        Ok(outcome(status, attempt.time)?.is_some())
+    }
+}
+
+/// A time that is given in seconds, and not as a span with a unit.
+fn number(time: &Bound<'_, PyAny>) -> Option<f64> {
+    let is_number = time.is_exact_instance_of::<PyInt>() || time.is_instance_of::<PyFloat>();
+    is_number.then(|| time.extract().ok())?
 }
 
 fn describe_offer(py: Python<'_>, offer: Offer) -> PyResult<Bound<'_, PyDict>> {

@@ -167,3 +167,15 @@ def test_halos_are_neither_sent_nor_written(loop, order):
     assert_array_equal(out, [[-1, -1, 1, 2, -1, -1], [-1, -1, 5, 6, -1, -1]])
     assert_array_equal(out[got.interior], FIELD[:, 1:3])
     assert (producer.shape, producer.slot_shape) == ((4, 6), (2, 4))
+
+
+@pytest.mark.parametrize("missing", [None, -9.0])
+def test_a_masked_get_masks_the_gaps_and_not_the_halo(loop, missing):
+    options = {} if missing is None else {"missing": missing}
+    producer, consumer = loop(tile=couplet.Tile(halo=1), **options)
+    values = np.arange(8.0).reshape(2, 4)
+    values[1, 2] = np.nan
+    producer.send(0, values)
+    got = consumer.get(0, masked=True)
+    assert_array_equal(np.argwhere(got.mask), [[2, 3]])
+    assert got.sum() == np.nansum(values)
