@@ -1,12 +1,13 @@
 # Joins the Fortran sources into one file. Fortran 2008 has no generics, so the lines between "!each"
 # and "!end" are repeated for every kind and rank of array, with these filled in:
-#   @NAME@ f64_2    @TYPE@ real(c_double)    @DTYPE@ dtype_f64    @RANK@ 2    @DIMS@ (:, :)
+#   @NAME@ f64_2    @TYPE@ real(c_double)    @DTYPE@ dtype_f64    @RANK@ 2    @DIMS@ (:, :)    @AT@ (i, j)
 # A line "!call NAME...: FORM ARGUMENT..., FORM ARGUMENT..." becomes the interface of each C function.
 
 BEGIN {
     kinds = split("i8 i16 i32 i64 f32 f64", kind)
     split("integer(c_int8_t) integer(c_int16_t) integer(c_int32_t) integer(c_int64_t) " \
           "real(c_float) real(c_double)", type)
+    split("(i);(i, j);(i, j, k)", at, ";")
     ranks = split("(:);(:, :);(:, :, :)", dims, ";")
 
     # The forms in which C takes an argument. Those that start with "new_" are for its results.
@@ -67,6 +68,7 @@ $1 == "!end" {
             gsub(/@DTYPE@/, "dtype_" kind[k], text)
             gsub(/@RANK@/, r, text)
             gsub(/@DIMS@/, dims[r], text)
+            gsub(/@AT@/, at[r], text)
             printf "%s", text
         }
     repeating = 0
