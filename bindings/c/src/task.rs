@@ -8,12 +8,13 @@ use std::{
 use couplet::Result;
 use session::{
     Session,
-    handles::{self, Handles, WhenBusy},
+    handles::{self, Handles, SleeplessLock, WhenBusy},
 };
 
 use crate::status::c_string;
 
-pub(crate) static TASKS: Handles<TaskForC> = Handles::new("component", WhenBusy::Refuse);
+pub(crate) static TASKS: Handles<TaskForC, SleeplessLock> =
+    Handles::new("component", WhenBusy::Refuse);
 
 pub(crate) struct TaskForC {
     pub session: Session,

@@ -5,7 +5,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use couplet::{Error, Result};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::lock_api::{Mutex, MutexGuard, RawMutex};
 
 const CELLS: usize = 4096;
 /// A handle is a serial number, then its cell, then this many bits that number a part of the object.
@@ -15,12 +15,16 @@ const PART_MASK: u64 = (1 << PART_BITS) - 1;
 /// Shared by all tables, so that no handle is ever valid again, or in another table.
 static SERIAL: AtomicU64 = AtomicU64::new(1);
 
-/// The objects of one kind.
-pub struct Handles<T> {
+/// A lock for objects that are [refused](WhenBusy::Refuse) when busy. Since nobody sleeps on it, letting
+/// go is a plain store, which spares a small exchange a quarter of its time.
+pub type SleeplessLock = spinning_top::RawSpinlock;
+
+/// The objects of one kind, each under a lock of the type `L`.
+pub struct Handles<T, L = parking_lot::RawMutex> {
     /// What messages call an object.
     noun: &'static str,
     when_busy: WhenBusy,
-    cells: [HandleCell<T>; CELLS],
+    cells: [HandleCell<T, L>; CELLS],
 }
 
 /// What a thread does that finds another in a call on the same object.
@@ -31,13 +35,13 @@ pub enum WhenBusy {
     Refuse,
 }
 
-type Locked<'a, T> = MutexGuard<'a, Option<Box<T>>>;
+type Locked<'a, T, L> = MutexGuard<'a, L, Option<Box<T>>>;
 
 #[repr(align(64))]
-struct HandleCell<T> {
+struct HandleCell<T, L> {
     /// The handle of the object; 0 if there is none.
     handle: AtomicU64,
-    object: Mutex<Option<Box<T>>>,
+    object: Mutex<L, Option<Box<T>>>,
 }
 
 /// The handle of an object's part with this index, such as a component's field.
@@ -51,7 +55,7 @@ pub fn part(handle: u64) -> usize {
     ((handle & PART_MASK) as usize).wrapping_sub(1)
 }
 
-impl<T> Handles<T> {
+impl<T, L: RawMutex> Handles<T, L> {
     /// Without any objects.
     pub const fn new(noun: &'static str, when_busy: WhenBusy) -> Self {
         let cells = [const {
@@ -100,7 +104,7 @@ impl<T> Handles<T> {
     }
 
     #[inline]
-    fn lock(&self, handle: u64) -> Result<(&HandleCell<T>, Locked<'_, T>)> {
+    fn lock(&self, handle: u64) -> Result<(&HandleCell<T, L>, Locked<'_, T, L>)> {
         let cell = &self.cells[(handle >> PART_BITS) as usize % CELLS];
         let check = || match cell.handle.load(Relaxed) {
             current @ 1.. if current == handle & !PART_MASK => Ok(()),
