@@ -91,6 +91,15 @@ impl Circle {
     }
 }
 
+vectorized! {
+    /// Opposite directions leave only rounding errors, which point nowhere.
+    pub(crate) fn mark_cancelled(east: &mut [f64], north: &[f64]) {
+        for (east, north) in east.iter_mut().zip(north) {
+            *east = if east.abs() + north.abs() < 1e-13 { f64::NAN } else { *east };
+        }
+    }
+}
+
 /// The terms of the power series, which leave errors below 1e-17 where they are used.
 const TERMS: usize = 11;
 

@@ -142,6 +142,7 @@ impl<'a> Matcher<'a, '_> {
             dtype: field.format.dtype,
             scale: regrid.scale,
             offset: regrid.offset,
+            names_scale: wanted.regrid.scale.is_some(),
         };
         let demand = self
             .faults

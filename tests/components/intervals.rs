@@ -281,3 +281,162 @@ fn months_count_by_their_lengths_in_a_mean_and_its_budget_across_a_checkpoint() 
     );
     assert_eq!(first_cells(&folder, "v"), [28.0]);
 }
+
+#[test]
+fn a_faster_consumer_does_not_get_a_whole_sum_at_each_step() {
+    let folder = daily(SUMS, &[12.0, 6.0]);
+    for time in ["hold", "linear"] {
+        for units in ["", "units = 'm'"] {
+            let consume = format!("every = '1h'\ntime = '{time}'\n{units}");
+            let words = ["Give the producer every", "time: point"];
+            assert_refused(&folder, ["", "", &consume], &words);
+        }
+    }
+    let (run, held) = ("duration = '36h'", "every = '12h'\ntime = 'hold'");
+    let halved = format!("{held}\nscale = 0.5");
+    assert_got(&folder, [run, "", &halved], &[6.0, 6.0, 3.0, 3.0]);
+    let as_instants = "attributes.cell_methods = 'time: point'";
+    assert_got(
+        &folder,
+        ["duration = '1d'", as_instants, held],
+        &[12.0, 12.0, 6.0],
+    );
+}
+
+#[test]
+fn a_stated_name_decides_whether_components_are_turned() {
+    let (along, true_ones) = (["x_wind", "y_wind"], ["eastward_wind", "northward_wind"]);
+    for ([u, v], [stated_u, stated_v], expected) in [
+        (along, true_ones, [1.0, 0.0]),
+        (true_ones, along, [0.0, 1.0]),
+    ] {
+        let folder = Folder::default();
+        // The grid's rows run north at 0°E 0°N.
+        let cdl = format!(
+            "dimensions: rlon = 2; rlat = 2; variables: float rlon(rlon), rlat(rlat), \
+             u(rlat, rlon), v(rlat, rlon); u:standard_name = {u:?}; v:standard_name = {v:?}; \
+             u:grid_mapping = \"pole\"; v:grid_mapping = \"pole\"; int pole; \
+             pole:grid_mapping_name = \"rotated_latitude_longitude\"; \
+             pole:grid_north_pole_longitude = -90.; pole:grid_north_pole_latitude = 0.; \
+             data: rlon = -91, -89; rlat = -1, 1; u = 1, 1, 1, 1; v = 0, 0, 0, 0;"
+        );
+        folder.ncgen("in.nc", &cdl);
+        let target = "gridtype = lonlat\nxvals = 0\nyvals = 0\nxinc = 1\nyinc = 1";
+        fs::write(folder.path("to.txt"), target).unwrap();
+        folder.runs(&format!(
+            "duration = '1d'\n[component.in]\nkind = 'data'\nfile = 'in.nc'\n\
+             produce.u = {{ every = '1d', attributes.standard_name = '{stated_u}' }}\n\
+             produce.v = {{ every = '1d', attributes.standard_name = '{stated_v}' }}\n\
+             [component.out]\nkind = 'archive'\nfile = 'out.nc'\ngrid = 'to.txt'\n\
+             consume.u.vector = ['u', 'v']\nconsume.v.vector = ['u', 'v']"
+        ));
+        let got = ["u", "v"].map(|name| first_cells(&folder, name)[0]);
+        assert_close(&got, &expected, 1e-3);
+    }
+}
+
+#[test]
+fn a_stated_attribute_changes_nothing_of_what_flags_mean() {
+    let produce = "every = '1d'\nattributes.long_name = 'greenness'";
+    for (packing, expected) in [
+        ("v:scale_factor = 0.5;", [1.0, 2.0, 3.0]),
+        ("", [2.0, 2.0, 6.0]),
+    ] {
+        let flags = "v:flag_values = -1.; v:flag_meanings = \"water\"; v:units = \"1\";";
+        let folder = instants(&format!("{flags} {packing}"), "2005", &[0, 2], &[2.0, 6.0]);
+        assert_got(&folder, ["", produce, ""], &expected);
+    }
+}
+
+/// Runs `couplet analyze` on `v` of `in.nc`, to make `v` of `out.nc`.
+fn analyze(folder: &Folder, operation: &str) {
+    let mut command = folder.command(env!("CARGO_BIN_EXE_couplet"));
+    let line = format!("analyze {operation} in.nc -o out.nc --var v");
+    assert!(command.args(line.split(' ')).status().unwrap().success());
+    let result = operation.split(' ').next().unwrap();
+    folder.run(&format!("ncrename -v {result},v out.nc"));
+}
+
+#[test]
+fn an_analysis_keeps_differences_and_classes() {
+    let warming = "v:units = \"degC\"; v:units_metadata = \"temperature: difference\";";
+    let folder = instants(warming, "2005", &[0, 1], &[2.0, 2.0]);
+    folder.runs(
+        "[component.in]\nkind = 'data'\nfile = 'in.nc'\nproduce.v = {}\n\
+         [component.means]\nkind = 'analysis'\n\
+         produce.mean = { operation = 'area_mean', var = ['v'] }\n\
+         [component.out]\nkind = 'archive'\nfile = 'out.nc'\nconsume.mean.units = 'K'",
+    );
+    assert_close(&first_cells(&folder, "mean"), &[2.0; 2], 1e-9);
+
+    let folder = instants("v:flag_values = 1., 5.;", "2005", &[0, 2], &[1.0, 5.0]);
+    analyze(&folder, "dim_max --dim lon");
+    fs::rename(folder.path("out.nc"), folder.path("in.nc")).unwrap();
+    assert_got(&folder, ["", "every = '1d'", ""], &[1.0, 1.0, 5.0]);
+}
+
+#[test]
+fn opposite_directions_in_time_give_a_gap() {
+    let direction = "v:standard_name = \"wind_from_direction\"; v:units = \"degree\";";
+    let folder = instants(direction, "2005", &[0, 2], &[90.0, 270.0]);
+    let gaps = || Vec::from_iter(first_cells(&folder, "v").into_iter().map(f64::is_nan));
+    analyze(&folder, "dim_avg --dim time");
+    assert_eq!(gaps(), [true]);
+    for (produce, consume, expected) in [
+        ("every = '1d'", "", &[false, true, false][..]),
+        ("", "every = '1d'\ntime = 'linear'", &[false, true, false]),
+        ("", "every = '4d'\ntime = 'mean'", &[true]),
+    ] {
+        folder.runs(&copy("", produce, consume));
+        assert_eq!(gaps(), expected);
+    }
+}
+
+#[test]
+fn sums_are_rates_if_their_units_end_per_time() {
+    for (units, expected) in [
+        ("gC m-2 d-1", 4.0),
+        ("g C/m2/day", 4.0),
+        ("gC/(m2 day)", 4.0),
+        ("gC.m**-2.d**-1", 4.0),
+        ("cases per day", 4.0),
+        ("gC m-2", 8.0),
+        ("W m-2 s", 8.0),
+    ] {
+        let attributes = format!("v:cell_methods = \"time: sum\"; v:units = {units:?};");
+        let folder = daily(&attributes, &[2.0, 6.0]);
+        assert_got(&folder, [START, "every = '2d'", ""], &[expected]);
+    }
+}
+
+#[test]
+fn a_sum_that_is_a_rate_replays_as_a_mean_and_keeps_its_other_methods() {
+    for methods in ["time: sum area: sum", "time: sum (comment: summed hourly)"] {
+        let attributes = format!("v:cell_methods = {methods:?}; v:units = \"kg d-1\";");
+        let folder = daily(&attributes, &[2.0, 6.0]);
+        assert_got(&folder, [START, "", ""], &[2.0, 6.0]);
+        assert!(folder.run("ncdump -h out.nc").contains(methods));
+        fs::rename(folder.path("out.nc"), folder.path("in.nc")).unwrap();
+        assert_got(&folder, [START, "every = '2d'", ""], &[4.0]);
+    }
+}
+
+#[test]
+fn integer_sums_are_sent_as_floats_if_any_send_splits_a_record() {
+    let as_integers = |folder: Folder| {
+        folder.run("ncap2 -O -s v=int(v) in.nc in.nc");
+        folder
+    };
+    let folder = as_integers(daily(SUMS, &[1.0, 2.0, 7.0]));
+    let late = "start = '2005-01-01T06:00:00'\nduration = '2d'";
+    assert_got(&folder, [late, "", ""], &[1.25, 3.25]);
+    assert_got(&folder, [START, "", ""], &[1.0, 2.0, 7.0]);
+    assert!(folder.run("ncdump -h out.nc").contains("int v("));
+
+    // In 2008, which is a leap year in the run only.
+    let bounds = [[1095.0, 1126.0], [1126.0, 1154.0], [1154.0, 1185.0]];
+    let attributes = format!("{SUMS} t:calendar = \"noleap\";");
+    let folder = as_integers(records(&attributes, 0.5, &bounds, &[1.0, 14.0, 3.0]));
+    let run = "start = '2008-01-01'\ncalendar = 'standard'\nduration = '3mo'";
+    assert_got(&folder, [run, "", ""], &[1.0, 14.5, 3.0]);
+}

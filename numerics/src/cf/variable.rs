@@ -268,10 +268,6 @@ pub trait VariableDetails {
     /// The fields that its coordinates name and, `with_terms`, the formula of its levels.
     fn gridded_companions(&self, with_terms: bool) -> impl Iterator<Item = &str>;
 
-    /// Whether it is a vector's component along an axis of a grid whose axes need not run east
-    /// and north.
-    fn follows_grid(&self) -> bool;
-
     /// Its rotated or curvilinear grid, with the angles of the file's x axis unless it has some.
     fn grid_along_axes(&self) -> Result<Grid>;
 
@@ -304,10 +300,6 @@ impl VariableDetails for Variable {
             .iter()
             .filter(move |it| with_terms || it.is_coordinate);
         wanted.map(|it| &*it.name)
-    }
-
-    fn follows_grid(&self) -> bool {
-        self.meaning.follows(&self.grid)
     }
 
     fn grid_along_axes(&self) -> Result<Grid> {

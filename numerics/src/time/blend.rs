@@ -3,7 +3,11 @@
 use std::borrow::Cow;
 
 use super::{WindowState, fraction};
-use crate::{error::Result, memory::filled, quantity::Circle};
+use crate::{
+    error::Result,
+    memory::filled,
+    quantity::{Circle, mark_cancelled},
+};
 
 /// The samples so far. Only the valid values of a cell count, as in an [`OpenWindow`](super::OpenWindow).
 pub struct Blend {
@@ -110,6 +114,7 @@ impl Blend {
                 let mut cosines = self.totals.clone();
                 means(&self.totals, &mut cosines);
                 means(&self.sines, values);
+                mark_cancelled(values, &cosines);
                 circle.to_angles(values, &cosines);
             }
         }

@@ -77,9 +77,7 @@ impl Demand {
         named: Option<Filter>,
         field: &Sampled,
     ) -> Result<Self> {
-        if named.is_none() {
-            field.check_without_filter(sends, gets)?;
-        }
+        field.check_periods(sends, gets, named)?;
         let filter = named.unwrap_or_default();
         Ok(Self {
             folding: field.folding(filter)?,
@@ -379,6 +377,7 @@ mod tests {
             dtype: DType::F64,
             scale: None,
             offset: None,
+            names_scale: false,
         };
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..300 {

@@ -189,6 +189,7 @@ mod tests {
         dtype: DType::F64,
         scale: None,
         offset: None,
+        names_scale: false,
     };
     const FORMAT: Format = Format {
         dtype: DType::F64,

@@ -78,6 +78,8 @@ pub struct Sampled {
     pub scale: Option<f64>,
     /// What it adds after that.
     pub offset: Option<f64>,
+    /// Whether the consumer gives a `scale` of its own.
+    pub names_scale: bool,
 }
 
 /// How a reduction departs from plain arithmetic on the producer's values.
@@ -135,8 +137,14 @@ impl Sampled {
         }
     }
 
-    /// Refuses to guess what a consumer with another period than the producer's wants of intervals.
-    pub(super) fn check_without_filter(&self, sends: Schedule, gets: Schedule) -> Result<()> {
+    /// Refuses to guess what a consumer with another period than the producer's wants of intervals,
+    /// and to give a whole sum to each of the steps that share it, unless the consumer scales it.
+    pub(super) fn check_periods(
+        &self,
+        sends: Schedule,
+        gets: Schedule,
+        named: Option<Filter>,
+    ) -> Result<()> {
         let (sent, got) = (sends.period(), gets.period());
         let (what, fitting, other) = match self.span {
             _ if sent == got => return Ok(()),
@@ -144,17 +152,22 @@ impl Sampled {
             Span::Line | Span::Mean => ("means", "mean", "sum"),
             Span::Sum => ("sums", "sum", "mean"),
         };
-        if gets.lies_on(&sends) {
+        if named.is_none() && gets.lies_on(&sends) {
             refuse!(
                 "its records are {what} over intervals, and of those sent every {sent} a get every \
                  {got} would take only one. Say time = \"{fitting}\" or \"{other}\" for all of \
                  them, or \"instant\" for that one"
             );
         }
-        if self.span == Span::Sum {
+        let repeats = match named {
+            Some(Filter::Hold | Filter::Linear) => !self.names_scale,
+            named => named.is_none(),
+        };
+        if self.span == Span::Sum && repeats && !gets.lies_on(&sends) {
             refuse!(
                 "its records are sums over intervals, sent every {sent}. Give the producer \
-                 every = \"{got}\", and it sends each step's share"
+                 every = \"{got}\", and it sends each step's share. To take them as instants, give \
+                 it attributes.cell_methods = \"time: point\""
             );
         }
         Ok(())

@@ -4,7 +4,7 @@ mod stage;
 
 use std::{collections::BTreeMap, path::Path};
 
-use numerics::analysis::check_quantity;
+use numerics::{analysis::check_quantity, cf::meaning::kept_quantity};
 
 use super::{LEVEL_PREFIX, Turn, cadence::Cadence, discover, noted, serve};
 use crate::{
@@ -143,7 +143,8 @@ fn declare(
     let along = options.dim.map(|dim| dim.name(&grid));
     let mut attributes = first.offer.attributes.clone();
     attributes.retain(|key, _| key.starts_with(LEVEL_PREFIX) && analysis.grid().levels().is_some());
-    let described = operation.describe(names, along, |key| first.attribute(key));
+    let mut described = operation.describe(names, along, |key| first.attribute(key));
+    described.extend(kept_quantity(operation, quantity));
     attributes.extend(described.into_iter().map(|(key, text)| (key.into(), text)));
     let mut result = Produce::new()
         .every(every)

@@ -9,6 +9,8 @@ mod track;
 
 use std::collections::BTreeMap;
 
+use numerics::Quantity;
+
 use super::{LEVEL_NAME, LEVEL_PREFIX, cadence::Cadence, noted, serve};
 use crate::{
     broker::Component,
@@ -60,11 +62,12 @@ fn declare(
     let stored_name = options.variable.as_deref().unwrap_or(name);
     let values = ForcingSeries::open(paths, stored_name, &stated, period, files)?;
     let variable = values.variable.clone();
+    let meaning = meaning(&variable, &stated);
     let has_rows = matches!(
         variable.grid.kind(),
         GridKind::Rotated | GridKind::Curvilinear
     );
-    let grid = &match has_rows && variable.follows_grid() {
+    let grid = &match has_rows && meaning.follows(&variable.grid) {
         true => variable.grid_along_axes()?,
         false => variable.grid.clone(),
     };
@@ -81,16 +84,13 @@ fn declare(
         start: component.start_time(),
         end: component.end_time(),
     };
-    let meaning = match stated.is_empty() {
-        true => variable.meaning(),
-        false => Meaning::of(&variable.attributes),
-    };
     let mixing = Mixing::of(meaning.stated(options.quantity).quantity, variable.units());
     let track = Track::new(&values, options, mixing, sends);
     let span = track.as_ref().map_or(Span::Instant, Track::span);
-    let splits_sums = span == Span::Sum && values.spacing(origin) != Ok(every);
-    let dtype = options.dtype.unwrap_or(match variable.dtype {
-        dtype if splits_sums && !dtype.is_float() => DType::F64,
+    let splits_sums =
+        || values.spacing(origin) != Ok(every) || track.as_ref().is_ok_and(Track::splits_sums);
+    let dtype = options.dtype.unwrap_or_else(|| match variable.dtype {
+        dtype if span == Span::Sum && !dtype.is_float() && splits_sums() => DType::F64,
         dtype => dtype,
     });
     let tile = dealer.tile(grid, values.chunk);
@@ -130,6 +130,18 @@ fn declare(
         gaps,
     };
     Ok(with_dtype!(dtype, T => Box::new(Feed::<T>::new(producer, sources))))
+}
+
+/// What a variable's values are, once it has the `stated` attributes.
+fn meaning(variable: &Variable, stated: &BTreeMap<String, String>) -> Meaning {
+    let own = variable.meaning();
+    if stated.is_empty() {
+        return own;
+    }
+    // Unpacking takes away the `scale_factor`, which shows that a variable with flags is measured.
+    let mut flags = vec!["flag_values", "flag_masks", "flag_meanings"];
+    flags.retain(|&name| own.quantity != Quantity::Class && !stated.contains_key(name));
+    Meaning::of(&variable.attributes.without(&flags))
 }
 
 /// What was assumed about a series.

@@ -38,15 +38,8 @@ pub struct Described {
 impl Described {
     /// An archive's sums add up samples, whatever their units are.
     pub fn new(variable: &Variable, is_archived: bool) -> Self {
-        const RATES: &str = "s-1,m s-1,m3 s-1,kg s-1,kg m-2 s-1,kg m-3 s-1,mol s-1,mol m-2 s-1,\
-                             mol m-3 s-1,m-2 s-1,K s-1,Pa s-1,W,W m-2";
         let axis = variable.dates().map_or("", |axis| &axis.name);
         let method = series::method_over_time(&variable.attributes, axis);
-        let is_rate = |own| {
-            RATES
-                .split(',')
-                .any(|it| units::conversion(own, it).is_ok())
-        };
         let is_misnamed_mean = method.as_deref() == Some("sum")
             && !is_archived
             && variable.units().is_some_and(is_rate);
@@ -63,6 +56,18 @@ impl Described {
             _ => Span::Instant,
         }
     }
+}
+
+/// Whether units are per time. Those such as `gC m-2 d-1` are not known as a whole, but show it by
+/// how they end.
+fn is_rate(own: &str) -> bool {
+    const RATES: &str = "s-1,m s-1,m3 s-1,kg s-1,kg m-2 s-1,kg m-3 s-1,mol s-1,mol m-2 s-1,\
+                         mol m-3 s-1,m-2 s-1,K s-1,Pa s-1,W,W m-2";
+    let is_any = |text, all: &str| all.split(',').any(|it| units::conversion(text, it).is_ok());
+    let mut endings = (own.rmatch_indices([' ', '/', '.', '*', '·']))
+        .map(|(at, _)| own[at..].trim_start_matches(['.', '*', '·']))
+        .take(8);
+    is_any(own, RATES) || endings.any(|ending| is_any(ending, "s-1,m-2 s-1,m-3 s-1"))
 }
 
 /// The times of one file.

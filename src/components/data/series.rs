@@ -81,9 +81,8 @@ impl ForcingSeries {
         let (described, mut doubts) = (Described::new(&joined.variable, is_archived), Vec::new());
         if described.is_misnamed_mean {
             let attributes = &mut joined.variable.attributes;
-            let methods = attributes.text("cell_methods").unwrap_or("").to_lowercase();
-            let (before, after) = methods.rsplit_once("sum").unwrap_or_default();
-            attributes.set("cell_methods", format!("{before}mean{after}"));
+            let methods = attributes.text("cell_methods").unwrap_or("");
+            attributes.set("cell_methods", format!("{methods} time: mean"));
         }
         let times = match timelines.into_iter().collect() {
             Ok(timelines) => {

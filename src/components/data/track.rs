@@ -145,6 +145,18 @@ impl Track {
         }
     }
 
+    /// Whether any send of sums is other than one whole record.
+    pub fn splits_sums(&self) -> bool {
+        /// Sends before and after this run count too, so that the legs of a chain agree. So many
+        /// daily ones reach a leap day.
+        const AHEAD: i64 = 1500;
+        let cadence = self.sends.cadence;
+        let first = cadence.since(self.sends.start);
+        let own = (first..).map_while(|send| self.pick(cadence.time(send)));
+        let near = (0..first + AHEAD).filter_map(|send| self.covering(cadence.time(send)));
+        near.chain(own).any(|pick| matches!(pick, Pick::Sum(_)))
+    }
+
     /// `None` once the sends have ended.
     pub fn pick(&self, time: f64) -> Option<Pick> {
         let Sends { cadence, end, .. } = self.sends;

@@ -9,6 +9,7 @@ use std::fmt;
 
 use super::attributes::Attributes;
 use crate::{
+    analysis::Operation,
     error::Result,
     grid::Grid,
     quantity::{Circle, Quantity},
@@ -38,6 +39,13 @@ pub struct Meaning {
     is_along_grid: bool,
     /// What its name says that a bare `1e-6` or `ppm` is a ratio of.
     ratio: Option<Measures>,
+}
+
+/// The attribute by which a result stays a difference, a class or a direction, as its field is.
+pub fn kept_quantity(operation: Operation, quantity: Quantity) -> Option<(&'static str, String)> {
+    use Quantity::{Class, Difference, Direction};
+    let is_kept = matches!(quantity, Class | Difference | Direction) && !operation.takes_vector();
+    is_kept.then(|| (QUANTITY_ATTRIBUTE, quantity.to_string()))
 }
 
 /// The methods that `cell_methods` gives along any dimension that `is_wanted`, in lower case.

@@ -4,6 +4,7 @@
 use super::finish::Formula;
 use crate::{
     grid::Grid,
+    quantity::mark_cancelled,
     regrid::{
         route::Route,
         sample::Direction,
@@ -81,15 +82,6 @@ pub(in crate::regrid) fn take_bearings(values: &mut [f64], bearings: &[f64], for
     for (value, bearing) in values.iter_mut().zip(bearings) {
         let rescaled = bearing * formula.scale + formula.offset;
         *value = if value.is_nan() { f64::NAN } else { rescaled };
-    }
-}
-
-vectorized! {
-    /// Opposite directions leave only rounding errors, which point nowhere.
-    fn mark_cancelled(east: &mut [f64], north: &[f64]) {
-        for (east, north) in east.iter_mut().zip(north) {
-            *east = if east.abs() + north.abs() < 1e-13 { f64::NAN } else { *east };
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use couplet::{
 
 use numerics::{
     analysis::check_quantity,
-    cf::{details::VariableDetails, series},
+    cf::{details::VariableDetails, meaning::kept_quantity, series},
     time::{Blend, Mixing},
 };
 
@@ -72,7 +72,9 @@ impl Calculation {
             _ => dimension.name(&source.grid),
         });
         result.attributes = Attributes::default();
-        for (key, text) in operation.describe(names, along, |key| source.attributes.text(key)) {
+        let mut described = operation.describe(names, along, |key| source.attributes.text(key));
+        described.extend(kept_quantity(operation, quantity));
+        for (key, text) in described {
             result.attributes.set(key, text);
         }
 
