@@ -12,7 +12,7 @@ use crate::{
     geometry::Geometry,
     link::{StampedConsumer, StampedProducer, VariableEnds},
     refuse,
-    request::Request,
+    request::FieldRequest,
     roster::Roster,
     stamps::StampReader,
     trace::{Level, trace},
@@ -22,7 +22,7 @@ use crate::{
 #[derive(Serialize, Deserialize)]
 pub struct Registered {
     pub component: String,
-    pub requests: Vec<Request>,
+    pub requests: Vec<FieldRequest>,
 }
 
 /// How consumers read a variable. Those with a sentinel sort first.
@@ -38,7 +38,7 @@ pub struct Requests<'a> {
     experiment: Option<&'a Experiment>,
     by_task: &'a [Registered],
     /// With the task id of each.
-    by_name: BTreeMap<&'a str, Vec<(usize, &'a Request)>>,
+    by_name: BTreeMap<&'a str, Vec<(usize, &'a FieldRequest)>>,
 }
 
 fn least<T: PartialOrd>(items: impl Iterator<Item = T>) -> Option<T> {
@@ -71,7 +71,7 @@ impl<'a> Requests<'a> {
         &self,
         component: &mut Component,
         tid: usize,
-        own: &[Request],
+        own: &[FieldRequest],
     ) -> Result<BTreeMap<usize, VariableEnds>> {
         let mut links = BTreeMap::<_, VariableEnds>::new();
         for request in own {
@@ -121,14 +121,14 @@ impl<'a> Requests<'a> {
         Ok(links)
     }
 
-    fn side(&self, name: &str, produces: bool) -> impl Iterator<Item = (usize, &'a Request)> {
+    fn side(&self, name: &str, produces: bool) -> impl Iterator<Item = (usize, &'a FieldRequest)> {
         let requests = self.by_name[name].iter().copied();
         requests.filter(move |(_, request)| request.produces == produces)
     }
 
     /// A consumer's frequency, as an exact multiple of its producers' even if one of them was once in
     /// single precision.
-    fn consumed_every(&self, request: &Request) -> Result<f64> {
+    fn consumed_every(&self, request: &FieldRequest) -> Result<f64> {
         let (name, mut every) = (&request.variable.name, request.variable.frequency);
         let mut sections = self.experiment.iter().flat_map(|file| &file.components);
         let has_options =
@@ -155,7 +155,7 @@ impl<'a> Requests<'a> {
         let component = |tid: usize| self.by_task[tid].component.as_str();
         let ticks = |tid: usize| self.roster.model(tid).map(|model| &model.ticks);
         let components = BTreeSet::from_iter(self.side(name, true).map(|(tid, _)| component(tid)));
-        let clashes = |(tid, ours): (usize, &Request)| {
+        let clashes = |(tid, ours): (usize, &FieldRequest)| {
             let mut others = self
                 .side(name, true)
                 .filter(|(other, _)| component(*other) < component(tid));
@@ -199,7 +199,7 @@ impl<'a> Requests<'a> {
     }
 
     /// The levels that the tasks of one model ask for between them, in the order of its ticks.
-    fn levels(&self, tid: usize, request: &Request) -> Vec<f64> {
+    fn levels(&self, tid: usize, request: &FieldRequest) -> Vec<f64> {
         let model_of = &self.roster.model_of;
         let peers = self.side(&request.variable.name, false);
         let peers = peers.filter(|(peer, _)| model_of[*peer] == model_of[tid]);
@@ -214,8 +214,8 @@ impl<'a> Requests<'a> {
     }
 
     /// Traces a row of the data flow matrix.
-    fn report(&self, request: &Request) {
-        let Request { variable, x, y, .. } = request;
+    fn report(&self, request: &FieldRequest) {
+        let FieldRequest { variable, x, y, .. } = request;
         let (name, frequency) = (&variable.name, variable.frequency);
         let others = Vec::from_iter(self.side(name, !request.produces).map(|(tid, _)| tid));
         let (verb, side) = match request.produces {
@@ -234,7 +234,7 @@ impl<'a> Requests<'a> {
     }
 }
 
-fn reading(request: &Request, usual: Geometry) -> Reading {
+fn reading(request: &FieldRequest, usual: Geometry) -> Reading {
     Reading {
         geometry: request.geometry.unwrap_or(usual),
         sentinel: std::cmp::Reverse(request.sentinel.filter(|sentinel| !sentinel.is_nan())),
@@ -242,7 +242,7 @@ fn reading(request: &Request, usual: Geometry) -> Reading {
 }
 
 /// The grid and the tile of a request whose levels are among `levels`.
-fn place(request: &Request, geometry: Geometry, levels: &[f64]) -> Result<(Grid, Tile)> {
+fn place(request: &FieldRequest, geometry: Geometry, levels: &[f64]) -> Result<(Grid, Tile)> {
     let attempt = || {
         let grid = geometry.grid(&request.ticks)?;
         let tile = Tile::new(request.x.clone(), request.y.clone());

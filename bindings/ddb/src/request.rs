@@ -73,7 +73,7 @@ pub enum Levels {
 
 /// One task's production or consumption. All tasks learn of it, but for its ticks.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
+pub struct FieldRequest {
     /// What `MCLSendData` or `MCLGetData` calls it.
     pub id: usize,
     pub variable: BrokerVariable,
@@ -88,7 +88,7 @@ pub struct Request {
     pub levels: Option<Vec<f64>>,
 }
 
-impl Request {
+impl FieldRequest {
     pub fn new(
         id: usize,
         variable: BrokerVariable,

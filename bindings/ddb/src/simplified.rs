@@ -9,7 +9,7 @@ use couplet::{Error, Result, interop::model_task};
 use crate::{
     geometry::{Geometry, Ticks},
     refuse,
-    request::{BrokerVariable, Region, Request},
+    request::{BrokerVariable, FieldRequest, Region},
     roster::{Broker, ListedModel, task_ids},
     task::{BrokerPhase, BrokerTask},
 };
@@ -19,7 +19,7 @@ const SUPPLY: &str = "supply";
 
 #[derive(Default)]
 pub struct Simplified {
-    start: Option<Start>,
+    start: Option<Opening>,
     coordinates: BTreeMap<String, Arc<Ticks>>,
     wishes: Vec<Wish>,
     /// A variable's id is its place here, from 1.
@@ -28,7 +28,7 @@ pub struct Simplified {
 }
 
 /// The arguments of `StartRegistration`.
-pub struct Start {
+pub struct Opening {
     pub broker_tid: c_int,
     pub broker: Broker,
     pub model: ListedModel,
@@ -44,12 +44,12 @@ pub struct Wish {
 }
 
 impl Simplified {
-    fn started(&self) -> Result<&Start> {
+    fn started(&self) -> Result<&Opening> {
         let early = || Error::invalid("call StartRegistration first");
         self.start.as_ref().ok_or_else(early)
     }
 
-    pub fn start(&mut self, start: Start) -> Result<()> {
+    pub fn start(&mut self, start: Opening) -> Result<()> {
         task_ids("RB_tid", &[start.broker_tid], model_task()?.count)?;
         if self.start.replace(start).is_some() {
             refuse!("registration has started already");
@@ -113,8 +113,8 @@ impl Simplified {
         Ok(())
     }
 
-    fn requests(&self, announced: &ListedModel) -> Result<Vec<Request>> {
-        let Start {
+    fn requests(&self, announced: &ListedModel) -> Result<Vec<FieldRequest>> {
+        let Opening {
             model, geometry, ..
         } = self.started()?;
         if (&model.name, &model.tids) != (&announced.name, &announced.tids) {
@@ -136,8 +136,9 @@ impl Simplified {
                 );
             };
             let (id, produces, window) = (self.id(name)?, sentinel.is_none(), wish.window.clone());
-            let request = Request::new(id, variable, produces, ticks, Some(*geometry), window)?;
-            Ok(Request {
+            let request =
+                FieldRequest::new(id, variable, produces, ticks, Some(*geometry), window)?;
+            Ok(FieldRequest {
                 sentinel,
                 ..request
             })

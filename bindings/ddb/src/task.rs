@@ -14,7 +14,7 @@ use crate::{
     link::VariableEnds,
     meeting::{Meeting, experiment, run_name},
     refuse,
-    request::{BrokerVariable, Region, Request},
+    request::{BrokerVariable, FieldRequest, Region},
     roster::{Broker, ListedModel, Notice, Roster, task_ids},
     trace::{Level, trace},
 };
@@ -38,7 +38,7 @@ pub struct BrokerTask {
     meeting: Option<Meeting>,
     roster: Option<Roster>,
     coordinates: Vec<Arc<Ticks>>,
-    pub requests: Vec<Request>,
+    pub requests: Vec<FieldRequest>,
     links: BTreeMap<usize, VariableEnds>,
     experiment: Option<Experiment>,
     /// In the real run, unless the meeting holds that.
@@ -184,13 +184,14 @@ impl BrokerTask {
             }
             Some(_) => {}
         }
-        let request = Request::new(self.next_id(), variable, true, &model.ticks, None, window)?;
+        let request =
+            FieldRequest::new(self.next_id(), variable, true, &model.ticks, None, window)?;
         Ok(self.add(request))
     }
 
     pub fn consume(&mut self, variable: BrokerVariable, window: Region) -> Result<usize> {
         let ticks = &self.model()?.ticks;
-        let request = Request::new(self.next_id(), variable, false, ticks, None, window)?;
+        let request = FieldRequest::new(self.next_id(), variable, false, ticks, None, window)?;
         Ok(self.add(request))
     }
 
@@ -205,7 +206,7 @@ impl BrokerTask {
         let Some(ticks) = self.coordinates.get((token as usize).wrapping_sub(1)) else {
             refuse!("coordToken {token} is not from LILRegisterCoordinates");
         };
-        let request = Request::new(
+        let request = FieldRequest::new(
             self.next_id(),
             variable,
             false,
@@ -221,7 +222,7 @@ impl BrokerTask {
     }
 
     /// Returns the request's id.
-    fn add(&mut self, request: Request) -> usize {
+    fn add(&mut self, request: FieldRequest) -> usize {
         self.requests.push(request);
         self.requests.len()
     }
@@ -229,7 +230,7 @@ impl BrokerTask {
     /// Sets a consumption's sentinel, which `read` finds once it knows the element type.
     pub fn set_sentinel(&mut self, id: c_int, read: impl FnOnce(DType) -> f64) -> Result<()> {
         self.expect(BrokerPhase::Registration)?;
-        let wanted = |request: &&mut Request| request.id == id as usize && !request.produces;
+        let wanted = |request: &&mut FieldRequest| request.id == id as usize && !request.produces;
         let Some(request) = self.requests.iter_mut().find(wanted) else {
             refuse!("{id} is not the id of a consumed variable");
         };

@@ -35,7 +35,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return explain_namcouple(&args);
     }
     let mut experiment = Experiment::read(&args.file)?;
-    let _found = crate::catalog::Run::prepare(&args.file, &mut experiment)?;
+    let _found = crate::catalog::RunRecording::prepare(&args.file, &mut experiment)?;
     if let Some(logs) = &experiment.run.logs {
         numerics::paths::check_writable(logs)
             .map_err(|cause| Error::io(format_args!("write logs in {}", logs.display()), cause))?;

@@ -55,20 +55,20 @@ pub fn make_way(path: &Path, successor: Completeness) -> Result<()> {
 /// What an archive holds, as far as that decides whether another can replace it.
 struct Holdings {
     /// Those that have records, by name.
-    arrays: BTreeMap<String, Extent>,
+    arrays: BTreeMap<String, Reach>,
     is_cut_short: bool,
 }
 
 /// How far an array's records reach.
 #[derive(Clone)]
-struct Extent {
+struct Reach {
     records: usize,
     /// Those of its times, which name the date that they count from.
     units: String,
     times: Option<RangeInclusive<f64>>,
 }
 
-impl Extent {
+impl Reach {
     fn covers(&self, other: &Self) -> bool {
         let covers_times = other.times.as_ref().is_none_or(|theirs| {
             let holds = |time| self.times.as_ref().is_some_and(|own| own.contains(time));
@@ -86,7 +86,7 @@ impl Holdings {
         for axis in file.arrays.iter().filter(is_time) {
             let mut times = file.values(axis)?;
             times.retain(|time| !time.is_nan());
-            let extent = Extent {
+            let extent = Reach {
                 records: times.len(),
                 units: axis.word("units"),
                 times: times.first().zip(times.last()).map(|(&a, &b)| a..=b),

@@ -12,7 +12,7 @@ use crate::{
     process::enter,
     request::BrokerVariable,
     roster::Broker,
-    simplified::{Simplified, Start, Wish},
+    simplified::{Opening, Simplified, Wish},
     task::{BrokerPhase, new_model},
 };
 
@@ -47,7 +47,7 @@ pub unsafe extern "C" fn StartRegistration(
     // SAFETY: the contract.
     collect("StartRegistration", |simplified| unsafe {
         let tids = array("tid", tid, numTasks as usize)?;
-        simplified.start(Start {
+        simplified.start(Opening {
             broker_tid: RB_tid,
             broker: Broker::new(name(runName, c_int::MAX)?, [startTime, endTime], numModels)?,
             model: new_model(tids, name(modelName, 128)?, Ticks::default())?,

@@ -48,10 +48,10 @@ struct Runs {
     first: u64,
     len: usize,
     /// The dimensions along which the runs repeat, the fastest first.
-    steps: Vec<Step>,
+    steps: Vec<Stride>,
 }
 
-struct Step {
+struct Stride {
     count: usize,
     bytes: u64,
 }
@@ -206,7 +206,7 @@ impl ClassicFile {
             runs.first += range.start as u64 * bytes;
             match runs.steps.is_empty() && bytes == runs.len as u64 && count > 0 {
                 true => runs.len *= count,
-                false => runs.steps.push(Step { count, bytes }),
+                false => runs.steps.push(Stride { count, bytes }),
             }
             inner_bytes *= len as u64;
         }

@@ -18,7 +18,7 @@ pub struct Tasks {
 }
 
 /// A task's place in its component.
-pub struct Side {
+pub struct Placing {
     pub answers: bool,
     pub rank: usize,
     pub tasks: usize,
@@ -46,9 +46,9 @@ impl Tasks {
         self.starters + self.answerers
     }
 
-    pub fn side_of(self, seat: usize) -> Side {
+    pub fn side_of(self, seat: usize) -> Placing {
         let answers = seat >= self.starters;
-        Side {
+        Placing {
             answers,
             rank: if answers { seat - self.starters } else { seat },
             tasks: if answers {
@@ -110,12 +110,12 @@ pub fn size(bytes: u64) -> String {
 /// What one component hands to the other in a step: so many fields, each of so many bytes over all
 /// of its tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Load {
+pub struct Payload {
     pub fields: usize,
     pub bytes: u64,
 }
 
-impl Load {
+impl Payload {
     /// Every combination of what the user chose, with defaults for the rest, in ascending order.
     pub fn chosen(sizes: &[u64], fields: &[u64], tasks: Tasks) -> Vec<Self> {
         let is_pair = tasks.count() == 2;
@@ -155,7 +155,7 @@ impl Load {
     }
 }
 
-impl fmt::Display for Load {
+impl fmt::Display for Payload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.fields {
             1 => write!(f, "{}", size(self.bytes)),
@@ -166,16 +166,16 @@ impl fmt::Display for Load {
 
 /// A load on a grid, which each component splits into bands of rows.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Banding {
     pub columns: usize,
     pub rows: usize,
     pub fields: usize,
     pub tasks: Tasks,
 }
 
-impl Layout {
+impl Banding {
     /// `None` if some task would be left without a value.
-    pub fn new(load: Load, tasks: Tasks) -> Option<Self> {
+    pub fn new(load: Payload, tasks: Tasks) -> Option<Self> {
         let values = load.bytes as usize / 8;
         let most = tasks.starters.max(tasks.answerers);
         // With several rows to a task, the bands are nearly equal.
@@ -233,7 +233,7 @@ mod tests {
             let tasks = Tasks::split(rng.usize(2..300));
             let limit = 2 << rng.u32(..28);
             let bytes = parse_size(&rng.u64(1..limit).to_string()).unwrap();
-            let Some(layout) = Layout::new(Load { fields: 1, bytes }, tasks) else {
+            let Some(layout) = Banding::new(Payload { fields: 1, bytes }, tasks) else {
                 assert!(bytes < 8 * tasks.starters as u64);
                 continue;
             };

@@ -19,18 +19,18 @@ const CHARACTER: f64 = 5.8;
 const DODGE: f64 = 16.0;
 const MOST_TICKS: usize = 9;
 
-pub struct Point {
+pub struct Marker {
     pub x: f64,
     pub label: String,
     pub y: Quartiles,
 }
 
-pub struct Line {
+pub struct Curve {
     pub name: String,
     /// Its class in the style sheet.
     pub class: &'static str,
     /// In the order of x.
-    pub points: Vec<Point>,
+    pub points: Vec<Marker>,
 }
 
 pub struct Chart {
@@ -40,16 +40,16 @@ pub struct Chart {
     pub show: fn(f64) -> String,
     /// A value of y that is always in view, with a rule of its own.
     pub baseline: Option<f64>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<Curve>,
 }
 
 /// From values to pixels.
-struct Axis {
+struct PixelScale {
     values: [f64; 2],
     pixels: [f64; 2],
 }
 
-impl Axis {
+impl PixelScale {
     fn at(&self, value: f64) -> f64 {
         let ([low, high], [from, to]) = (self.values, self.pixels);
         let share = if high > low {
@@ -94,17 +94,17 @@ impl Chart {
         let points = || self.lines.iter().flat_map(|line| &line.points);
         let heights = points().flat_map(|point| [point.y.lower, point.y.upper]);
         let ticks = ticks(extent(heights.chain(self.baseline)));
-        let x = Axis {
+        let x = PixelScale {
             values: extent(points().map(|point| point.x)),
             pixels: [LEFT + INSET, RIGHT - INSET],
         };
-        let y = Axis {
+        let y = PixelScale {
             values: extent(ticks.iter().copied()),
             pixels: [BOTTOM, TOP],
         };
-        let mut labelled: Vec<&Point> = Vec::new();
+        let mut labelled: Vec<&Marker> = Vec::new();
         for point in points() {
-            let is_clear_of = |other: &&Point| {
+            let is_clear_of = |other: &&Marker| {
                 let widths = CHARACTER * (point.label.len() + other.label.len()) as f64;
                 (x.at(point.x) - x.at(other.x)).abs() >= widths / 2.0
             };

@@ -17,7 +17,7 @@ use couplet::{Error, Result};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::{
-    cases::Layout,
+    cases::Banding,
     processes::{PAUSE, Processes, Watch},
     seating::Seating,
     task::{board_bytes, word},
@@ -46,7 +46,7 @@ pub struct Program {
 
 /// What the tasks report of a turn, in seconds.
 #[derive(Clone, Copy)]
-pub struct Turn {
+pub struct TurnReport {
     /// Half a step: all fields are filled, handed over and checked.
     pub one_way: f64,
     /// A flag's time between a pair's cores before the turn and after it, or 0.
@@ -120,14 +120,14 @@ impl<'a> Crew<'a> {
     }
 
     /// Has the tasks leave their case, and set this one up.
-    pub fn open_case(&mut self, layout: Layout) -> Result<()> {
+    pub fn open_case(&mut self, layout: Banding) -> Result<()> {
         // The file has no name, so nothing is left of it however the benchmark ends.
         let board = memfd_create("couplet-bench", MemfdFlags::CLOEXEC).map_err(io::Error::from);
         let board = (board.map(File::from))
             .and_then(|board| board.set_len(board_bytes(layout) as u64).map(|()| board))
             .map_err(|cause| Error::io("make the benchmark's shared memory", cause))?;
         let path = format!("/proc/{}/fd/{}", std::process::id(), board.as_raw_fd());
-        let Layout {
+        let Banding {
             columns,
             rows,
             fields,
@@ -145,13 +145,13 @@ impl<'a> Crew<'a> {
     }
 
     /// Times so many steps. A few before them wake the tasks and warm the caches.
-    pub fn turn(&mut self, way: Way, steps: u64) -> Result<Turn> {
+    pub fn turn(&mut self, way: Way, steps: u64) -> Result<TurnReport> {
         let order = format!("turn {way} {} {steps}", 1 + steps / 10);
         let answers = self.order("exchanging", |_| order.clone())?;
         let start = numbers(&answers, 0)?.fold(f64::INFINITY, f64::min);
         let end = numbers(&answers, 1)?.fold(start, f64::max);
         self.cpu_seconds = numbers(&answers, 2)?.sum();
-        Ok(Turn {
+        Ok(TurnReport {
             one_way: (end - start) / (2 * steps) as f64,
             flags: [word(&answers[0], 3)?, word(&answers[0], 4)?],
         })

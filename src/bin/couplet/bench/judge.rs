@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::{
-    cases::Load,
-    crew::Turn,
+    cases::Payload,
+    crew::TurnReport,
     race::{Entrant, Race},
     seating::{Placement, Seating},
-    ways::Kind,
+    ways::WayKind,
 };
 
 /// A flag that crosses faster than this, in seconds, may have stayed within one last-level cache.
@@ -50,7 +50,7 @@ impl Quartiles {
 /// One way's time for half a step.
 #[derive(Serialize)]
 pub struct Timing {
-    pub kind: Kind,
+    pub kind: WayKind,
     pub name: String,
     pub seconds: Quartiles,
     pub turns: Vec<f64>,
@@ -87,25 +87,29 @@ pub enum Verdict {
 /// One of Couplet's ways beside the fastest way of a kind.
 #[derive(Serialize)]
 pub struct Comparison {
-    pub couplet: Kind,
-    pub peer: Kind,
+    pub couplet: WayKind,
+    pub peer: WayKind,
     /// The peer's time over Couplet's, round by round.
     pub times_as_fast: Quartiles,
     pub verdict: Verdict,
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct CaseFinding {
     #[serde(flatten)]
-    pub load: Load,
+    pub load: Payload,
     pub other_load: Option<f64>,
     pub timings: Vec<Timing>,
     pub comparisons: Vec<Comparison>,
 }
 
-impl Row {
+impl CaseFinding {
     /// From the turns that `counts` accepts. `None` if any way or comparison has too few of them.
-    fn new(race: &Race, counts: impl Fn(&Turn) -> bool, doubt: Option<Verdict>) -> Option<Self> {
+    fn new(
+        race: &Race,
+        counts: impl Fn(&TurnReport) -> bool,
+        doubt: Option<Verdict>,
+    ) -> Option<Self> {
         let timing = |entrant: &Entrant| {
             let mut rounds = Vec::from_iter(0..entrant.turns.len());
             rounds.retain(|&round| counts(&entrant.turns[round]));
@@ -124,15 +128,18 @@ impl Row {
             timings: race.entrants.iter().map(timing).collect::<Option<_>>()?,
             comparisons: Vec::new(),
         };
-        let contests: &[[Kind; 2]] = match row.fastest(Kind::Sends) {
+        let contests: &[[WayKind; 2]] = match row.fastest(WayKind::Sends) {
             Some(_) => &[
-                [Kind::InPlace, Kind::Sends],
-                [Kind::Copying, Kind::Sends],
-                [Kind::InPlace, Kind::Window],
+                [WayKind::InPlace, WayKind::Sends],
+                [WayKind::Copying, WayKind::Sends],
+                [WayKind::InPlace, WayKind::Window],
             ],
-            None => &[[Kind::InPlace, Kind::Floor], [Kind::Copying, Kind::Floor]],
+            None => &[
+                [WayKind::InPlace, WayKind::Floor],
+                [WayKind::Copying, WayKind::Floor],
+            ],
         };
-        let compare = |&[couplet, peer]: &[Kind; 2]| {
+        let compare = |&[couplet, peer]: &[WayKind; 2]| {
             let ratio = row.fastest(couplet)?.times_as_fast_as(row.fastest(peer)?)?;
             Some(Comparison {
                 couplet,
@@ -153,7 +160,7 @@ impl Row {
         Some(row)
     }
 
-    pub fn fastest(&self, kind: Kind) -> Option<&Timing> {
+    pub fn fastest(&self, kind: WayKind) -> Option<&Timing> {
         let timings = self.timings.iter().filter(|timing| timing.kind == kind);
         timings.min_by(|one, other| one.seconds.median.total_cmp(&other.seconds.median))
     }
@@ -177,7 +184,7 @@ pub enum Distance {
 
 /// The results of one seating.
 #[derive(Serialize)]
-pub struct Section {
+pub struct SeatingFindings {
     #[serde(flatten)]
     pub seating: Seating,
     pub distance: Option<Distance>,
@@ -185,10 +192,10 @@ pub struct Section {
     pub flag_seconds: Option<f64>,
     /// Whether that time agrees with what the kernel says of the cores.
     pub is_confirmed: Option<bool>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<CaseFinding>,
 }
 
-impl Section {
+impl SeatingFindings {
     /// One section, or one for each distance that the flags' times show. `nearer` is that time for the
     /// last pair that should be closer than this one.
     pub fn all(seating: &Seating, races: &[Race], nearer: Option<f64>) -> Vec<Self> {
@@ -202,7 +209,7 @@ impl Section {
             (Some(Distance::Far), Some(border)) => flag >= border,
             _ => true,
         };
-        let section = |distance: Option<Distance>, rows: Vec<Row>| {
+        let section = |distance: Option<Distance>, rows: Vec<CaseFinding>| {
             let flags = Vec::from_iter(flags.iter().copied().filter(|&flag| is_at(distance, flag)));
             let flag_seconds = (!flags.is_empty()).then(|| quantile(&flags, 0.5));
             let is_confirmed =
@@ -229,10 +236,10 @@ impl Section {
             None => vec![None],
         };
         let mut sections = Vec::from_iter(distances.into_iter().map(|distance| {
-            let stayed = |turn: &Turn| turn.flags.iter().all(|&flag| is_at(distance, flag));
+            let stayed = |turn: &TurnReport| turn.flags.iter().all(|&flag| is_at(distance, flag));
             let rows = races
                 .iter()
-                .filter_map(|race| Row::new(race, stayed, doubt(race)));
+                .filter_map(|race| CaseFinding::new(race, stayed, doubt(race)));
             section(distance, rows.collect())
         }));
         let is_judged = |race: &Race| {
@@ -242,8 +249,9 @@ impl Section {
                 .any(|row| row.load == race.load)
         };
         let rest = races.iter().filter(|race| !is_judged(race));
-        let rest = rest
-            .filter_map(|race| Row::new(race, |_| true, doubt(race).or(Some(Verdict::Unclear))));
+        let rest = rest.filter_map(|race| {
+            CaseFinding::new(race, |_| true, doubt(race).or(Some(Verdict::Unclear)))
+        });
         let rest = section(Some(Distance::Moving), rest.collect());
         sections.push(rest);
         sections.retain(|section| !section.rows.is_empty());
@@ -288,30 +296,30 @@ mod tests {
     /// Eight rounds. In place always takes 2 and copying 8; MPI's sends take 6 or `sends`.
     fn race(flag: impl Fn(usize) -> f64, sends: impl Fn(usize) -> f64) -> Race {
         let entrant = |kind, name: &str, time: &dyn Fn(usize) -> f64| Entrant {
-            crew: usize::from(kind == Kind::Sends),
+            crew: usize::from(kind == WayKind::Sends),
             kind,
             name: name.to_owned(),
-            turns: Vec::from_iter((0..8).map(|round| Turn {
+            turns: Vec::from_iter((0..8).map(|round| TurnReport {
                 one_way: time(round),
                 flags: [flag(round); 2],
             })),
         };
         Race {
-            load: Load {
+            load: Payload {
                 fields: 1,
                 bytes: 64,
             },
             entrants: vec![
-                entrant(Kind::InPlace, "", &|_| 2.0),
-                entrant(Kind::Copying, "", &|_| 8.0),
-                entrant(Kind::Sends, "steady", &|_| 6.0),
-                entrant(Kind::Sends, "other", &sends),
+                entrant(WayKind::InPlace, "", &|_| 2.0),
+                entrant(WayKind::Copying, "", &|_| 8.0),
+                entrant(WayKind::Sends, "steady", &|_| 6.0),
+                entrant(WayKind::Sends, "other", &sends),
             ],
             other_work: None,
         }
     }
 
-    fn judge(race: Race, socket: usize, nearer: Option<f64>) -> Vec<Section> {
+    fn judge(race: Race, socket: usize, nearer: Option<f64>) -> Vec<SeatingFindings> {
         let cpu = |id, socket| Cpu {
             id,
             core: id,
@@ -320,10 +328,10 @@ mod tests {
             socket,
         };
         let seating = Seating::all(&[cpu(0, 0), cpu(1, socket)], 2, Tasks::split(2)).remove(0);
-        Section::all(&seating, &[race], nearer)
+        SeatingFindings::all(&seating, &[race], nearer)
     }
 
-    fn outcome(section: &Section) -> Vec<(f64, Verdict)> {
+    fn outcome(section: &SeatingFindings) -> Vec<(f64, Verdict)> {
         let comparisons = section.rows[0].comparisons.iter();
         comparisons
             .map(|it| (it.times_as_fast.median, it.verdict))

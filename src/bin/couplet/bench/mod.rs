@@ -29,14 +29,14 @@ use cases::{MAX_FIELDS, Tasks};
 use couplet::{Error, Result};
 use crew::{Crew, Program};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use judge::Section;
+use judge::SeatingFindings;
 use machine::Machine;
-use mpi::{Line, Mpi, Tools};
+use mpi::{CommandWords, Mpi, Tools};
 use numerics::{paths, staged};
-use plan::{Plan, Series};
+use plan::{Agenda, CrewCases};
 use processes::Watch;
 use race::{Effort, Race};
-use results::Results;
+use results::Findings;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tempfile::TempDir;
 use ways::Way;
@@ -59,10 +59,10 @@ pub struct Args {
     tasks: Vec<Tasks>,
     /// MPI's C compiler, with any flags. Repeat it to time several MPIs [default: mpicc]
     #[arg(long, value_name = "COMMAND")]
-    mpicc: Vec<Line>,
+    mpicc: Vec<CommandWords>,
     /// MPI's launcher, with any flags [default: the mpirun that goes with the compiler]
     #[arg(long, value_name = "COMMAND")]
-    mpirun: Vec<Line>,
+    mpirun: Vec<CommandWords>,
     /// Time Couplet beside bare memory only
     #[arg(long, conflicts_with_all = ["mpicc", "mpirun"])]
     no_mpi: bool,
@@ -120,14 +120,14 @@ fn check_writable(page: &Path) -> std::io::Result<()> {
     tempfile::tempfile_in(folder).map(drop)
 }
 
-fn measure(args: &Args, watch: &Watch) -> Result<Results> {
+fn measure(args: &Args, watch: &Watch) -> Result<Findings> {
     let began = format!("{:.0}", jiff::Timestamp::now());
     let machine = Machine::describe();
     let tools = match args.no_mpi {
         true => Vec::new(),
         false => Tools::find(&args.mpicc, &args.mpirun)?,
     };
-    let plan = Plan::new(args, &machine, tools.len() as u64)?;
+    let plan = Agenda::new(args, &machine, tools.len() as u64)?;
     // Every task has a socket, and there may be thousands.
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(
@@ -167,12 +167,12 @@ fn measure(args: &Args, watch: &Watch) -> Result<Results> {
             true => Effort::Quick,
             false => Effort::About(plan::time_of_case(plan.series.len(), series.cases.len())),
         };
-        let found = Section::all(&series.seating, &driver.time(series, effort)?, nearer);
+        let found = SeatingFindings::all(&series.seating, &driver.time(series, effort)?, nearer);
         nearer = found[0].flag_seconds;
         sections.extend(found);
     }
 
-    let mut results = Results {
+    let mut results = Findings {
         version: results::VERSION,
         couplet: env!("CARGO_PKG_VERSION"),
         began,
@@ -227,7 +227,7 @@ impl<'a> Driver<'a> {
         self.bar.set_message(message);
     }
 
-    fn time(&mut self, series: &Series, effort: Effort) -> Result<Vec<Race>> {
+    fn time(&mut self, series: &CrewCases, effort: Effort) -> Result<Vec<Race>> {
         let title = series.seating.title();
         self.announce(format!("starting {title}"));
         let mut crews = self.start_crews(series)?;
@@ -243,7 +243,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Couplet's own crew, and those of each MPI.
-    fn start_crews(&mut self, series: &Series) -> Result<Vec<Crew<'a>>> {
+    fn start_crews(&mut self, series: &CrewCases) -> Result<Vec<Crew<'a>>> {
         let seating = &series.seating;
         let this =
             std::env::current_exe().map_err(|cause| Error::io("find this command", cause))?;

@@ -50,9 +50,9 @@ const UCX_WITHOUT_NETWORK: [(&str, &str); 2] = [
 
 /// A program and its arguments. It is split into words as a shell would, and nothing is expanded.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Line(Vec<String>);
+pub struct CommandWords(Vec<String>);
 
-impl FromStr for Line {
+impl FromStr for CommandWords {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -63,7 +63,7 @@ impl FromStr for Line {
     }
 }
 
-impl fmt::Display for Line {
+impl fmt::Display for CommandWords {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_plain = |c: char| c.is_alphanumeric() || "-_=+^,.:/".contains(c);
         let words = self.0.iter().map(|word| match shlex::try_quote(word) {
@@ -74,7 +74,7 @@ impl fmt::Display for Line {
     }
 }
 
-impl Line {
+impl CommandWords {
     fn with<T: AsRef<str>>(&self, more: impl IntoIterator<Item = T>) -> Self {
         let more = more.into_iter().map(|word| word.as_ref().to_owned());
         Self(self.0.iter().cloned().chain(more).collect())
@@ -133,18 +133,18 @@ fn offers_ucx(info: &str) -> bool {
 
 /// The compiler and the launcher of one MPI.
 pub struct Tools {
-    compiler: Line,
-    launcher: Line,
+    compiler: CommandWords,
+    launcher: CommandWords,
 }
 
 impl Tools {
     /// Those that the user named, in pairs, or else those on the PATH, if any.
-    pub fn find(compilers: &[Line], launchers: &[Line]) -> Result<Vec<Self>> {
+    pub fn find(compilers: &[CommandWords], launchers: &[CommandWords]) -> Result<Vec<Self>> {
         let tools = |compiler, launcher| Self { compiler, launcher };
         Ok(match (compilers, launchers) {
             ([], []) => {
                 let names = ["mpicc", "mpirun"];
-                let [compiler, launcher] = names.map(|name| Line(vec![name.to_owned()]));
+                let [compiler, launcher] = names.map(|name| CommandWords(vec![name.to_owned()]));
                 let found = names.iter().all(|name| is_installed(name.as_ref()));
                 Vec::from_iter(found.then(|| tools(compiler, launcher)))
             }
@@ -177,18 +177,18 @@ enum Family {
 
 /// An MPI whose side of the benchmark is built.
 pub struct Mpi {
-    launcher: Line,
+    launcher: CommandWords,
     family: Family,
     site_offers_ucx: bool,
     program: PathBuf,
     /// For the files of the compiler and of the launcher.
     folder: PathBuf,
-    pub record: Record,
+    pub record: MpiDescription,
 }
 
 /// What the results say of an MPI.
 #[derive(Serialize)]
-pub struct Record {
+pub struct MpiDescription {
     pub library: String,
     pub compiled_with: String,
     /// Each line, behind the settings that were added to the environment.
@@ -251,7 +251,7 @@ impl Mpi {
             site_offers_ucx: family == Family::OpenMpi && offers_ucx(&info.output(&log, watch)?),
             program,
             folder,
-            record: Record {
+            record: MpiDescription {
                 compiled_with: compiler.to_string(),
                 library: String::new(),
                 launched_with: Vec::new(),
@@ -328,7 +328,7 @@ impl Mpi {
     }
 
     /// The user's line, with the flags that keep the job on this host, unless it has them.
-    fn line(&self, tasks: usize) -> Line {
+    fn line(&self, tasks: usize) -> CommandWords {
         let here = format!("localhost:{tasks}");
         let mut flags: Vec<&[&str]> = Vec::new();
         let host = ["--host", &here];

@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{
-    cases::{Load, size},
-    chart::{Chart, Line, Point},
-    judge::{Quartiles, Row, Section},
-    results::{RATIOS, Results, TIMES, WHAT_IS_TIMED, ratio, time, unit_of},
-    ways::Kind,
+    cases::{Payload, size},
+    chart::{Chart, Curve, Marker},
+    judge::{CaseFinding, Quartiles, SeatingFindings},
+    results::{Findings, RATIOS, TIMES, WHAT_IS_TIMED, ratio, time, unit_of},
+    ways::WayKind,
 };
 use crate::run::figures::rounded;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-pub fn render(results: &Results) -> Markup {
+pub fn render(results: &Findings) -> Markup {
     let machine = &results.machine;
     html! {
         (DOCTYPE)
@@ -66,17 +66,17 @@ pub fn render(results: &Results) -> Markup {
     }
 }
 
-fn class_of(kind: Kind) -> &'static str {
+fn class_of(kind: WayKind) -> &'static str {
     match kind {
-        Kind::InPlace => "in-place",
-        Kind::Copying => "copying",
-        Kind::Sends => "sends",
-        Kind::Window => "window",
-        Kind::Floor => "floor",
+        WayKind::InPlace => "in-place",
+        WayKind::Copying => "copying",
+        WayKind::Sends => "sends",
+        WayKind::Window => "window",
+        WayKind::Floor => "floor",
     }
 }
 
-fn ratios(section: &Section) -> Markup {
+fn ratios(section: &SeatingFindings) -> Markup {
     html! {
         table {
             caption { (RATIOS) }
@@ -102,7 +102,7 @@ fn ratios(section: &Section) -> Markup {
     }
 }
 
-fn times(results: &Results, section: &Section) -> Markup {
+fn times(results: &Findings, section: &SeatingFindings) -> Markup {
     html! {
         table {
             caption { (TIMES) ": the median, its quartiles, and MPI's fastest way." }
@@ -115,7 +115,7 @@ fn times(results: &Results, section: &Section) -> Markup {
                         @let (unit, _) = unit_of(median);
                         td {
                             (time(median)) small { (rounded(lower / unit)) " to " (rounded(upper / unit)) }
-                            @if matches!(timing.kind, Kind::Sends | Kind::Window) {
+                            @if matches!(timing.kind, WayKind::Sends | WayKind::Window) {
                                 small.way { (results.fastest_way(row, timing.kind).unwrap_or_default()) }
                             }
                         }
@@ -127,19 +127,19 @@ fn times(results: &Results, section: &Section) -> Markup {
 }
 
 /// Times and ratios, for the cases with the fewest fields.
-fn over_size(section: &Section) -> [Chart; 2] {
+fn over_size(section: &SeatingFindings) -> [Chart; 2] {
     let fields = section.rows[0].load.fields;
-    let points = |y: &dyn Fn(&Row) -> Option<Quartiles>| {
+    let points = |y: &dyn Fn(&CaseFinding) -> Option<Quartiles>| {
         let rows = section.rows.iter().filter(|row| row.load.fields == fields);
         Vec::from_iter(rows.filter_map(|row| {
-            Some(Point {
+            Some(Marker {
                 x: row.load.bytes as f64,
                 label: size(row.load.bytes),
                 y: y(row)?,
             })
         }))
     };
-    let times = section.kinds().map(|kind| Line {
+    let times = section.kinds().map(|kind| Curve {
         name: kind.name().to_owned(),
         class: class_of(kind),
         points: points(&|row| Some(row.fastest(kind)?.seconds)),
@@ -148,10 +148,10 @@ fn over_size(section: &Section) -> [Chart; 2] {
         .comparisons
         .iter()
         .enumerate()
-        .map(|(index, comparison)| Line {
+        .map(|(index, comparison)| Curve {
             name: comparison.heading(),
-            class: class_of(if comparison.peer == Kind::Window {
-                Kind::Window
+            class: class_of(if comparison.peer == WayKind::Window {
+                WayKind::Window
             } else {
                 comparison.couplet
             }),
@@ -182,8 +182,8 @@ fn over_size(section: &Section) -> [Chart; 2] {
 
 /// A plot for each of the two largest loads that were timed with the most tasks. A pair counts with
 /// its nearest placement.
-fn over_tasks(results: &Results) -> Markup {
-    let count = |section: &Section| section.seating.tasks.count();
+fn over_tasks(results: &Findings) -> Markup {
+    let count = |section: &SeatingFindings| section.seating.tasks.count();
     let counts = BTreeSet::from_iter(results.sections.iter().map(count));
     let most = results
         .sections
@@ -193,13 +193,13 @@ fn over_tasks(results: &Results) -> Markup {
         most.flat_map(|it| &it.rows)
             .map(|row| (row.load.total(), row.load)),
     );
-    let point = |load: Load, kind, tasks: usize| {
+    let point = |load: Payload, kind, tasks: usize| {
         let sections = results.sections.iter().filter(|it| count(it) == tasks);
         let row = sections
             .flat_map(|it| &it.rows)
             .find(|row| row.load == load)?;
         let (seconds, bytes) = (row.fastest(kind)?.seconds, load.total() as f64);
-        Some(Point {
+        Some(Marker {
             x: tasks as f64,
             label: tasks.to_string(),
             y: Quartiles {
@@ -209,7 +209,7 @@ fn over_tasks(results: &Results) -> Markup {
             },
         })
     };
-    let chart = |load: Load| Chart {
+    let chart = |load: Payload| Chart {
         title: format!("{load} (higher is better)"),
         x_name: "tasks of both components",
         show: |rate| match rate {
@@ -218,7 +218,7 @@ fn over_tasks(results: &Results) -> Markup {
         },
         baseline: None,
         lines: Vec::from_iter(results.sections[0].kinds().map(|kind| {
-            Line {
+            Curve {
                 name: kind.name().to_owned(),
                 class: class_of(kind),
                 points: counts

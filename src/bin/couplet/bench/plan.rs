@@ -7,7 +7,7 @@ use couplet::{Error, Result};
 
 use super::{
     Args,
-    cases::{Layout, Load, Tasks},
+    cases::{Banding, Payload, Tasks},
     machine::{Machine, check_room},
     seating::Seating,
 };
@@ -18,18 +18,18 @@ const SHORTEST_CASE: Duration = Duration::from_millis(500);
 const LONGEST_CASE: Duration = Duration::from_secs(6);
 
 /// The cases that the same running tasks go through.
-pub struct Series {
+pub struct CrewCases {
     pub seating: Seating,
-    pub cases: Vec<(Load, Layout)>,
+    pub cases: Vec<(Payload, Banding)>,
 }
 
-pub struct Plan {
-    pub series: Vec<Series>,
+pub struct Agenda {
+    pub series: Vec<CrewCases>,
     /// Which cases are left out, and why.
     pub notes: Vec<String>,
 }
 
-impl Plan {
+impl Agenda {
     /// A size that the user named must be possible with some number of tasks. Any other case that
     /// is not possible is left out.
     pub fn new(args: &Args, machine: &Machine, libraries: u64) -> Result<Self> {
@@ -42,7 +42,7 @@ impl Plan {
         let (mut series, mut left_out) = (Vec::new(), Vec::new());
         for tasks in counts {
             let mut cases = Vec::new();
-            for load in Load::chosen(&args.sizes, &args.fields, tasks) {
+            for load in Payload::chosen(&args.sizes, &args.fields, tasks) {
                 match lay_out(load, tasks, libraries) {
                     Ok(layout) => cases.push((load, layout)),
                     Err(reason) => left_out.push((load, format!("{load} with {tasks}: {reason}"))),
@@ -52,13 +52,13 @@ impl Plan {
             series.extend(
                 seatings
                     .filter(|_| !cases.is_empty())
-                    .map(|seating| Series {
+                    .map(|seating| CrewCases {
                         seating,
                         cases: cases.clone(),
                     }),
             );
         }
-        let is_timed = |load: Load| {
+        let is_timed = |load: Payload| {
             series
                 .iter()
                 .flat_map(|it| &it.cases)
@@ -91,8 +91,8 @@ pub fn time_of_case(series: usize, cases: usize) -> Duration {
 }
 
 /// The layout of a case, if there is memory for all ways at once beside so many MPI libraries.
-fn lay_out(load: Load, tasks: Tasks, libraries: u64) -> Result<Layout> {
-    let layout = Layout::new(load, tasks);
+fn lay_out(load: Payload, tasks: Tasks, libraries: u64) -> Result<Banding> {
+    let layout = Banding::new(load, tasks);
     let layout = layout.ok_or_else(|| Error::invalid("there are more tasks than values"))?;
     // Each counts copies of the load, both ways. Couplet has two runs with rings of two slots, and a
     // library has a window and at most three jobs.

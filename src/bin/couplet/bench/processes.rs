@@ -15,7 +15,7 @@ use crossbeam::channel::Receiver;
 use rustix::process::Signal;
 use signal_hook::consts::SIGCHLD;
 
-use crate::launcher::{self, Group, excerpt};
+use crate::launcher::{self, ProcessGroup, excerpt};
 
 /// The pause between two looks at something that gives no notice.
 pub const PAUSE: Duration = Duration::from_millis(5);
@@ -71,7 +71,7 @@ impl Watch {
 /// Processes with one log. They and all that they start end when this is dropped.
 pub struct Processes {
     children: Vec<Child>,
-    group: Group,
+    group: ProcessGroup,
     log: PathBuf,
 }
 
@@ -80,7 +80,7 @@ impl Processes {
     pub fn start(command: &mut Command, copies: usize, log: &Path) -> Result<Self> {
         let mut started = Self {
             children: Vec::new(),
-            group: Group::new()?,
+            group: ProcessGroup::new()?,
             log: log.to_owned(),
         };
         let outputs = File::create(log).and_then(|out| Ok((out.try_clone()?, out)));

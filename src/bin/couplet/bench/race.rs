@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use couplet::Result;
 
 use super::{
-    cases::{Layout, Load},
-    crew::{Crew, Turn},
+    cases::{Banding, Payload},
+    crew::{Crew, TurnReport},
     seating::Seating,
-    usage::{OtherWork, Usage},
-    ways::{Kind, Way},
+    usage::{HostUsage, OtherWork},
+    ways::{Way, WayKind},
 };
 
 const FEWEST_ROUNDS: usize = 5;
@@ -32,13 +32,13 @@ pub enum Effort {
 pub struct Entrant {
     /// The crew's index. Its ways share a board, and so time the same flag.
     pub crew: usize,
-    pub kind: Kind,
+    pub kind: WayKind,
     pub name: String,
-    pub turns: Vec<Turn>,
+    pub turns: Vec<TurnReport>,
 }
 
 pub struct Race {
-    pub load: Load,
+    pub load: Payload,
     pub entrants: Vec<Entrant>,
     pub other_work: Option<OtherWork>,
 }
@@ -53,7 +53,7 @@ impl Race {
     pub fn run(
         crews: &mut [Crew<'_>],
         seating: &Seating,
-        (load, layout): (Load, Layout),
+        (load, layout): (Payload, Banding),
         effort: Effort,
     ) -> Result<Self> {
         let budget = match effort {
@@ -90,7 +90,7 @@ impl Race {
         }
 
         let usage =
-            |crews: &[Crew<'_>]| Usage::now(crews.iter().map(|crew| crew.cpu_seconds).sum());
+            |crews: &[Crew<'_>]| HostUsage::now(crews.iter().map(|crew| crew.cpu_seconds).sum());
         let (before, start) = (usage(crews), Instant::now());
         for round in 0..MOST_ROUNDS {
             if round >= FEWEST_ROUNDS && start.elapsed() > budget {

@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::{
-    judge::{Comparison, Distance, Quartiles, Row, Section, Verdict},
+    judge::{CaseFinding, Comparison, Distance, Quartiles, SeatingFindings, Verdict},
     machine::Machine,
     mpi,
     seating::Placement,
-    ways::Kind,
+    ways::WayKind,
 };
 use crate::run::figures::{columns, rounded};
 
@@ -24,16 +24,16 @@ pub const RATIOS: &str =
 const WORK_TOLERANCE: f64 = 1.5;
 
 #[derive(Serialize)]
-pub struct Results {
+pub struct Findings {
     pub version: u32,
     pub couplet: &'static str,
     pub began: String,
     pub machine: Machine,
     /// What one of Couplet's tasks takes to fill and check 16 KiB.
     pub work_alone_seconds: f64,
-    pub mpi: Vec<mpi::Record>,
+    pub mpi: Vec<mpi::MpiDescription>,
     pub notes: Vec<String>,
-    pub sections: Vec<Section>,
+    pub sections: Vec<SeatingFindings>,
 }
 
 /// A time to three digits.
@@ -83,7 +83,7 @@ impl Comparison {
     }
 }
 
-impl Section {
+impl SeatingFindings {
     pub fn title(&self) -> String {
         let title = self.seating.title();
         match self.distance {
@@ -137,14 +137,14 @@ impl Section {
     }
 
     /// The kinds that were timed.
-    pub fn kinds(&self) -> impl Iterator<Item = Kind> + Clone {
-        Kind::ALL
+    pub fn kinds(&self) -> impl Iterator<Item = WayKind> + Clone {
+        WayKind::ALL
             .into_iter()
             .filter(|&kind| self.rows[0].fastest(kind).is_some())
     }
 }
 
-impl Results {
+impl Findings {
     pub fn title(&self) -> String {
         let libraries = Vec::from_iter(self.mpi.iter().map(|mpi| mpi.library.as_str()));
         let peers = if libraries.is_empty() {
@@ -179,7 +179,7 @@ impl Results {
     }
 
     /// The name of a row's fastest way of a kind, without the library's if there is only one.
-    pub fn fastest_way<'a>(&self, row: &'a Row, kind: Kind) -> Option<&'a str> {
+    pub fn fastest_way<'a>(&self, row: &'a CaseFinding, kind: WayKind) -> Option<&'a str> {
         let name = row.fastest(kind)?.name.as_str();
         match self.mpi.len() {
             1 => name.split_once(", ").map(|(_, way)| way),
@@ -229,10 +229,10 @@ impl Results {
         lines.join("\n")
     }
 
-    fn times(&self, section: &Section) -> Vec<String> {
+    fn times(&self, section: &SeatingFindings) -> Vec<String> {
         let names = ["fields"]
             .into_iter()
-            .chain(section.kinds().map(Kind::name));
+            .chain(section.kinds().map(WayKind::name));
         let names = names.chain((!self.mpi.is_empty()).then_some("MPI's fastest sends"));
         let mut table = vec![Vec::from_iter(names.map(String::from))];
         for row in &section.rows {
@@ -242,14 +242,14 @@ impl Results {
                     .kinds()
                     .filter_map(|kind| Some(time(row.fastest(kind)?.seconds.median))),
             );
-            cells.extend(self.fastest_way(row, Kind::Sends).map(String::from));
+            cells.extend(self.fastest_way(row, WayKind::Sends).map(String::from));
             table.push(cells);
         }
         columns(&table, &Vec::from_iter(0..=section.kinds().count()))
     }
 }
 
-fn ratios(section: &Section) -> Vec<String> {
+fn ratios(section: &SeatingFindings) -> Vec<String> {
     let mut table = vec![vec!["fields".to_owned()]];
     table[0].extend(section.rows[0].comparisons.iter().map(Comparison::heading));
     for row in &section.rows {

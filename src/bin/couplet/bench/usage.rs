@@ -13,7 +13,7 @@ const TOLERATED_SHARE_OF_OWN: f64 = 0.02;
 const TOLERATED_SHARE_OF_HOST: f64 = 0.1;
 
 /// What the host has done up to a moment, in seconds.
-pub struct Usage {
+pub struct HostUsage {
     at: f64,
     /// For each processor, by its id.
     idle: BTreeMap<usize, f64>,
@@ -31,7 +31,7 @@ fn tick() -> f64 {
     1.0 / clock_ticks_per_second() as f64
 }
 
-impl Usage {
+impl HostUsage {
     /// `tasks` is the processor time of all tasks so far.
     pub fn now(tasks: f64) -> Option<Self> {
         // With many processors the reading takes a while.
@@ -83,7 +83,7 @@ mod tests {
     /// takes the share `other` of each.
     fn found(tasks: usize, other: impl Fn(usize) -> f64) -> OtherWork {
         let idle_share = |id| if id < tasks { 0.5 } else { 1.0 } - other(id);
-        let usage = |at: f64| Usage {
+        let usage = |at: f64| HostUsage {
             at,
             idle: (0..256).map(|id| (id, at * idle_share(id))).collect(),
             benchmark: at * 0.5 * tasks as f64,

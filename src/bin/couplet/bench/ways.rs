@@ -21,13 +21,13 @@ impl Way {
     pub const SENDS: [Self; 2] = [Self::Blocking, Self::NonBlocking];
     pub const WINDOWS: [Self; 2] = [Self::WindowAndMessage, Self::WindowAndFlag];
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> WayKind {
         match self {
-            Self::InPlace => Kind::InPlace,
-            Self::Copying => Kind::Copying,
-            Self::Bare => Kind::Floor,
-            Self::Blocking | Self::NonBlocking => Kind::Sends,
-            Self::WindowAndMessage | Self::WindowAndFlag => Kind::Window,
+            Self::InPlace => WayKind::InPlace,
+            Self::Copying => WayKind::Copying,
+            Self::Bare => WayKind::Floor,
+            Self::Blocking | Self::NonBlocking => WayKind::Sends,
+            Self::WindowAndMessage | Self::WindowAndFlag => WayKind::Window,
         }
     }
 }
@@ -35,7 +35,7 @@ impl Way {
 /// A column of the results. Of the ways of one kind, the fastest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum WayKind {
     InPlace,
     Copying,
     Sends,
@@ -43,7 +43,7 @@ pub enum Kind {
     Floor,
 }
 
-impl Kind {
+impl WayKind {
     pub const ALL: [Self; 5] = [
         Self::InPlace,
         Self::Copying,

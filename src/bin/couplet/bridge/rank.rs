@@ -12,7 +12,7 @@ use couplet::{
 };
 use rustix::{process::getppid, thread::sched_getaffinity};
 
-use super::{watchdog::Watchdog, world::World};
+use super::{watchdog::Watchdog, world::AllBridges};
 use crate::catalog;
 
 /// Everything is said before MPI ends, since `mpirun` kills all ranks once one has exited badly.
@@ -23,7 +23,7 @@ pub fn run(file: &Path) -> Result<ExitCode> {
         report(panic);
         std::process::exit(101);
     }));
-    let (world, watchdog) = (World::join()?, Watchdog::default());
+    let (world, watchdog) = (AllBridges::join()?, Watchdog::default());
     let pulse = &*world.pulse;
     Ok(std::thread::scope(|scope| {
         let beating = scope.spawn(|| pulse.beat());
@@ -43,7 +43,7 @@ pub fn run(file: &Path) -> Result<ExitCode> {
 }
 
 /// An error is one that all hosts have, from before any task was started.
-fn serve(world: &World, watchdog: &Watchdog, file: &Path) -> Result<ExitCode> {
+fn serve(world: &AllBridges, watchdog: &Watchdog, file: &Path) -> Result<ExitCode> {
     let host = Host::meet(world, file)?;
     let host = watchdog.host.get_or_init(|| host);
     let logs = host.experiment().run.logs.clone().unwrap_or_default();
@@ -73,7 +73,7 @@ fn serve(world: &World, watchdog: &Watchdog, file: &Path) -> Result<ExitCode> {
 
 fn launch(file: &Path, host: &Host, supervisor: Supervisor) -> ExitCode {
     let mut share = host.share();
-    let launched = catalog::Run::prepare(file, &mut share).and_then(|catalog| {
+    let launched = catalog::RunRecording::prepare(file, &mut share).and_then(|catalog| {
         Ok((
             crate::run::supervise(file, &share, &supervisor, || ())?,
             catalog,

@@ -17,7 +17,7 @@ use super::pulse::Pulse;
 const TAG: Tag = 0;
 
 /// All bridges. Dropping it waits for the others to drop theirs.
-pub struct World {
+pub struct AllBridges {
     pub pulse: Arc<Pulse>,
     own: usize,
     hosts: usize,
@@ -25,7 +25,7 @@ pub struct World {
     _universe: Universe,
 }
 
-impl World {
+impl AllBridges {
     pub fn join() -> Result<Self> {
         let started = mpi::initialize_with_threading(Threading::Serialized);
         let (universe, threading) =
@@ -66,7 +66,7 @@ impl World {
     }
 }
 
-impl Transport for World {
+impl Transport for AllBridges {
     fn host(&self) -> usize {
         self.own
     }

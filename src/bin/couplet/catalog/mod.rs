@@ -21,7 +21,7 @@ pub use copies::{Sighting, unreadable};
 pub use inputs::locate;
 use lineage::Lineage;
 use query::Query;
-pub use recording::{Run, declared_inputs, record};
+pub use recording::{RunRecording, declared_inputs, record};
 use store::Catalog;
 
 const EXAMPLES: &str = "Examples:

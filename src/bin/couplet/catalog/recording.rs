@@ -41,13 +41,13 @@ pub fn record(inputs: &[&Path], outputs: &[&Path]) {
 
 /// An experiment's dealings with the catalog. Keep it until all tasks have ended.
 #[must_use]
-pub struct Run {
+pub struct RunRecording {
     method: Option<Execution>,
     /// The tasks read the launcher's choices from it.
     _choices: Option<NamedTempFile>,
 }
 
-impl Run {
+impl RunRecording {
     /// Puts in place the files that each `find` stands for, for the launcher and all of its tasks.
     ///
     /// Call it right after [`Experiment::read`] of `file`. It fails only if a `find` does.

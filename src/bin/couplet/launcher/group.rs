@@ -16,12 +16,12 @@ use rustix::process::{
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-pub struct Group {
+pub struct ProcessGroup {
     /// It is not reaped before the end, so the group's id cannot pass to another process.
     guard: Child,
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn new() -> Result<Self> {
         let start = || -> io::Result<Self> {
             let mut command = Command::new(std::env::current_exe()?);
@@ -53,7 +53,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
         let _ = self.guard.wait();

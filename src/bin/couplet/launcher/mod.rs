@@ -19,7 +19,7 @@ use couplet::{
     launch::{Purpose, Supervisor},
 };
 use crossbeam::channel::{Receiver, unbounded};
-pub use group::{Group, guard};
+pub use group::{ProcessGroup, guard};
 pub use placement::{place, usable};
 use progress::StatusLine;
 use rustix::process::Signal;
@@ -64,7 +64,7 @@ pub fn launch_watched(
     listener
         .add_signal(SIGUSR1)
         .map_err(|cause| Error::io("listen for signals", cause))?;
-    let group = Group::new()?;
+    let group = ProcessGroup::new()?;
     let mut progress = StatusLine::new(experiment, supervisor, purpose)?;
     let mut unstarted = spawn::processes(experiment, purpose).into_iter();
     let mut running: Vec<Process<'_>> = Vec::new();

@@ -65,7 +65,7 @@ pub fn describe(root: &Path, id: usize) -> Cpu {
 }
 
 /// What is handed out whole: a core with its threads, or one thread.
-type Unit = Vec<usize>;
+type Allotment = Vec<usize>;
 
 /// Disjoint sets of processors for tasks that want so many cores, or with `None` an equal share of the
 /// rest. All cores are handed out. `None` if the tasks do not fit.
@@ -75,7 +75,7 @@ pub fn place(cpus: &[Cpu], wanted: &[Option<usize>]) -> Option<Vec<Vec<usize>>> 
     });
     // Threads of one core share its caches and ports, so they are split only if need be.
     let (nodes, units) = [false, true].into_iter().find_map(|split_cores| {
-        let mut nodes: BTreeMap<usize, BTreeMap<_, Unit>> = BTreeMap::new();
+        let mut nodes: BTreeMap<usize, BTreeMap<_, Allotment>> = BTreeMap::new();
         for cpu in cpus {
             let unit = (cpu.core, split_cores.then_some(cpu.id));
             nodes
@@ -107,8 +107,8 @@ pub fn place(cpus: &[Cpu], wanted: &[Option<usize>]) -> Option<Vec<Vec<usize>>> 
 
 /// Splits the tasks where the nodes split, so that a task has part of one node or several whole ones,
 /// and neighbouring ranks lie close. There are no more tasks than units.
-fn divide(weights: &[f64], nodes: &[Vec<Unit>], places: &mut Vec<Vec<usize>>) {
-    let count = |nodes: &[Vec<Unit>]| nodes.iter().map(Vec::len).sum::<usize>();
+fn divide(weights: &[f64], nodes: &[Vec<Allotment>], places: &mut Vec<Vec<usize>>) {
+    let count = |nodes: &[Vec<Allotment>]| nodes.iter().map(Vec::len).sum::<usize>();
     let (tasks, total) = (weights.len(), weights.iter().sum::<f64>());
     let share_of = |first: usize| weights[..first].iter().sum::<f64>() / total;
     if tasks <= 1 {

@@ -20,7 +20,7 @@ use rustix::{
 };
 
 use super::{
-    group::Group,
+    group::ProcessGroup,
     mpirun::{self, describes_mpi_job},
     placement::{place, usable},
 };
@@ -82,7 +82,7 @@ impl<'a> Process<'a> {
     pub fn start(
         experiment: &Experiment,
         supervisor: &Supervisor,
-        group: &Group,
+        group: &ProcessGroup,
         Unstarted {
             section,
             rank,

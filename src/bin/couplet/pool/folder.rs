@@ -16,7 +16,7 @@ use numerics::{paths, refuse, staged, text};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    inputs::{self, Checksums, InputFile},
+    inputs::{self, Checksums, SeenFile},
     table::MemberRow,
     template::Template,
 };
@@ -40,9 +40,9 @@ struct MemberRecord {
 struct MemberFiles {
     /// What `{{here}}` stood for.
     here: String,
-    inputs: Vec<InputFile>,
+    inputs: Vec<SeenFile>,
     /// Those of the checkpoint outside its folder from which it started.
-    checkpoint: Vec<InputFile>,
+    checkpoint: Vec<SeenFile>,
     /// Paths in its commands at which a file appeared while it ran.
     outputs: BTreeSet<PathBuf>,
     /// While it runs, the paths in its commands at which there was no file when it started. They
@@ -254,7 +254,7 @@ impl<'a> MemberFolder<'a> {
             return Ok(true);
         };
         // A run without one of its inputs would only displace good results.
-        for InputFile { path, .. } in former
+        for SeenFile { path, .. } in former
             .inputs
             .iter()
             .filter(|_| now.inputs.len() < former.inputs.len())

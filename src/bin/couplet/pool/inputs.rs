@@ -18,7 +18,7 @@ use crate::catalog::{self, Sighting, unreadable};
 
 /// A file as it was when a member started.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct InputFile {
+pub struct SeenFile {
     pub path: PathBuf,
     /// While this is the same, the file need not be read again.
     stamp: Option<String>,
@@ -26,7 +26,7 @@ pub struct InputFile {
 }
 
 /// Whether two lists of files have the same bytes, wherever they are.
-pub fn are_alike(a: &[InputFile], b: &[InputFile]) -> bool {
+pub fn are_alike(a: &[SeenFile], b: &[SeenFile]) -> bool {
     (a.iter().map(|it| &it.checksum)).eq(b.iter().map(|it| &it.checksum))
 }
 
@@ -35,7 +35,7 @@ pub fn are_alike(a: &[InputFile], b: &[InputFile]) -> bool {
 pub struct Checksums(HashMap<(PathBuf, String), String>);
 
 impl Checksums {
-    pub fn learn(&mut self, file: &InputFile) {
+    pub fn learn(&mut self, file: &SeenFile) {
         if let Some(stamp) = file.stamp.clone() {
             self.0
                 .insert((file.path.clone(), stamp), file.checksum.clone());
@@ -43,7 +43,7 @@ impl Checksums {
     }
 
     /// Those of `paths` that are regular files.
-    pub fn look_at(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<InputFile>> {
+    pub fn look_at(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<SeenFile>> {
         let mut files = Vec::new();
         for path in paths {
             if regular_file(&path)?.is_some() {
@@ -53,7 +53,7 @@ impl Checksums {
                     .clone()
                     .and_then(|it| self.0.get(&(path.clone(), it)).cloned());
                 let checksum = known.map_or_else(|| seen.checksum(), Ok)?;
-                let file = InputFile {
+                let file = SeenFile {
                     path,
                     stamp,
                     checksum,

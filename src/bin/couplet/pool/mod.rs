@@ -57,7 +57,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-struct Member<'a> {
+struct EnsembleMember<'a> {
     row: &'a MemberRow,
     folder: MemberFolder<'a>,
     /// The cores that it needs.
@@ -110,7 +110,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         summary::counts(&members),
         path.display()
     ));
-    let failed = |member: &Member<'_>| matches!(member.state, MemberState::Failed(..));
+    let failed = |member: &EnsembleMember<'_>| matches!(member.state, MemberState::Failed(..));
     Ok(match signal {
         Some(signal) => ExitCode::from(128 + signal as u8),
         None if members.iter().any(failed) => ExitCode::FAILURE,
@@ -124,7 +124,7 @@ fn members<'a>(
     table: &'a MemberTable,
     table_path: &Path,
     out: &Path,
-) -> Result<Vec<Member<'a>>> {
+) -> Result<Vec<EnsembleMember<'a>>> {
     let mut writers = HashMap::new();
     let mut member = |row: &'a MemberRow| {
         let folder = MemberFolder::new(template, row, out.join(&row.name))?;
@@ -142,7 +142,7 @@ fn members<'a>(
         }
         let sections = experiment.components.iter();
         let cores = sections.map(|it| it.tasks.saturating_mul(it.threads.unwrap_or(1)));
-        Ok(Member {
+        Ok(EnsembleMember {
             row,
             cores: cores.fold(0, usize::saturating_add),
             binds: experiment.run.bind != Some(false),

@@ -17,8 +17,8 @@ use rustix::{
 };
 use signal_hook::consts::SIGCHLD;
 
-use super::{Member, MemberState, folder::EXPERIMENT, inputs::Checksums};
-use crate::launcher::{Group, listen, mishap, place, usable};
+use super::{EnsembleMember, MemberState, folder::EXPERIMENT, inputs::Checksums};
+use crate::launcher::{ProcessGroup, listen, mishap, place, usable};
 
 /// What `couplet run` printed.
 const LOG: &str = "run.log";
@@ -28,7 +28,7 @@ const TICK: Duration = Duration::from_millis(100);
 type Share = Option<CpuSet>;
 
 struct RunningMember<'a, 'row> {
-    member: &'a mut Member<'row>,
+    member: &'a mut EnsembleMember<'row>,
     child: Child,
     share: Share,
     began: Instant,
@@ -36,7 +36,7 @@ struct RunningMember<'a, 'row> {
 
 /// Runs the members that have not finished. Returns the signal that stopped them, if one did.
 pub fn run(
-    members: &mut [Member<'_>],
+    members: &mut [EnsembleMember<'_>],
     checksums: &mut Checksums,
     at_once: Option<NonZeroUsize>,
 ) -> Result<Option<i32>> {
@@ -48,10 +48,10 @@ pub fn run(
     let (total, alone) = (due.len(), free.len() == 1);
     let (signals, listener) = listen()?;
     // The members are in it, so that Ctrl-C reaches them once, and none outlives this process.
-    let group = Group::new()?;
+    let group = ProcessGroup::new()?;
     let (mut due, mut running) = (due.into_iter(), Vec::<RunningMember<'_, '_>>::new());
     let (mut stopped_by, mut ended) = (None, 0);
-    let mut announce = |member: &Member<'_>| {
+    let mut announce = |member: &EnsembleMember<'_>| {
         ended += 1;
         let news = super::summary::news(member);
         crate::tell(format_args!("[{ended}/{total}] {news}"));
@@ -101,7 +101,7 @@ pub fn run(
 }
 
 /// One share for each member that may run at a time. They have cores only if all have enough.
-fn shares(due: &[&mut Member<'_>], at_once: Option<NonZeroUsize>) -> Vec<Share> {
+fn shares(due: &[&mut EnsembleMember<'_>], at_once: Option<NonZeroUsize>) -> Vec<Share> {
     let needed = due.iter().map(|member| member.cores).max().unwrap_or(1);
     let fitting = || available_parallelism().map_or(1, usize::from) / needed;
     let count = at_once
@@ -121,9 +121,9 @@ fn shares(due: &[&mut Member<'_>], at_once: Option<NonZeroUsize>) -> Vec<Share> 
 }
 
 fn start(
-    member: &mut Member<'_>,
+    member: &mut EnsembleMember<'_>,
     checksums: &mut Checksums,
-    group: &Group,
+    group: &ProcessGroup,
     share: Share,
     alone: bool,
 ) -> Result<Child> {

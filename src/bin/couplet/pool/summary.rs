@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use couplet::{Error, Result};
 
-use super::{Member, MemberState, folder, table::MemberTable};
+use super::{EnsembleMember, MemberState, folder, table::MemberTable};
 
 pub const FILE: &str = "summary.csv";
 
@@ -22,7 +22,7 @@ impl MemberState {
 }
 
 /// The line for a member that has just ended.
-pub fn news(member: &Member<'_>) -> String {
+pub fn news(member: &EnsembleMember<'_>) -> String {
     let (word, seconds, cause) = member.state.parts();
     let (name, seconds) = (&member.row.name, seconds.unwrap_or_default());
     match cause {
@@ -32,7 +32,7 @@ pub fn news(member: &Member<'_>) -> String {
 }
 
 /// Such as "3 finished, 1 failed".
-pub fn counts(members: &[Member<'_>]) -> String {
+pub fn counts(members: &[EnsembleMember<'_>]) -> String {
     let mut counts = indexmap::IndexMap::<_, usize>::new();
     for member in members {
         *counts.entry(member.state.parts().0).or_default() += 1;
@@ -41,7 +41,7 @@ pub fn counts(members: &[Member<'_>]) -> String {
 }
 
 /// The header, and a row for each member. The last cell is the cause.
-fn cells(table: &MemberTable, members: &[Member<'_>]) -> Vec<Vec<String>> {
+fn cells(table: &MemberTable, members: &[EnsembleMember<'_>]) -> Vec<Vec<String>> {
     let row = |name: &str, values: Vec<&String>, ending: [&str; 3]| {
         let values = values.into_iter().map(String::as_str);
         let cells = [name].into_iter().chain(values).chain(ending);
@@ -63,7 +63,7 @@ fn cells(table: &MemberTable, members: &[Member<'_>]) -> Vec<Vec<String>> {
 }
 
 /// Without the causes, which were printed as they came.
-pub fn text(table: &MemberTable, members: &[Member<'_>]) -> String {
+pub fn text(table: &MemberTable, members: &[EnsembleMember<'_>]) -> String {
     let rows = cells(table, members);
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths = Vec::from_iter((0..rows[0].len() - 1).map(|it| width(it).unwrap_or(0).min(40)));
@@ -77,7 +77,7 @@ pub fn text(table: &MemberTable, members: &[Member<'_>]) -> String {
 
 pub fn write(
     table: &MemberTable,
-    members: &[Member<'_>],
+    members: &[EnsembleMember<'_>],
     out: &Path,
     mode: u32,
 ) -> Result<PathBuf> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use crate::run::{figures::tasks, record::Record};
+use crate::run::{figures::tasks, record::RunRecord};
 
 /// In pixels.
 const COLUMN: usize = 230;
@@ -21,7 +21,7 @@ pub fn clipped(name: &str, longest: usize) -> String {
     }
 }
 
-pub fn render(record: &Record) -> Markup {
+pub fn render(record: &RunRecord) -> Markup {
     let column = |name: &str| record.components.iter().position(|it| it.name == name);
     let mut pairs = BTreeMap::<_, Vec<_>>::new();
     for stream in &record.streams {

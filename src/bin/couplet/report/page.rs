@@ -11,7 +11,7 @@ use crate::{
     run::{
         balance::Load,
         figures::{moment, percent, span},
-        record::{Budget, Map, Record},
+        record::{Map, RecordedBudget, RunRecord},
         summary,
     },
 };
@@ -20,7 +20,7 @@ use crate::{
 pub const USES: [&str; 3] = ["computing", "regridding", "waiting"];
 const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
 
-pub fn render(record: &Record) -> Result<Markup> {
+pub fn render(record: &RunRecord) -> Result<Markup> {
     let maps: Vec<_> = record.maps.iter().map(map).collect::<Result<_>>()?;
     Ok(html! {
         (DOCTYPE)
@@ -62,7 +62,7 @@ pub fn render(record: &Record) -> Result<Markup> {
     })
 }
 
-fn heading(record: &Record) -> Markup {
+fn heading(record: &RunRecord) -> Markup {
     html! {
         h1 { (record.run) }
         p.quiet {
@@ -78,7 +78,7 @@ fn heading(record: &Record) -> Markup {
     }
 }
 
-fn balance(record: &Record) -> Markup {
+fn balance(record: &RunRecord) -> Markup {
     /// A component with more tasks shows them only when asked.
     const FEW: usize = 8;
     let row = |name: Markup, load: &Load| {
@@ -110,7 +110,7 @@ fn balance(record: &Record) -> Markup {
     } } }
 }
 
-fn streams(record: &Record) -> Markup {
+fn streams(record: &RunRecord) -> Markup {
     html! { details.wide {
         summary { "All streams" }
         table {
@@ -131,7 +131,7 @@ fn streams(record: &Record) -> Markup {
     } }
 }
 
-fn budget(budget: &Budget) -> Markup {
+fn budget(budget: &RecordedBudget) -> Markup {
     let figure = |figure: Option<f64>, digits: usize| match figure {
         Some(0.0) => "0".to_owned(),
         Some(figure) => format!("{figure:.digits$e}"),

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use maud::{Markup, html};
 
 use super::{graph::clipped, page::USES};
-use crate::{plot::Steps, run::record::Record};
+use crate::{plot::Steps, run::record::RunRecord};
 
 /// In pixels.
 const LEFT: f64 = 150.0;
@@ -13,7 +13,7 @@ const WIDTH: f64 = 780.0;
 const LANE: f64 = 44.0;
 const PITCH: f64 = LANE + 10.0;
 
-pub fn render(record: &Record) -> Markup {
+pub fn render(record: &RunRecord) -> Markup {
     let bottom = PITCH * record.components.len() as f64;
     let (unit, name) = match record.elapsed {
         ..300.0 => (1.0, "s"),
@@ -43,12 +43,12 @@ pub fn render(record: &Record) -> Markup {
     }
 }
 
-fn x(record: &Record, elapsed: f64) -> f64 {
+fn x(record: &RunRecord, elapsed: f64) -> f64 {
     LEFT + WIDTH * elapsed / record.elapsed.max(1e-9)
 }
 
 /// For each use of time, the outline of its share stacked on those before it.
-fn areas(record: &Record, component: usize) -> [String; 3] {
+fn areas(record: &RunRecord, component: usize) -> [String; 3] {
     let mut areas = [(); 3].map(|()| format!("M{LEFT} {LANE}"));
     let (mut since, mut before) = (0.0, [0.0; 3]);
     for moment in &record.timeline {
@@ -70,7 +70,7 @@ fn areas(record: &Record, component: usize) -> [String; 3] {
     areas.map(|area| format!("{area}V{LANE}z"))
 }
 
-fn progress(record: &Record, component: usize) -> String {
+fn progress(record: &RunRecord, component: usize) -> String {
     let (start, end) = (record.start_time.unwrap_or(0.0), record.time.unwrap_or(0.0));
     let points = record.timeline.iter().filter_map(|moment| {
         let time = moment.times.get(component)?.filter(|_| end > start)?;

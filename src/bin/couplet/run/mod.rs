@@ -51,7 +51,7 @@ pub fn run_file(file: &Path) -> Result<ExitCode> {
 
 fn run_for(file: &Path, mut parent: Option<Parent>) -> Result<ExitCode> {
     let mut experiment = Experiment::read(file)?;
-    let catalog = catalog::Run::prepare(file, &mut experiment)?;
+    let catalog = catalog::RunRecording::prepare(file, &mut experiment)?;
     let logs = experiment.run.logs.clone().unwrap_or_default();
     let supervisor = Supervisor::new(&experiment, file, &logs, Purpose::Run)?;
     let name = experiment.run.name.as_deref().unwrap_or_default();

@@ -21,7 +21,7 @@ const NAME: &str = "run.json";
 const LARGEST: u64 = 256 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct RunRecord {
     pub version: u32,
     /// The release that wrote it.
     pub couplet: String,
@@ -42,22 +42,22 @@ pub struct Record {
     pub time: Option<f64>,
     /// Whether it had more tasks than cores.
     pub crowded: bool,
-    pub components: Vec<Component>,
-    pub streams: Vec<Stream>,
-    pub budgets: Vec<Budget>,
+    pub components: Vec<RecordedComponent>,
+    pub streams: Vec<RecordedStream>,
+    pub budgets: Vec<RecordedBudget>,
     pub timeline: Vec<Moment>,
     pub maps: Vec<Map>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Component {
+pub struct RecordedComponent {
     pub name: String,
     /// By rank; none for a component on another host.
     pub tasks: Vec<Usage>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Stream {
+pub struct RecordedStream {
     pub field: String,
     pub from: String,
     pub to: Vec<String>,
@@ -69,7 +69,7 @@ pub struct Stream {
 
 /// JSON has null for a number that is not finite.
 #[derive(Serialize, Deserialize)]
-pub struct Budget {
+pub struct RecordedBudget {
     pub field: String,
     pub consumer: String,
     pub units: Option<String>,
@@ -133,9 +133,10 @@ impl Map {
     }
 }
 
-impl Record {
+impl RunRecord {
     pub fn loads(&self) -> Vec<Load> {
-        let load = |component: &Component| Load::new(&component.name, component.tasks.iter());
+        let load =
+            |component: &RecordedComponent| Load::new(&component.name, component.tasks.iter());
         self.components.iter().map(load).collect()
     }
 

@@ -13,7 +13,7 @@ use couplet::{
 
 use super::{
     balance::Load,
-    record::{self, Map, Moment, Record},
+    record::{self, Map, Moment, RunRecord},
 };
 use crate::plot::Raster;
 
@@ -29,7 +29,7 @@ pub struct Recorder {
     observer: Observer,
     /// The components that run on this host.
     own: Vec<String>,
-    record: Record,
+    record: RunRecord,
     began: Instant,
     /// Between two moments, and the time of the next.
     interval: Duration,
@@ -46,14 +46,14 @@ impl Recorder {
         Ok(Self {
             observer: Observer::open(&run)?,
             own: Vec::from_iter(experiment.components.iter().map(|it| it.name.clone())),
-            record: Record {
+            record: RunRecord {
                 version: record::VERSION,
                 couplet: env!("CARGO_PKG_VERSION").to_owned(),
                 run,
                 experiment: file.display().to_string(),
                 host: whoami::hostname().unwrap_or_default(),
                 began: format!("{:.0}", jiff::Timestamp::now()),
-                ..Record::default()
+                ..RunRecord::default()
             },
             began: Instant::now(),
             interval: Duration::from_millis(50),
@@ -93,7 +93,7 @@ impl Recorder {
         (record.elapsed, record.crowded) = (snapshot.elapsed, snapshot.crowded);
         (record.origin, record.start_time) = (snapshot.origin, snapshot.start_time);
         record.failure = snapshot.failure;
-        let component = |ComponentState { name, tasks, .. }| record::Component {
+        let component = |ComponentState { name, tasks, .. }| record::RecordedComponent {
             name,
             tasks: tasks.into_iter().map(|task| task.usage).collect(),
         };
@@ -118,10 +118,10 @@ impl Recorder {
     }
 
     /// The record, once no task is left.
-    pub fn finish(mut self, budgets: &[Budget]) -> Record {
+    pub fn finish(mut self, budgets: &[Budget]) -> RunRecord {
         self.look();
         let streams = self.observer.streams().unwrap_or_default();
-        Record {
+        RunRecord {
             seconds: self.began.elapsed().as_secs_f64(),
             maps: self.maps(&streams),
             streams: streams.into_iter().map(stream).collect(),
@@ -149,8 +149,8 @@ impl Recorder {
     }
 }
 
-fn stream(stream: StreamState) -> record::Stream {
-    record::Stream {
+fn stream(stream: StreamState) -> record::RecordedStream {
+    record::RecordedStream {
         field: stream.field,
         from: stream.from,
         to: stream.to,
@@ -161,7 +161,7 @@ fn stream(stream: StreamState) -> record::Stream {
     }
 }
 
-fn budget(budget: &Budget) -> record::Budget {
+fn budget(budget: &Budget) -> record::RecordedBudget {
     let figures = [
         ("carried in", budget.carried_in),
         ("sent", budget.sent),
@@ -171,7 +171,7 @@ fn budget(budget: &Budget) -> record::Budget {
         ("in flight", budget.in_flight),
         ("residual", budget.residual()),
     ];
-    record::Budget {
+    record::RecordedBudget {
         field: budget.field.clone(),
         consumer: budget.consumer.clone(),
         units: budget.units.clone(),

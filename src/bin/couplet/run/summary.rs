@@ -3,14 +3,14 @@
 use super::{
     balance::{self, Load, Split},
     figures::{columns, percent, rounded, span, tasks, years_per_day},
-    record::Record,
+    record::RunRecord,
 };
 
 /// A component's busiest task is named if it works this much longer than the mean one.
 const UNEVEN: f64 = 1.25;
 
 /// The table of components, and the findings.
-pub fn text(record: &Record) -> String {
+pub fn text(record: &RunRecord) -> String {
     let heads = [
         "component",
         "tasks",
@@ -38,7 +38,7 @@ pub fn text(record: &Record) -> String {
 }
 
 /// Each topic with what there is to say on it.
-pub fn findings(record: &Record) -> Vec<(&'static str, String)> {
+pub fn findings(record: &RunRecord) -> Vec<(&'static str, String)> {
     let (loads, mut findings) = (record.loads(), Vec::new());
     if record.start_time.is_some() && record.seconds > 2.0 * record.elapsed {
         let (before, after) = (span(record.seconds - record.elapsed), span(record.elapsed));
@@ -83,7 +83,7 @@ pub fn findings(record: &Record) -> Vec<(&'static str, String)> {
     findings
 }
 
-fn speed(record: &Record) -> Option<f64> {
+fn speed(record: &RunRecord) -> Option<f64> {
     let simulated = record.time? - record.start_time?;
     years_per_day(simulated, record.elapsed, record.origin)
 }

@@ -23,7 +23,7 @@ const SPINS_BEFORE_YIELDING: u64 = 1 << 20;
 
 /// One task's mapping of the file that its crew shares for a case. The first huge page has the
 /// board's own flags, and the rest is for the floor.
-pub struct Board {
+pub struct CrewMemory {
     /// The file is mapped over a part of this, so that it starts on a huge page.
     room: MmapRaw,
     file: Range<usize>,
@@ -33,7 +33,7 @@ pub struct Board {
 }
 
 #[expect(unsafe_code, reason = "the floor is memory that nothing guards")]
-impl Board {
+impl CrewMemory {
     pub fn open(path: &str, crowded: bool) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(path)?;
         let len = file.metadata()?.len() as usize;

@@ -8,17 +8,17 @@ use couplet::{
 use memmap2::{Advice, MmapMut};
 
 use super::{
-    board::{Board, FLAG_BYTES, HUGE_PAGE},
-    values::Sample,
+    board::{CrewMemory, FLAG_BYTES, HUGE_PAGE},
+    values::ValuePattern,
 };
-use crate::bench::cases::Layout;
+use crate::bench::cases::Banding;
 
 /// One task's end of an exchange.
-pub trait Link {
+pub trait Endpoint {
     /// Fills a field and hands it over.
-    fn send(&mut self, board: &mut Board, sample: Sample) -> Result<()>;
+    fn send(&mut self, board: &mut CrewMemory, sample: ValuePattern) -> Result<()>;
     /// Waits for a field and checks it.
-    fn receive(&mut self, board: &Board, sample: Sample) -> Result<()>;
+    fn receive(&mut self, board: &CrewMemory, sample: ValuePattern) -> Result<()>;
     fn close(self: Box<Self>) -> Result<()> {
         Ok(())
     }
@@ -30,12 +30,12 @@ fn start_of(field: usize, band: &Range<usize>) -> usize {
 }
 
 /// A task's own array of all fields. Like those of mpi.c, it asks for huge pages.
-struct Arrays {
+struct OwnFields {
     memory: MmapMut,
     band: Range<usize>,
 }
 
-impl Arrays {
+impl OwnFields {
     fn new(fields: usize, band: Range<usize>) -> Result<Self> {
         let bytes = (8 * start_of(fields, &band)).next_multiple_of(HUGE_PAGE);
         let memory = MmapMut::map_anon(bytes + HUGE_PAGE);
@@ -61,7 +61,7 @@ pub struct InPlace {
 }
 
 impl InPlace {
-    pub fn join(run: &str, layout: Layout, seat: usize) -> Result<Self> {
+    pub fn join(run: &str, layout: Banding, seat: usize) -> Result<Self> {
         let side = layout.tasks.side_of(seat);
         let names = ["first", "second"];
         let (own, other) = (
@@ -73,7 +73,7 @@ impl InPlace {
 
         let points =
             |count: usize, first: f64| Vec::from_iter((0..count).map(|at| first + at as f64));
-        let Layout { columns, rows, .. } = layout;
+        let Banding { columns, rows, .. } = layout;
         let grid = Grid::plane_with_bounds(
             &points(columns, 0.5),
             &points(rows, 0.5),
@@ -105,14 +105,14 @@ fn due<T>(status: Status<T>) -> Result<T> {
     status.done().ok_or_else(idle)
 }
 
-impl Link for InPlace {
-    fn send(&mut self, _: &mut Board, sample: Sample) -> Result<()> {
+impl Endpoint for InPlace {
+    fn send(&mut self, _: &mut CrewMemory, sample: ValuePattern) -> Result<()> {
         let mut slot = due(self.outgoing[sample.field].slot::<f64>(sample.step as f64)?)?;
         sample.fill(&mut slot, self.first);
         slot.commit()
     }
 
-    fn receive(&mut self, _: &Board, sample: Sample) -> Result<()> {
+    fn receive(&mut self, _: &CrewMemory, sample: ValuePattern) -> Result<()> {
         let view = due(self.incoming[sample.field].view::<f64>(sample.step as f64)?)?;
         sample.check(&view, self.first)
     }
@@ -125,28 +125,28 @@ impl Link for InPlace {
 /// The same task, sending from its own arrays and getting into others.
 pub struct Copying {
     task: InPlace,
-    sent: Arrays,
-    received: Arrays,
+    sent: OwnFields,
+    received: OwnFields,
 }
 
 impl Copying {
-    pub fn join(run: &str, layout: Layout, seat: usize) -> Result<Self> {
+    pub fn join(run: &str, layout: Banding, seat: usize) -> Result<Self> {
         Ok(Self {
             task: InPlace::join(run, layout, seat)?,
-            sent: Arrays::new(layout.fields, layout.band(seat))?,
-            received: Arrays::new(layout.fields, layout.band(seat))?,
+            sent: OwnFields::new(layout.fields, layout.band(seat))?,
+            received: OwnFields::new(layout.fields, layout.band(seat))?,
         })
     }
 }
 
-impl Link for Copying {
-    fn send(&mut self, _: &mut Board, sample: Sample) -> Result<()> {
+impl Endpoint for Copying {
+    fn send(&mut self, _: &mut CrewMemory, sample: ValuePattern) -> Result<()> {
         let values = self.sent.field(sample.field);
         sample.fill(values, self.task.first);
         due(self.task.outgoing[sample.field].send(sample.step as f64, values)?)
     }
 
-    fn receive(&mut self, _: &Board, sample: Sample) -> Result<()> {
+    fn receive(&mut self, _: &CrewMemory, sample: ValuePattern) -> Result<()> {
         let values = self.received.field(sample.field);
         due(self.task.incoming[sample.field].get(sample.step as f64, values)?)?;
         sample.check(values, self.task.first)
@@ -160,14 +160,14 @@ impl Link for Copying {
 /// What one task writes on the board: a flag that counts the fields that it has sent, and then its
 /// band of each field.
 #[derive(Clone)]
-struct Segment {
+struct Outbox {
     bytes: Range<usize>,
     band: Range<usize>,
 }
 
-impl Segment {
+impl Outbox {
     /// Those of all tasks, in whole huge pages behind the board's own.
-    fn all(layout: Layout) -> impl Iterator<Item = Self> {
+    fn all(layout: Banding) -> impl Iterator<Item = Self> {
         (0..layout.tasks.count()).scan(HUGE_PAGE, move |end, seat| {
             let (start, band) = (*end, layout.band(seat));
             *end += (FLAG_BYTES + 8 * start_of(layout.fields, &band)).next_multiple_of(HUGE_PAGE);
@@ -183,22 +183,22 @@ impl Segment {
 }
 
 /// The size of a board with room for the floor.
-pub fn board_bytes(layout: Layout) -> usize {
-    let last = Segment::all(layout).last();
+pub fn board_bytes(layout: Banding) -> usize {
+    let last = Outbox::all(layout).last();
     last.map_or(HUGE_PAGE, |segment| segment.bytes.end)
 }
 
 /// The floor: one buffer each way and a flag, with no ring, no clock and no notice of a dead task.
 pub struct Bare {
-    own: Segment,
+    own: Outbox,
     /// Of the other component's tasks whose bands overlap this one's.
-    partners: Vec<Segment>,
+    partners: Vec<Outbox>,
     fields: u64,
 }
 
 impl Bare {
-    pub fn new(board: &Board, layout: Layout, seat: usize) -> Self {
-        let segments = Vec::from_iter(Segment::all(layout));
+    pub fn new(board: &CrewMemory, layout: Banding, seat: usize) -> Self {
+        let segments = Vec::from_iter(Outbox::all(layout));
         let own = segments[seat].clone();
         board.claim(own.bytes.clone());
         let answers = |seat| layout.tasks.side_of(seat).answers;
@@ -212,7 +212,7 @@ impl Bare {
         }
     }
 
-    fn count_after(&self, sample: Sample) -> u64 {
+    fn count_after(&self, sample: ValuePattern) -> u64 {
         sample.step * self.fields + sample.field as u64 + 1
     }
 }
@@ -222,9 +222,9 @@ fn overlap(one: &Range<usize>, other: &Range<usize>) -> Range<usize> {
 }
 
 #[expect(unsafe_code, reason = "the floor is memory that nothing guards")]
-impl Link for Bare {
-    fn send(&mut self, board: &mut Board, sample: Sample) -> Result<()> {
-        let Segment { bytes, band } = &self.own;
+impl Endpoint for Bare {
+    fn send(&mut self, board: &mut CrewMemory, sample: ValuePattern) -> Result<()> {
+        let Outbox { bytes, band } = &self.own;
         let offset = self.own.offset_of(sample.field, band.start);
         // SAFETY: only partners read these values. Each has sent since it last did, and this task
         // has received that.
@@ -235,7 +235,7 @@ impl Link for Bare {
         Ok(())
     }
 
-    fn receive(&mut self, board: &Board, sample: Sample) -> Result<()> {
+    fn receive(&mut self, board: &CrewMemory, sample: ValuePattern) -> Result<()> {
         for partner in &self.partners {
             board.wait(partner.bytes.start, self.count_after(sample));
             let part = overlap(&partner.band, &self.own.band);

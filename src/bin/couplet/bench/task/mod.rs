@@ -22,18 +22,18 @@ use std::{
     str::FromStr,
 };
 
-use board::Board;
+use board::CrewMemory;
 use couplet::{Error, Result};
 pub use links::board_bytes;
-use links::{Bare, Copying, InPlace, Link};
+use links::{Bare, Copying, Endpoint, InPlace};
 use rustix::{
     thread::{CpuSet, sched_setaffinity},
     time::{ClockId, clock_gettime},
 };
-use values::Sample;
+use values::ValuePattern;
 
 use super::{
-    cases::{Layout, Tasks},
+    cases::{Banding, Tasks},
     ways::Way,
 };
 
@@ -57,7 +57,7 @@ pub fn word<T: FromStr>(line: &str, index: usize) -> Result<T> {
 pub fn serve(socket: &Path) -> Result<()> {
     let lost = |cause| Error::io("talk to `couplet bench`", cause);
     let driver = UnixStream::connect(socket).map_err(lost)?;
-    let mut task = Task::default();
+    let mut task = Racer::default();
     for order in BufReader::new(&driver).lines() {
         let order = order.map_err(lost)?;
         let answer = match word::<String>(&order, 0)?.as_str() {
@@ -73,7 +73,7 @@ pub fn serve(socket: &Path) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Task {
+struct Racer {
     seat: usize,
     tasks: usize,
     crowded: bool,
@@ -82,19 +82,19 @@ struct Task {
 }
 
 struct Case {
-    layout: Layout,
-    board: Board,
-    lanes: Vec<Lane>,
+    layout: Banding,
+    board: CrewMemory,
+    lanes: Vec<Progress>,
 }
 
 /// One way's exchange, and how far it has come.
-struct Lane {
+struct Progress {
     way: Way,
-    link: Box<dyn Link>,
+    link: Box<dyn Endpoint>,
     step: u64,
 }
 
-impl Task {
+impl Racer {
     fn take_seat(&mut self, order: &str) -> Result<String> {
         (self.seat, self.tasks) = (word(order, 1)?, word(order, 2)?);
         self.crowded = word::<u8>(order, 4)? != 0;
@@ -110,7 +110,7 @@ impl Task {
     fn open_case(&mut self, order: &str) -> Result<String> {
         self.close_case()?;
         let starters = word(order, 4)?;
-        let layout = Layout {
+        let layout = Banding {
             columns: word(order, 1)?,
             rows: word(order, 2)?,
             fields: word(order, 3)?,
@@ -119,19 +119,19 @@ impl Task {
                 answerers: self.tasks - starters,
             },
         };
-        let board = Board::open(&word::<String>(order, 5)?, self.crowded);
+        let board = CrewMemory::open(&word::<String>(order, 5)?, self.crowded);
         let board = board.map_err(|cause| Error::io("map the benchmark's memory", cause))?;
         self.cases_opened += 1;
         let (driver, case) = (std::os::unix::process::parent_id(), self.cases_opened);
         let mut lanes = Vec::new();
         for way in Way::OWN {
             let run = format!("bench-{driver}-{case}-{way}");
-            let link: Box<dyn Link> = match way {
+            let link: Box<dyn Endpoint> = match way {
                 Way::InPlace => Box::new(InPlace::join(&run, layout, self.seat)?),
                 Way::Copying => Box::new(Copying::join(&run, layout, self.seat)?),
                 _ => Box::new(Bare::new(&board, layout, self.seat)),
             };
-            lanes.push(Lane { way, link, step: 0 });
+            lanes.push(Progress { way, link, step: 0 });
         }
         self.case = Some(Case {
             layout,
@@ -157,7 +157,7 @@ impl Task {
         let lane = lanes.iter_mut().find(|lane| lane.way == way);
         let lane = lane.ok_or_else(early)?;
         let answers = layout.tasks.side_of(self.seat).answers;
-        let probe = |board: &mut Board| match self.tasks == 2 && !self.crowded {
+        let probe = |board: &mut CrewMemory| match self.tasks == 2 && !self.crowded {
             true => board.time_of_flag(self.seat),
             false => 0.0,
         };
@@ -176,10 +176,10 @@ impl Task {
     }
 }
 
-impl Lane {
+impl Progress {
     fn advance(
         &mut self,
-        board: &mut Board,
+        board: &mut CrewMemory,
         fields: usize,
         answers: bool,
         steps: u64,
@@ -187,7 +187,7 @@ impl Lane {
         for step in self.step..self.step + steps {
             for is_answer in [false, true] {
                 for field in 0..fields {
-                    let sample = Sample {
+                    let sample = ValuePattern {
                         step,
                         field,
                         is_answer,

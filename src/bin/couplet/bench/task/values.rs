@@ -9,13 +9,13 @@ use couplet::{Error, Result};
 
 /// Which values a field holds.
 #[derive(Clone, Copy)]
-pub struct Sample {
+pub struct ValuePattern {
     pub step: u64,
     pub field: usize,
     pub is_answer: bool,
 }
 
-impl Sample {
+impl ValuePattern {
     /// The bits of the value at `index`, which are those of a number between 1 and 2.
     #[inline]
     fn value(self, index: usize) -> u64 {
@@ -87,7 +87,7 @@ pub fn time_of_work_alone() -> f64 {
 mod tests {
     use super::*;
 
-    const SAMPLE: Sample = Sample {
+    const SAMPLE: ValuePattern = ValuePattern {
         step: 7,
         field: 2,
         is_answer: false,
@@ -115,9 +115,9 @@ mod tests {
         SAMPLE.fill(&mut values, 0);
         let is_answer = true;
         let others = [
-            Sample { step: 8, ..SAMPLE },
-            Sample { field: 3, ..SAMPLE },
-            Sample {
+            ValuePattern { step: 8, ..SAMPLE },
+            ValuePattern { field: 3, ..SAMPLE },
+            ValuePattern {
                 is_answer,
                 ..SAMPLE
             },
