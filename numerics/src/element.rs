@@ -184,6 +184,7 @@ impl<'a> Cells<'a> {
 
     /// The number of elements.
     #[inline]
+    #[expect(clippy::len_without_is_empty, reason = "no caller asks that")]
     pub fn len(self) -> usize {
         self.bytes.len() >> self.dtype.size().ilog2()
     }
@@ -224,6 +225,7 @@ impl<'a> CellsMut<'a> {
 
     /// The number of elements.
     #[inline]
+    #[expect(clippy::len_without_is_empty, reason = "no caller asks that")]
     pub fn len(&self) -> usize {
         self.bytes.len() >> self.dtype.size().ilog2()
     }

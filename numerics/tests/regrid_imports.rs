@@ -23,8 +23,7 @@ fn paths(tree: &str) -> Vec<String> {
 }
 
 fn read_folder(folder: &Path, module: &str, imports: &mut Imports) {
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
+    for path in numerics::paths::list(folder).unwrap() {
         let own = match path.file_stem().unwrap().to_str().unwrap() {
             "tests" => continue,
             "mod" => module.to_owned(),

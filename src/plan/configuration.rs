@@ -192,15 +192,17 @@ impl Configuration {
     }
 }
 
-/// Whether the windows of two ways with the same filter fold their samples alike.
-fn fold_alike(a: &Options, b: &Options) -> bool {
-    let filter: Filter = (a.get("time").and_then(|it| it.parse().ok())).unwrap_or_default();
+/// Whether a way can continue the windows of a `saved` one with the same filter. A plain window can
+/// become one of directions.
+fn fold_alike(saved: &Options, way: &Options) -> bool {
+    let filter: Filter = (saved.get("time").and_then(|it| it.parse().ok())).unwrap_or_default();
     let folding = |way: &Options| {
         let number = |key| way.get(key)?.parse().ok();
         Folding::of(filter, number("scale"), number(OFFSET))
     };
     let is_direction = |way: &Options| way.get(QUANTITY) == Some(&Quantity::Direction.to_string());
-    folding(a) == folding(b) && (filter != Filter::Mean || is_direction(a) == is_direction(b))
+    let is_plain = filter != Filter::Mean || !saved.contains_key(QUANTITY);
+    folding(saved) == folding(way) && (is_plain || is_direction(saved) == is_direction(way))
 }
 
 /// Whether an exchange differs only by a quantity that it did not have, and by the offset between units
