@@ -16,9 +16,9 @@ use crate::{
 };
 
 /// A task's post of what it waits for, withdrawn when dropped.
-pub(super) struct Blocked<'a>(&'a Task);
+pub(super) struct PostedWait<'a>(&'a Task);
 
-impl<'a> Blocked<'a> {
+impl<'a> PostedWait<'a> {
     pub fn post(task: &'a Task, stalls: &[Stall]) -> Result<Self> {
         let wired = task.wired();
         let list = wired
@@ -38,7 +38,7 @@ impl<'a> Blocked<'a> {
     }
 }
 
-impl Drop for Blocked<'_> {
+impl Drop for PostedWait<'_> {
     fn drop(&mut self) {
         self.0.run.segment.seats[self.0.seat]
             .wait_epoch

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    deadlock::{self, Blocked},
+    deadlock::{self, PostedWait},
     task::{Task, Wired},
 };
 use crate::{
@@ -99,7 +99,7 @@ impl Task {
                 None if began.elapsed() >= POLL => {
                     let checked = match blocked {
                         Some(_) => deadlock::check(self),
-                        None => Blocked::post(self, stalls).map(|posted| blocked = Some(posted)),
+                        None => PostedWait::post(self, stalls).map(|posted| blocked = Some(posted)),
                     };
                     checked.map_err(|error| halt(self.run.fail(error, None)))?;
                 }

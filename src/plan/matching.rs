@@ -9,7 +9,7 @@ use super::{
     Stream,
     faults::Faults,
     fields::{Offered, differ, grid_difference},
-    sources::{Finder, Producers, mismatch},
+    sources::{Finder, SourceTasks, mismatch},
     treatment::treatment,
 };
 use crate::{
@@ -206,10 +206,10 @@ impl<'a> Matcher<'a, '_> {
         source: Option<&'a str>,
     ) -> Option<Vec<usize>> {
         match self.finder.find(&self.plan.fields, name, source) {
-            Producers::Fields(fields) => return Some(fields),
-            Producers::Faulty => {}
-            Producers::Nobody(_) if wanted.optional => {}
-            Producers::Nobody(rest) | Producers::Ambiguous(rest) => {
+            SourceTasks::Fields(fields) => return Some(fields),
+            SourceTasks::Faulty => {}
+            SourceTasks::Nobody(_) if wanted.optional => {}
+            SourceTasks::Nobody(rest) | SourceTasks::Ambiguous(rest) => {
                 let own = match wanted.field.iter().any(|field| field == name) {
                     true => format!(" as {:?}", wanted.name),
                     false => String::new(),

@@ -10,7 +10,7 @@ use super::{
 use crate::{error::nearest, grid::Tile, show, units};
 
 #[derive(Clone)]
-pub(super) enum Producers {
+pub(super) enum SourceTasks {
     /// Indices of the plan's fields: one, or those that several components produce in parts.
     Fields(Vec<usize>),
     /// The rest of the message for a consumer that needs it.
@@ -24,7 +24,7 @@ pub(super) enum Producers {
 pub(super) struct Finder<'a> {
     offered: &'a Offered<'a>,
     grids: &'a Grids,
-    found: HashMap<(&'a str, Option<&'a str>), Producers>,
+    found: HashMap<(&'a str, Option<&'a str>), SourceTasks>,
 }
 
 impl<'a> Finder<'a> {
@@ -36,7 +36,12 @@ impl<'a> Finder<'a> {
         }
     }
 
-    pub fn find(&mut self, fields: &[Field], name: &'a str, source: Option<&'a str>) -> Producers {
+    pub fn find(
+        &mut self,
+        fields: &[Field],
+        name: &'a str,
+        source: Option<&'a str>,
+    ) -> SourceTasks {
         if !self.found.contains_key(&(name, source)) {
             self.found
                 .insert((name, source), self.look_up(fields, name, source));
@@ -44,25 +49,25 @@ impl<'a> Finder<'a> {
         self.found[&(name, source)].clone()
     }
 
-    fn look_up(&self, produced: &[Field], name: &str, source: Option<&str>) -> Producers {
+    fn look_up(&self, produced: &[Field], name: &str, source: Option<&str>) -> SourceTasks {
         let all = self.offered.get(name).map_or(&[][..], Vec::as_slice);
         let chosen = (all.iter()).filter(|(component, _)| source.is_none_or(|s| s == *component));
         let Some(fields) = chosen.map(|(_, field)| *field).collect::<Option<Vec<_>>>() else {
-            return Producers::Faulty;
+            return SourceTasks::Faulty;
         };
         let producers = |name: &str| show::list(self.offered[name].iter().map(|entry| entry.0));
         match source {
             _ if !fields.is_empty() => match self.conflict(produced, &fields) {
-                Some(conflict) => Producers::Ambiguous(format!(
+                Some(conflict) => SourceTasks::Ambiguous(format!(
                     ", which {conflict}. Name its `source`, or a list of them to merge"
                 )),
-                None => Producers::Fields(fields),
+                None => SourceTasks::Fields(fields),
             },
-            Some(source) if !all.is_empty() => Producers::Nobody(format!(
+            Some(source) if !all.is_empty() => SourceTasks::Nobody(format!(
                 " from {source}, but it comes from {}",
                 producers(name)
             )),
-            _ => Producers::Nobody(match nearest(name, self.offered.keys().copied()) {
+            _ => SourceTasks::Nobody(match nearest(name, self.offered.keys().copied()) {
                 Some(guess) => format!(
                     ", which nobody produces. Did you mean {guess:?} (from {})?",
                     producers(guess)

@@ -23,7 +23,7 @@ enum Fold {
 }
 
 /// The sum or the extreme of the valid values, and their number.
-type Tally = [f64; 2];
+type ValidTotal = [f64; 2];
 
 impl Fold {
     fn of(operation: Operation) -> Result<Self> {
@@ -35,7 +35,7 @@ impl Fold {
         }
     }
 
-    fn empty(self) -> Tally {
+    fn empty(self) -> ValidTotal {
         match self {
             Self::Mean => [0.0, 0.0],
             Self::Max => [f64::NEG_INFINITY, 0.0],
@@ -53,7 +53,7 @@ impl Fold {
         }
     }
 
-    fn result<T: Real>(self, [value, count]: Tally) -> T {
+    fn result<T: Real>(self, [value, count]: ValidTotal) -> T {
         T::cast_f64(match self {
             _ if count == 0.0 => f64::NAN,
             Self::Mean => value / count,
@@ -65,7 +65,7 @@ impl Fold {
         let mut lanes = [self.empty(); LANES];
         let lanes = &mut lanes[..LANES.min(values.len())];
         tally(self, lanes, values, LANES);
-        let merge = |[a, m]: Tally, &[b, n]: &Tally| match self {
+        let merge = |[a, m]: ValidTotal, &[b, n]: &ValidTotal| match self {
             Self::Mean => [a + b, m + n],
             _ => [self.join(a, b), m + n],
         };
@@ -75,9 +75,9 @@ impl Fold {
 
 vectorized! {
     /// Adds to `tallies` the start of each row of `values`, which are `stride` apart.
-    fn tally<T: Real>(fold: Fold, tallies: &mut [Tally], values: &[T], stride: usize) {
+    fn tally<T: Real>(fold: Fold, tallies: &mut [ValidTotal], values: &[T], stride: usize) {
         #[inline(always)]
-        fn row<T: Real>(fold: Fold, tallies: &mut [Tally], values: &[T]) {
+        fn row<T: Real>(fold: Fold, tallies: &mut [ValidTotal], values: &[T]) {
             for ([known, count], value) in tallies.iter_mut().zip(values) {
                 let value = value.to_f64();
                 *known = fold.join(*known, value);
@@ -198,7 +198,7 @@ pub(super) fn search<T: Real>(
 /// `dim_avg`, `dim_max` or `dim_min` over fields that come one at a time.
 pub struct Running {
     fold: Fold,
-    tallies: Vec<Tally>,
+    tallies: Vec<ValidTotal>,
     threads: Threads,
 }
 

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use super::{
     dataset::{Array, Dataset, transposed, zeros},
-    describe::{Order, ReadPurpose, describe},
+    describe::{AxisPlaces, ReadPurpose, describe},
     packing::Packing,
     variable::Variable,
 };
@@ -24,7 +24,7 @@ pub struct Reader {
     dataset: Arc<Dataset>,
     index: usize,
     packing: Packing,
-    order: Order,
+    order: AxisPlaces,
     variable: Variable,
 }
 

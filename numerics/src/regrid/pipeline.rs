@@ -13,21 +13,21 @@ use super::{
     sample::{DataOfPart, TransferOutput},
     stages::{finish::Formula, integrals::Moments, read::SourceReader, store::Destination},
     threads::Threads,
-    worker::{Job, Memo, Pass, PassTotals, Scratch, Tally, WholeLevel},
+    worker::{BlockMemory, Job, Pass, PassTotals, Scratch, Tally, WholeLevel},
 };
 use crate::error::Result;
 
 /// What one field remembers between calls. It is empty until the first.
 #[derive(Default)]
 pub(super) struct Pipeline {
-    memos: Vec<Mutex<Memo>>,
+    memos: Vec<Mutex<BlockMemory>>,
     /// For each section of the target that `conserve` has had this task regrid.
-    section_memos: Vec<OnceLock<Vec<Mutex<Memo>>>>,
+    section_memos: Vec<OnceLock<Vec<Mutex<BlockMemory>>>>,
     /// The caller leaves out a result that is NaN, as a merge does. So not even a copy passes one on.
     pub leaves_nan_out: bool,
 }
 
-fn memos(route: &Route, tile: &BoundTile) -> Vec<Mutex<Memo>> {
+fn memos(route: &Route, tile: &BoundTile) -> Vec<Mutex<BlockMemory>> {
     let count = tile.len() * route.vertical.len();
     std::iter::repeat_with(Mutex::default).take(count).collect()
 }

@@ -1,6 +1,6 @@
 //! How one field is stored: the variables that follow from its producer's offer and its options.
 
-use super::{layout::Layout, timing::RecordTiming};
+use super::{layout::FileLayout, timing::RecordTiming};
 use crate::{
     broker::Offer,
     cf::{Attributes, File, Variable, meaning::relabel},
@@ -50,7 +50,7 @@ impl ArchivedField {
             .lag
             .unwrap_or(if reduces { Lag::Step } else { 0.into() });
         let stored_name = options.variable.as_deref().unwrap_or(name);
-        let layout = continued.and_then(|file| Layout::of(file, stored_name));
+        let layout = continued.and_then(|file| FileLayout::of(file, stored_name));
         let spans_step = matches!(offer.span, Span::Mean | Span::Sum)
             && (filter, every) == (Filter::Instant, period)
             && layout.is_none_or(|it| it.has_time_bounds);

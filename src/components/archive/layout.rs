@@ -9,7 +9,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct FileLayout {
     pub dtype: DType,
     pub has_time_bounds: bool,
 }
@@ -20,7 +20,7 @@ pub fn continued(path: &Path) -> Option<File> {
     (File::open(partial_path(&path)).or_else(|_| File::open(&path))).ok()
 }
 
-impl Layout {
+impl FileLayout {
     pub fn of(file: &File, variable: &str) -> Option<Self> {
         let array = file.dataset().array(&variable.replace('/', "_"))?;
         let time = file.dataset().array(&array.dimensions.first()?.name)?;

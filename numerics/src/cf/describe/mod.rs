@@ -25,7 +25,7 @@ use crate::{
 
 /// The places of a variable's axes among its array's dimensions. Any other has length 1.
 #[derive(Default)]
-pub(super) struct Order {
+pub(super) struct AxisPlaces {
     pub time: Option<usize>,
     /// Further dimensions, such as ensemble members.
     pub members: Vec<usize>,
@@ -48,7 +48,7 @@ pub(super) fn describe(
     array: &Array,
     packing: &Packing,
     purpose: ReadPurpose,
-) -> Result<(Variable, Order)> {
+) -> Result<(Variable, AxisPlaces)> {
     let lines = |horizontal: &[usize]| {
         let places = (0..array.dimensions.len()).filter(|place| !horizontal.contains(place));
         Vec::from_iter(places.map(|place| ArrayAxis::new(dataset, array, place)))
@@ -137,7 +137,7 @@ pub(super) fn describe(
         [time.as_ref(), level.as_ref()],
         &mut variable,
     );
-    let order = Order {
+    let order = AxisPlaces {
         time: time.map(|line| line.place),
         members: rest.iter().map(|line| line.place).collect(),
         level: level.map(|line| line.place),

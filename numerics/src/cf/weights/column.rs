@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::links::{StoredLink, StoredLinks, read_file};
+use super::links::{FileLinks, StoredLink, read_file};
 use crate::{
     cf::dataset::Dataset,
     error::{Result, refuse},
@@ -34,7 +34,7 @@ impl WeightColumn {
                 .then(|| address as usize - 1)
         };
         let mut links = Vec::new();
-        for (link, stored) in (1..).zip(StoredLinks::read(dataset)?.iter()) {
+        for (link, stored) in (1..).zip(FileLinks::read(dataset)?.iter()) {
             let StoredLink {
                 source,
                 target,

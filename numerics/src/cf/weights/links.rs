@@ -75,7 +75,7 @@ pub(super) struct StoredLink<'a> {
     pub weights: &'a [f64],
 }
 
-pub(super) struct StoredLinks {
+pub(super) struct FileLinks {
     pub names: &'static WeightNames,
     sources: Vec<f64>,
     targets: Vec<f64>,
@@ -83,7 +83,7 @@ pub(super) struct StoredLinks {
     pub weights_per_link: usize,
 }
 
-impl StoredLinks {
+impl FileLinks {
     pub fn read(dataset: &Dataset) -> Result<Self> {
         let arrays = |names: &'static WeightNames| {
             let [sources, targets] = names.cells.map(|name| dataset.array(name));

@@ -4,7 +4,7 @@ use std::{collections::HashSet, iter::repeat_n, path::Path};
 
 use super::{
     MAX_CELLS,
-    links::{StoredLink, StoredLinks, WeightNames, WeightSide, read_file},
+    links::{FileLinks, StoredLink, WeightNames, WeightSide, read_file},
 };
 use crate::{
     cf::{dataset::Dataset, grids::signs::degrees},
@@ -29,7 +29,7 @@ pub fn weights_in(dataset: &Dataset) -> Result<WeightTable> {
 fn read(dataset: &Dataset) -> Result<WeightTable> {
     let array = |name: &str| dataset.array(name);
     let optional = |name| array(name).map(|array| dataset.values(array)).transpose();
-    let stored = StoredLinks::read(dataset)?;
+    let stored = FileLinks::read(dataset)?;
     let names = stored.names;
     let word = |name| {
         dataset

@@ -6,7 +6,7 @@ use fearless_simd::{f64x8, prelude::*, u64x8};
 
 use super::{
     matrix::Matrix,
-    places::{Group, Places},
+    places::{PlaceGroup, Places},
 };
 use crate::regrid::{
     simd::{CacheLine, LANES},
@@ -165,7 +165,7 @@ impl Windows {
 fn sum<S: Simd>(
     simd: S,
     line: &[f64],
-    firsts: Group<u32>,
+    firsts: PlaceGroup<u32>,
     is_near: bool,
     weights: &[CacheLine],
 ) -> f64x8<S> {
@@ -197,7 +197,7 @@ fn term<S: Simd>(values: f64x8<S>, weights: &CacheLine) -> f64x8<S> {
 
 /// The values at the places, and those after them.
 #[inline(always)]
-fn two_taps<S: Simd>(simd: S, firsts: Group<u32>, line: &[f64]) -> [f64x8<S>; 2] {
+fn two_taps<S: Simd>(simd: S, firsts: PlaceGroup<u32>, line: &[f64]) -> [f64x8<S>; 2] {
     let pair = |lane| *firsts.read(lane, line);
     let low = unzip(simd, [pair(0), pair(1), pair(2), pair(3)]);
     let high = unzip(simd, [pair(4), pair(5), pair(6), pair(7)]);
@@ -234,7 +234,7 @@ fearless_simd::kernel!(
 #[inline(always)]
 fn picker<S: Simd>(
     simd: S,
-    firsts: Group<u32>,
+    firsts: PlaceGroup<u32>,
     line: &[f64],
 ) -> Option<impl Fn(usize) -> f64x8<S>> {
     fearless_simd::kernel!(
@@ -263,6 +263,6 @@ fn picker<S: Simd>(
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn picker<S: Simd>(_: S, _: Group<u32>, _: &[f64]) -> Option<fn(usize) -> f64x8<S>> {
+fn picker<S: Simd>(_: S, _: PlaceGroup<u32>, _: &[f64]) -> Option<fn(usize) -> f64x8<S>> {
     None
 }

@@ -32,7 +32,7 @@ use along_y::SourceRows;
 use matrix::Matrix;
 use results::Results;
 pub(super) use scratch::KernelScratch;
-use separable::{Course, Separable};
+use separable::{GapPattern, Separable};
 
 /// The cells of a block between equal grids.
 const UNCHANGED_CELLS: usize = if cfg!(test) { 40 } else { 4096 };
@@ -59,7 +59,7 @@ enum LinearMap {
 
 /// A block's kernel for one pattern of gaps.
 pub(super) enum Compiled {
-    Separable(Course),
+    Separable(GapPattern),
     Sparse(Matrix),
 }
 

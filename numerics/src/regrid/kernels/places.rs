@@ -26,7 +26,7 @@ pub(super) struct Groups<'p, P> {
 
 /// One of the groups.
 #[derive(Clone, Copy)]
-pub(super) struct Group<'p, P> {
+pub(super) struct PlaceGroup<'p, P> {
     places: &'p [P; LANES],
     /// No place is greater.
     greatest: usize,
@@ -57,15 +57,15 @@ impl<P: Place> Places<P> {
 
 impl<'p, P> Groups<'p, P> {
     #[inline(always)]
-    pub fn get(self, number: usize) -> Group<'p, P> {
-        Group {
+    pub fn get(self, number: usize) -> PlaceGroup<'p, P> {
+        PlaceGroup {
             places: &self.groups[number],
             greatest: self.greatest,
         }
     }
 }
 
-impl<P: Place> Group<'_, P> {
+impl<P: Place> PlaceGroup<'_, P> {
     #[inline(always)]
     pub fn places(self) -> [P; LANES] {
         *self.places

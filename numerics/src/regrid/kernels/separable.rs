@@ -32,7 +32,7 @@ pub(super) struct Separable {
 }
 
 /// A pattern of gaps, as the separable kernel takes it.
-pub(in crate::regrid) struct Course {
+pub(in crate::regrid) struct GapPattern {
     rows: Shoreline,
     /// Which vectors of the lines are needed, if the pass along y follows.
     lines: Option<Shoreline>,
@@ -78,7 +78,7 @@ impl Separable {
     }
 
     /// From the weight of each target, which is NaN if it has no data.
-    pub fn course(&self, weights: &[f64]) -> Course {
+    pub fn course(&self, weights: &[f64]) -> GapPattern {
         let (rows, width) = (Shoreline::new(weights, self.width()), self.width());
         let uses = self.rows.as_ref().map(|rows| {
             let pitch = width.div_ceil(LANES);
@@ -86,14 +86,14 @@ impl Separable {
                 .flat_map(move |row| rows.of(row).iter().map(move |tap| (row, tap.index / pitch)))
         });
         let lines = uses.map(|uses| rows.needed(self.lines.len(), width, uses));
-        Course { rows, lines }
+        GapPattern { rows, lines }
     }
 
     /// Gives whether all results are finite. Without a course, all cells count as having the weight 1.
     pub fn apply<T: Float, U: Float>(
         &self,
         source: SourceRows<T>,
-        course: Option<&Course>,
+        course: Option<&GapPattern>,
         out: Results<U>,
         scratch: &mut KernelScratch,
     ) -> bool {

@@ -12,7 +12,7 @@ use crate::regrid::simd::{CacheLine, Float, LANES};
 
 /// What a vector of targets needs.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum VectorNeed {
     /// All have the weight 1.
     Sea,
     Coast,
@@ -21,11 +21,11 @@ enum Kind {
 }
 
 /// The kinds of the widest row, without a shoreline.
-static OPEN_SEA: [Kind; MAX_TARGETS / LANES] = [Kind::Sea; _];
+static OPEN_SEA: [VectorNeed; MAX_TARGETS / LANES] = [VectorNeed::Sea; _];
 
 pub(super) struct Shoreline {
     /// For each [vector](vector_starts) of each row.
-    kinds: Vec<Kind>,
+    kinds: Vec<VectorNeed>,
     /// The weights of the vectors on a coast, in order.
     weights: Vec<CacheLine>,
 }
@@ -38,12 +38,12 @@ impl Shoreline {
             for at in vector_starts(width) {
                 let own: [f64; LANES] = std::array::from_fn(|lane| row[(at + lane).min(width - 1)]);
                 let kind = match own {
-                    _ if own == [1.0; LANES] => Kind::Sea,
-                    _ if own.iter().all(|weight| weight.is_nan()) => Kind::Land,
-                    _ => Kind::Coast,
+                    _ if own == [1.0; LANES] => VectorNeed::Sea,
+                    _ if own.iter().all(|weight| weight.is_nan()) => VectorNeed::Land,
+                    _ => VectorNeed::Coast,
                 };
                 kinds.push(kind);
-                on_coast.extend((kind == Kind::Coast).then_some(CacheLine(own)));
+                on_coast.extend((kind == VectorNeed::Coast).then_some(CacheLine(own)));
             }
         }
         Self {
@@ -61,14 +61,14 @@ impl Shoreline {
         uses: impl Iterator<Item = (usize, usize)>,
     ) -> Self {
         let vectors = width.div_ceil(LANES);
-        let mut kinds = vec![Kind::Land; lines * vectors];
+        let mut kinds = vec![VectorNeed::Land; lines * vectors];
         for (row, line) in uses {
             let pairs = kinds[line * vectors..][..vectors]
                 .iter_mut()
                 .zip(&self.kinds[row * vectors..]);
             pairs
-                .filter(|(_, of_row)| **of_row != Kind::Land)
-                .for_each(|(of_line, _)| *of_line = Kind::Sea);
+                .filter(|(_, of_row)| **of_row != VectorNeed::Land)
+                .for_each(|(of_line, _)| *of_line = VectorNeed::Sea);
         }
         Self {
             kinds,
@@ -83,7 +83,7 @@ pub(super) struct RowWriter<'w, S: Simd, U> {
     pitch: usize,
     width: usize,
     /// What is left of the shoreline, if there is one.
-    kinds: &'w [Kind],
+    kinds: &'w [VectorNeed],
     weights: std::slice::Iter<'w, CacheLine>,
     finisher: Finisher<S>,
 }
@@ -134,9 +134,9 @@ impl<'w, S: Simd, U: Float> RowWriter<'w, S, U> {
         for (vector, kind) in kinds.iter().enumerate() {
             turns.take(simd, effort);
             let results = match kind {
-                Kind::Sea => self.finisher.whole(sum(vector)),
-                Kind::Land => self.finisher.missing(),
-                Kind::Coast => {
+                VectorNeed::Sea => self.finisher.whole(sum(vector)),
+                VectorNeed::Land => self.finisher.missing(),
+                VectorNeed::Coast => {
                     let weights = self.weights.next().expect("each coast has weights");
                     self.finisher.divided(sum(vector), weights)
                 }

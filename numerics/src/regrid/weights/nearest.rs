@@ -59,7 +59,7 @@ const PARTY: usize = 32;
 
 /// The search for the nearest centre of each of some neighbouring points, which takes about the same
 /// way through a tree.
-struct Party<'c> {
+struct SharedSearch<'c> {
     centres: &'c [Point],
     /// The x, y and z of each point.
     points: [[f64; PARTY]; 3],
@@ -69,7 +69,7 @@ struct Party<'c> {
     met: Vec<(usize, [f64; PARTY])>,
 }
 
-impl Party<'_> {
+impl SharedSearch<'_> {
     #[inline(always)]
     fn square(&self, lane: usize, Point([x, y, z]): Point) -> f64 {
         let [xs, ys, zs] = &self.points;
@@ -79,7 +79,7 @@ impl Party<'_> {
 }
 
 vectorized! {
-    fn any_reaches(party: &Party, centre: Point, radius: f64) -> bool {
+    fn any_reaches(party: &SharedSearch, centre: Point, radius: f64) -> bool {
         // The sign of what is left over tells, and its bits can be combined in any order.
         let mut signs = u64::MAX;
         for lane in 0..PARTY {
@@ -91,7 +91,7 @@ vectorized! {
 }
 
 vectorized! {
-    fn meet(party: &mut Party, cell: usize) {
+    fn meet(party: &mut SharedSearch, cell: usize) {
         let (centre, mut chords) = (party.centres[cell], [0.0; PARTY]);
         for (lane, chord) in chords.iter_mut().enumerate() {
             *chord = party.square(lane, centre).sqrt();
@@ -104,7 +104,7 @@ vectorized! {
 
 vectorized! {
     /// For each point, the first of the cells that were met within its limit.
-    fn firsts(party: &Party) -> [u64; PARTY] {
+    fn firsts(party: &SharedSearch) -> [u64; PARTY] {
         let mut firsts = [u64::MAX; PARTY];
         for &(cell, ref chords) in &party.met {
             for lane in 0..PARTY {
@@ -116,7 +116,7 @@ vectorized! {
     }
 }
 
-impl Probe for Party<'_> {
+impl Probe for SharedSearch<'_> {
     fn reaches(&self, centre: Point, radius: f64) -> bool {
         any_reaches(self, centre, radius)
     }
@@ -206,7 +206,7 @@ impl Centres {
     /// point lies near the next.
     pub fn nearest_to_each(&self, points: &[Point]) -> Option<Vec<usize>> {
         let mut found = Vec::with_capacity(points.len());
-        let mut party = Party {
+        let mut party = SharedSearch {
             centres: &self.points,
             points: Default::default(),
             limits: Default::default(),

@@ -44,7 +44,7 @@ use crate::error::Result;
 
 /// What a field remembers of one block on one level, from one call to the next.
 #[derive(Default)]
-pub(super) struct Memo {
+pub(super) struct BlockMemory {
     coast: Option<Arc<Coast>>,
     /// For how many more calls the coast must stay, before the block takes the short way. It is `None`
     /// if the block cannot take it with this coast.
@@ -87,7 +87,7 @@ pub(super) struct Pass<'p, 'a> {
     pub formula: Formula,
     pub tile: &'p BoundTile,
     /// For each of the tile's levels, one for each block.
-    pub memos: &'p [Mutex<Memo>],
+    pub memos: &'p [Mutex<BlockMemory>],
     /// The first level of the pass, and one for each from there if `fill` or `conserve` needs them.
     pub first_level: usize,
     pub whole_levels: &'p [WholeLevel],
@@ -137,7 +137,7 @@ impl Scratch {
 /// A block on one level, after the kernel.
 struct Regridded<'r> {
     at: BlockOnLevel<'r>,
-    memo: &'r mut Memo,
+    memo: &'r mut BlockMemory,
     /// The sums of the value, or of a vector's x.
     values: &'r mut [f64],
     /// Those of the input's other planes.
@@ -203,7 +203,7 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
-    fn memo(&self, block: usize, k: usize) -> &Mutex<Memo> {
+    fn memo(&self, block: usize, k: usize) -> &Mutex<BlockMemory> {
         &self.memos[k * self.tile.len() + block]
     }
 }
