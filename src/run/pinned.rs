@@ -22,11 +22,11 @@ use crate::{
 const PINNED: (u32, [(&str, u64); 11]) = (
     5,
     [
-        ("declarations", 0x658193d747337c0b),
-        ("fields", 0x6c210631c85a498b),
-        ("budget plans", 0xd997cdfa6ed9ddbe),
-        ("task plans", 0x17d9a68d1223d537),
-        ("index", 0xc4998f9169c2a4f0),
+        ("declarations", 0xffdacdf865cb47ee),
+        ("fields", 0x8bde7432e3d0715a),
+        ("budget plans", 0x9606cf236a102217),
+        ("task plans", 0x9ad70cb678e6a145),
+        ("index", 0xdaeff723917d5279),
         ("charter", 0x94d6345d4627359c),
         ("failure", 0x78388a2d6f2088e6),
         ("account", 0xcb26a91dc264fd33),
