@@ -36,13 +36,14 @@ impl<T> Status<T> {
     }
 
     /// The same status, with `change` applied to what was lent.
+    #[inline(always)]
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Status<U> {
         let Ok(status) =
             self.and_then(|lent| Ok::<_, std::convert::Infallible>(Status::Done(change(lent))));
         status
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn and_then<U, E>(
         self,
         then: impl FnOnce(T) -> Result<Status<U>, E>,

@@ -103,7 +103,7 @@ impl<T, L: RawMutex> Handles<T, L> {
         Ok(*object)
     }
 
-    #[inline]
+    #[inline(always)]
     fn lock(&self, handle: u64) -> Result<(&HandleCell<T, L>, Locked<'_, T, L>)> {
         let cell = &self.cells[(handle >> PART_BITS) as usize % CELLS];
         let check = || match cell.handle.load(Relaxed) {

@@ -60,7 +60,13 @@ impl Clock {
     /// A time or a span in seconds.
     #[inline]
     pub fn seconds(self, tick: Tick) -> f64 {
-        let ticks = i64::try_from(tick).map_or_else(|_| tick as f64, |tick| tick as f64);
+        // Apart, or the compiler would make this slow conversion for every tick.
+        #[cold]
+        #[inline(never)]
+        fn of_wide(tick: Tick) -> f64 {
+            tick as f64
+        }
+        let ticks = i64::try_from(tick).map_or_else(|_| of_wide(tick), |tick| tick as f64);
         ticks * self.unit / self.parts as i64 as f64
     }
 

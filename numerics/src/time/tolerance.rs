@@ -20,6 +20,7 @@ pub struct CallerClock {
 
 impl CallerClock {
     /// For a caller that starts at `start`, and whose first step is at most `step`.
+    #[inline]
     pub fn new(start: f64, step: f64, usual: f64) -> Self {
         Self {
             time: start,
