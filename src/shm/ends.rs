@@ -45,14 +45,15 @@ pub(crate) unsafe trait RingMemory {
     fn has_stamps_inside(&self) -> bool;
     /// Asks for a slot's cache lines, without reading them.
     fn prefetch(&self, slot: usize);
-    fn slot_bytes(&self) -> usize;
+    /// The bytes of a slot that are lent.
+    fn sample_bytes(&self) -> usize;
     fn piece_bytes(&self) -> usize;
     /// Some bytes of a slot. Panics if the ring has no such.
     fn stretch(&self, slot: usize, bytes: Range<usize>, access: Access) -> NonNull<[u8]>;
 
     #[inline]
     fn slot(&self, slot: usize, access: Access) -> NonNull<[u8]> {
-        self.stretch(slot, 0..self.slot_bytes(), access)
+        self.stretch(slot, 0..self.sample_bytes(), access)
     }
 }
 
@@ -89,7 +90,10 @@ pub(crate) struct Writer<M: RingMemory> {
 impl<M: RingMemory> Writer<M> {
     pub(super) fn over(memory: M, bell: M::Bell) -> Self {
         Self {
-            slots: Slots::new(memory.ring().tags.len(), memory.slot_bytes() >= LARGE_SLOT),
+            slots: Slots::new(
+                memory.ring().tags.len(),
+                memory.sample_bytes() >= LARGE_SLOT,
+            ),
             memory,
             cursors: Vec::new(),
             warmed: 0,
@@ -133,7 +137,7 @@ impl<M: RingMemory> Writer<M> {
     }
 
     pub fn slot_bytes(&self) -> usize {
-        self.memory.slot_bytes()
+        self.memory.sample_bytes()
     }
 
     /// Takes a few cache lines of the next slot back from its last readers, so that the next send
@@ -391,7 +395,7 @@ impl<M: RingMemory> Reader<M> {
             return Err(Blocker { peer, needed });
         }
         let pieces = (filled - sample * PIECES).min(PIECES) as usize;
-        let len = memory.slot_bytes().min(pieces * size);
+        let len = memory.sample_bytes().min(pieces * size);
         // SAFETY: these pieces were published, and their writer leaves them alone until the cursor
         // passes the sample, which needs `&mut self`.
         let lend = |slot| unsafe { memory.stretch(slot, 0..len, Access::Read).as_ref() };

@@ -188,7 +188,7 @@ unsafe impl RingMemory for MappedRing {
     }
 
     #[inline]
-    fn slot_bytes(&self) -> usize {
+    fn sample_bytes(&self) -> usize {
         self.sample_bytes
     }
 

@@ -35,7 +35,8 @@ pub enum WhenBusy {
     Refuse,
 }
 
-type Locked<'a, T, L> = MutexGuard<'a, L, Option<Box<T>>>;
+/// A cell, and the hold on its object.
+type Locked<'a, T, L> = (&'a HandleCell<T, L>, MutexGuard<'a, L, Option<Box<T>>>);
 
 #[repr(align(64))]
 struct HandleCell<T, L> {
@@ -104,7 +105,7 @@ impl<T, L: RawMutex> Handles<T, L> {
     }
 
     #[inline(always)]
-    fn lock(&self, handle: u64) -> Result<(&HandleCell<T, L>, Locked<'_, T, L>)> {
+    fn lock(&self, handle: u64) -> Result<Locked<'_, T, L>> {
         let cell = &self.cells[(handle >> PART_BITS) as usize % CELLS];
         let check = || match cell.handle.load(Relaxed) {
             current @ 1.. if current == handle & !PART_MASK => Ok(()),

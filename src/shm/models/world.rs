@@ -223,7 +223,7 @@ unsafe impl<const FLAW: u8> RingMemory for ModelRing<FLAW> {
 
     fn prefetch(&self, _: usize) {}
 
-    fn slot_bytes(&self) -> usize {
+    fn sample_bytes(&self) -> usize {
         SLOT_BYTES
     }
 
