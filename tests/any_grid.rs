@@ -331,7 +331,10 @@ fn exchange(
         let mut out = task.produce(
             NAMES[model],
             grid,
-            Produce::new().every(1).tile(tile.clone()),
+            Produce::new()
+                .every(1)
+                .tile(tile.clone())
+                .nan(couplet::Nan::Missing),
         )?;
         let mut into = task.consume(NAMES[1 - model], grid, options[model].clone().tile(tile))?;
         task.start()?;

@@ -28,7 +28,10 @@ pub fn play(script: &[String]) -> Result<()> {
             Some(("burst", count)) => burst = count.parse().unwrap(),
             Some(("rows", count)) => rows = count.parse().ok(),
             Some(("send", name)) => {
-                let options = Produce::new().every(1).tile(tile);
+                let options = Produce::new()
+                    .every(1)
+                    .tile(tile)
+                    .nan(couplet::Nan::Missing);
                 acts.push(Act::Send(task.produce(name, &grid, options)?));
             }
             Some(("get", name)) => {
