@@ -63,7 +63,7 @@ fn cmake_finds_a_moved_installation_and_links_both_libraries_together() {
     assert_has(&bench.ok("./with_static"), &wanted);
     assert_has(&bench.ok("readelf -d with_couplet"), "[libcouplet.so.0.1]");
     assert!(!bench.ok("readelf -d with_static").contains("libcouplet.so"));
-    assert_has(&bench.fails("./ocean"), "does not know its run");
+    assert_has(&bench.fails("./ocean"), "no run of that name is live");
 }
 
 #[test]
