@@ -312,18 +312,16 @@ impl OpenWindow {
     }
 
     fn add_integers<T: Element>(&mut self, span: Span, values: &[T]) {
-        let start = (self.samples == 0.0).then(|| self.integer_start());
-        let (missing, mut has_gaps) = (self.source.missing, false);
-        for (total, &value) in self.integers[span.kept()].iter_mut().zip(values) {
-            let (old, is_gap) = (start.unwrap_or(*total), is_missing(value, missing));
-            has_gaps |= is_gap;
-            *total = match self.filter {
-                _ if is_gap => old,
-                Filter::Min => old.min(value.to_i128()),
-                Filter::Max => old.max(value.to_i128()),
-                _ => old + value.to_i128(),
-            };
+        if self.samples == 0.0 {
+            let start = self.integer_start();
+            self.integers[span.kept()].fill(start);
         }
+        let (missing, totals) = (self.source.missing, &mut self.integers[span.kept()]);
+        let has_gaps = match self.filter {
+            Filter::Min => fold_integers(values, missing, totals, i128::min),
+            Filter::Max => fold_integers(values, missing, totals, i128::max),
+            _ => fold_integers(values, missing, totals, |total, value| total + value),
+        };
         if has_gaps {
             for (missed, &value) in self.missed_mut(span).iter_mut().zip(values) {
                 *missed += f64::from(is_missing(value, missing));
@@ -393,6 +391,23 @@ impl OpenWindow {
             }
         }
     }
+}
+
+/// Takes the valid values into the totals, and tells whether there were others.
+fn fold_integers<T: Element>(
+    values: &[T],
+    missing: Option<f64>,
+    totals: &mut [i128],
+    combine: impl Fn(i128, i128) -> i128,
+) -> bool {
+    let mut has_gaps = false;
+    for (total, &value) in totals.iter_mut().zip(values) {
+        match missing.is_some() && is_missing(value, missing) {
+            true => has_gaps = true,
+            false => *total = combine(*total, value.to_i128()),
+        }
+    }
+    has_gaps
 }
 
 fn add_shift(shift: f64, samples: f64, missed: Option<&[f64]>, results: &mut [f64]) {
