@@ -35,10 +35,16 @@ fn check(preemptions: usize, model: impl Fn(Rc<World>) + Send + Sync + 'static) 
 /// Asserts that a weakened model fails, and in the way that its flaw should make it.
 #[track_caller]
 fn assert_fails(model: fn(), symptom: &str) {
+    assert_fails_by_any(model, &[symptom]);
+}
+
+#[track_caller]
+fn assert_fails_by_any(model: fn(), symptoms: &[&str]) {
     let panic = catch_unwind(model).expect_err("the model did not notice its flaw");
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or(panic.downcast_ref::<&str>().copied());
-    assert!(text.is_some_and(|text| text.contains(symptom)), "{text:?}");
+    let shows = |symptom: &&str| text.is_some_and(|text| text.contains(symptom));
+    assert!(symptoms.iter().any(shows), "{text:?}");
 }
 
 fn content(sample: u64) -> [u8; SLOT_BYTES] {
@@ -242,8 +248,9 @@ fn either_of_two<const FLAW: u8>() {
 #[test]
 fn a_reader_sees_each_sample_whole_while_slots_are_reused() {
     reused::<SOUND>();
-    assert_fails(reused::<NO_RELEASE>, RACE);
-    assert_fails(reused::<NO_ACQUIRE>, RACE);
+    // Without either, a reader may see a stale tag or an unfinished slot. loom stops at the first.
+    assert_fails_by_any(reused::<NO_RELEASE>, &[UNTAGGED, RACE]);
+    assert_fails_by_any(reused::<NO_ACQUIRE>, &[UNTAGGED, RACE]);
 }
 
 #[test]
