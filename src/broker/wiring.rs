@@ -123,7 +123,7 @@ impl Wiring<'_> {
             // An open window has 8 bytes or more for each cell.
             check_room(outlet.cells, 8 * usize::from(stream.reduction().is_some()))?;
             let writer = Writer::new(arena, *item(&stream.rings, part)?, task.seat)?;
-            let feed = StreamWriter::new(stream, writer, field.format, outlet.cells);
+            let feed = StreamWriter::new(stream, writer);
             outlet.streams.push(feed);
         }
         for (budget, id) in &field.budgets {

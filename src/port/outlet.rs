@@ -33,7 +33,7 @@ pub(crate) struct StreamWriter {
 }
 
 impl StreamWriter {
-    pub fn new(stream: &Stream, writer: Writer, _: Format, _: usize) -> Self {
+    pub fn new(stream: &Stream, writer: Writer) -> Self {
         Self {
             demands: stream.demands.clone(),
             format: stream.format,
