@@ -72,7 +72,7 @@ def kitchen(run, tmp_path, monkeypatch):
 
 def test_a_flow_across_the_pole_keeps_its_speed(kitchen):
     kitchen.open("A wind as a vector", ["air", "ocean"])
-    grid, cap = couplet.Grid.named("n16"), couplet.Grid.lonlat([0, 120, 240], [89, 89.9])
+    grid, cap = couplet.Grid.named("n32"), couplet.Grid.lonlat([0, 120, 240], [89, 89.9])
     lon, lat = np.meshgrid(np.radians(grid.x), np.radians(grid.y))
     u, v = -np.sin(lon), -np.sin(lat) * np.cos(lon)
     kitchen.partner("air", [("u10", grid, u, {}), ("v10", grid, v, {})])

@@ -254,7 +254,8 @@ def test_the_annotations_name_every_option_that_a_model_can_use(run):
         return set(re.findall(r"\w+", str(refusal.value).partition("Known:")[2]))
 
     built_in = {"variable", "fraction_variable", "coverage_variable"}
-    built_in |= {"file", "find", "records", "cyclic", "operation", "var", "dim"}
+    built_in |= {"file", "find", "records", "cyclic", "between", "max_gap"}
+    built_in |= {"operation", "var", "dim"}
     with run.alone() as task:
         for call, annotated, others in [
             (lambda **o: task.produce("f", ONE, **o), couplet.ProduceOptions, built_in),
