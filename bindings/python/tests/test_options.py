@@ -263,5 +263,6 @@ def test_the_annotations_name_every_option_that_a_model_can_use(run):
             (lambda **o: couplet.Regridder(ONE, ONE, **o), couplet.RegridOptions, set()),
             (run.alone, couplet.RunOptions, {"name", "logs", "bind", "host_timeout"}),
         ]:
-            assert known(call) - others == set(annotated.__annotations__)
+            # `stateless` is a key of the component's section, not of `[run]`.
+            assert known(call) - others == set(annotated.__annotations__) - {"stateless"}
         task.start()
