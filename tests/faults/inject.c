@@ -65,7 +65,7 @@ static int fails(enum call call, int at, const char *path) {
 /* The latest write to each file that has not been synced since. A sync or a close that fails loses it, as
  * on a network's file system, so that ignoring either shows. */
 enum { TRACKED = 4093 };
-static struct unsynced { ino_t file; off_t offset; size_t length; } unsynced[TRACKED];
+static struct unsynced { ino_t file; off_t offset; size_t length; char *former; } unsynced[TRACKED];
 
 static struct unsynced *latest_write(int descriptor) {
     struct stat status;
@@ -75,24 +75,32 @@ static struct unsynced *latest_write(int descriptor) {
     return entry;
 }
 
-static void note_write(int descriptor, off_t offset, ssize_t length) {
-    if (length <= 0 || !is_watched(descriptor, "")) return;
+/* Opens a descriptor's file again, to read or write at any offset. */
+static int reopen(int descriptor, int flags) {
+    char link[40];
+    sprintf(link, "/proc/self/fd/%d", descriptor);
+    return syscall(SYS_openat, AT_FDCWD, link, flags);
+}
+
+/* Keeps the bytes that a write is about to cover. Past the file's end they are zeros. */
+static void note_write(int descriptor, off_t offset, size_t length) {
+    if (!is_watched(descriptor, "")) return;
     struct unsynced *entry = latest_write(descriptor);
-    entry->offset = offset < 0 ? lseek(descriptor, 0, SEEK_CUR) - length : offset;
+    int appends = fcntl(descriptor, F_GETFL) & O_APPEND, again = reopen(descriptor, O_RDONLY);
+    entry->offset = offset < 0 ? lseek(descriptor, 0, appends ? SEEK_END : SEEK_CUR) : offset;
     entry->length = length;
+    free(__atomic_exchange_n(&entry->former, calloc(length + 1, 1), __ATOMIC_RELAXED));
+    syscall(SYS_pread64, again, entry->former, length, entry->offset);
+    syscall(SYS_close, again);
 }
 
 static void lose_latest_write(int descriptor) {
     struct unsynced *entry = latest_write(descriptor);
-    char link[40], *zeros = calloc(entry->length + 1, 1);
-    sprintf(link, "/proc/self/fd/%d", descriptor);
-    int again = entry->length ? syscall(SYS_openat, AT_FDCWD, link, O_WRONLY) : -1;
-    if (again >= 0) {
-        syscall(SYS_pwrite64, again, zeros, entry->length, entry->offset);
-        syscall(SYS_close, again);
-    }
+    if (!entry->length) return;
+    int again = reopen(descriptor, O_WRONLY);
+    syscall(SYS_pwrite64, again, entry->former, entry->length, entry->offset);
+    syscall(SYS_close, again);
     entry->length = 0;
-    free(zeros);
 }
 
 #define OPENING(name, parameters, at, ...)                                  \
@@ -114,9 +122,8 @@ OPENING(openat64, (int at, const char *path, int flags, ...), at, at, path, flag
             if (manner != SHORT) return -1;                                 \
             length = (length + 1) / 2;                                      \
         }                                                                   \
-        ssize_t moved = REAL(name)(__VA_ARGS__);                            \
-        if (call == WRITE) note_write(file, offset, moved);                 \
-        return moved;                                                       \
+        if (call == WRITE) note_write(file, offset, length);                \
+        return REAL(name)(__VA_ARGS__);                                     \
     }
 MOVING(read, READ, (int file, void *to, size_t length), -1, file, to, length)
 MOVING(pread, READ, (int file, void *to, size_t length, off_t at), at, file, to, length, at)
