@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Nan,
-    error::Result,
+    error::{Error, Result},
     grid::{Grid, Tile},
     hosts::{Credits, Exports, Job, Links, WantedRing, without_masked},
     memory::check_room,
@@ -19,8 +19,8 @@ use crate::{
     port::{BoardSeat, Inlet, Lease, Ledger, Outlet, StreamWriter, TileReader, TransferOrMerge},
     regrid::{Contributor, Merge, Part, Threads, Transfer, VectorParts, reach, task_core_count},
     run::{Index, item, shared::SharedValues, stopwatch::Meter},
-    shm::{Arena, Ref, RingReader, RingWriter},
-    time::Timeline,
+    shm::{Ref, RingReader, RingWriter},
+    time::{Demand, Timeline},
 };
 
 /// Outlets whose readers are known only after the second barrier.
@@ -32,6 +32,13 @@ pub(super) struct Unfinished {
 
 /// Slots up to this size in all leave a core's own cache room for the model.
 const WARMED_BYTES: usize = 256 * 1024;
+
+/// One reader of an inlet, and the field that it reads.
+struct FieldRead {
+    field: Field,
+    id: ReaderId,
+    demand: Demand,
+}
 
 struct Wiring<'a> {
     task: &'a Task,
@@ -82,11 +89,19 @@ pub(super) fn wire(
     }
     drop(last);
     task.warms.set(sent <= WARMED_BYTES);
+    // Inlets may share a ring of another host, whose copy depends on what they all need of it.
+    let (ports, mut prepared) = (task.inlets.borrow(), Vec::new());
+    let name = |wanted: &Consumption, error: Error| error.context(format_args!("{:?}", wanted.name));
     let consumed = declarations.consumes.iter().zip(&planned.inlets);
-    for (port, (wanted, planned)) in task.inlets.borrow().iter().zip(consumed) {
+    for (port, (wanted, planned)) in ports.iter().zip(consumed) {
         let Some(planned) = planned else { continue };
-        let inlet = wiring.inlet(wanted, planned);
-        port.install(inlet.map_err(|error| error.context(format_args!("{:?}", wanted.name)))?);
+        let transfer = wiring.prepare(wanted, planned);
+        let transfer = transfer.map_err(|error| name(wanted, error))?;
+        prepared.push((port, wanted, planned, transfer));
+    }
+    for (port, wanted, planned, transfer) in prepared {
+        let inlet = wiring.inlet(wanted, planned, transfer);
+        port.install(inlet.map_err(|error| name(wanted, error))?);
         if wanted.skip {
             task.skipping.borrow_mut().push(port.clone());
         }
@@ -110,11 +125,6 @@ impl<'a> Wiring<'a> {
     /// The task's links, if the task in `seat` is on another host.
     fn links_to(&self, seat: usize) -> Option<&'a Links> {
         self.links.filter(|_| self.task.run.is_elsewhere(seat))
-    }
-
-    /// Where this task finds the rings and cursors of the one in `seat`.
-    fn arena_of(&self, seat: usize) -> &'a Arena {
-        (self.links_to(seat)).map_or(&self.task.wired().arena, |links| &links.mirror)
     }
 
     /// A field has an entry for each of its producers and readers, so none is kept for long.
@@ -144,9 +154,10 @@ impl<'a> Wiring<'a> {
         for (budget, id) in &field.budgets {
             let plan: BudgetPlan = run.segment.read(*item(&index.budgets, *budget)?)?;
             let reader = item(&item(&field.streams, id.stream)?.readers, id.reader)?;
-            let cursor = self
-                .arena_of(reader.seat)
-                .peer(reader.cursor, reader.seat)?;
+            let cursor = match self.links_to(reader.seat) {
+                Some(links) => links.mirror.cursor(reader.cursor, reader.seat)?,
+                None => arena.peer(reader.cursor, reader.seat)?,
+            };
             let target = self.grid(plan.grid)?;
             let consumers = index.tiling(run, &mut self.shared, plan.tiling)?;
             let tiles = Vec::from_iter(consumers.iter().map(|(_, tile)| tile.clone()));
@@ -162,30 +173,64 @@ impl<'a> Wiring<'a> {
         Ok(outlet)
     }
 
-    fn inlet(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<Inlet> {
-        let (task, arena) = (self.task, &self.task.wired().arena);
-        let sources = planned.sources.iter();
-        let ids =
-            Vec::from_iter(sources.flat_map(|it| it.readers.iter().map(|id| (*id, it.demand))));
-        let fields = ids.iter().map(|(id, _)| self.field(id.field));
-        let fields = fields.collect::<Result<Vec<_>>>()?;
+    /// The field that each of an inlet's readers reads.
+    fn fields_read(&mut self, planned: &InletPlan) -> Result<Vec<FieldRead>> {
+        let mut all = Vec::new();
+        for source in &planned.sources {
+            for &id in &source.readers {
+                let (field, demand) = (self.field(id.field)?, source.demand);
+                all.push(FieldRead { field, id, demand });
+            }
+        }
+        Ok(all)
+    }
+
+    /// Makes an inlet's transfer, and notes what that needs from other hosts.
+    fn prepare(&mut self, wanted: &Consumption, planned: &InletPlan) -> Result<TransferOrMerge> {
+        let fields = self.fields_read(planned)?;
         let mut transfer = self.transfer(wanted, planned)?;
         // Otherwise `fill` needs whole levels, and so a reader for the ring of every producer.
         let has_fixed_gaps = |Field { nan, format, .. }: &Field| {
             *nan == Nan::Error && format.missing.is_none() && !format.fraction
         };
         if let TransferOrMerge::Single(transfer) = &mut transfer
-            && fields.iter().all(has_fixed_gaps)
+            && fields.iter().all(|it| has_fixed_gaps(&it.field))
         {
-            transfer.confine(&task.wired().threads)?;
+            transfer.confine(&self.task.wired().threads)?;
         }
 
-        // A task that needs no cell still follows one ring, to keep pace and to see the stream end.
-        let parts = fields.iter().map(|field| field.parts.len()).sum();
-        let idle = !(0..parts).any(|part| transfer.reads(part));
+        let mut parts = parts_followed(&fields, &transfer).into_iter().enumerate();
+        for FieldRead { field, id, .. } in &fields {
+            let (source, stream) = (self.grid(field.grid)?, item(&field.streams, id.stream)?);
+            let rings = field.parts.iter().zip(&stream.rings);
+            for (((seat, tile), &at), (part, is_followed)) in rings.zip(&mut parts) {
+                if let Some(links) = self.links_to(*seat).filter(|_| is_followed) {
+                    let needed = transfer.needs(part);
+                    links.want(WantedRing {
+                        at,
+                        format: stream.format,
+                        cells: tile.cells(&source),
+                        needed: &needed,
+                        unmasked: &without_masked(&needed, &source, tile),
+                    });
+                }
+            }
+        }
+        Ok(transfer)
+    }
+
+    fn inlet(
+        &mut self,
+        wanted: &Consumption,
+        planned: &InletPlan,
+        transfer: TransferOrMerge,
+    ) -> Result<Inlet> {
+        let (task, arena) = (self.task, &self.task.wired().arena);
+        let fields = self.fields_read(planned)?;
+        let parts_followed = parts_followed(&fields, &transfer);
         let (mut readers, mut tiles) = (Vec::new(), Vec::new());
         let mut followed = Vec::new();
-        for (field, (id, demand)) in fields.iter().zip(ids) {
+        for FieldRead { field, id, demand } in &fields {
             let source = self.grid(field.grid)?;
             let stream = item(&field.streams, id.stream)?;
             let at = item(&stream.readers, id.reader)?;
@@ -193,10 +238,10 @@ impl<'a> Wiring<'a> {
             let cursor = arena.peer(at.cursor, task.seat)?;
             let mut reader = RingReader::new(arena, cursor.clone());
             // Every producer's ledger looks at one cursor of the consumer's.
-            let shows_budget = field.budgets.iter().any(|(_, shown)| *shown == id);
+            let shows_budget = field.budgets.iter().any(|(_, shown)| shown == id);
             let mut followers = Vec::new();
             for (part, (seat, tile)) in field.parts.iter().enumerate() {
-                let is_read = transfer.reads(tiles.len()) || idle && tiles.is_empty();
+                let is_read = parts_followed[tiles.len()];
                 let links = self.links_to(*seat).filter(|_| is_read || shows_budget);
                 followers.extend(links.map(|_| task.run.job_rank(*seat)));
                 if !is_read {
@@ -204,24 +249,20 @@ impl<'a> Wiring<'a> {
                     continue;
                 }
                 mark_read(&bits, part);
-                let (ring, cells) = (*item(&stream.rings, part)?, tile.cells(&source));
-                if let Some(links) = links {
-                    let needed = transfer.needs(tiles.len());
-                    let wanted = WantedRing {
-                        at: ring,
-                        seat: *seat,
-                        format: stream.format,
-                        cells,
-                        needed: &needed,
-                        unmasked: &without_masked(&needed, &source, tile),
-                    };
-                    links.import(wanted, &cursor, demand)?;
-                }
+                let at = *item(&stream.rings, part)?;
+                let (ring, unpacker) = match links {
+                    Some(links) => {
+                        let imported = links.import(at, *seat, &mut reader, *demand)?;
+                        (imported.index, imported.unpacker)
+                    }
+                    None => (reader.add_ring(arena, at, *seat)?, None),
+                };
                 tiles.push(Some(Box::new(TileReader {
                     reader: readers.len(),
-                    ring: reader.add_ring(self.arena_of(*seat), ring, *seat)?,
+                    ring,
                     format: stream.format,
-                    cells,
+                    cells: tile.cells(&source),
+                    unpacker: unpacker.map(Box::new),
                 })));
             }
             readers.push(reader);
@@ -343,6 +384,14 @@ impl Unfinished {
         }
         Ok(())
     }
+}
+
+/// For each part of these fields in turn, whether the task follows its ring. A task that needs no cell
+/// still follows one, to keep pace and to see the stream end.
+fn parts_followed(fields: &[FieldRead], transfer: &TransferOrMerge) -> Vec<bool> {
+    let count = fields.iter().map(|it| it.field.parts.len()).sum();
+    let is_idle = !(0..count).any(|part| transfer.reads(part));
+    Vec::from_iter((0..count).map(|part| transfer.reads(part) || is_idle && part == 0))
 }
 
 fn mark_read(bits: &[AtomicU64], part: usize) {

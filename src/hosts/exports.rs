@@ -75,7 +75,7 @@ impl Exports {
                 return Err(garbled("it needs cells beyond a tile"));
             }
             let follow = |interest: Interest| {
-                let cursor = links.mirror.peer(interest.cursor, consumer.seat)?;
+                let cursor = links.mirror.cursor(interest.cursor, consumer.seat)?;
                 links.mirror.advance(&cursor, interest.position);
                 cursors.push(cursor.clone());
                 Ok((cursor, interest.demand))

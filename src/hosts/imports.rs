@@ -1,13 +1,13 @@
 //! The consumer's end of links: the mirrored rings that other hosts fill, and the cursors that go back.
 //!
-//! A mirrored ring has the shape of the producer's own, so a transfer reads it as it would that. Only
-//! the cells that are needed are ever written, and only their pages take memory. A sample always
-//! finds a free slot, since its producer found one under cursors that were no further on.
+//! A mirrored ring has as many slots as the producer's own. A sample always finds a free one, since its
+//! producer found one under cursors that were no further on.
 
 use std::{
     collections::{HashMap, hash_map::Entry},
     ops::Range,
     rc::Rc,
+    sync::Arc,
 };
 
 use serde::{Deserialize, Serialize};
@@ -15,13 +15,14 @@ use serde::{Deserialize, Serialize};
 use super::{
     Links,
     notes::garbled,
+    packed::{Keeping, NeededBytes, Unpacker},
     post::{Move, Owed, Post, read_entry},
     stretches::{Stretches, WalkPosition},
 };
 use crate::{
     error::Result,
     memory::check_limit,
-    shm::{Arena, Peer, Readiness, RingAt, RingReader, RingWriter},
+    shm::{Mirror, MirroredRing, Peer, Readiness, RingAt, RingReader, RingWriter},
     time::{Demand, Format},
 };
 
@@ -46,107 +47,121 @@ pub(super) struct RingNeed {
     pub readers: Vec<Interest>,
 }
 
-/// A ring of the producer in `seat`, whose slots have so many `cells`, and those that are `needed`.
-/// Only the `unmasked` ones among those cross.
+/// A ring whose slots have so many `cells`, and those that are `needed`. Only the `unmasked` ones among
+/// those cross.
 pub(crate) struct WantedRing<'a> {
     pub at: RingAt,
-    pub seat: usize,
     pub format: Format,
     pub cells: usize,
     pub needed: &'a [Range<usize>],
     pub unmasked: &'a [Range<usize>],
 }
 
-/// The rings that other hosts fill for one task, by the offsets of their heads.
+/// Where a reader finds the samples of another host's ring.
+pub(crate) struct ImportedRing {
+    /// Among that reader's rings.
+    pub index: usize,
+    /// If the samples are packed.
+    pub unpacker: Option<Unpacker>,
+}
+
+/// The rings that other hosts fill for one task. Each is known by the offset of its head in the arena.
 #[derive(Default)]
-pub(super) struct Imports(HashMap<u64, Import>);
+pub(super) struct Imports {
+    rings: HashMap<u64, Box<Import>>,
+    /// Until the producers are told.
+    setting_up: SettingUp,
+}
+
+#[derive(Default)]
+struct SettingUp {
+    /// Of the rings that have no reader yet.
+    wanted: HashMap<u64, NeededBytes>,
+    keepings: HashMap<NeededBytes, Arc<Keeping>>,
+    /// Of the rings that have, each with its producer's seat.
+    needs: HashMap<u64, (usize, MirroredRing, RingNeed)>,
+    /// About the memory that their slots will take.
+    bytes: usize,
+}
 
 struct Import {
-    seat: usize,
     writer: RingWriter,
-    depth: usize,
-    /// What crosses, and the same with the masked cells between.
-    stretches: Stretches,
-    spanned: Stretches,
-    total: usize,
-    /// It sees the slots as a get does, and only while the writer is idle. So it needs no cursor.
-    viewer: RingReader,
-    /// The addresses of the slots that are [mapped in](Self::map_in).
-    mapped: Vec<usize>,
+    keeping: Arc<Keeping>,
     /// How much of the next sample has come.
     place: WalkPosition,
-    /// Until the producer is told.
-    readers: Vec<(Peer, Demand)>,
+    /// Unless the samples are packed.
+    viewer: Option<Box<Viewer>>,
+}
+
+/// Sees the slots as a get does.
+struct Viewer {
+    reader: RingReader,
+    /// The addresses of the slots that are [mapped in](Keeping::map_in).
+    mapped: Vec<usize>,
 }
 
 impl Imports {
-    /// Notes that the reader with this `cursor` wants some cells of a ring.
-    pub fn add(
+    /// Notes that some cells of a ring are needed. All such calls precede the first [`Self::connect`].
+    pub fn want(&mut self, ring: WantedRing) {
+        let needed = self.setting_up.wanted.entry(ring.at.control).or_default();
+        needed.crossing.add(ring.unmasked, ring.format, ring.cells);
+        needed.spanned.add(ring.needed, ring.format, ring.cells);
+        needed.slot_bytes = ring.at.slot_bytes;
+    }
+
+    /// Adds a wanted ring, of the producer in `seat`, to a reader that has this `demand`.
+    pub fn connect(
         &mut self,
-        mirror: &Arena,
-        ring: WantedRing,
-        cursor: &Peer,
+        mirror: &Mirror,
+        at: RingAt,
+        seat: usize,
+        reader: &mut RingReader,
         demand: Demand,
-    ) -> Result<()> {
-        let import = match self.0.entry(ring.at.control) {
+    ) -> Result<ImportedRing> {
+        let setting_up = &mut self.setting_up;
+        let import = match self.rings.entry(at.control) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let mut viewer = RingReader::new(mirror, mirror.peer(ring.at.control, ring.seat)?);
-                viewer.add_ring(mirror, ring.at, ring.seat)?;
-                place.insert(Import {
-                    viewer,
-                    mapped: Vec::new(),
-                    spanned: Stretches::default(),
-                    seat: ring.seat,
-                    writer: RingWriter::new(mirror, ring.at, ring.seat)?,
-                    depth: ring.at.depth,
-                    stretches: Stretches::default(),
-                    total: 0,
-                    place: WalkPosition::default(),
-                    readers: Vec::new(),
-                })
-            }
+            Entry::Vacant(place) => place.insert(setting_up.begin(mirror, at, seat)?),
         };
-        import.stretches.add(ring.unmasked, ring.format, ring.cells);
-        import.spanned.add(ring.needed, ring.format, ring.cells);
-        import.total = import.stretches.total();
+        let (_, ring, need) = (setting_up.needs.get_mut(&at.control)).expect("it has begun");
+        let cursor = reader.cursor();
+        need.readers.push(Interest {
+            cursor: cursor.offset,
+            position: 0,
+            demand,
+        });
         import.writer.add_reader(cursor.clone());
-        import.readers.push((cursor.clone(), demand));
-        Ok(())
+        let keeping = &import.keeping;
+        Ok(ImportedRing {
+            index: mirror.add_to(reader, *ring)?,
+            unpacker: (keeping.is_packed).then(|| Unpacker::new(keeping.clone())),
+        })
     }
 
     /// What to ask of each producer, by its seat.
-    pub(super) fn take_needs(&mut self) -> Result<HashMap<usize, Vec<RingNeed>>> {
-        let bytes = self
-            .0
-            .values()
-            .map(|import| import.spanned.resident() * import.depth);
-        check_limit(bytes.sum(), COPIES)?;
+    pub fn take_needs(&mut self) -> Result<HashMap<usize, Vec<RingNeed>>> {
+        let setting_up = std::mem::take(&mut self.setting_up);
+        check_limit(setting_up.bytes, COPIES)?;
         let mut needs = HashMap::<_, Vec<_>>::new();
-        for (&ring, import) in &mut self.0 {
-            let readers = std::mem::take(&mut import.readers).into_iter();
-            needs.entry(import.seat).or_default().push(RingNeed {
-                ring,
-                stretches: import.stretches.clone(),
-                readers: Vec::from_iter(readers.map(|(cursor, demand)| Interest {
-                    cursor: cursor.offset,
-                    position: cursor.signal().get(),
-                    demand,
-                })),
-            });
+        for (seat, _, mut need) in setting_up.needs.into_values() {
+            let cursors = self.rings[&need.ring].writer.cursors();
+            for (interest, cursor) in need.readers.iter_mut().zip(cursors) {
+                interest.position = cursor.signal().get();
+            }
+            needs.entry(seat).or_default().push(need);
         }
         Ok(needs)
     }
 
     /// Repeats in the mirror the moves of a message.
-    pub(super) fn take(&mut self, mirror: &Arena, mut message: &[u8]) -> Result<()> {
+    pub fn take(&mut self, mirror: &Mirror, mut message: &[u8]) -> Result<()> {
         while !message.is_empty() {
             let (offset, what) = read_entry(&mut message)?;
             if let Move::Cursor(value) = what {
-                mirror.advance(&mirror.peer(offset, 0)?, value);
+                mirror.advance(&mirror.cursor(offset, 0)?, value);
                 continue;
             }
-            let import = self.0.get_mut(&offset);
+            let import = self.rings.get_mut(&offset);
             let import = import.ok_or_else(|| garbled("nobody asked for its ring"))?;
             match what {
                 Move::Sample(sample) => import.fill(sample, std::mem::take(&mut message))?,
@@ -158,45 +173,69 @@ impl Imports {
     }
 }
 
+impl SettingUp {
+    /// Gives a wanted ring its place in the mirror.
+    fn begin(&mut self, mirror: &Mirror, at: RingAt, seat: usize) -> Result<Box<Import>> {
+        let needed = (self.wanted.remove(&at.control)).expect("the ring was wanted");
+        let new = |needed: &NeededBytes| Arc::new(Keeping::new(needed.clone()));
+        let keeping = self.keepings.entry(needed).or_insert_with_key(new).clone();
+        let ring = mirror.add_ring(at, seat, keeping.is_packed.then_some(keeping.total))?;
+        let need = RingNeed {
+            ring: at.control,
+            stretches: keeping.needed.crossing.clone(),
+            readers: Vec::new(),
+        };
+        self.needs.insert(at.control, (seat, ring, need));
+        self.bytes += keeping.resident() * at.depth;
+        let viewer = (!keeping.is_packed).then(|| mirror.viewer(ring));
+        let mapped = Vec::new();
+        Ok(Box::new(Import {
+            writer: mirror.writer(ring)?,
+            keeping,
+            place: WalkPosition::default(),
+            viewer: (viewer.transpose()?).map(|reader| Box::new(Viewer { reader, mapped })),
+        }))
+    }
+}
+
 impl Import {
     fn fill(&mut self, sample: u64, bytes: &[u8]) -> Result<()> {
+        let (keeping, crossing) = (&*self.keeping, &self.keeping.needed.crossing);
         if self.writer.claim(u64::MAX).is_err() {
-            check_limit(self.spanned.resident(), COPIES)?;
+            check_limit(keeping.resident(), COPIES)?;
             self.writer.grow(|_| Ok(()))?;
             (self.writer.claim(u64::MAX)).map_err(|_| garbled("its sample has no slot"))?;
         }
-        if bytes.len() > self.total - self.place.done {
+        if bytes.len() > keeping.total - self.place.done {
             return Err(garbled("its sample is too long"));
         }
         let slot = self.writer.slot_mut().expect("the slot was claimed");
         let address = slot.as_ptr().addr();
-        (self.stretches).walk(&mut self.place, bytes.len(), |to, from| {
-            slot[to].copy_from_slice(&bytes[from])
-        });
-        if self.place.done == self.total {
-            self.place = WalkPosition::default();
-            self.writer.publish(sample);
-            if !self.mapped.contains(&address) {
-                self.mapped.push(address);
-                self.map_in(sample);
-            }
+        if keeping.is_packed {
+            slot[self.place.done..][..bytes.len()].copy_from_slice(bytes);
+            self.place.done += bytes.len();
         } else {
+            crossing.walk(&mut self.place, bytes.len(), |to, from| {
+                slot[to].copy_from_slice(&bytes[from])
+            });
+        }
+        if self.place.done < keeping.total {
             // A get that waits copies these while they are in the cache, and the rest is on its way.
-            let next = self.stretches.next_byte(&self.place);
-            self.writer.publish_beginning(sample, next);
+            if !keeping.is_packed {
+                (self.writer).publish_beginning(sample, crossing.next_byte(&self.place));
+            }
+            return Ok(());
+        }
+        self.place = WalkPosition::default();
+        self.writer.publish(sample);
+        if let Some(Viewer { reader, mapped }) = self.viewer.as_deref_mut()
+            && !mapped.contains(&address)
+            && matches!(reader.poll(sample..sample + 1), Readiness::Ready)
+        {
+            mapped.push(address);
+            keeping.map_in(reader.slot(0, sample));
         }
         Ok(())
-    }
-
-    /// Reads a byte of each page that a get spans in the slot of a new sample. A kernel's vector loads
-    /// leave masked cells out, and so never fault their pages in, but are very slow on a page that is absent.
-    fn map_in(&mut self, sample: u64) {
-        if matches!(self.viewer.poll(sample..sample + 1), Readiness::Ready) {
-            let slot = self.viewer.slot(0, sample);
-            for at in self.spanned.byte_of_each_page() {
-                std::hint::black_box(slot[at]);
-            }
-        }
     }
 }
 

@@ -15,7 +15,7 @@ use super::{
     Hosting,
     control::{Control, HostPlan},
     ending::GRACE,
-    imports::{Imports, RingNeed, WantedRing},
+    imports::{ImportedRing, Imports, RingNeed, WantedRing},
     leader::Leader,
     notes::Note,
     post::Post,
@@ -27,7 +27,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     mpi::{Channel, Network, Pause, bridge},
     run::{Index, Run, budget::Budget},
-    shm::{Arena, Forks, Peer, RingAt},
+    shm::{Arena, Forks, Mirror, RingAt, RingReader},
     show,
     time::Demand,
 };
@@ -64,7 +64,7 @@ pub(crate) struct Job {
 
 /// What a task needs to make links.
 pub(crate) struct Links {
-    pub mirror: Arena,
+    pub mirror: Mirror,
     imports: RefCell<Imports>,
     pub(super) post: Rc<Post>,
     /// What other hosts' tasks need, by the offset of the ring's head, until it is linked.
@@ -78,9 +78,20 @@ pub(super) struct RemoteConsumer {
 }
 
 impl Links {
-    /// Notes that the reader with this `cursor` and `demand` wants some cells of another host's ring.
-    pub fn import(&self, ring: WantedRing, cursor: &Peer, demand: Demand) -> Result<()> {
-        (self.imports.borrow_mut()).add(&self.mirror, ring, cursor, demand)
+    /// Notes that some cells of another host's ring are needed. All such calls precede the first import.
+    pub fn want(&self, ring: WantedRing) {
+        self.imports.borrow_mut().want(ring);
+    }
+
+    /// Adds a wanted ring, of the producer in `seat`, to a reader that has this `demand`.
+    pub fn import(
+        &self,
+        ring: RingAt,
+        seat: usize,
+        reader: &mut RingReader,
+        demand: Demand,
+    ) -> Result<ImportedRing> {
+        (self.imports.borrow_mut()).connect(&self.mirror, ring, seat, reader, demand)
     }
 
     pub(super) fn needs_of(&self, ring: RingAt) -> Vec<(RemoteConsumer, RingNeed)> {
@@ -235,7 +246,7 @@ impl Job {
             control.leader = leads.then(|| Leader::new(&self.run, &plan));
             control.plan = Some(plan);
             let links = Links {
-                mirror: arena.private_twin()?,
+                mirror: Mirror::new(arena)?,
                 imports: RefCell::default(),
                 post: Rc::new(Post::new(self.network.clone())),
                 needs: RefCell::default(),

@@ -4,8 +4,8 @@
 //! plan. A host's first task trades declarations with the other first tasks. After the start, each
 //! task sends its samples and cursors straight to the tasks that need them, inside its own calls.
 //!
-//! What a task hears of other hosts goes into its *mirror*: private memory that is laid out as the
-//! arena is. Rings and cursors there are read and waited for like any other.
+//! What a task hears of other hosts goes into its *mirror*: private memory with copies of the rings
+//! and cursors that concern it. Those are read and waited for like any other.
 
 mod control;
 mod ending;
@@ -14,6 +14,7 @@ mod imports;
 mod job;
 mod leader;
 mod notes;
+mod packed;
 mod post;
 mod probe;
 mod roster;
@@ -24,5 +25,6 @@ pub(crate) use ending::guard_finalize;
 pub(crate) use exports::Exports;
 pub(crate) use imports::{Credits, WantedRing};
 pub(crate) use job::{Job, Links};
+pub(crate) use packed::Unpacker;
 pub(crate) use roster::{Hosting, NetworkSource, check_task_count};
 pub(crate) use stretches::without_masked;

@@ -39,7 +39,7 @@ pub(crate) fn without_masked(
 }
 
 /// Rising ranges of a slot's bytes, none of which touches another.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Stretches(Vec<Range<usize>>);
 
 /// How far a walk has come.

@@ -8,7 +8,7 @@ use super::{Timed, outlet::sample_in};
 use crate::{
     element::{CellsMut, DType},
     error::Result,
-    hosts::Credits,
+    hosts::{Credits, Unpacker},
     plan::InletPlan,
     regrid::{
         Board, DataOfPart, ExactSum, FieldAhead, LaterSample, Merge, PartData, Threads, Transfer,
@@ -25,6 +25,8 @@ pub(crate) struct TileReader {
     pub ring: usize,
     pub format: Format,
     pub cells: usize,
+    /// If it is on another host, and its samples come packed.
+    pub unpacker: Option<Box<Unpacker>>,
 }
 
 /// What makes the caller's array out of the producers' tiles.
@@ -82,6 +84,8 @@ pub(crate) struct Inlet {
     merged_demands: Vec<Demand>,
     /// By part; `None` for a tile that this task does not need.
     tiles: Vec<Option<Box<TileReader>>>,
+    /// Whether any of them has an unpacker.
+    has_packed_tiles: bool,
     transfer: TransferOrMerge,
     /// The get for which the transfer last made its sums ahead.
     summed_for: i64,
@@ -139,6 +143,7 @@ impl Inlet {
             merged_demands: merged
                 .flat_map(|it| it.readers.iter().map(|_| it.demand))
                 .collect(),
+            has_packed_tiles: tiles.iter().flatten().any(|it| it.unpacker.is_some()),
             tiles,
             transfer,
             summed_for: i64::MIN,
@@ -166,7 +171,8 @@ impl Inlet {
             sample: 0,
             bytes: cells.start * dtype.size()..cells.end * dtype.size(),
         };
-        (!tile.format.fraction && self.receipts.is_empty()).then_some((place, dtype))
+        let is_plain = !tile.format.fraction && self.receipts.is_empty() && !self.has_packed_tiles;
+        is_plain.then_some((place, dtype))
     }
 
     /// The budgets that this inlet enters, and its share of each so far.
@@ -214,12 +220,10 @@ impl Inlet {
     #[inline]
     pub fn poll(&mut self, need: Need) -> Readiness<'_> {
         for (index, reader) in self.readers.iter_mut().enumerate() {
-            let own = self.merged_demands.get(index);
-            let samples = match own.map_or(need, |demand| demand.need(self.timeline.next())) {
-                Need::Nothing => continue,
-                Need::One(sample) => sample..sample + 1,
-                Need::Between(sample, _) => sample..sample + 2,
-            };
+            let samples = samples_of(self.merged_demands.get(index), need, self.timeline.next());
+            if samples.is_empty() {
+                continue;
+            }
             match reader.poll(samples) {
                 Readiness::Ready => (),
                 other => return other,
@@ -232,6 +236,7 @@ impl Inlet {
     #[inline]
     pub fn wants_company(&self) -> bool {
         matches!(&self.transfer, TransferOrMerge::Single(transfer) if transfer.wants_company())
+            && !self.has_packed_tiles
             && matches!(self.demand.need(self.timeline.next()), Need::One(_))
     }
 
@@ -284,6 +289,38 @@ impl Inlet {
     /// Regrids the ready samples out of their slots into the caller's arrays.
     #[inline]
     pub fn receive(
+        &mut self,
+        need: Need,
+        values: CellsMut<'_>,
+        coverage: Option<&mut [f64]>,
+        threads: &Threads,
+        stopwatch: &Stopwatch,
+    ) -> Result<()> {
+        if !self.has_packed_tiles {
+            return self.regrid(need, values, coverage, threads, stopwatch);
+        }
+        let unpacked = self.unpack(need);
+        let outcome = unpacked.and_then(|()| self.regrid(need, values, coverage, threads, stopwatch));
+        let tiles = self.tiles.iter_mut().flatten();
+        (tiles.filter_map(|tile| tile.unpacker.as_deref_mut())).for_each(Unpacker::release);
+        outcome
+    }
+
+    /// Spreads out the ready samples that are packed.
+    fn unpack(&mut self, need: Need) -> Result<()> {
+        for tile in self.tiles.iter_mut().flatten() {
+            let Some(unpacker) = &mut tile.unpacker else {
+                continue;
+            };
+            let own = self.merged_demands.get(tile.reader);
+            for sample in samples_of(own, need, self.timeline.next()) {
+                unpacker.unpack(sample, self.readers[tile.reader].slot(tile.ring, sample))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn regrid(
         &mut self,
         need: Need,
         values: CellsMut<'_>,
@@ -415,6 +452,17 @@ impl Inlet {
     }
 }
 
+/// The samples that a reader supplies to the get with this number and `need`. In a merge, each reader
+/// has its `own` demand.
+#[inline]
+fn samples_of(own: Option<&Demand>, need: Need, get: i64) -> Range<u64> {
+    match own.map_or(need, |demand| demand.need(get)) {
+        Need::Nothing => 0..0,
+        Need::One(sample) => sample..sample + 1,
+        Need::Between(sample, _) => sample..sample + 2,
+    }
+}
+
 /// Gives each part's data for the get with this number, which is ready.
 #[inline]
 fn data_of<'i>(
@@ -432,7 +480,10 @@ fn data_of<'i>(
             Need::One(sample) => (sample, None),
             Need::Between(sample, weight) => (sample, Some(weight)),
         };
-        let slot = |sample| readers[tile.reader].slot(tile.ring, sample);
+        let slot = |sample| match &tile.unpacker {
+            Some(unpacker) => unpacker.slot(sample),
+            None => readers[tile.reader].slot(tile.ring, sample),
+        };
         let sample = |sample| sample_in(slot(sample), tile.format, tile.cells);
         PartData {
             sample: sample(first),

@@ -58,7 +58,7 @@ impl Arena {
     }
 
     /// Memory of the same size that no other process has. Only the pages that are touched exist.
-    pub fn private_twin(&self) -> Result<Self> {
+    pub(super) fn private_twin(&self) -> Result<Self> {
         let len = self.mapping.extent().1 as u64;
         let map = || {
             let file = nameless_file()?;
@@ -69,11 +69,6 @@ impl Arena {
             Ok(twin)
         };
         map().map_err(|cause| unmapped(len, cause))
-    }
-
-    /// Sets a counter that the calling task keeps for one on another host.
-    pub fn advance(&self, counter: &Peer, to: u64) {
-        (counter.signal()).advance(to, &self.registration.progress.bell);
     }
 
     pub fn slice<T: Shared>(&self, offset: u64, count: usize) -> Result<Ref<[T]>> {

@@ -108,6 +108,11 @@ impl<M: RingMemory> RingWriter<M> {
         self.cursors.push(cursor);
     }
 
+    /// In the order in which they were added.
+    pub fn cursors(&self) -> &[M::Counter] {
+        &self.cursors
+    }
+
     pub fn has_readers(&self) -> bool {
         !self.cursors.is_empty()
     }
@@ -328,6 +333,10 @@ impl<M: RingMemory> RingReader<M> {
             rings: Vec::new(),
             bell,
         }
+    }
+
+    pub fn cursor(&self) -> &M::Counter {
+        &self.cursor
     }
 
     /// Adds a ring whose writer will respect this cursor, and returns its index.

@@ -259,6 +259,22 @@ impl RingReader {
         Ok(self.add(MappedRing::new(arena, at, seat, &arena.read_only)?))
     }
 
+    /// The same for a copy, `at` this place of a mirror. A wait for it names the counters of the `original`.
+    pub(super) fn add_copy_of(
+        &mut self,
+        original: RingAt,
+        mirror: &Arena,
+        at: RingAt,
+        seat: usize,
+    ) -> Result<usize> {
+        let mut ring = MappedRing::new(mirror, at, seat, &mirror.read_only)?;
+        ring.head.offset = original.control;
+        if let Some((filled, offset)) = ring.filled.as_mut().zip(original.filled) {
+            filled.offset = offset;
+        }
+        Ok(self.add(ring))
+    }
+
     /// Looks for one sample, or two in a row, in every ring, without waiting.
     #[inline]
     pub fn poll(&mut self, samples: Range<u64>) -> Readiness<'_> {

@@ -19,6 +19,7 @@ mod lock;
 mod mapped;
 #[expect(unsafe_code, reason = "views mapped bytes as atomics")]
 mod mapping;
+mod mirror;
 #[cfg(test)]
 mod models;
 mod pipe;
@@ -41,6 +42,7 @@ pub(crate) use in_place::MappedRecord;
 pub(crate) use lock::Forks;
 pub(crate) use mapped::{Blocker, Readiness, RingReader, RingWriter, Unsent};
 pub(crate) use mapping::{Ref, nameless};
+pub(crate) use mirror::{Mirror, MirroredRing};
 pub(crate) use pipe::{Receiver, Sender, pipe};
 pub(crate) use place::{HUGE_PAGE, RingAt, SparesAt};
 pub(crate) use segment::Segment;
