@@ -271,7 +271,7 @@ impl RegridOptions {
         self.method == Method::Runoff && self.weights.is_none()
     }
 
-    fn has_negative_weights(&self) -> bool {
+    pub(super) fn has_negative_weights(&self) -> bool {
         match &self.weights {
             Some(table) => table.is_signed() && !self.bare,
             None => matches!(self.method, Method::Conservative2 | Method::Bicubic),

@@ -54,11 +54,17 @@ pub(super) fn rectangles(route: &Route, runs: &[Range<usize>]) -> Vec<Rectangle>
     );
 
     let x_first = ny < target_ny;
+    // A repair reads further rows around each band, which count for less in a higher one.
+    let stretch = if route.options.has_negative_weights() {
+        2
+    } else {
+        1
+    };
     let source_width = window(&x, 0..x.len(), nx).len();
     let (mut passes, mut all) = (HashMap::<_, PassX>::new(), Vec::new());
     let (mut first, mut rest) = (0, &wanted[..]);
     while first < y.len() {
-        let band = first..band_end(&y, first, x_first, source_width.max(x.len()));
+        let band = first..band_end(&y, first, x_first, source_width.max(x.len()), stretch);
         let (rows, within);
         (rows, first) = (used(&y, band.clone()), band.end);
         (within, rest) = rest.split_at(rest.partition_point(|(row, _)| *row < top + band.end));
@@ -119,14 +125,14 @@ fn by_row(runs: &[Range<usize>], nx: usize) -> Vec<(usize, Range<usize>)> {
 }
 
 /// Where the band of target rows from `first` on ends: at a whole number of groups of [`LANES`] on
-/// the side of the pass along x.
-fn band_end(y: &Weights, first: usize, x_first: bool, width: usize) -> usize {
-    let groups = (FEWEST_CELLS / (LANES * width)).max(1);
+/// the side of the pass along x. It is `stretch` times as high as is usual.
+fn band_end(y: &Weights, first: usize, x_first: bool, width: usize, stretch: usize) -> usize {
+    let groups = stretch * (FEWEST_CELLS / (LANES * width)).max(1);
     if !x_first {
         return y.len().min(first + groups * LANES);
     }
     // Neighbouring bands both cross the source rows that they share, so more taps need higher ones.
-    let most = LANES * groups.max(y.of(first).len().div_ceil(2));
+    let most = LANES * groups.max(stretch * y.of(first).len().div_ceil(2));
     let last = y.len().min(first + (MOST_CELLS / SKIPPED).max(1));
     let mut rows = Vec::new();
     let overflows = |&j: &usize| {

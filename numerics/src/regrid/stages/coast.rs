@@ -33,6 +33,8 @@ pub(in crate::regrid) struct Coast {
     partial: Vec<(u32, f64)>,
     /// Those of them that have enough data for a value, unless all cells do.
     present: Option<Vec<u8>>,
+    /// Those and the masked cells, which are the ones that a repair cannot spoil.
+    present_or_masked: OnceLock<Vec<u8>>,
     /// The other unmasked cells, if they are to be filled. A fraction may leave more without a value.
     pub holes: Vec<usize>,
     /// For the holes, as long as only the masks make gaps.
@@ -103,6 +105,7 @@ impl Coast {
             partial,
             holes: holes.unwrap_or_default(),
             present: (bits::count(&present) < len).then_some(present),
+            present_or_masked: OnceLock::new(),
             donors: OnceLock::new(),
             compiled_for_patch: OnceLock::new(),
             compiled_for_slot: OnceLock::new(),
@@ -151,6 +154,14 @@ impl Coast {
     pub fn mark_missing(&self, values: &mut [f64]) {
         if let Some(present) = &self.present {
             bits::replace_outside(present, values, f64::NAN);
+        }
+    }
+
+    /// The same for values in which the masked cells are NaN already.
+    pub fn mark_unmasked_missing(&self, unmasked: &[u8], values: &mut [f64]) {
+        if let Some(present) = &self.present {
+            let either = || Vec::from_iter(present.iter().zip(unmasked).map(|(a, b)| a | !b));
+            bits::replace_outside(self.present_or_masked.get_or_init(either), values, f64::NAN);
         }
     }
 

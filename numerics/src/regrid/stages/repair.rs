@@ -24,7 +24,7 @@ use crate::{
         tiles::{bits, patch::Patch, producers::Producers},
         weights::{
             cell_set::CellSet,
-            repair::{Mending, Repair, Situation, TargetCell, stencils::Stencils},
+            repair::{Grouping, Mending, Repair, Situation, TargetCell, stencils::Stencils},
         },
     },
 };
@@ -46,6 +46,7 @@ pub(in crate::regrid) struct GapPattern {
     /// As in a coast.
     class: usize,
     valid: Vec<u8>,
+    grouping: Grouping,
     /// For each group.
     mendings: Vec<Arc<Mending>>,
 }
@@ -85,10 +86,10 @@ impl Repairer {
         }
     }
 
-    /// Whether a block needs it, whose kernel took this input.
-    pub fn is_needed(&self, at: BlockOnLevel, input: &KernelInput) -> bool {
+    /// Whether a block needs it, whose kernel's input has these `valid` cells.
+    pub fn is_needed(&self, at: BlockOnLevel, valid: &[u8]) -> bool {
         let cells = at.route.vertical.of(at.k).len() * at.block.source.len();
-        cells > 0 && (self.is_needed_without_gaps || bits::count(&input.valid) < cells)
+        cells > 0 && (self.is_needed_without_gaps || bits::count(valid) < cells)
     }
 
     /// Reads its sources, and finds the mendings for their gaps. `known` is the pattern that the
@@ -120,10 +121,19 @@ impl Repairer {
         let fits = |it: &GapPattern| it.class == at.class && it.valid == input.valid;
         let pattern = match known.take() {
             Some(pattern) if fits(&pattern) => pattern,
-            earlier => match self.patterns.find(fits) {
-                Some(pattern) => pattern,
-                None => (self.patterns).insert(self.pattern(at, earlier.as_deref(), scratch)?),
-            },
+            earlier => {
+                // With another grouping, the next move would have to start anew.
+                let grouping = self.repair.grouping(earlier.is_some());
+                match self.patterns.find(|it| it.grouping == grouping && fits(it)) {
+                    Some(pattern) => pattern,
+                    None => (self.patterns).insert(self.pattern(
+                        at,
+                        earlier.as_deref(),
+                        grouping,
+                        scratch,
+                    )?),
+                }
+            }
         };
         Ok(Ready {
             pattern: known.insert(pattern),
@@ -137,6 +147,7 @@ impl Repairer {
         &self,
         at: BlockOnLevel,
         earlier: Option<&GapPattern>,
+        grouping: Grouping,
         scratch: &mut RepairScratch,
     ) -> Result<GapPattern> {
         let (route, input, stencils) = (at.route, &scratch.input, &mut scratch.stencils);
@@ -147,9 +158,8 @@ impl Repairer {
             shares: input.weights(levels, self.sources.len(), &mut scratch.spare),
         };
         stencils.begin(&situation)?;
-        let mut cells = Vec::with_capacity(at.block.target.len());
-        at.block.target.cells().for_each(|cell| cells.push(cell));
-        let len = self.repair.group_len();
+        let earlier = earlier.filter(|it| it.grouping == grouping);
+        let (cells, len) = (by_columns(&at.block.target, grouping.height), grouping.len);
         let mut changed = vec![0_u8; self.sources.len().div_ceil(8)];
         let level_len = changed.len().max(1);
         let old = earlier.iter().flat_map(|it| it.valid.chunks(level_len));
@@ -171,25 +181,25 @@ impl Repairer {
             reaches[group].iter().all(is_same).then(|| mending.clone())
         };
         let (mut mend, mut targets) = (self.repair.mender(&situation), Vec::new());
-        let mending = |(group, cells): (usize, &[usize])| {
+        let mending = |(group, cells): (usize, &[TargetCell])| {
             if let Some(mending) = kept(group) {
                 return Ok(mending);
             }
-            let placed = (group * len..).zip(cells.iter().copied());
-            let wanted = placed.filter(|&(_, cell)| situation.is_wanted(cell));
             targets.clear();
-            targets.extend(wanted.map(|(place, cell)| TargetCell { place, cell }));
+            targets.extend(cells.iter().filter(|it| situation.is_wanted(it.cell)));
             mend(&targets, stencils).map(Arc::new)
         };
         Ok(GapPattern {
             class: at.class,
             valid: input.valid.clone(),
+            grouping,
             mendings: (cells.chunks(len).enumerate().map(mending)).collect::<Result<_>>()?,
         })
     }
 
     /// The bytes of a set of sources that have those of these targets.
-    fn reach(&self, targets: &[usize]) -> Vec<Range<u32>> {
+    fn reach(&self, targets: &[TargetCell]) -> Vec<Range<u32>> {
+        let targets = &Vec::from_iter(targets.iter().map(|it| it.cell));
         let bytes = |cells: Range<usize>| {
             let first = self.sources.place(cells.start);
             (first / 8) as u32..(first + cells.len()).div_ceil(8) as u32
@@ -200,6 +210,22 @@ impl Repairer {
             .map(bytes)
             .collect()
     }
+}
+
+/// A patch's cells in bands of so many rows, each band column by column.
+fn by_columns(patch: &Patch, height: usize) -> Vec<TargetCell> {
+    let (mut cells, width) = (Vec::with_capacity(patch.len()), patch.width());
+    (patch.cells().enumerate()).for_each(|(place, cell)| cells.push(TargetCell { place, cell }));
+    if height == 1 {
+        return cells;
+    }
+    let mut ordered = Vec::with_capacity(cells.len());
+    for band in cells.chunks((height * width).max(1)) {
+        for column in 0..width {
+            ordered.extend(band[column..].iter().step_by(width));
+        }
+    }
+    ordered
 }
 
 impl Ready<'_> {

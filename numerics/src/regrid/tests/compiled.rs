@@ -38,10 +38,11 @@ fn check<S: Element, D: Element>(random: &mut Rng, cast: fn(f64) -> S) {
     let levels = pick(random, &[1, 1, 1, 3, 6, 9]);
     let (source, target) = (any_grid(random, levels), any_grid(random, levels));
     let options = options(|o| {
-        o.method = pick(
-            random,
-            &[Method::Conservative, Method::Bilinear, Method::Nearest],
-        );
+        let plain = [Method::Conservative, Method::Bilinear, Method::Nearest];
+        let repaired = [Method::Conservative2, Method::Bicubic, Method::Largest];
+        let methods = pick(random, &[plain, repaired]);
+        o.method = pick(random, &methods);
+        o.bounded = repaired[..2].contains(&o.method) && random.u8(..4) == 0;
         o.min_coverage = pick(random, &[0.0, 0.5]);
         (o.scale, o.offset) = pick(random, &[(None, None), (Some(-0.5), Some(7.0))]);
         o.fill = pick(random, &[Fill::None, Fill::None, Fill::Nearest]);
@@ -84,8 +85,8 @@ fn gaps_that_stay_move_and_come_back_give_the_bits_of_a_first_call() {
         3 => check::<f64, i16>(random, |value| value),
         _ => check::<f64, f64>(random, |value| value),
     };
-    with_seeds(60, any_types);
-    with_each_narrower_level(|| with_seeds(15, any_types));
+    with_seeds(100, any_types);
+    with_each_narrower_level(|| with_seeds(25, any_types));
 }
 
 /// Takes some fields of one kind through a few steps, with and without their sums made ahead. Gives how

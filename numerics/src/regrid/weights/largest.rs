@@ -5,7 +5,7 @@ use fearless_simd::{f64x4, prelude::*};
 use super::{
     cell_set::CellSet,
     repair::{
-        ABREAST, Mender, Mending, Repair, Situation, TargetCell,
+        ABREAST, Grouping, Mender, Mending, Repair, Situation, TargetCell,
         abreast::{Abreast, ListedRows, Term, gather},
     },
     stored::StoredLinks,
@@ -70,6 +70,10 @@ impl Repair for Largest {
 
     fn sources(&self, targets: &[usize]) -> CellSet {
         self.0.sources(targets.iter().copied())
+    }
+
+    fn grouping(&self, _: bool) -> Grouping {
+        Grouping::FINE
     }
 
     fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s> {

@@ -70,7 +70,7 @@ impl Pass<'_, '_> {
             && !(self.formula.whole_cell || fixes_values)
     }
 
-    /// The [wait](super::BlockMemory::wait) of a block that has gone through the stages, and needed no repair.
+    /// The [wait](super::BlockMemory::wait) of a block that has gone through the stages.
     pub(super) fn next_wait(
         &self,
         at: BlockOnLevel,
@@ -168,14 +168,20 @@ impl Pass<'_, '_> {
             {
                 scratch.kernel.prefetcher.stay_close(cells.bytes);
             }
-            let conversion = Conversion {
-                scale: self.formula.scale,
-                offset: self.formula.offset,
-                ..Conversion::NONE
+            let at = self.block_on_level(index, k);
+            let repairer = (binding.repairer.as_ref()).filter(|it| it.is_needed(at, &coast.valid));
+            // A repair works on means that are not scaled yet.
+            let conversion = match repairer {
+                Some(_) => Conversion::NONE,
+                None => Conversion {
+                    scale: self.formula.scale,
+                    offset: self.formula.offset,
+                    ..Conversion::NONE
+                },
             };
             let (level, placement) = (k * self.route.level_len, &binding.placement);
             let (kernel, len) = (&mut scratch.kernel, block.target.len());
-            if coast.holes.is_empty() {
+            if coast.holes.is_empty() && repairer.is_none() {
                 if let Some(results) = out.results::<f64>(level, placement, conversion)? {
                     break 'stored Ok(start.run(block, results, kernel));
                 }
@@ -190,9 +196,18 @@ impl Pass<'_, '_> {
             if !start.run(block, results, kernel) {
                 break 'stored Ok(false);
             }
+            if let Some(repairer) = repairer {
+                let (read, known) = (&mut stages.read, &mut memo.pattern);
+                match repairer.prepare(at, self.reader, known, read, &mut scratch.repair) {
+                    Ok(mut repair) => repair.correct_means(0, values),
+                    Err(error) => break 'stored Err(error),
+                }
+                self.formula.rescale(values);
+                coast.mark_unmasked_missing(at.unmasked, values);
+            }
             if !coast.holes.is_empty() {
                 let mut means = Regridded {
-                    at: self.block_on_level(index, k),
+                    at,
                     memo,
                     values,
                     others: &mut [],

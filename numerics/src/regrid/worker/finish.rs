@@ -40,7 +40,7 @@ impl Pass<'_, '_> {
             let repairer = binding
                 .repairer
                 .as_ref()
-                .filter(|it| it.is_needed(at, input));
+                .filter(|it| it.is_needed(at, &input.valid));
             let mut repair = repairer
                 .map(|repairer| {
                     let (read, known) = (&mut stages.read, &mut memo.pattern);
@@ -63,7 +63,7 @@ impl Pass<'_, '_> {
                     (binding.coasts).insert(Coast::new(at, input, repair.as_mut(), spare, kernel))
                 })
             });
-            memo.wait = (self.next_wait(at, binding, &coast, last)).filter(|_| repair.is_none());
+            memo.wait = self.next_wait(at, binding, &coast, last);
             let (start, wants_coverage) = (k * self.route.level_len, out.wants_coverage());
             let in_place = out.in_place(start, placement, block.target.len());
             let (is_stored, is_divided) = (in_place.is_some(), repair.is_some());

@@ -5,7 +5,7 @@
 //! finish:  repair -> turn back -> divide by the weight, scale -> fill -> conserve -> convert, store
 //! ```
 //!
-//! A block that needs only the kernel, the division and the scale takes a [short way](direct) instead.
+//! A block that needs only the kernel, the division, a repair and the scale takes a [short way](direct) instead.
 
 mod ahead;
 mod direct;

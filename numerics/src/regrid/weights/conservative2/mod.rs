@@ -17,7 +17,7 @@ mod rows;
 use super::{
     axis::{Shares, merge},
     cell_set::CellSet,
-    repair::{Mender, Repair, Situation, TargetCell},
+    repair::{Grouping, Mender, Repair, Situation, TargetCell},
 };
 use crate::{memory::Growth, regrid::route::Route};
 use donors::{DonorShapes, coverage};
@@ -71,11 +71,10 @@ impl<S: DonorShapes> Repair for Conserving<S> {
     }
 
     /// Bounds work on whole donors, which groups would have in common.
-    fn group_len(&self) -> usize {
-        if self.bounded {
-            usize::MAX
-        } else {
-            super::repair::GROUP_LEN
+    fn grouping(&self, have_gaps_moved: bool) -> Grouping {
+        match self.bounded {
+            true => Grouping::WHOLE_BLOCK,
+            false => Grouping::of_stencils(have_gaps_moved),
         }
     }
 

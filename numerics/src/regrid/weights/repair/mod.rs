@@ -15,8 +15,39 @@ pub(super) use mending::{ABREAST, NOWHERE};
 pub(in crate::regrid) use mending::{Mending, Situation};
 use stencils::Stencils;
 
-/// See [`Repair::group_len`].
-pub(super) const GROUP_LEN: usize = if cfg!(test) { 7 } else { 128 };
+/// Which neighbouring targets share a mending, which is made again as a whole if a gap among its sources moves.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::regrid) struct Grouping {
+    /// A group takes its targets column by column from so many rows.
+    pub height: usize,
+    pub len: usize,
+}
+
+impl Grouping {
+    /// Small groups, of which a moving edge crosses few.
+    pub const FINE: Self = Self {
+        height: 1,
+        len: if cfg!(test) { 7 } else { 128 },
+    };
+    /// Large ones whose targets have the most sources in common, which [`Stencils`] gain from.
+    pub const COMPACT: Self = Self {
+        height: 4,
+        len: 4 * Self::FINE.len,
+    };
+    pub const WHOLE_BLOCK: Self = Self {
+        height: 1,
+        len: usize::MAX,
+    };
+
+    /// For a repair that makes [`Stencils`].
+    pub fn of_stencils(have_gaps_moved: bool) -> Self {
+        if have_gaps_moved {
+            Self::FINE
+        } else {
+            Self::COMPACT
+        }
+    }
+}
 
 /// An unmasked target cell, and its place among a kernel's results.
 #[derive(Clone, Copy)]
@@ -39,10 +70,8 @@ pub(in crate::regrid) trait Repair: Send + Sync {
     /// The source cells whose values and gaps count for the mendings of these targets.
     fn sources(&self, targets: &[usize]) -> CellSet;
 
-    /// How many neighbouring targets share a mending, which is made again as a whole if a gap
-    /// among its sources moves.
-    fn group_len(&self) -> usize {
-        GROUP_LEN
+    fn grouping(&self, have_gaps_moved: bool) -> Grouping {
+        Grouping::of_stencils(have_gaps_moved)
     }
 
     fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s>;

@@ -1,18 +1,21 @@
 //! Mendings that give some targets rows of weights of their own, and that keep means within bounds.
 //!
-//! Neighbouring targets have most sources in common. So [`ABREAST`] rows share one list of sources,
-//! and each value is loaded once for all of them. A row's sum runs over its sources in rising order,
-//! and the weights of 0 that the other rows bring change no bit of it.
+//! Neighbouring targets have most sources in common. So [`LANES`] rows form a *bundle* with one list of
+//! sources, and each value is loaded once for all of them. The weights come from far caches, so a source
+//! has only those from the first row that takes it to the last. A row's sum runs over its sources in rising order.
 
 use std::ops::Range;
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
-use super::mending::{ABREAST, Mending, NOWHERE, Situation};
+use super::mending::{Mending, Situation};
 use crate::{
     error::Result,
     memory::Growth,
-    regrid::simd::{prefetch, vectorized},
+    regrid::{
+        simd::{LANES, prefetch, vectorized},
+        tiles::bits::inside,
+    },
 };
 
 /// So many bytes ahead, weights are prefetched.
@@ -28,11 +31,21 @@ pub(in crate::regrid::weights) enum Mean<'t> {
     Sum(&'t [(usize, f64)]),
 }
 
-/// The targets whose rows share their sources.
 #[derive(Clone, Copy)]
-struct TargetGroup {
-    targets: [u32; ABREAST],
+struct Bundle {
+    /// A lane without a row has the target of the first.
+    targets: [u32; LANES],
     terms: u32,
+}
+
+/// One source of a bundle.
+#[derive(Clone, Copy)]
+struct Term {
+    place: u32,
+    /// A bit for each row that takes it.
+    lanes: u8,
+    /// How far its vector of weights starts after that of the term before.
+    step: i8,
 }
 
 /// A target whose mean stays within the values of some sources.
@@ -42,12 +55,13 @@ struct Bound {
     sources: u32,
 }
 
-/// The places and weights of one bundle follow those of the one before, and so do those of bounds.
+/// The terms of one bundle follow those of the one before, and so do the places of bounds.
 #[derive(Clone, Default)]
 struct StoredRows {
-    bundles: Vec<TargetGroup>,
-    places: Vec<u32>,
-    weights: Vec<[f64; ABREAST]>,
+    bundles: Vec<Bundle>,
+    terms: Vec<Term>,
+    /// The terms' vectors overlap, each where the other has no row.
+    weights: Vec<f64>,
     bounds: Vec<Bound>,
     bounding_places: Vec<u32>,
 }
@@ -60,7 +74,9 @@ pub(in crate::regrid) struct Stencils {
     /// The targets of the open bundle.
     open: Vec<u32>,
     /// What they take of each source. It is 0 outside `taken`.
-    sums: Vec<[f64; ABREAST]>,
+    sums: Vec<[f64; LANES]>,
+    /// Where the last term's vector of weights starts.
+    last_vector: usize,
     /// A bit for each source, and the words that have any.
     taken: Vec<u64>,
     words: Range<usize>,
@@ -91,11 +107,11 @@ impl Stencils {
         terms: impl Iterator<Item = (usize, f64)>,
     ) {
         if self.sums.len() < situation.shares.len() {
-            self.sums.resize(situation.shares.len(), [0.0; ABREAST]);
+            self.sums.resize(situation.shares.len(), [0.0; LANES]);
             self.taken.resize(self.sums.len().div_ceil(64), 0);
         }
         let (sums, taken) = (&mut self.sums[..], &mut self.taken[..]);
-        let (lane, mut words) = (self.open.len() % ABREAST, self.words.clone());
+        let (lane, mut words) = (self.open.len() % LANES, self.words.clone());
         terms.for_each(|(place, weight)| {
             sums[place][lane] += weight;
             taken[place / 64] |= 1 << (place % 64);
@@ -108,30 +124,46 @@ impl Stencils {
     pub(in crate::regrid::weights) fn end_row(&mut self, target: usize) -> Result<()> {
         self.open.push(target as u32);
         match self.open.len() {
-            ABREAST => self.close_bundle(),
+            LANES => self.close_bundle(),
             _ => Ok(()),
         }
     }
 
     fn close_bundle(&mut self) -> Result<()> {
-        let (before, rows) = (self.rows.places.len(), &mut self.rows);
+        let (before, rows) = (self.rows.terms.len(), &mut self.rows);
         let taken = self.words.clone().map(|word| self.taken[word].count_ones());
-        self.growth.add(taken.sum::<u32>() as usize, 2 * 36)?;
+        let most = taken.sum::<u32>() as usize;
+        (self.growth).add(most, 2 * (size_of::<Term>() + size_of::<[f64; LANES]>()))?;
+        // The first vector may start before its first weight, and the last one end after its last.
+        let mut end = rows.weights.len().max(LANES);
+        rows.weights.resize(end + (most + 1) * LANES, 0.0);
         for word in self.words.clone() {
             let mut bits = std::mem::take(&mut self.taken[word]);
             while bits != 0 {
                 let place = 64 * word + bits.trailing_zeros() as usize;
-                let weights = std::mem::take(&mut self.sums[place]);
-                if weights != [0.0; ABREAST] {
-                    rows.places.push(place as u32);
-                    rows.weights.push(weights);
-                }
                 bits &= bits - 1;
+                let weights = std::mem::take(&mut self.sums[place]);
+                let lanes =
+                    (weights.iter()).rfold(0, |lanes, &it| lanes << 1 | u8::from(it != 0.0));
+                if lanes == 0 {
+                    continue;
+                }
+                let (first, mut padded) = (lanes.trailing_zeros() as usize, [0.0; 2 * LANES]);
+                padded[..LANES].copy_from_slice(&weights);
+                rows.weights[end..][..LANES].copy_from_slice(&padded[first..][..LANES]);
+                let vector = end - first;
+                rows.terms.push(Term {
+                    place: place as u32,
+                    lanes,
+                    step: vector.wrapping_sub(self.last_vector) as i8,
+                });
+                (self.last_vector, end) = (vector, vector + LANES - lanes.leading_zeros() as usize);
             }
         }
-        rows.bundles.push(TargetGroup {
-            targets: std::array::from_fn(|lane| *self.open.get(lane).unwrap_or(&NOWHERE)),
-            terms: (rows.places.len() - before) as u32,
+        rows.weights.truncate(end);
+        rows.bundles.push(Bundle {
+            targets: std::array::from_fn(|lane| *self.open.get(lane).unwrap_or(&self.open[0])),
+            terms: (rows.terms.len() - before) as u32,
         });
         self.open.clear();
         (self.words.start, self.words.end) = (usize::MAX, 0);
@@ -189,9 +221,11 @@ impl Stencils {
             self.close_bundle()?;
         }
         self.growth.add(self.coverage.len() + 16, 16)?;
+        self.rows.weights.extend([0.0; LANES]);
+        self.last_vector = 0;
         let (rows, coverage) = (self.rows.clone(), self.coverage.drain(..).collect());
         self.rows.bundles.clear();
-        self.rows.places.clear();
+        self.rows.terms.clear();
         self.rows.weights.clear();
         self.rows.bounds.clear();
         self.rows.bounding_places.clear();
@@ -205,46 +239,25 @@ impl Stencils {
     }
 }
 
-/// A bundle's sums beside an infinite value, of which a weight of 0 must take nothing.
-#[cold]
-fn careful_sums(places: &[u32], weights: &[[f64; ABREAST]], values: &[f64]) -> [f64; ABREAST] {
-    std::array::from_fn(|lane| {
-        let terms = places.iter().zip(weights).filter(|it| it.1[lane] != 0.0);
-        terms.fold(0.0, |sum, (&at, it)| sum + it[lane] * values[at as usize])
-    })
-}
-
 vectorized! {
     fn apply(simd; rows: &StoredRows, values: &[f64], means: &mut [f64]) {
-        let (mut places, mut weights) = (&rows.places[..], &rows.weights[..]);
-        // Each term waits for the one before, so two bundles take turns.
-        for pair in rows.bundles.chunks(2) {
-            let mut own = [(&[][..], &[][..]); 2];
-            for (own, bundle) in own.iter_mut().zip(pair) {
-                let terms = ..bundle.terms as usize;
-                *own = places.split_off(terms).zip(weights.split_off(terms)).expect("they are stored");
+        let (mut terms, mut vector) = (&rows.terms[..], 0_usize);
+        for bundle in &rows.bundles {
+            let mut sums = f64x8::splat(simd, 0.0);
+            for line in 0..4 {
+                prefetch(simd, terms.as_ptr().addr() + LEAD / 4 + 64 * line);
             }
-            let (mut sums, common) = ([f64x4::splat(simd, 0.0); 2], own[0].0.len().min(own[1].0.len()));
-            let [first, second] = [own[0].0[..common].iter().zip(own[0].1), own[1].0[..common].iter().zip(own[1].1)];
-            for (first, second) in first.zip(second) {
-                prefetch(simd, std::ptr::from_ref(first.1).addr() + LEAD);
-                prefetch(simd, std::ptr::from_ref(second.1).addr() + LEAD);
-                sums[0] += f64x4::simd_from(simd, *first.1) * values[*first.0 as usize];
-                sums[1] += f64x4::simd_from(simd, *second.1) * values[*second.0 as usize];
+            for term in terms.split_off(..bundle.terms as usize).expect("they are stored") {
+                vector = vector.wrapping_add_signed(term.step.into());
+                let weights = &rows.weights[vector..][..LANES];
+                prefetch(simd, weights.as_ptr().addr() + LEAD);
+                let products = f64x8::from_slice(simd, weights) * values[term.place as usize];
+                sums += inside(simd, term.lanes, products);
             }
-            for ((bundle, (places, weights)), mut sums) in pair.iter().zip(own).zip(sums) {
-                for (&place, &weights) in places[common..].iter().zip(&weights[common..]) {
-                    sums += f64x4::simd_from(simd, weights) * values[place as usize];
-                }
-                let sums = match sums.simd_eq(sums).all_true() {
-                    true => sums.into(),
-                    false => careful_sums(places, weights, values),
-                };
-                for (&target, sum) in bundle.targets.iter().zip(sums) {
-                    if let Some(mean) = means.get_mut(target as usize) {
-                        *mean = sum;
-                    }
-                }
+            // The first lane comes last, since those without a row have its target.
+            let sums: [f64; LANES] = sums.into();
+            for lane in (0..LANES).rev() {
+                means[bundle.targets[lane] as usize] = sums[lane];
             }
         }
         let mut own = 0..0;
