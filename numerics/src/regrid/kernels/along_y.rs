@@ -6,6 +6,7 @@ use super::{
     prefetch::{Prefetcher, Turns},
     results::{Finisher, Finishing, Results},
 };
+use crate::element::DType;
 use crate::regrid::{
     simd::{Float, LANES, vectorized},
     tiles::bits::inside,
@@ -15,7 +16,7 @@ use crate::regrid::{
 /// So many rows are added up in one loop.
 const UNROLLED: usize = 4;
 /// Rows with fewer targets are not worth a call each.
-pub(super) const NARROW: usize = 4 * LANES;
+pub(super) const NARROW: usize = 7 * LANES;
 
 /// The turns that a vector of a line with so many taps gives to the prefetcher.
 #[inline(always)]
@@ -207,7 +208,7 @@ fn sum_at<S: Simd>(simd: S, taps: &[Tap], lines: &[f64], column: usize) -> f64x8
 
 /// Makes a row of results from some lines, whose number is `TAPS` unless that is 0.
 #[inline(always)]
-fn combine<S: Simd, U: Float, const TAPS: usize>(
+fn combine<S: Simd, U: Float, const TAPS: usize, const FINISHES: bool>(
     simd: S,
     taps: &[Tap],
     lines: &[f64],
@@ -237,7 +238,10 @@ fn combine<S: Simd, U: Float, const TAPS: usize>(
         for number in 0..TAPS {
             sums += f64::load(simd, &own[number][at]) * weights[number];
         }
-        whole[at] = finisher.results(of_whole[at], sums);
+        whole[at] = match FINISHES {
+            true => finisher.results(of_whole[at], sums),
+            false => U::store(sums),
+        };
     }
     if let Some(&need) = needs.get(width / LANES) {
         let column = width.saturating_sub(LANES);
@@ -309,6 +313,9 @@ vectorized! {
             1 => combine_narrow::<S, U, 1>(simd, rows, lines, width, out, turns),
             2 => combine_narrow::<S, U, 2>(simd, rows, lines, width, out, turns),
             3 => combine_narrow::<S, U, 3>(simd, rows, lines, width, out, turns),
+            4 => combine_narrow::<S, U, 4>(simd, rows, lines, width, out, turns),
+            5 => combine_narrow::<S, U, 5>(simd, rows, lines, width, out, turns),
+            6 => combine_narrow::<S, U, 6>(simd, rows, lines, width, out, turns),
             _ => combine_narrow::<S, U, { NARROW / LANES }>(simd, rows, lines, width, out, turns),
         }
     }
@@ -327,15 +334,15 @@ pub(super) fn combine_lines<U: Float>(
     let turns = ahead.turns(width / LANES);
     // Each loop is a function of its own, since together they would compete for registers.
     macro_rules! by_taps {
-        ($($count:pat => $taps:literal),*) => {
-            match taps.len() {
-                $($count => {
+        ($($case:pat => $taps:literal $finishes:literal),*) => {
+            match (taps.len(), U::DTYPE == DType::F64 && out.finishing.is_idle()) {
+                $($case => {
                     vectorized! {
                         fn own<U: Float>(
                             simd; taps: &[Tap], lines: &[f64], row: &mut [U], finishing: &mut Finishing,
                             turns: Turns,
                         ) {
-                            combine::<S, U, $taps>(simd, taps, lines, row, finishing, turns)
+                            combine::<S, U, $taps, $finishes>(simd, taps, lines, row, finishing, turns)
                         }
                     }
                     own(taps, lines, &mut out.cells[row * out.pitch..][..width], &mut out.finishing, turns)
@@ -343,5 +350,9 @@ pub(super) fn combine_lines<U: Float>(
             }
         };
     }
-    by_taps!(1 => 1, 2 => 2, 3 => 3, 4 => 4, 5 => 5, 6 => 6, _ => 0)
+    by_taps!(
+        (1, true) => 1 false, (2, true) => 2 false,
+        (1, _) => 1 true, (2, _) => 2 true, (3, _) => 3 true, (4, _) => 4 true, (5, _) => 5 true, (6, _) => 6 true,
+        _ => 0 true
+    )
 }

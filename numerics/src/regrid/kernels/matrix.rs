@@ -108,39 +108,6 @@ fn push_slice(
     }
 }
 
-/// The slices of a matrix that is being made.
-#[derive(Default)]
-struct Layout<'t> {
-    bands: Vec<SliceBand>,
-    targets: Vec<[u16; LANES]>,
-    terms: Vec<[Option<&'t Tap>; LANES]>,
-}
-
-impl<'t> Layout<'t> {
-    fn push(&mut self, own: [usize; LANES], terms: impl Iterator<Item = [Option<&'t Tap>; LANES]>) {
-        let before = self.terms.len();
-        self.targets.push(own.map(|target| target as u16));
-        self.terms.extend(terms);
-        push_slice(&mut self.bands, self.terms.len() - before, false, before);
-    }
-
-    fn matrix(self, sources: usize, place: &dyn Fn(usize) -> usize) -> Matrix {
-        let terms = self.terms.iter();
-        let place = |tap: Option<&Tap>| Some(place(tap?.index) as u32);
-        let weight = |tap: Option<&Tap>| tap.map_or(0.0, |tap| tap.weight);
-        let places = Vec::from_iter(terms.clone().map(|term| term.map(place)));
-        Matrix {
-            sources,
-            bands: self.bands,
-            targets: Places::new(self.targets),
-            places: AnyPlaces::new(&places, sources as u32),
-            shared_weights: Arc::new(terms.map(|term| CacheLine(term.map(weight))).collect()),
-            own_weights: Vec::new(),
-            squares: None,
-        }
-    }
-}
-
 /// Targets are sorted by their number of terms, which wastes the fewest and keeps branches predictable.
 pub(in crate::regrid) struct Matrix {
     sources: usize,
@@ -196,15 +163,29 @@ impl Matrix {
         let key = |(target, taps): (usize, &&[Tap])| (footing(taps), Reverse(taps.len()), target);
         let mut order = Vec::from_iter(taps.iter().enumerate().map(key));
         order.sort_unstable();
-        let mut layout = Layout::default();
+        let (mut bands, mut targets) = (Vec::new(), Vec::new());
+        let (mut places, mut weights) = (Vec::new(), Vec::new());
         for group in (order.chunk_by(|a, b| a.0 == b.0)).flat_map(|like| like.chunks(LANES)) {
             let own: [usize; LANES] =
                 std::array::from_fn(|lane| group[lane.min(group.len() - 1)].2);
             let taps = own.map(|target| taps[target]);
-            let terms = (0..taps[0].len()).map(|term| taps.map(|taps| taps.get(term)));
-            layout.push(own, terms);
+            push_slice(&mut bands, taps[0].len(), false, weights.len());
+            targets.push(own.map(|target| target as u16));
+            for term in (0..taps[0].len()).map(|term| taps.map(|taps| taps.get(term))) {
+                places.push(term.map(|tap| Some(place(tap?.index) as u32)));
+                weights.push(CacheLine(term.map(|tap| tap.map_or(0.0, |it| it.weight))));
+            }
         }
-        layout.matrix(sources, place)
+        weights.shrink_to_fit();
+        Self {
+            sources,
+            bands,
+            targets: Places::new(targets),
+            places: AnyPlaces::new(&places, sources as u32),
+            shared_weights: Arc::new(weights),
+            own_weights: Vec::new(),
+            squares: None,
+        }
     }
 
     /// The matrix for one pattern of gaps. `place` tells where an array has one of this matrix's sources,

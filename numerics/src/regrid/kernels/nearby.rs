@@ -10,8 +10,8 @@ use fearless_simd::{f64x8, prelude::*, u64x8};
 
 use super::{
     along_y::store,
-    prefetch::Prefetcher,
-    results::{Finisher, Results},
+    prefetch::{Prefetcher, Turns},
+    results::{Finisher, Finishing, Results},
     shoreline::vector_starts,
 };
 use crate::regrid::{
@@ -29,46 +29,45 @@ const FEWEST_TAPS: usize = if cfg!(test) { 4 } else { 5 };
 /// So many bytes ahead, weights are prefetched.
 const LEAD: usize = 2048;
 /// So many vectors of targets get their turns from the prefetcher at a time.
-const VECTORS_AT_ONCE: usize = 32;
+const VECTORS_AT_ONCE: usize = 64;
 
 /// The next tap of each of [`LANES`] targets, or of some of them.
+///
+/// From the lowest bit on, it has a bit for each lane that has a tap, the first of [`NEAR`] cells that have all
+/// its sources, and which of those cells each lane takes. One load so gives every lane its pick.
 #[derive(Clone, Copy)]
-struct NearbyTerm {
-    /// The first of [`NEAR`] cells that have all its sources, above a bit for each lane that has one.
-    start_and_lanes: u32,
-    /// Which of those cells each lane takes, the first lane in the lowest bits.
-    picks: u32,
-}
+struct NearbyTerm(u64);
 
 impl NearbyTerm {
     /// From the place that each lane reads, if any. There is none if those lie far apart.
     fn new(places: [Option<usize>; LANES], last_start: usize) -> Option<Self> {
         let start = last_start.min(places.into_iter().flatten().min()?);
-        let mut term = Self {
-            start_and_lanes: u32::try_from(start << LANES).ok()?,
-            picks: 0,
-        };
+        let mut bits = u64::from(u32::try_from(start << LANES).ok()?);
         for (lane, place) in places.into_iter().enumerate() {
             let Some(place) = place else { continue };
             let pick = Some(place - start).filter(|&pick| pick < NEAR)?;
-            term.picks |= (pick as u32) << (lane * PICK_BITS);
-            term.start_and_lanes |= 1 << lane;
+            bits |= (pick as u64) << Self::pick_shift(lane) | 1 << lane;
         }
-        Some(term)
+        Some(Self(bits))
+    }
+
+    #[inline(always)]
+    fn pick_shift(lane: usize) -> u64 {
+        u64::from(u32::BITS) + (lane * PICK_BITS) as u64
     }
 
     #[inline(always)]
     fn start(self) -> usize {
-        (self.start_and_lanes >> LANES) as usize
+        (self.0 as u32 >> LANES) as usize
     }
 
     #[inline(always)]
     fn lanes(self) -> u8 {
-        self.start_and_lanes as u8
+        self.0 as u8
     }
 
     fn place(self, lane: usize) -> Option<usize> {
-        let pick = (self.picks >> (lane * PICK_BITS)) as usize % NEAR;
+        let pick = (self.0 >> Self::pick_shift(lane)) as usize % NEAR;
         (self.lanes() >> lane & 1 == 1).then_some(self.start() + pick)
     }
 
@@ -80,15 +79,22 @@ impl NearbyTerm {
         pick: &impl Fn([f64; NEAR], u64x8<S>) -> f64x8<S>,
         source: &[T],
     ) -> f64x8<S> {
-        let cells = source[self.start()..self.start() + NEAR].as_chunks().0;
+        let cells = window::<T, NEAR>(source, self.start()).as_chunks().0;
         let near: [[f64; LANES]; 2] = [
             T::load(simd, &cells[0]).into(),
             T::load(simd, &cells[1]).into(),
         ];
-        let shifts = std::array::from_fn(|lane| (lane * PICK_BITS) as u64);
-        let picks = u64x8::splat(simd, self.picks.into()) >> u64x8::simd_from(simd, shifts);
+        let shifts = u64x8::simd_from(simd, std::array::from_fn(Self::pick_shift));
+        let picks = u64x8::splat(simd, self.0) >> shifts;
         inside(simd, self.lanes(), pick(bytemuck::cast(near), picks))
     }
+}
+
+/// The `N` values from `start` on. A loop that has seen that there are so many at all checks this with one comparison.
+#[inline(always)]
+fn window<T, const N: usize>(values: &[T], start: usize) -> &[T; N] {
+    assert!(values.len() >= N && start <= values.len() - N);
+    values[start..].first_chunk().expect("they are there")
 }
 
 /// Deals the taps of a vector's targets out to terms whose sources lie within [`NEAR`] cells. Each target's
@@ -186,8 +192,8 @@ impl NearbyMatrix {
         }
         let all = Vec::from_iter(all.iter().map(Vec::as_slice));
         let mut matrix = Self::of_at_most(2 * self.terms.len(), &all, &|place| place)?;
-        let bits = |it: &Self| bytemuck::cast_slice::<f64, u64>(&it.weights).to_vec();
-        if bits(&matrix) == bits(self) {
+        let bits = bytemuck::cast_slice::<f64, u64>;
+        if bits(&matrix.weights) == bits(&self.weights) {
             matrix.weights = self.weights.clone();
         }
         Some(matrix)
@@ -204,35 +210,60 @@ impl NearbyMatrix {
         out: &mut Results<U>,
         ahead: &mut Prefetcher,
     ) {
-        multiply(self, source, out, ahead);
+        let progress = &mut Progress {
+            terms: &self.terms,
+            weights: &self.weights,
+            next_weight: 0,
+        };
+        let mut run = |counts: &[u16], results: &mut [[U; LANES]]| {
+            let turns = ahead.turns(counts.iter().map(|&count| usize::from(count)).sum());
+            multiply(progress, counts, source, results, &mut out.finishing, turns);
+        };
+        let cells = &mut out.cells[..self.targets];
+        let (whole, last) = self.counts.split_at(self.targets / LANES);
+        let results = cells.as_chunks_mut().0.chunks_mut(VECTORS_AT_ONCE);
+        (whole.chunks(VECTORS_AT_ONCE).zip(results))
+            .for_each(|(counts, results)| run(counts, results));
+        if !last.is_empty() {
+            let mut results = [[U::default(); LANES]];
+            run(last, &mut results);
+            store(results[0], &mut cells[self.targets.saturating_sub(LANES)..]);
+        }
     }
 }
 
+/// How far a product has come in a matrix.
+struct Progress<'m> {
+    terms: &'m [NearbyTerm],
+    weights: &'m [f64],
+    next_weight: usize,
+}
+
 vectorized! {
+    /// Makes the next vectors of results, one for each count.
     fn multiply<T: Float, U: Float>(
-        simd; matrix: &NearbyMatrix, source: &[T], out: &mut Results<U>, ahead: &mut Prefetcher,
+        simd; progress: &mut Progress, counts: &[u16], source: &[T], results: &mut [[U; LANES]],
+        finishing: &mut Finishing, turns: Turns,
     ) {
         let (pick, spread) = picker(simd).zip(spreader(simd)).expect("the matrix is for this processor");
-        let (mut terms, mut weights) = (&matrix.terms[..], &matrix.weights[..]);
-        let (cells, mut columns) = (&mut out.cells[..matrix.targets], vector_starts(matrix.targets));
-        for counts in matrix.counts.chunks(VECTORS_AT_ONCE) {
-            let mut turns = ahead.turns(counts.iter().map(|&count| usize::from(count)).sum());
-            let mut finisher = Finisher::new(simd, &out.finishing);
-            let needs = out.finishing.next_needs(counts.len());
-            for ((&count, &need), column) in counts.iter().zip(needs).zip(&mut columns) {
-                let mut sums = f64x8::splat(simd, 0.0);
-                prefetch(simd, terms.as_ptr().addr() + LEAD / 4);
-                for term in terms.split_off(..count.into()).expect("they are stored") {
-                    turns.take(simd, 1);
-                    prefetch(simd, weights.as_ptr().addr() + LEAD);
-                    let packed = *weights.first_chunk().expect("zeros follow the weights");
-                    weights = &weights[term.lanes().count_ones() as usize..];
-                    sums += term.read(simd, &pick, source) * spread(packed, term.lanes());
-                }
-                store(finisher.results(need, sums), &mut cells[column..]);
+        let Progress { mut terms, weights, mut next_weight } = *progress;
+        let (mut finisher, mut turns) = (Finisher::new(simd, finishing), turns);
+        let (needs, results) = (finishing.next_needs(counts.len()), &mut results[..counts.len()]);
+        assert!(weights.len() >= LANES && source.len() >= NEAR);
+        for at in 0..counts.len() {
+            let mut sums = f64x8::splat(simd, 0.0);
+            prefetch(simd, terms.as_ptr().addr() + LEAD / 4);
+            for term in terms.split_off(..counts[at].into()).expect("they are stored") {
+                turns.take(simd, 1);
+                let packed = window(weights, next_weight);
+                prefetch(simd, packed.as_ptr().addr() + LEAD);
+                next_weight += term.lanes().count_ones() as usize;
+                sums += term.read(simd, &pick, source) * spread(*packed, term.lanes());
             }
-            finisher.end(&mut out.finishing);
+            results[at] = finisher.results(needs[at], sums);
         }
+        (progress.terms, progress.next_weight) = (terms, next_weight);
+        finisher.end(finishing);
     }
 }
 

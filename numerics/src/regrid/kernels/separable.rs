@@ -93,6 +93,18 @@ impl Separable {
         out: &mut Results<U>,
         scratch: &mut KernelScratch,
     ) {
+        self.both_passes(source, out, scratch);
+        if let SourceRows::Within(values, _) = source {
+            map_in(values);
+        }
+    }
+
+    fn both_passes<T: Float, U: Float>(
+        &self,
+        source: SourceRows<T>,
+        out: &mut Results<U>,
+        scratch: &mut KernelScratch,
+    ) {
         let (ahead, lines) = (&mut scratch.prefetcher, &mut scratch.lines);
         if let (Form::Windows(windows), None) = (&self.x.form, &self.rows) {
             return self.through_windows(windows, source, out, &mut lines[0], ahead);
@@ -196,5 +208,16 @@ impl Separable {
             let lines: [_; LANES] = std::array::from_fn(|line| lines[line.min(count - 1)].padded());
             matrix.multiply_many(&lines[..count], &mut each[..count], transposed, ahead);
         }
+    }
+}
+
+/// Reads a value from each page. A masked load leaves the cells outside its set alone, and so never faults in a
+/// page that is all land, but is many times slower on one that is absent. This follows the kernel, which leaves the
+/// other pages in the cache.
+fn map_in<T: Float>(values: &[T]) {
+    const SMALLEST_PAGE: usize = 4096;
+    let one_of_each = values.iter().step_by(SMALLEST_PAGE / size_of::<T>());
+    for &value in one_of_each.chain(values.last()) {
+        std::hint::black_box(value);
     }
 }

@@ -270,15 +270,25 @@ impl Gather {
         if let Some(lent) = lent.filter(|it| it.cells.dtype == DType::F64 && it.sentinel.is_nan()) {
             return Some(lent.cells.typed());
         }
-        let found = |from: &FromPart| parts[from.part].level_start(level).zip(array(from.part));
-        let present = self.from_parts.iter().filter(|from| found(from).is_some());
-        if present.map(|from| from.cells).sum::<usize>() < out.len() {
+        // Asking for an array takes about as long as reading a few cells, so that is mostly done once.
+        let on_level = self
+            .from_parts
+            .iter()
+            .filter_map(|from| Some((from, parts[from.part].level_start(level)?)));
+        let mut is_filled = on_level.clone().map(|(from, _)| from.cells).sum::<usize>() < out.len();
+        if is_filled {
             out.fill(absent);
         }
-        for from in &self.from_parts {
-            if let Some((start, values)) = found(from) {
-                let (moves, singles) = (&from.moves, &from.singles);
-                values.widen(start, Picks { moves, singles }, out);
+        let mut rest = on_level.clone();
+        while let Some((from, start)) = rest.next() {
+            let (moves, singles) = (&from.moves, &from.singles);
+            match array(from.part) {
+                Some(values) => values.widen(start, Picks { moves, singles }, out),
+                None if is_filled => (),
+                None => {
+                    out.fill(absent);
+                    (is_filled, rest) = (true, on_level.clone());
+                }
             }
         }
         None
