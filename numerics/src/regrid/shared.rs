@@ -1,39 +1,58 @@
 //! A cache whose entries live for as long as somebody uses them.
 
-use std::{
-    sync::{Arc, Weak},
-    time::Duration,
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicU32, Ordering::Relaxed},
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
-/// After so long, a thread does without the cache. In a process that was forked while another thread held the
-/// lock, nobody would ever let go of it.
-const PATIENCE: Duration = Duration::from_millis(20);
-
-pub(super) struct WeakCache<T>(Mutex<Vec<Weak<T>>>);
+pub(super) struct WeakCache<T> {
+    entries: Mutex<Vec<Weak<T>>>,
+    /// The process that last took the lock.
+    holder: AtomicU32,
+}
 
 impl<T> WeakCache<T> {
     pub const fn new() -> Self {
-        Self(Mutex::new(Vec::new()))
+        Self {
+            entries: Mutex::new(Vec::new()),
+            holder: AtomicU32::new(0),
+        }
+    }
+
+    /// `None` in a process that was forked while another thread held the lock, which nobody will ever let go
+    /// of. Such a process does without the cache.
+    fn lock(&self) -> Option<MutexGuard<'_, Vec<Weak<T>>>> {
+        let process = std::process::id();
+        loop {
+            if let Some(entries) = self.entries.try_lock() {
+                self.holder.store(process, Relaxed);
+                return Some(entries);
+            }
+            if self.holder.load(Relaxed) != process {
+                return None;
+            }
+            std::thread::yield_now();
+        }
     }
 
     pub fn find(&self, fits: impl Fn(&T) -> bool) -> Option<Arc<T>> {
-        let entries = self.0.try_lock_for(PATIENCE)?;
+        let entries = self.lock()?;
         let mut alive = entries.iter().filter_map(Weak::upgrade);
         alive.find(|entry| fits(entry))
     }
 
     /// How many entries are in use.
     pub fn len(&self) -> usize {
-        let entries = self.0.try_lock_for(PATIENCE);
+        let entries = self.lock();
         let all = entries.iter().flat_map(|entries| entries.iter());
         all.filter(|it| it.strong_count() > 0).count()
     }
 
     pub fn insert(&self, entry: T) -> Arc<T> {
         let entry = Arc::new(entry);
-        if let Some(mut entries) = self.0.try_lock_for(PATIENCE) {
+        if let Some(mut entries) = self.lock() {
             entries.retain(|entry| entry.strong_count() > 0);
             entries.push(Arc::downgrade(&entry));
         }
@@ -42,11 +61,14 @@ impl<T> WeakCache<T> {
 }
 
 #[test]
-fn a_lock_that_nobody_lets_go_of_only_ends_the_sharing() {
+fn a_lock_that_a_parent_process_held_only_ends_the_sharing() {
     let cache = WeakCache::new();
     let first = cache.insert(1);
     assert_eq!(cache.find(|&it| it == 1), Some(first.clone()));
-    std::mem::forget(cache.0.lock());
+    std::mem::forget(cache.lock());
+    cache
+        .holder
+        .store(std::os::unix::process::parent_id(), Relaxed);
     assert_eq!(*cache.insert(2), 2);
     assert_eq!(cache.find(|_| true), None);
 }
