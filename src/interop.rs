@@ -7,11 +7,12 @@ use std::{path::Path, time::Duration};
 
 use numerics::cf::WeightColumn;
 
+pub use crate::broker::{SlotLoan, ViewLoan};
 pub use crate::port::{CallTimes, TaskTimes};
 pub use crate::run::launchers::{ModelTask, model_task};
 use crate::{
-    Component, Consume, Consumer, Element, Producer, Result, Setup, Slot, Status, View,
-    hosts::NetworkSource,
+    Component, Consume, Consumer, DType, Producer, Result, Setup, Status, hosts::NetworkSource,
+    port::Patience,
 };
 
 /// Messages between hosts.
@@ -50,17 +51,28 @@ pub fn is_get_due(consumer: &mut Consumer, time: f64, waits: bool) -> Result<Sta
     consumer.is_due(time, waits)
 }
 
-/// The same slot, without the borrow of its producer, whose calls fail until the slot is gone. The
-/// memory stays allocated for as long as the producer lives.
-#[inline]
-pub fn detach_slot<T: Element>(slot: Slot<'_, T>) -> Slot<'static, T> {
-    slot.detach()
+/// Lends a slot of this element type if the send is due at `time`, and puts it in `loan`.
+#[inline(always)]
+pub fn lend_slot(
+    producer: &mut Producer,
+    time: f64,
+    dtype: DType,
+    waits: bool,
+    loan: &mut Option<SlotLoan>,
+) -> Result<Status> {
+    producer.lend_slot(Patience::waiting_if(waits).at(time), dtype, loan)
 }
 
-/// Like [`detach_slot`], for a view and its consumer.
-#[inline]
-pub fn detach_view<T: Element>(view: View<'_, T>) -> View<'static, T> {
-    view.detach()
+/// Like [`lend_slot`], for a view.
+#[inline(always)]
+pub fn lend_view(
+    consumer: &mut Consumer,
+    time: f64,
+    dtype: DType,
+    waits: bool,
+    loan: &mut Option<ViewLoan>,
+) -> Result<Status> {
+    consumer.lend_view(Patience::waiting_if(waits).at(time), dtype, loan)
 }
 
 /// Has the run's messages show model times as stamps without a unit, of which `first` is time 0.

@@ -21,7 +21,7 @@ use core::{
 /// Marks a registration segment that is ready for use.
 pub const MAGIC: u64 = u64::from_le_bytes(*b"COUPLET\0");
 /// Tasks can share a run only if they agree on this.
-pub const LAYOUT_VERSION: u32 = 6;
+pub const LAYOUT_VERSION: u32 = 7;
 
 /// Most tasks in a run.
 pub const MAX_TASKS: usize = 2048;

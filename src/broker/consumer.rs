@@ -15,7 +15,7 @@ use crate::{
     error::{Error, ErrorKind, Result, refuse},
     experiment::Bundle,
     memory::grow,
-    port::{InSlot, Inlet, Lease, OngoingCall, Patience, Port, Stall, Status},
+    port::{InSlot, Inlet, Lease, OngoingCall, Patience, Port, SmallSample, Stall, Status},
     regrid::Transfer,
     run::stopwatch::RunningStopwatch,
     shm::{Forks, Readiness, Stores, Unsent},
@@ -145,13 +145,42 @@ impl Consumer {
     /// grid and of the same type, this is the producer's own slot and nothing is copied.
     #[inline]
     pub fn view<T: Element>(&mut self, time: f64) -> Result<Status<View<'_, T>>> {
-        self.get_view(Patience::Wait.at(time))
+        self.typed_view(Patience::Wait.at(time))
     }
 
     /// Like [`Self::view`], but never waits.
     #[inline]
     pub fn try_view<T: Element>(&mut self, time: f64) -> Result<Status<View<'_, T>>> {
-        self.get_view(Patience::Try.at(time))
+        self.typed_view(Patience::Try.at(time))
+    }
+
+    #[inline(always)]
+    fn typed_view<T: Element>(&mut self, call: OngoingCall) -> Result<Status<View<'_, T>>> {
+        let (mut loan, borrow) = (None, PhantomData);
+        let status = self.lend_view(call, T::DTYPE, &mut loan)?;
+        Ok(status.map(|()| View {
+            loan: loan.expect("it is lent"),
+            borrow,
+        }))
+    }
+
+    /// See [`crate::interop::lend_view`].
+    #[inline(always)]
+    pub(crate) fn lend_view(
+        &mut self,
+        call: OngoingCall,
+        dtype: DType,
+        loan: &mut Option<ViewLoan>,
+    ) -> Result<Status> {
+        let found = match call.patience {
+            Patience::Wait => self.find_at_once(call.time, dtype, self.view_bytes(dtype)),
+            Patience::Try => None,
+        };
+        let Some((inlet, small)) = found else {
+            return self.wait_and_lend(call, dtype, loan);
+        };
+        *loan = Some(self.loan(inlet, ViewPlace::Small(small)));
+        Ok(Status::Done(()))
     }
 
     /// See [`crate::interop::pass_gets`].
@@ -162,7 +191,7 @@ impl Consumer {
     /// Does all that a get at `time` would if it is not due or can have no data. With `Done`, the get
     /// is still to be made.
     pub(crate) fn is_due(&mut self, time: f64, waits: bool) -> Result<Status> {
-        let patience = if waits { Patience::Wait } else { Patience::Try };
+        let patience = Patience::waiting_if(waits);
         let begin = |_, member: &Self| Ok(member.begin(&patience.at(time))?.map(drop));
         let opened = self.members().iter().try_fold(Status::NotDue, begin);
         opened.map_err(|error| self.explain(time, error))
@@ -198,17 +227,32 @@ impl Consumer {
         self.task.lease(&self.port)
     }
 
-    /// The short way of a small field. It does nothing, and gives false, if anything is unusual.
+    /// The inlet of a small field whose get is complete, and its sample of `len` bytes. It does nothing,
+    /// and gives `None`, if anything is unusual. The short ways need no particular floating-point environment.
+    #[inline(always)]
+    fn find_at_once(
+        &self,
+        time: f64,
+        dtype: DType,
+        len: usize,
+    ) -> Option<(Lease<Inlet>, SmallSample)> {
+        let is_usual = self.bundle.is_none() && self.scatter.is_none() && self.task.is_usual(time);
+        let mut inlet = is_usual.then(|| self.port.lease())??;
+        let small = inlet.get_at_once(time, dtype, len, self.looks(Patience::Wait))?;
+        self.task.exchanged(&self.port.label, time);
+        Some((inlet, small))
+    }
+
+    /// The short way of a get. It tells whether it was taken.
     #[inline(never)]
     fn get_at_once(&self, time: f64, values: &mut CellsMut) -> bool {
-        let is_usual = self.bundle.is_none() && self.scatter.is_none() && self.task.is_usual(time);
-        let get =
-            |mut inlet: Lease<Inlet>| inlet.get_at_once(time, values, self.looks(Patience::Wait));
-        let is_got = is_usual && self.port.lease().is_some_and(get);
-        if is_got {
-            self.task.exchanged(&self.port.label, time);
-        }
-        is_got
+        let Some((mut inlet, small)) = self.find_at_once(time, values.dtype, values.bytes.len())
+        else {
+            return false;
+        };
+        values.bytes.copy_from_slice(inlet.small_bytes(small));
+        inlet.release_small(small);
+        true
     }
 
     /// A get into the caller's arrays: waits for the samples, and copies or regrids them.
@@ -221,7 +265,6 @@ impl Consumer {
         DefaultFloats::around(|| self.check_and_get(call, values, coverage))
     }
 
-    #[inline(always)]
     fn check_and_get(
         &self,
         mut call: OngoingCall,
@@ -282,70 +325,88 @@ impl Consumer {
     }
 
     /// A get that lends the slot itself if it can, and otherwise fills the inlet's scratch.
-    #[inline]
-    fn get_view<T: Element>(&self, mut call: OngoingCall) -> Result<Status<View<'_, T>>> {
-        let _timed = self.task.time_call("get", self.name());
-        let time = call.time;
-        let place = |inlet: &Inlet, need| {
-            inlet
-                .in_slot(need, T::DTYPE)
+    #[inline(never)]
+    fn wait_and_lend(
+        &self,
+        mut call: OngoingCall,
+        dtype: DType,
+        loan: &mut Option<ViewLoan>,
+    ) -> Result<Status> {
+        DefaultFloats::around(|| {
+            let _timed = self.task.time_call("get", self.name());
+            let time = call.time;
+            let in_slot = match self.bundle {
+                Some(_) => Ok(Status::Done(None)),
+                None => self.view_in_slot(&mut call, dtype),
+            };
+            let in_slot = in_slot.map_err(|error| self.explain(time, error))?;
+            let status = in_slot.and_then(|in_slot| match in_slot {
+                Some(view) => Ok(Status::Done(view)),
+                None => self.view_in_scratch(call, dtype),
+            })?;
+            Ok(status.map(|view| *loan = Some(view)))
+        })
+    }
+
+    /// With `None`, the get is due but needs a transfer.
+    #[inline(always)]
+    fn view_in_slot(
+        &self,
+        call: &mut OngoingCall,
+        dtype: DType,
+    ) -> Result<Status<Option<ViewLoan>>> {
+        self.begin(call)?.and_then(|(mut inlet, need)| {
+            let Some(place) = inlet
+                .in_slot(need, dtype)
                 .filter(|_| self.scatter.is_none())
-        };
-        if self.bundle.is_some() {
-            return self.view_in_scratch(call);
-        }
-        let mut attempt = || {
-            self.begin(&call)?.and_then(|(mut inlet, need)| {
-                let Some(place) = place(&inlet, need) else {
-                    return Ok(Status::Done(None));
-                };
-                if !inlet.watch(&place, self.looks(call.patience))
-                    && !self.await_samples(&mut inlet, need, &mut call)?
-                {
-                    return Ok(Status::WouldBlock);
-                }
-                inlet.complete();
-                self.task.exchanged(&self.port.label, time);
-                Ok(Status::Done(Some(self.lend(inlet, Some(place)))))
-            })
-        };
-        let status = attempt().map_err(|error| self.explain(time, error))?;
-        status.and_then(|in_slot| match in_slot {
-            Some(view) => Ok(Status::Done(view)),
-            None => self.view_in_scratch(call),
+            else {
+                return Ok(Status::Done(None));
+            };
+            if !inlet.watch(&place, self.looks(call.patience))
+                && !self.await_samples(&mut inlet, need, call)?
+            {
+                return Ok(Status::WouldBlock);
+            }
+            inlet.complete();
+            self.task.exchanged(&self.port.label, call.time);
+            Ok(Status::Done(Some(self.loan(inlet, ViewPlace::Slot(place)))))
         })
     }
 
     #[inline(never)]
-    fn view_in_scratch<T: Element>(&self, call: OngoingCall) -> Result<Status<View<'_, T>>> {
-        let (time, len) = (call.time, self.shape.iter().product());
+    fn view_in_scratch(&self, call: OngoingCall, dtype: DType) -> Result<Status<ViewLoan>> {
+        let (time, len) = (call.time, self.view_bytes(dtype));
         let explain = |error| self.explain(time, error);
         if !self.is_connected() {
             return self.begin(&call).map(|_| Status::NoData).map_err(explain);
         }
         let mut scratch = std::mem::take(&mut self.inlet().map_err(explain)?.scratch);
         // Room for any element type, so that it never moves.
-        let status = grow(&mut scratch, len, "a view")
+        let status = grow(&mut scratch, self.shape.iter().product(), "a view")
             .map_err(explain)
             .and_then(|()| {
-                let values = &mut bytemuck::cast_slice_mut(&mut scratch)[..len];
-                self.get_into(call, CellsMut::new::<T>(values), None)
+                let bytes = &mut bytemuck::cast_slice_mut(&mut scratch)[..len];
+                self.check_and_get(call, CellsMut { dtype, bytes }, None)
             });
         let mut inlet = self.port.lease().expect("the get has ended");
         inlet.scratch = scratch;
-        Ok(status?.map(|()| self.lend(inlet, None)))
+        Ok(status?.map(|()| self.loan(inlet, ViewPlace::Scratch { len })))
     }
 
     #[inline(always)]
-    fn lend<T>(&self, inlet: Lease<Inlet>, place: Option<InSlot>) -> View<'_, T> {
-        let field = ViewedField {
+    fn view_bytes(&self, dtype: DType) -> usize {
+        let [levels, rows, columns] = self.shape;
+        (levels * rows * columns).saturating_mul(dtype.size())
+    }
+
+    #[inline(always)]
+    fn loan(&self, inlet: Lease<Inlet>, place: ViewPlace) -> ViewLoan {
+        let forks = self.task.forks;
+        ViewLoan {
             inlet,
             place,
-            len: self.shape.iter().product(),
-            forks: self.task.forks,
-        };
-        let borrow = PhantomData;
-        View { field, borrow }
+            forks,
+        }
     }
 
     /// Moves on to the call's time, and gives what the get needs if it is due and can have data.
@@ -401,7 +462,13 @@ impl Consumer {
         let mut done = 0;
         // A `try_` call that would block must leave the array alone.
         if self.may_spin(call.patience) {
-            while let Err(blocker) = inlet.copy_pieces(place, out, &mut done) {
+            // The pieces of another host come only while this task polls.
+            let looks = if self.task.job.get().is_none() {
+                self.looks(call.patience)
+            } else {
+                0
+            };
+            while let Err(blocker) = inlet.copy_pieces(place, out, &mut done, looks) {
                 let stall = Stall::new(blocker, &self.port.label, call.time);
                 self.task.wait_out(&self.port, stall, call)?;
             }
@@ -492,26 +559,8 @@ impl Consumer {
 
 /// A field to read in place, in the shape of the consumer's array. Its slot is freed when it is dropped.
 pub struct View<'a, T> {
-    field: ViewedField,
+    loan: ViewLoan,
     borrow: PhantomData<&'a [T]>,
-}
-
-struct ViewedField {
-    inlet: Lease<Inlet>,
-    /// `None` if the field is in the inlet's scratch.
-    place: Option<InSlot>,
-    len: usize,
-    forks: Forks,
-}
-
-impl<T: Element> View<'_, T> {
-    /// See [`crate::interop::detach_view`].
-    pub(crate) fn detach(self) -> View<'static, T> {
-        View {
-            field: self.field,
-            borrow: PhantomData,
-        }
-    }
 }
 
 impl<T: Element> Deref for View<'_, T> {
@@ -519,21 +568,49 @@ impl<T: Element> Deref for View<'_, T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        let ViewedField {
-            inlet, place, len, ..
-        } = &self.field;
-        match place {
-            Some(place) => bytemuck::cast_slice(inlet.bytes(place)),
-            None => &bytemuck::cast_slice(&inlet.scratch)[..*len],
+        bytemuck::cast_slice(self.loan.bytes())
+    }
+}
+
+/// Like [`SlotLoan`](super::SlotLoan), for a [`View`] and its consumer.
+pub struct ViewLoan {
+    inlet: Lease<Inlet>,
+    place: ViewPlace,
+    forks: Forks,
+}
+
+enum ViewPlace {
+    Small(SmallSample),
+    Slot(InSlot),
+    /// The first so many bytes of the inlet's scratch.
+    Scratch {
+        len: usize,
+    },
+}
+
+impl ViewLoan {
+    /// Those of the field.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        match &self.place {
+            ViewPlace::Small(small) => self.inlet.small_bytes(*small),
+            ViewPlace::Slot(place) => self.inlet.bytes(place),
+            ViewPlace::Scratch { len } => &bytemuck::cast_slice(&self.inlet.scratch)[..*len],
         }
     }
 }
 
-impl Drop for ViewedField {
+impl Drop for ViewLoan {
     #[inline]
     fn drop(&mut self) {
-        if !self.forks.in_child() {
-            self.inlet.release();
+        #[inline(never)]
+        fn release(inlet: &mut Inlet) {
+            inlet.release();
+        }
+        match self.place {
+            _ if self.forks.in_child() => (),
+            ViewPlace::Small(small) => self.inlet.release_small(small),
+            _ => release(&mut self.inlet),
         }
     }
 }

@@ -20,7 +20,7 @@ mod wait;
 mod wiring;
 
 pub use component::Component;
-pub use consumer::{Consumer, View};
+pub use consumer::{Consumer, View, ViewLoan};
 pub use discovery::Offer;
-pub use producer::{Producer, Slot};
+pub use producer::{Producer, Slot, SlotLoan};
 pub use setup::{Setup, joins_by_mpi};

@@ -119,13 +119,43 @@ impl Producer {
     /// [`commit`](Slot::commit) it.
     #[inline]
     pub fn slot<T: Element>(&mut self, time: f64) -> Result<Status<Slot<'_, T>>> {
-        self.lend_slot(Patience::Wait.at(time))
+        self.typed_slot(Patience::Wait.at(time))
     }
 
     /// Like [`Self::slot`], but never waits.
     #[inline]
     pub fn try_slot<T: Element>(&mut self, time: f64) -> Result<Status<Slot<'_, T>>> {
-        self.lend_slot(Patience::Try.at(time))
+        self.typed_slot(Patience::Try.at(time))
+    }
+
+    #[inline(always)]
+    fn typed_slot<T: Element>(&mut self, call: OngoingCall) -> Result<Status<Slot<'_, T>>> {
+        let (mut loan, borrow) = (None, PhantomData);
+        let status = self.lend_slot(call, T::DTYPE, &mut loan)?;
+        Ok(status.map(|()| Slot {
+            loan: loan.expect("it is lent"),
+            borrow,
+        }))
+    }
+
+    /// See [`crate::interop::lend_slot`].
+    #[inline(always)]
+    pub(crate) fn lend_slot(
+        &mut self,
+        call: OngoingCall,
+        dtype: DType,
+        loan: &mut Option<SlotLoan>,
+    ) -> Result<Status> {
+        let outlet = match call.patience {
+            Patience::Wait => self.claim_at_once(call.time, dtype),
+            Patience::Try => None,
+        };
+        let Some(mut outlet) = outlet else {
+            return self.wait_and_lend(call, dtype, loan);
+        };
+        outlet.timeline.come_on_time();
+        *loan = Some(self.loan(outlet, SlotKind::Small, call.time));
+        Ok(Status::Done(()))
     }
 
     /// See [`crate::interop::pass_sends`].
@@ -135,7 +165,7 @@ impl Producer {
 
     /// See [`crate::interop::is_send_due`].
     pub(crate) fn is_due(&mut self, time: f64, has_fraction: bool, waits: bool) -> Result<bool> {
-        let patience = if waits { Patience::Wait } else { Patience::Try };
+        let patience = Patience::waiting_if(waits);
         let entered = self.check_fraction(has_fraction).and_then(|()| {
             let enter =
                 |_, member: &Self| Ok(self.task.enter(&member.port, time, patience)?.is_due);
@@ -198,20 +228,28 @@ impl Producer {
         self.task.explain_call("send", self.name(), time, error)
     }
 
-    /// The short way of a small field. It does nothing, and gives false, if anything is unusual.
+    /// The outlet of a small field, with its slot claimed. It does nothing, and gives `None`, if anything
+    /// is unusual. The short ways need no particular floating-point environment.
+    #[inline(always)]
+    fn claim_at_once(&self, time: f64, dtype: DType) -> Option<Lease<Outlet>> {
+        let is_usual =
+            self.bundle.is_none() && dtype == self.format.dtype && self.task.is_usual(time);
+        let mut outlet = is_usual.then(|| self.port.lease())??;
+        outlet.claim_at_once(time).then_some(outlet)
+    }
+
+    /// The short way of a send. It tells whether it was taken.
     #[inline(never)]
     fn send_at_once(&self, time: f64, values: Cells) -> bool {
-        let is_usual =
-            self.bundle.is_none() && values.dtype == self.format.dtype && self.task.is_usual(time);
-        let is_sent = is_usual
-            && self
-                .port
-                .lease()
-                .is_some_and(|mut outlet| outlet.send_at_once(time, values.bytes));
-        if is_sent {
+        let Some(mut outlet) = self.claim_at_once(time, values.dtype) else {
+            return false;
+        };
+        let fits = outlet.small_copy == Some(values.bytes.len());
+        if fits {
+            outlet.send_at_once(Some(values.bytes));
             self.task.exchanged(&self.port.label, time);
         }
-        is_sent
+        fits
     }
 
     /// A send from the caller's arrays: waits for room, and copies or reduces them.
@@ -255,33 +293,43 @@ impl Producer {
         Ok(())
     }
 
-    #[inline]
-    fn lend_slot<T: Element>(&self, mut call: OngoingCall) -> Result<Status<Slot<'_, T>>> {
-        let _timed = self.task.time_call("send", self.name());
-        let time = call.time;
-        let explain = |error| self.explain(time, error);
-        self.check_type(T::DTYPE).map_err(explain)?;
-        let lend = |mut outlet: Lease<Outlet>, bundle: Option<Box<BundleSlot>>| {
-            if bundle.is_none() {
-                outlet.lent_mut();
-            }
-            let (task, borrow) = (self.task.clone(), PhantomData);
-            Slot {
-                outlet,
-                bundle,
-                task,
-                time,
-                borrow,
-            }
-        };
-        let Some(bundle) = &self.bundle else {
-            let status = self.await_slots(&mut call).map_err(explain)?;
-            return Ok(status.map(|outlet| lend(outlet, None)));
-        };
-        bundle.await_slots(&mut call)?.and_then(|()| {
-            let memory = BundleSlot::new(bundle).map_err(explain)?;
-            Ok(Status::Done(lend(self.outlet()?, Some(Box::new(memory)))))
+    /// A send that waits for room, and lends that.
+    #[inline(never)]
+    fn wait_and_lend(
+        &self,
+        mut call: OngoingCall,
+        dtype: DType,
+        loan: &mut Option<SlotLoan>,
+    ) -> Result<Status> {
+        DefaultFloats::around(|| {
+            let _timed = self.task.time_call("send", self.name());
+            let time = call.time;
+            let explain = |error| self.explain(time, error);
+            self.check_type(dtype).map_err(explain)?;
+            let Some(bundle) = &self.bundle else {
+                let status = self.await_slots(&mut call).map_err(explain)?;
+                return Ok(status.map(|mut outlet| {
+                    outlet.lent_mut();
+                    *loan = Some(self.loan(outlet, SlotKind::Plain, time));
+                }));
+            };
+            bundle.await_slots(&mut call)?.and_then(|()| {
+                let kind = SlotKind::Bundle(Box::new(BundleSlot::new(bundle).map_err(explain)?));
+                *loan = Some(self.loan(self.outlet()?, kind, time));
+                Ok(Status::Done(()))
+            })
         })
+    }
+
+    #[inline(always)]
+    fn loan(&self, outlet: Lease<Outlet>, kind: SlotKind, time: f64) -> SlotLoan {
+        let task = self.task.clone();
+        SlotLoan {
+            outlet,
+            kind,
+            task,
+            time,
+        }
     }
 
     #[inline(always)]
@@ -364,11 +412,7 @@ pub(super) fn check_len(what: &str, len: usize, [levels, rows, columns]: [usize;
 /// If a forked child writes to it.
 #[must_use = "nothing is sent until the slot is committed"]
 pub struct Slot<'a, T> {
-    outlet: Lease<Outlet>,
-    /// What is lent in place of the outlet's memory, which is then only held against other calls.
-    bundle: Option<Box<BundleSlot>>,
-    task: Rc<Task>,
-    time: f64,
+    loan: SlotLoan,
     borrow: PhantomData<&'a mut [T]>,
 }
 
@@ -376,22 +420,66 @@ impl<T: Element> Slot<'_, T> {
     /// The values, and the fractions of a field declared with `fraction`; otherwise those are empty.
     #[inline]
     pub fn with_fraction(&mut self) -> (&mut [T], &mut [f64]) {
-        assert!(
-            !self.task.forks.in_child(),
-            "a forked child cannot write to its parent's slot"
-        );
-        let (format, cells) = (self.outlet.format, self.outlet.cells);
-        let (values, fractions) = match &mut self.bundle {
-            None => split(self.outlet.lent_mut(), format, cells),
-            Some(bundle) => bundle.lent_mut(),
-        };
+        let (values, fractions) = self.loan.memory();
         (bytemuck::cast_slice_mut(values), fractions)
     }
 
     /// Sends what was written.
     #[inline]
+    pub fn commit(self) -> Result<()> {
+        self.loan.commit()
+    }
+}
+
+/// A [`Slot`] without its element type, and without the borrow of its producer, whose calls fail until the
+/// loan is gone. The memory stays allocated for as long as the producer lives.
+pub struct SlotLoan {
+    outlet: Lease<Outlet>,
+    kind: SlotKind,
+    task: Rc<Task>,
+    time: f64,
+}
+
+enum SlotKind {
+    Plain,
+    /// Lent by the short way, and so sent by it.
+    Small,
+    /// This is lent in place of the outlet's memory, which is then only held against other calls.
+    Bundle(Box<BundleSlot>),
+}
+
+impl SlotLoan {
+    /// The bytes of the values, and the fractions.
+    #[inline(always)]
+    pub fn memory(&mut self) -> (&mut [u8], &mut [f64]) {
+        assert!(
+            !self.task.forks.in_child(),
+            "a forked child cannot write to its parent's slot"
+        );
+        let outlet = &mut *self.outlet;
+        match &mut self.kind {
+            SlotKind::Small => (outlet.lent_at_once(), &mut []),
+            SlotKind::Bundle(bundle) => bundle.lent_mut(),
+            SlotKind::Plain => {
+                let (format, cells) = (outlet.format, outlet.cells);
+                split(outlet.lent_mut(), format, cells)
+            }
+        }
+    }
+
+    /// Sends what was written.
+    #[inline(always)]
     pub fn commit(mut self) -> Result<()> {
-        let Some(bundle) = self.bundle else {
+        if !matches!(self.kind, SlotKind::Small) || !self.task.is_in(Phase::Running) {
+            return DefaultFloats::around(move || self.check_and_commit());
+        }
+        self.outlet.send_at_once(None);
+        self.task.exchanged(&self.outlet.port.label, self.time);
+        Ok(())
+    }
+
+    fn check_and_commit(mut self) -> Result<()> {
+        let SlotKind::Bundle(bundle) = self.kind else {
             let (task, outlet, time) = (&self.task, &mut self.outlet, self.time);
             let _timed = task.time_call("send", &outlet.port.label.field);
             let outcome = (task.expect(Phase::Running))
@@ -401,24 +489,6 @@ impl<T: Element> Slot<'_, T> {
         };
         drop(self.outlet);
         bundle.commit(self.time)
-    }
-
-    /// See [`crate::interop::detach_slot`].
-    pub(crate) fn detach(self) -> Slot<'static, T> {
-        let Self {
-            outlet,
-            bundle,
-            task,
-            time,
-            ..
-        } = self;
-        Slot {
-            outlet,
-            bundle,
-            task,
-            time,
-            borrow: PhantomData,
-        }
     }
 }
 
@@ -437,9 +507,9 @@ impl<T: Element> Deref for Slot<'_, T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        match &self.bundle {
-            None => self.outlet.lent().values.typed(),
-            Some(bundle) => bundle.lent().values.typed(),
+        match &self.loan.kind {
+            SlotKind::Bundle(bundle) => bundle.lent().values.typed(),
+            _ => self.loan.outlet.lent().values.typed(),
         }
     }
 }

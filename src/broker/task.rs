@@ -122,7 +122,7 @@ impl Task {
     }
 
     #[inline]
-    fn is_in(&self, phase: Phase) -> bool {
+    pub fn is_in(&self, phase: Phase) -> bool {
         self.phase.get() == phase && !self.forks.in_child()
     }
 

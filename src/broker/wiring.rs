@@ -91,7 +91,8 @@ pub(super) fn wire(
     task.warms.set(sent <= WARMED_BYTES);
     // Inlets may share a ring of another host, whose copy depends on what they all need of it.
     let (ports, mut prepared) = (task.inlets.borrow(), Vec::new());
-    let name = |wanted: &Consumption, error: Error| error.context(format_args!("{:?}", wanted.name));
+    let name =
+        |wanted: &Consumption, error: Error| error.context(format_args!("{:?}", wanted.name));
     let consumed = declarations.consumes.iter().zip(&planned.inlets);
     for (port, (wanted, planned)) in ports.iter().zip(consumed) {
         let Some(planned) = planned else { continue };

@@ -33,7 +33,7 @@ struct Export {
     stretches: Stretches,
     total: usize,
     /// That task's cursors, in the mirror, and which samples each is for.
-    readers: Vec<(Peer, Demand)>,
+    readers: Box<[(Peer, Demand)]>,
     /// The samples below this have been sent or passed over.
     next: u64,
     has_ended: bool,
@@ -93,6 +93,7 @@ impl Exports {
                 has_ended: false,
             });
         }
+        self.links.shrink_to_fit();
         Ok(cursors)
     }
 

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     error::Result,
     memory::check_limit,
-    shm::{Mirror, MirroredRing, Peer, Readiness, RingAt, RingReader, RingWriter},
+    shm::{Mirror, MirroredRing, Peer, RingAt, RingReader, RingWriter},
     time::{Demand, Format},
 };
 
@@ -89,15 +89,6 @@ struct Import {
     keeping: Arc<Keeping>,
     /// How much of the next sample has come.
     place: WalkPosition,
-    /// Unless the samples are packed.
-    viewer: Option<Box<Viewer>>,
-}
-
-/// Sees the slots as a get does.
-struct Viewer {
-    reader: RingReader,
-    /// The addresses of the slots that are [mapped in](Keeping::map_in).
-    mapped: Vec<usize>,
 }
 
 impl Imports {
@@ -187,13 +178,10 @@ impl SettingUp {
         };
         self.needs.insert(at.control, (seat, ring, need));
         self.bytes += keeping.resident() * at.depth;
-        let viewer = (!keeping.is_packed).then(|| mirror.viewer(ring));
-        let mapped = Vec::new();
         Ok(Box::new(Import {
             writer: mirror.writer(ring)?,
             keeping,
             place: WalkPosition::default(),
-            viewer: (viewer.transpose()?).map(|reader| Box::new(Viewer { reader, mapped })),
         }))
     }
 }
@@ -210,7 +198,6 @@ impl Import {
             return Err(garbled("its sample is too long"));
         }
         let slot = self.writer.slot_mut().expect("the slot was claimed");
-        let address = slot.as_ptr().addr();
         if keeping.is_packed {
             slot[self.place.done..][..bytes.len()].copy_from_slice(bytes);
             self.place.done += bytes.len();
@@ -219,21 +206,12 @@ impl Import {
                 slot[to].copy_from_slice(&bytes[from])
             });
         }
-        if self.place.done < keeping.total {
+        if self.place.done == keeping.total {
+            self.place = WalkPosition::default();
+            self.writer.publish(sample);
+        } else if !keeping.is_packed {
             // A get that waits copies these while they are in the cache, and the rest is on its way.
-            if !keeping.is_packed {
-                (self.writer).publish_beginning(sample, crossing.next_byte(&self.place));
-            }
-            return Ok(());
-        }
-        self.place = WalkPosition::default();
-        self.writer.publish(sample);
-        if let Some(Viewer { reader, mapped }) = self.viewer.as_deref_mut()
-            && !mapped.contains(&address)
-            && matches!(reader.poll(sample..sample + 1), Readiness::Ready)
-        {
-            mapped.push(address);
-            keeping.map_in(reader.slot(0, sample));
+            (self.writer).publish_beginning(sample, crossing.next_byte(&self.place));
         }
         Ok(())
     }

@@ -54,20 +54,11 @@ impl Keeping {
         }
     }
 
-    /// Reads a byte of each page that a get spans in a slot. A kernel's vector loads leave masked cells
-    /// out, and so never fault their pages in, but are very slow on a page that is absent.
-    pub fn map_in(&self, slot: &[u8]) {
-        for at in self.needed.spanned.byte_of_each_page() {
-            std::hint::black_box(slot[at]);
-        }
-    }
-
     fn new_blank(&self) -> Result<MmapMut> {
         let blank = MmapMut::map_anon(self.needed.slot_bytes)
             .map_err(|cause| Error::io("map memory for the samples of another host", cause))?;
         // A kernel without huge pages knows no such advice.
         let _ = blank.advise(Advice::NoHugePage);
-        self.map_in(&blank);
         Ok(blank)
     }
 }

@@ -80,12 +80,6 @@ impl Stretches {
         pages * page
     }
 
-    /// At least one byte of each page that they touch.
-    pub(super) fn byte_of_each_page(&self) -> impl Iterator<Item = usize> {
-        let (page, stretches) = (rustix::param::page_size(), self.0.iter());
-        stretches.flat_map(move |it| it.clone().step_by(page).chain(it.clone().next_back()))
-    }
-
     /// Whether all lie in a slot of so many bytes.
     pub(super) fn fit(&self, slot_bytes: usize) -> bool {
         (self.0.iter()).all(|it| it.start <= it.end && it.end <= slot_bytes)

@@ -95,9 +95,8 @@ pub(super) fn place(plan: &mut Plan, input: &Declared, faults: &mut Faults) {
                 let seal = (1..=SMALL_SAMPLE).contains(&bytes).then_some(bytes);
                 let slot_bytes = seal.map_or(bytes, |at| at + 8).next_multiple_of(LINE);
                 stream.rings.push(RingAt {
-                    control: control.take(1, size_of::<RingCounter>() + 8 * depth),
-                    filled: (in_pieces && slot_bytes >= PIECEWISE)
-                        .then(|| control.take(1, size_of::<RingCounter>())),
+                    control: control.take(1, RingAt::control_bytes(depth)),
+                    has_pieces: in_pieces && slot_bytes >= PIECEWISE,
                     stamps: control.take(depth, 8),
                     slots: slots[*seat].take(depth, slot_bytes),
                     slot_bytes,

@@ -40,9 +40,12 @@ impl<T> Status<T> {
     /// The same status, with `change` applied to what was lent.
     #[inline(always)]
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Status<U> {
-        let Ok(status) =
-            self.and_then(|lent| Ok::<_, std::convert::Infallible>(Status::Done(change(lent))));
-        status
+        match self {
+            Self::Done(lent) => Status::Done(change(lent)),
+            Self::NotDue => Status::NotDue,
+            Self::NoData => Status::NoData,
+            Self::WouldBlock => Status::WouldBlock,
+        }
     }
 
     #[inline(always)]
@@ -87,6 +90,11 @@ pub(crate) struct OngoingCall {
 }
 
 impl Patience {
+    #[inline]
+    pub fn waiting_if(waits: bool) -> Self {
+        if waits { Self::Wait } else { Self::Try }
+    }
+
     /// A call at `time` that is so patient.
     #[inline]
     pub fn at(self, time: f64) -> OngoingCall {

@@ -108,6 +108,14 @@ pub(crate) struct InSlot {
     bytes: Range<usize>,
 }
 
+/// The sample that the short way of a get has found.
+#[derive(Clone, Copy)]
+pub(crate) struct SmallSample {
+    sample: u64,
+    /// The lowest sample that a later get can need.
+    lowest_after: u64,
+}
+
 impl Timed for Inlet {
     #[inline]
     fn timeline(&mut self) -> Option<&mut Timeline> {
@@ -300,7 +308,8 @@ impl Inlet {
             return self.regrid(need, values, coverage, threads, stopwatch);
         }
         let unpacked = self.unpack(need);
-        let outcome = unpacked.and_then(|()| self.regrid(need, values, coverage, threads, stopwatch));
+        let outcome =
+            unpacked.and_then(|()| self.regrid(need, values, coverage, threads, stopwatch));
         let tiles = self.tiles.iter_mut().flatten();
         (tiles.filter_map(|tile| tile.unpacker.as_deref_mut())).for_each(Unpacker::release);
         outcome
@@ -387,35 +396,51 @@ impl Inlet {
         }
     }
 
-    /// Makes a get of a small field that is due at exactly `time`, if up to so many looks find its
-    /// sample, and tells whether it did.
+    /// Completes a get of a small field, as `len` bytes of `dtype`, if it is due at exactly `time` and up to
+    /// so many looks find its sample.
     #[inline(always)]
-    pub fn get_at_once(&mut self, time: f64, values: &mut CellsMut, looks: usize) -> bool {
-        if self.closed || !self.timeline.is_on_time(time) {
-            return false;
+    pub fn get_at_once(
+        &mut self,
+        time: f64,
+        dtype: DType,
+        len: usize,
+        looks: usize,
+    ) -> Option<SmallSample> {
+        let ([reader], Some((place, stored))) = (&mut self.readers[..], &self.unchanged) else {
+            return None;
+        };
+        let is_usual = !self.closed && self.credits.is_none() && self.timeline.is_on_time(time);
+        if !(is_usual
+            && *stored == dtype
+            && len == place.bytes.len()
+            && reader.can_watch(place.ring))
+        {
+            return None;
         }
-        let Some(sample) = self.demand.sole_sample(self.timeline.next()) else {
-            return false;
-        };
-        let place = self
-            .in_slot(Need::One(sample), values.dtype)
-            .filter(|place| {
-                values.bytes.len() == place.bytes.len()
-                    && self.readers[place.reader].can_watch(place.ring)
-            });
-        let Some(place) = place else {
-            return false;
-        };
         // The books are kept while the sample is on its way.
-        let before = self.timeline.clone();
+        let (get, before) = (self.timeline.next(), self.timeline.position());
+        let (sample, lowest_after) = (self.demand.sole_sample(get)?, self.demand.lowest(get + 1));
         self.timeline.advance_on_time();
-        if !self.watch(&place, looks) {
-            self.timeline = before;
-            return false;
+        if !reader.watch(place.ring, sample, looks) {
+            self.timeline.go_back(before);
+            return None;
         }
-        values.bytes.copy_from_slice(self.bytes(&place));
-        self.release();
-        true
+        Some(SmallSample {
+            sample,
+            lowest_after,
+        })
+    }
+
+    #[inline(always)]
+    pub fn small_bytes(&self, small: SmallSample) -> &[u8] {
+        let (place, _) = self.unchanged.as_ref().expect("it was found there");
+        &self.readers[0].slot(place.ring, small.sample)[place.bytes.clone()]
+    }
+
+    /// What [`Self::release`] would do after [`Self::get_at_once`].
+    #[inline(always)]
+    pub fn release_small(&mut self, small: SmallSample) {
+        self.readers[0].release(small.lowest_after);
     }
 
     /// Whether up to so many looks at a small slot find those bytes there. If so, the get is ready.
@@ -430,20 +455,31 @@ impl Inlet {
     }
 
     /// Copies what has been published of those bytes, from `done` on, and counts it. It stops short if
-    /// the ring has no pieces or has ended.
+    /// the ring has no pieces or has ended. After a piece it takes up to so many further looks for the next.
     #[inline]
     pub fn copy_pieces(
         &self,
         place: &InSlot,
         out: &mut [u8],
         done: &mut usize,
+        further_looks: usize,
     ) -> Result<(), Blocker<'_>> {
         let (reader, Range { start, end }) = (&self.readers[place.reader], place.bytes.clone());
         let stores = Stores::for_array(out.len());
+        let mut looks = 0;
         while *done < out.len() {
-            let Some(filled) = reader.beginning(place.ring, place.sample, start + *done)? else {
-                break;
+            let filled = match reader.beginning(place.ring, place.sample, start + *done) {
+                Ok(Some(filled)) => filled,
+                Ok(None) => break,
+                // A writer that has begun is about to publish more, which is not worth setting up a wait for.
+                Err(_) if looks > 0 => {
+                    looks -= 1;
+                    std::hint::spin_loop();
+                    continue;
+                }
+                Err(blocker) => return Err(blocker),
             };
+            looks = further_looks;
             let new = &filled[start + *done..end.min(filled.len())];
             stores.copy(&mut out[*done..][..new.len()], new);
             *done += new.len();

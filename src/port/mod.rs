@@ -13,7 +13,7 @@ mod timing;
 
 pub use call::Status;
 pub(crate) use call::{Label, OngoingCall, Patience, Stall};
-pub(crate) use inlet::{BoardSeat, InSlot, Inlet, TileReader, TransferOrMerge};
+pub(crate) use inlet::{BoardSeat, InSlot, Inlet, SmallSample, TileReader, TransferOrMerge};
 pub(crate) use lease::{Lease, Port, Timed};
 pub(crate) use ledger::Ledger;
 pub(crate) use outlet::{Outlet, StreamWriter, sample_in, split};

@@ -80,8 +80,8 @@ pub(crate) struct Outlet {
     unfiltered: Option<usize>,
     /// The same, unless its slots are small: those are filled from `scratch`, in one go.
     lending: Option<usize>,
-    /// Whether a send is no more than a copy of the caller's array into a small slot.
-    is_small_copy: bool,
+    /// The bytes of the caller's array, if a send is no more than a copy of that into a small slot.
+    pub small_copy: Option<usize>,
     /// Whether any stream has a window.
     reduces: bool,
     pub ledgers: Vec<Ledger>,
@@ -240,7 +240,7 @@ impl Outlet {
             streams: Vec::new(),
             unfiltered: None,
             lending: None,
-            is_small_copy: false,
+            small_copy: None,
             reduces: false,
             ledgers: Vec::new(),
             exports: None,
@@ -278,10 +278,14 @@ impl Outlet {
             .retain(|stream| self.retains_for_checkpoint || stream.writer.has_readers());
         self.open_windows()?;
         let is_plain = self.rows.is_empty() && !self.format.fraction && self.ledgers.is_empty();
-        self.is_small_copy = is_plain
+        let is_small_copy = is_plain
             && self.exports.is_none()
             && !self.reduces
             && matches!(&self.streams[..], [only] if only.writer.is_small());
+        if is_small_copy {
+            self.small_copy = Some(self.cells * self.format.dtype.size());
+            self.lent_mut();
+        }
         self.prepare();
         Ok(())
     }
@@ -351,24 +355,34 @@ impl Outlet {
         }
     }
 
-    /// Makes a send of a small field that is due at exactly `time` and has room, and tells whether it
-    /// did. Its consumer waits for nothing but the copy: the books are kept afterwards.
+    /// Claims the slot of a small field that is due at exactly `time` and has room, and tells whether it did.
     #[inline(always)]
-    pub fn send_at_once(&mut self, time: f64, values: &[u8]) -> bool {
-        let is_due = self.is_small_copy
-            && self.timeline.is_on_time(time)
-            && values.len() == self.cells * self.format.dtype.size();
-        let Some(stream) = self.streams.first_mut().filter(|it| is_due && it.completes) else {
-            return false;
-        };
-        if stream.writer.claim(stream.retained).is_err() {
-            return false;
-        }
+    pub fn claim_at_once(&mut self, time: f64) -> bool {
+        let is_due = self.small_copy.is_some() && self.timeline.is_on_time(time);
+        let stream = self.streams.first_mut().filter(|it| is_due && it.completes);
+        let Some(stream) = stream else { return false };
+        stream.writer.claim(stream.retained).is_ok()
+    }
+
+    /// What [`Self::lent_mut`] gives after [`Self::claim_at_once`].
+    #[inline(always)]
+    pub fn lent_at_once(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.scratch)[..self.small_copy.unwrap_or(0)]
+    }
+
+    /// Completes the send that [`Self::claim_at_once`] began, from `values` or else from the lent memory.
+    /// Its consumer waits for nothing but the copy: the books are kept afterwards.
+    #[inline(always)]
+    pub fn send_at_once(&mut self, values: Option<&[u8]>) {
+        let values = values.unwrap_or(bytemuck::cast_slice(&self.scratch));
+        let stream = &mut self.streams[0];
         (stream.writer).fill(Stores::Cached, |slot| slot.copy(0, values));
         stream.publish();
+        if !self.retains_for_checkpoint {
+            stream.writer.claim_early();
+        }
         self.timeline.advance_on_time();
         self.prepare();
-        true
     }
 
     /// Completes a send that has its slots, from the caller's arrays.
@@ -507,7 +521,7 @@ impl Outlet {
     }
 
     pub fn close(&mut self) {
-        (self.closed, self.is_small_copy) = (true, false);
+        (self.closed, self.small_copy) = (true, None);
         self.streams
             .iter_mut()
             .for_each(|stream| stream.writer.close());

@@ -84,8 +84,8 @@ pub(crate) struct RingWriter<M: RingMemory> {
     pub(super) memory: M,
     slots: Slots,
     cursors: Vec<M::Counter>,
-    /// The bytes of the next slot that [`Self::warm`] has fetched.
-    warmed: usize,
+    /// The bytes of the next slot that [`Self::warm`] is still to fetch.
+    to_warm: Range<usize>,
     bell: M::Bell,
 }
 
@@ -96,11 +96,18 @@ impl<M: RingMemory> RingWriter<M> {
                 memory.ring().tags.len(),
                 memory.sample_bytes() >= LARGE_SLOT,
             ),
+            to_warm: 0..memory.sample_bytes(),
             memory,
             cursors: Vec::new(),
-            warmed: 0,
             bell,
         }
+    }
+
+    /// For a writer whose cursors are cheap to read: it always reuses the slot that was freed last, and so touches
+    /// as few as it can. Small slots still take turns.
+    pub(super) fn frugal(mut self) -> Self {
+        self.slots = Slots::new(self.memory.ring().tags.len(), !self.is_small());
+        self
     }
 
     /// Makes the writer respect a reader's cursor. All are added before any slot is reused.
@@ -154,16 +161,18 @@ impl<M: RingMemory> RingWriter<M> {
         self.memory.sample_bytes()
     }
 
+    /// Claims the next slot now if it is free, so that the next send need not read the cursors. Only for a
+    /// ring in which no sample is kept.
+    #[inline]
+    pub fn claim_early(&mut self) -> Option<usize> {
+        self.slots.claim_early(self.cursors.iter().map(M::signal))
+    }
+
     /// Takes a few cache lines of the next slot back from its last readers, so that the next send
     /// need not. False if there are none left. Only for a ring in which no sample is kept.
     pub fn warm(&mut self) -> bool {
-        let (start, len) = (self.warmed, self.slot_bytes());
-        self.warmed = len;
-        let cursors = self.cursors.iter().map(M::signal);
-        let Some(slot) = (start < len)
-            .then(|| self.slots.claim_early(cursors))
-            .flatten()
-        else {
+        let Range { start, end: len } = std::mem::take(&mut self.to_warm);
+        let Some(slot) = (start < len).then(|| self.claim_early()).flatten() else {
             return false;
         };
         let end = len.min(start + WARMED_AT_ONCE);
@@ -174,7 +183,7 @@ impl<M: RingMemory> RingWriter<M> {
             // The processor would drop prefetches at this rate. Observers still find the old sample.
             word.store(word.load(Relaxed), Relaxed);
         }
-        self.warmed = end;
+        self.to_warm = end..len;
         true
     }
 
@@ -222,6 +231,8 @@ impl<M: RingMemory> RingWriter<M> {
             stores.copy(unsafe { target.as_mut() }, piece);
         }
         self.publish(sample);
+        // A reader waits for the first piece alone. The others are copied in while it copies that out.
+        self.to_warm.end = self.to_warm.end.min(size);
     }
 
     /// Publishes the pieces that lie within the first `len` bytes of the claimed slot, which has more. This is
@@ -242,7 +253,7 @@ impl<M: RingMemory> RingWriter<M> {
         }
         self.slots.publish(&self.memory.ring(), sample, &self.bell);
         self.memory.stamp(slot).set(sample);
-        self.warmed = 0;
+        self.to_warm = 0..self.slot_bytes();
     }
 
     /// Gives up the unpublished samples below `next`.
@@ -341,6 +352,8 @@ impl<M: RingMemory> RingReader<M> {
 
     /// Adds a ring whose writer will respect this cursor, and returns its index.
     pub(super) fn add(&mut self, memory: M) -> usize {
+        // A task may have thousands of readers, most with one ring.
+        self.rings.reserve_exact(1);
         self.rings.push(ReadRing {
             keeps_turns: memory.has_seals(),
             near: memory.ring().tags.len() - 1,

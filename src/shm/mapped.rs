@@ -9,7 +9,7 @@ use std::{
     },
 };
 
-use shm_layout::{Registration, RingCounter};
+use shm_layout::Registration;
 
 use super::{
     arena::{Arena, Peer},
@@ -92,12 +92,11 @@ impl MappedRing {
                 arena_start: arena.start,
             }))
         };
-        let tags = at.control.saturating_add(size_of::<RingCounter>() as u64);
-        let filled = at.filled.map(|offset| arena.peer(offset, writer));
+        let filled = at.filled().map(|offset| arena.peer(offset, writer));
         Ok(Self {
             head: arena.peer(at.control, writer)?,
             filled: filled.transpose()?,
-            planned: bank([tags, at.stamps, at.slots], at.depth)?,
+            planned: bank([at.tags(), at.stamps, at.slots], at.depth)?,
             spares: at.spares.map(spares).transpose()?,
             slot_bytes: at.slot_bytes,
             sample_bytes,
@@ -182,7 +181,7 @@ unsafe impl RingMemory for MappedRing {
         SlotSeal(unsafe { sample.add(self.sample_bytes).cast().as_ref() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefetch(&self, slot: usize) {
         prefetch(self.slot(slot, Access::Read));
     }
@@ -269,7 +268,7 @@ impl RingReader {
     ) -> Result<usize> {
         let mut ring = MappedRing::new(mirror, at, seat, &mirror.read_only)?;
         ring.head.offset = original.control;
-        if let Some((filled, offset)) = ring.filled.as_mut().zip(original.filled) {
+        if let Some((filled, offset)) = ring.filled.as_mut().zip(original.filled()) {
             filled.offset = offset;
         }
         Ok(self.add(ring))

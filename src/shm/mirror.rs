@@ -67,7 +67,7 @@ impl Mirror {
     ) -> Result<MirroredRing> {
         let shape = packed_bytes.map_or(original, |bytes| RingAt {
             slot_bytes: bytes.next_multiple_of(LINE),
-            filled: None,
+            has_pieces: false,
             seal: None,
             ..original
         });
@@ -80,10 +80,8 @@ impl Mirror {
                 limit,
             })
         });
-        let filled = (shape.filled).map(|_| self.take_from_top(size_of::<RingCounter>()));
         let copy = RingAt {
-            control: self.take_from_top(size_of::<RingCounter>() + 8 * shape.depth)?,
-            filled: filled.transpose()?,
+            control: self.take_from_top(RingAt::control_bytes(shape.depth))?,
             stamps: self.take_from_top(8 * shape.depth)?,
             slots: self.take_from_bottom(shape.slot_bytes * shape.depth)?,
             spares: spares.transpose()?,
@@ -97,19 +95,12 @@ impl Mirror {
     }
 
     pub fn writer(&self, ring: MirroredRing) -> Result<RingWriter> {
-        RingWriter::new(&self.memory, ring.copy, ring.seat)
+        RingWriter::new(&self.memory, ring.copy, ring.seat).map(RingWriter::frugal)
     }
 
     /// Adds the ring to those of a reader, and returns its index there.
     pub fn add_to(&self, reader: &mut RingReader, ring: MirroredRing) -> Result<usize> {
         reader.add_copy_of(ring.original, &self.memory, ring.copy, ring.seat)
-    }
-
-    /// A reader of that ring alone, for a task that looks only while the writer is idle. So it needs no cursor.
-    pub fn viewer(&self, ring: MirroredRing) -> Result<RingReader> {
-        let head = self.memory.peer(ring.copy.control, ring.seat)?;
-        let mut viewer = RingReader::new(&self.memory, head);
-        self.add_to(&mut viewer, ring).map(|_| viewer)
     }
 
     fn take_from_bottom(&self, bytes: usize) -> Result<u64> {

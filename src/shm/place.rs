@@ -1,6 +1,7 @@
 //! Where a ring lies in the arena. The plan decides that, and both ends of the ring follow it.
 
 use serde::{Deserialize, Serialize};
+use shm_layout::RingCounter;
 
 /// The size of a huge page, in bytes.
 pub(crate) const HUGE_PAGE: u64 = 2 << 20;
@@ -8,10 +9,11 @@ pub(crate) const HUGE_PAGE: u64 = 2 << 20;
 /// Offsets in the arena, and sizes, of one ring.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct RingAt {
-    /// The head, followed by a tag for each slot.
+    /// The head, the count of filled pieces, and a tag for each slot. The two counters are interleaved, so
+    /// that one cache miss brings a reader both values and the first tags.
     pub control: u64,
-    /// The count of filled pieces, if samples are large enough to be published in pieces.
-    pub filled: Option<u64>,
+    /// Whether samples are large enough to be published in pieces.
+    pub has_pieces: bool,
     /// A stamp for each slot.
     pub stamps: u64,
     pub slots: u64,
@@ -21,6 +23,23 @@ pub(crate) struct RingAt {
     pub depth: usize,
     /// Only for an elastic ring.
     pub spares: Option<SparesAt>,
+}
+
+impl RingAt {
+    /// The bytes from `control` on, in a ring of so many slots.
+    pub fn control_bytes(depth: usize) -> usize {
+        size_of::<RingCounter>() + 8 + 8 * depth
+    }
+
+    /// The offset of the count of filled pieces, if there is one.
+    pub(super) fn filled(&self) -> Option<u64> {
+        self.has_pieces.then_some(self.control.saturating_add(8))
+    }
+
+    /// The offset of the tags.
+    pub(super) fn tags(&self) -> u64 {
+        self.control.saturating_add(Self::control_bytes(0) as u64)
+    }
 }
 
 /// The slots that an elastic ring may add. They, their tags and their stamps lie in a hole of the data

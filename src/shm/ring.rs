@@ -96,10 +96,7 @@ impl<A: Atomics> RingWords<'_, A> {
             Some(tag) => tag,
             None => Self::spare_tag(self.spares, slot - self.tags.len()),
         };
-        // A sample in pieces has its tag already, and a write would take the line from its readers.
-        if A::load(tag, Relaxed) != sample + 1 {
-            A::store(tag, sample + 1, Relaxed);
-        }
+        A::store(tag, sample + 1, Relaxed);
     }
 
     #[cold]
@@ -232,15 +229,23 @@ impl Slots {
 
     /// Takes a slot to write in, or keeps the one already taken. Samples from `keep` on stay in the
     /// ring whatever the cursors say, unless nothing else would ever free a slot.
-    #[inline]
+    #[inline(always)]
     pub fn claim<'a, A: Atomics>(
         &mut self,
         cursors: impl Iterator<Item = Signal<'a, A>>,
         keep: u64,
     ) -> Result<usize, Full> {
-        if let Some(slot) = self.claimed {
-            return Ok(slot);
+        match self.claimed {
+            Some(slot) => Ok(slot),
+            None => self.claim_anew(cursors, keep),
         }
+    }
+
+    fn claim_anew<'a, A: Atomics>(
+        &mut self,
+        cursors: impl Iterator<Item = Signal<'a, A>>,
+        keep: u64,
+    ) -> Result<usize, Full> {
         if self.eager || self.free.is_empty() {
             let (mut lowest, mut reader) = (CLOSED, 0);
             for (index, position) in cursors.map(|cursor| cursor.get()).enumerate() {
@@ -319,9 +324,9 @@ impl Slots {
         self.head = sample + 1;
         self.held.push_back((slot, sample));
         ring.set_tag(slot, sample);
-        ring.head.advance(self.head, bell);
-        if let Some(filled) = &ring.filled {
-            filled.advance(self.head * PIECES, bell);
+        match &ring.filled {
+            Some(filled) => filled.advance_with(self.head * PIECES, &ring.head, self.head, bell),
+            None => ring.head.advance(self.head, bell),
         }
     }
 

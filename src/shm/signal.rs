@@ -48,6 +48,14 @@ impl<A: Atomics> Signal<'_, A> {
         self.wake_any(bell);
     }
 
+    /// Advances this and then another, with one fence for both.
+    #[inline]
+    pub fn advance_with(&self, to: u64, other: &Self, other_to: u64, bell: &A::Futex) {
+        A::store(self.value, to, Release);
+        other.advance(other_to, bell);
+        self.wake_any(bell);
+    }
+
     /// Like [`Self::advance`], which must follow soon: a sleeper that this misses wakes only then.
     #[inline]
     pub fn advance_meanwhile(&self, to: u64, bell: &A::Futex) {

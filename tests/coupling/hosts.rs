@@ -125,6 +125,107 @@ fn only_the_cells_that_are_read_cross_and_only_after_the_time_filter() {
     }
 }
 
+/// The bytes that this process has touched in its mirror.
+fn mirrored_bytes() -> usize {
+    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+    let mut is_mirror = false;
+    let kibibytes = maps.lines().filter_map(|line| {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["Pss:", size, _] => return is_mirror.then(|| size.parse::<usize>().unwrap()),
+            [first, ..] if !first.ends_with(':') => is_mirror = line.contains("/memfd:couplet"),
+            _ => (),
+        }
+        None
+    });
+    1024 * kibibytes.sum::<usize>()
+}
+
+/// A narrow strip has a few cells in every page of a slot.
+#[test]
+fn scattered_needs_take_little_memory_and_give_the_bits_of_one_host() {
+    const NAMES: [&str; 5] = ["u", "v", "ice", "plain", "ahead"];
+    const STEPS: usize = 12;
+    let [source, target] = ["r720x90", "r360x60"].map(|name| Grid::named(name).unwrap());
+    let exchange = |run: Run| {
+        let senders = run.tasks("a", 2, |task| {
+            let tile = Tile::share(&source, task.rank(), 2);
+            let declare = |name| {
+                let options = Produce::new().every(1).tile(tile.clone());
+                let options = options.fraction(name == "ice").elastic(name == "ahead");
+                task.produce(name, &source, options)
+            };
+            let mut fields = Result::<Vec<_>>::from_iter(NAMES.map(declare))?;
+            task.start()?;
+            let sample = |number: usize, time: usize| {
+                fill(&source, &tile, |cell| {
+                    ((cell + 7 * number + 31 * time) as f64).sin().abs()
+                })
+            };
+            for time in 0..=STEPS {
+                fields[4].send(time as f64, &sample(4, time))?;
+            }
+            for (time, number) in (0..=STEPS).flat_map(|time| (0..4).map(move |it| (time, it))) {
+                let (field, values) = (&mut fields[number], sample(number, time));
+                match field.has_fraction() {
+                    true => field.send_with_fraction(time as f64, &values, &sample(9, time)),
+                    false => field.send(time as f64, &values),
+                }?;
+            }
+            Ok(())
+        });
+        let getter = run.task("b", |task| {
+            let strip = || Consume::new().tile(Tile::new(100..104, 0..60));
+            let mut between = strip().time(Filter::Linear).lag(0.5);
+            between.set("vector", r#"["u", "v"]"#)?;
+            let mut fields = [
+                task.consume("u", &target, between.clone())?,
+                task.consume("v", &target, between)?,
+                task.consume("ice", &target, strip())?,
+                task.consume("plain", &target, strip().method(Method::Bicubic))?,
+                // The same rings, with other needs.
+                task.consume(
+                    "plain",
+                    &source,
+                    Consume::new().tile(Tile::new(7..9, 0..90)),
+                )?,
+                task.consume(
+                    "plain",
+                    &source,
+                    Consume::new().tile(Tile::new(30..50, 3..4)),
+                )?,
+                task.consume("ahead", &target, strip())?,
+            ];
+            task.start()?;
+            let mut got = Vec::new();
+            for time in 0..STEPS {
+                for field in &mut fields {
+                    got.extend(
+                        field
+                            .view::<f64>(time as f64)?
+                            .done()
+                            .map(|view| bits(&view)),
+                    );
+                }
+            }
+            Ok((got, mirrored_bytes()))
+        });
+        let outcome = getter.value();
+        values(senders);
+        outcome
+    };
+    let (near, _) = exchange(Run::new(&["a", "b"]).on_one_host());
+    assert!(near.len() >= 7 * (STEPS - 1));
+    for delays in [None, Some(1)] {
+        let (far, bytes) = exchange(Run::new(&["a", "b"]).on_hosts("each", delays));
+        assert!(near == far);
+        // In the producers' shape, a single sample of each field would take more.
+        assert!(
+            (1..NAMES.len() * source.len() * 8 / 4).contains(&bytes),
+            "{bytes} bytes"
+        );
+    }
+}
+
 #[test]
 fn in_an_exchange_of_small_fields_cursors_travel_with_the_samples() {
     let (run, grid) = (Run::new(&["a", "b"]).on_hosts("each", None), plane(8, 1));

@@ -51,7 +51,8 @@ fn wrong_arrays_times_and_orders_are_refused_and_change_nothing() {
         );
         refused(out.send(f64::NAN, &[1.0; 2]), "not finite");
         refused(out.send(-1.0, &[1.0; 2]), "cannot go back");
-        let slot = couplet::interop::detach_slot(out.slot::<f64>(0.0)?.done().unwrap());
+        let mut slot = None;
+        couplet::interop::lend_slot(&mut out, 0.0, couplet::DType::F64, true, &mut slot)?;
         refused(out.send(0.0, &[1.0; 2]), "still in use");
         drop(slot);
         out.send(0.0, &[1.0, 300.0])?;

@@ -43,7 +43,7 @@ impl couplet_consumer {
         values: Option<&mut MaybeUninit<*const c_void>>,
         wait: Flag,
     ) -> c_int {
-        exchange(|| {
+        send_or_get(|| {
             let values = output("values", values, null())?;
             let memory = with_field(self.id, |session, field| {
                 session.consumer(field)?;
@@ -163,9 +163,9 @@ pub extern "C" fn couplet_release(consumer: couplet_consumer) -> c_int {
         if !session.end_loan(field, LoanEnd::Commit)? {
             refuse!("{:?} has no view out", session.consumer(field)?.name());
         }
-        Ok(())
+        Ok(Status::Done(()))
     };
-    call(|| with_field(consumer.id, release))
+    send_or_get(|| with_field(consumer.id, release))
 }
 
 /// The extents of the arrays that a get fills, and of a view, halo included.

@@ -42,9 +42,9 @@ impl couplet_producer {
             if !session.end_loan(field, how)? {
                 refuse!("{:?} has no slot out", session.producer(field)?.name());
             }
-            Ok(())
+            Ok(Status::Done(()))
         };
-        call(|| with_field(self.id, end))
+        send_or_get(|| with_field(self.id, end))
     }
 }
 
@@ -161,7 +161,7 @@ pub extern "C" fn couplet_slot_with(
     fraction: Option<&mut MaybeUninit<*mut f64>>,
     wait: Flag,
 ) -> c_int {
-    exchange(|| {
+    send_or_get(|| {
         let fraction = fraction.map(|fraction| fraction.write(null_mut()));
         let values = output("values", values, null_mut())?;
         let memory = with_field(producer.id, |session, field| {

@@ -72,7 +72,7 @@ pub(crate) fn exchange(body: impl FnOnce() -> Result<Status>) -> c_int {
     status_code(Door::call(body))
 }
 
-/// The same for a body that only checks pointers, and makes a `send` or a `get`.
+/// The same for a body that only checks pointers, and makes a send or a get, copying or in place.
 #[inline(always)]
 pub(crate) fn send_or_get(body: impl FnOnce() -> Result<Status>) -> c_int {
     status_code(Door::call_unguarded(body))

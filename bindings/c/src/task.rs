@@ -61,12 +61,14 @@ pub(crate) fn add_field(
 }
 
 /// Runs `work` on the session that a field's handle names, and on the field's number there.
-#[inline]
+#[inline(always)]
 pub(crate) fn with_field<R>(
     handle: u64,
     work: impl FnOnce(&mut Session, usize) -> Result<R>,
 ) -> Result<R> {
-    TASKS.with(handle, |task| {
-        work(&mut task.session, handles::part(handle))
-    })
+    TASKS.with(
+        handle,
+        #[inline(always)]
+        |task| work(&mut task.session, handles::part(handle)),
+    )
 }

@@ -13,7 +13,7 @@ pub struct Attempt {
 
 impl Attempt {
     /// Sends a field if it is due.
-    #[inline]
+    #[inline(always)]
     pub fn send<T: Element>(
         self,
         producer: &mut Producer,
@@ -29,7 +29,7 @@ impl Attempt {
     }
 
     /// Gets a field if it is due.
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Element>(
         self,
         consumer: &mut Consumer,

@@ -46,8 +46,8 @@ impl Door {
         DefaultFloats::around(|| Self::call_unguarded(body))
     }
 
-    /// Like [`Self::call`], in the caller's own floating-point environment. It is for the library's `send`
-    /// and `get`, which see to that themselves, at a moment when no other task waits for them.
+    /// Like [`Self::call`], in the caller's own floating-point environment. It is for the library's sends
+    /// and gets, which see to that themselves, at a moment when no other task waits for them.
     #[inline(always)]
     pub fn call_unguarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T, CallFailure> {
         let outcome = catch_unwind(AssertUnwindSafe(body));

@@ -90,7 +90,7 @@ impl<T, L: RawMutex> Handles<T, L> {
     }
 
     /// Runs `work` on the object that `handle` names, or names a part of.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, handle: u64, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         let (_, mut object) = self.lock(handle)?;
         work(object.as_mut().ok_or_else(|| self.stale())?)

@@ -1,20 +1,20 @@
 //! A component with all of its fields and loans, for a language that knows them by number.
 
 use couplet::{
-    Component, Consume, Consumer, DType, Error, Grid, Produce, Producer, Result, Status, with_dtype,
+    Component, Consume, Consumer, DType, Error, Grid, Produce, Producer, Result, Status,
+    interop::{self, SlotLoan, ViewLoan},
 };
 
 use crate::{
     Attempt,
-    loan::{LoanEnd, LoanMemory, Shelf},
+    loan::{LentArray, LoanEnd, LoanMemory},
 };
 
 /// All that shares one task's state, which a binding keeps under one lock. Producers and consumers
 /// stay to the end, since the other language may still point into their memory.
 pub struct Session {
     who: String,
-    /// By the number of the field. First, so that loans end before their component is dropped.
-    shelves: Vec<Shelf>,
+    /// First, so that loans end before their component is dropped.
     fields: Vec<HeldField>,
     component: Option<Component>,
 }
@@ -24,9 +24,10 @@ pub struct Session {
 // are in this one value: bindings declare fields through it, and end a component that leaves at once.
 unsafe impl Send for Session {}
 
+/// A field, after what it has lent.
 enum HeldField {
-    Producer(Producer),
-    Consumer(Consumer),
+    Producer(Option<SlotLoan>, Producer),
+    Consumer(Option<ViewLoan>, Consumer),
 }
 
 impl Session {
@@ -34,7 +35,6 @@ impl Session {
     pub fn new(component: Component) -> Self {
         Self {
             who: format!("{}[{}]", component.name(), component.rank()),
-            shelves: Vec::new(),
             fields: Vec::new(),
             component: Some(component),
         }
@@ -52,24 +52,25 @@ impl Session {
 
     /// Takes the component to end it. Slots that are still out send nothing.
     pub fn leave(&mut self) -> Result<Component> {
-        self.shelves.fill_with(Shelf::default);
+        for field in 0..self.fields.len() {
+            self.end_loan(field, LoanEnd::Discard)?;
+        }
         self.component.take().ok_or_else(|| gone(&self.who))
     }
 
     /// Declares a field to send, and returns its number.
     pub fn produce(&mut self, name: &str, grid: &Grid, options: Produce) -> Result<usize> {
         let producer = self.component()?.produce(name, grid, options)?;
-        Ok(self.hold(HeldField::Producer(producer)))
+        Ok(self.hold(HeldField::Producer(None, producer)))
     }
 
     /// Declares a field to get, and returns its number.
     pub fn consume(&mut self, name: &str, grid: &Grid, options: Consume) -> Result<usize> {
         let consumer = self.component()?.consume(name, grid, options)?;
-        Ok(self.hold(HeldField::Consumer(consumer)))
+        Ok(self.hold(HeldField::Consumer(None, consumer)))
     }
 
     fn hold(&mut self, field: HeldField) -> usize {
-        self.shelves.push(Shelf::default());
         self.fields.push(field);
         self.fields.len() - 1
     }
@@ -78,7 +79,7 @@ impl Session {
     #[inline]
     pub fn producer(&mut self, field: usize) -> Result<&mut Producer> {
         match self.fields.get_mut(field) {
-            Some(HeldField::Producer(producer)) => Ok(producer),
+            Some(HeldField::Producer(_, producer)) => Ok(producer),
             _ => Err(wrong_kind()),
         }
     }
@@ -87,32 +88,57 @@ impl Session {
     #[inline]
     pub fn consumer(&mut self, field: usize) -> Result<&mut Consumer> {
         match self.fields.get_mut(field) {
-            Some(HeldField::Consumer(consumer)) => Ok(consumer),
+            Some(HeldField::Consumer(_, consumer)) => Ok(consumer),
             _ => Err(wrong_kind()),
         }
     }
 
     /// Lends a producer's slot or a consumer's view until [`Self::end_loan`], if it is due.
-    #[inline]
+    #[inline(always)]
     pub fn lend(&mut self, field: usize, dtype: DType, at: Attempt) -> Result<Status<LoanMemory>> {
-        let held = self.fields.get_mut(field).ok_or_else(wrong_kind)?;
-        let (shelf, Attempt { time, waits }) = (&mut self.shelves[field], at);
-        with_dtype!(dtype, T => Ok(match held {
-            HeldField::Producer(producer) => {
-                let lent = if waits { producer.slot::<T>(time) } else { producer.try_slot(time) };
-                lent?.map(|slot| shelf.keep_slot(slot))
+        let Attempt { time, waits } = at;
+        Ok(match self.fields.get_mut(field).ok_or_else(wrong_kind)? {
+            HeldField::Producer(loan, producer) => {
+                interop::lend_slot(producer, time, dtype, waits, loan)?.map(
+                    #[inline(always)]
+                    |()| {
+                        let (values, fractions) = loan.as_mut().expect("it is lent").memory();
+                        LoanMemory {
+                            values: LentArray::new(&raw mut *values, dtype.size()),
+                            fractions: Some(LentArray::new(&raw mut *fractions, size_of::<f64>())),
+                        }
+                    },
+                )
             }
-            HeldField::Consumer(consumer) => {
-                let lent = if waits { consumer.view::<T>(time) } else { consumer.try_view(time) };
-                lent?.map(|view| shelf.keep_view(view))
+            HeldField::Consumer(loan, consumer) => {
+                interop::lend_view(consumer, time, dtype, waits, loan)?.map(
+                    #[inline(always)]
+                    |()| LoanMemory {
+                        values: LentArray::new(
+                            loan.as_ref().expect("it is lent").bytes(),
+                            dtype.size(),
+                        ),
+                        fractions: None,
+                    },
+                )
             }
-        }))
+        })
     }
 
     /// Takes a field's slot or view back, and tells whether it had one out.
-    #[inline]
+    #[inline(always)]
     pub fn end_loan(&mut self, field: usize, how: LoanEnd) -> Result<bool> {
-        self.shelves.get_mut(field).ok_or_else(wrong_kind)?.end(how)
+        match self.fields.get_mut(field).ok_or_else(wrong_kind)? {
+            HeldField::Producer(loan, _) => match loan.take() {
+                Some(slot) if how == LoanEnd::Commit => slot.commit().map(|()| true),
+                slot => Ok(slot.is_some()),
+            },
+            HeldField::Consumer(loan, _) => {
+                let was_out = loan.is_some();
+                *loan = None;
+                Ok(was_out)
+            }
+        }
     }
 }
 

@@ -24,6 +24,6 @@ pub use period::{Lag, Period, check_lag, check_period, wall_time};
 pub use reduction::Reduction;
 pub use sampled::{Between, Folding, Mixing, Sampled, Span};
 pub use schedule::{Clock, Schedule, Tick};
-pub use timeline::Timeline;
+pub use timeline::{Timeline, TimelinePosition};
 pub use tolerance::{CallerClock, rounding};
 pub use window::{Format, OpenWindow, WindowState, WriteToSlot};

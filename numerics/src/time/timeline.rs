@@ -19,6 +19,15 @@ pub struct Timeline {
     may_skip: bool,
 }
 
+/// The part of a [`Timeline`] that calls change.
+#[derive(Clone, Copy)]
+pub struct TimelinePosition {
+    clock: CallerClock,
+    next: i64,
+    next_time: f64,
+    now: f64,
+}
+
 impl Timeline {
     /// `start` is an exact time.
     pub fn new(schedule: Schedule, start: f64, may_skip: bool) -> Self {
@@ -70,6 +79,12 @@ impl Timeline {
         time.to_bits() == self.next_time.to_bits()
     }
 
+    /// Notes that the caller has come to the due time, where its call stays due.
+    #[inline]
+    pub fn come_on_time(&mut self) {
+        self.now = self.next_time;
+    }
+
     /// Notes that the due call has been made [on time](Self::is_on_time), in any floating-point environment.
     #[inline]
     pub fn advance_on_time(&mut self) {
@@ -77,6 +92,24 @@ impl Timeline {
             (self.clock, self.now) = (self.clock.at(self.next_time), self.next_time);
             self.advance();
         });
+    }
+
+    /// For a caller that advances before it knows whether its call can be made.
+    #[inline]
+    pub fn position(&self) -> TimelinePosition {
+        TimelinePosition {
+            clock: self.clock,
+            next: self.next,
+            next_time: self.next_time,
+            now: self.now,
+        }
+    }
+
+    /// Undoes what has happened since that position.
+    #[inline]
+    pub fn go_back(&mut self, to: TimelinePosition) {
+        (self.clock, self.next, self.next_time, self.now) =
+            (to.clock, to.next, to.next_time, to.now);
     }
 
     /// Deals with a time that does not lie between the latest call and the next due one.
