@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 __all__ = [
     "VERSION",
+    "Block",
     "Dataset",
     "Grid",
     "Loan",
@@ -36,7 +37,6 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Pair: TypeAlias = Sequence[Sequence[float]]
 _DType: TypeAlias = np.dtype[Any]
 _Options: TypeAlias = Sequence[tuple[str, str]]
-_Borrowed: TypeAlias = tuple[Loan, list[_Array]] | None
 _Attributes: TypeAlias = Sequence[tuple[str, Any]]
 
 VERSION: str
@@ -169,7 +169,11 @@ class Tile:
 @final
 class Loan:
     over: Final[bool]
-    def end(self, complete: bool) -> None: ...
+
+@final
+class Block:
+    def __enter__(self) -> Any: ...
+    def __exit__(self, kind: object, error: object, trace: object, /) -> None: ...
 
 @final
 class Regridder:
@@ -243,7 +247,9 @@ class Task:
     def get_ordinary(
         self, consumer: int, time: object, values: object, shape: tuple[int, ...]
     ) -> bool | None: ...
-    def lend(self, field: int, time: float, dtype: _DType, waits: bool) -> _Borrowed: ...
+    def block(
+        self, field: int, time: float, dtype: _DType, shape: Sequence[int], waits: bool
+    ) -> Block: ...
     def is_send_due(self, producer: int, time: float, fraction: bool, waits: bool) -> bool: ...
     def next_send(self, producer: int) -> float: ...
     def close_producer(self, producer: int) -> None: ...

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -131,8 +131,7 @@ class Producer:
         if fraction != self._has_fraction:
             how, call = ("without", "slot") if fraction else ("with", "slot_with_fraction")
             raise InvalidError(f"{self._who}: it was declared {how} `fraction`, so use `{call}`")
-        request = (self._number, seconds(t), self.dtype, wait)
-        return _borrow(self._task.lend, request, self.slot_shape, fraction)
+        return self._task.block(self._number, seconds(t), self.dtype, self.slot_shape, wait)
 
 
 class Consumer:
@@ -195,13 +194,11 @@ class Consumer:
 
         If it needs no regridding or conversion, this is the producer's own slot.
         """
-        request = (self._number, seconds(t), self._new_dtype(), True)
-        return _borrow(self._task.lend, request, self.shape)
+        return self._task.block(self._number, seconds(t), self._new_dtype(), self.shape, True)
 
     def try_view(self, t: Time) -> AbstractContextManager[Array | None]:
         """Like `view`, but entering the block raises `WouldBlockError` instead of waiting."""
-        request = (self._number, seconds(t), self._new_dtype(), False)
-        return _borrow(self._task.lend, request, self.shape)
+        return self._task.block(self._number, seconds(t), self._new_dtype(), self.shape, False)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -255,26 +252,6 @@ class Consumer:
         if covered is not None and coverage is not None:
             deliver(covered, coverage, None, self._interior)
         return out.item() if as_number else out
-
-
-@contextmanager
-def _borrow(lend: Any, request: tuple[Any, ...], shape: Shape, both: bool = False) -> Iterator[Any]:
-    """The block of a slot or a view."""
-    lent = lend(*request)
-    if lent is None:
-        yield None
-        return
-    loan, flat = lent
-    arrays = tuple(array.reshape(shape) for array in flat[: 1 + both])
-    complete = False
-    try:
-        yield arrays if both else arrays[0]
-        complete = True
-    finally:
-        # With the flat arrays read-only too, NumPy refuses to make these writable again.
-        for array in (*flat, *arrays):
-            array.flags.writeable = False
-        loan.end(complete)
 
 
 def _shaped(extents: Sequence[int], grid: Grid, tile: Tile, bundle: Bundle | None) -> Shape:

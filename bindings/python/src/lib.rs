@@ -31,7 +31,7 @@ mod _core {
         },
         grid::{PyGrid, PyTile},
         launch::{run_time, stop_run},
-        loan::PyLoan,
+        loan::{PyBlock, PyLoan},
         peek::peek,
         pool::run_pool,
         regridder::{PyRegridder, missing_value},

@@ -2,18 +2,91 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use couplet::{DType, Status, with_dtype};
-use numpy::{PyArray1, ndarray::ArrayView1, prelude::*};
-use pyo3::prelude::*;
-use session::{LentArray, LoanEnd, LoanMemory};
+use couplet::{DType, with_dtype};
+use numpy::{PyArrayDyn, ndarray::ArrayViewD};
+use parking_lot::Mutex;
+use pyo3::{intern, prelude::*, types::PyTuple};
+use session::{Attempt, LentArray, LoanEnd};
 
 use crate::{
     error::{Result, outcome},
     task::PyTask,
 };
 
-/// A loan and its flat arrays, or nothing if the call was not due.
-pub type Borrowed<'py> = Option<(Bound<'py, PyLoan>, Vec<Bound<'py, PyAny>>)>;
+/// The `with` block of a slot or a view. Entering it makes the call.
+#[pyclass(frozen, name = "Block", module = "couplet._core")]
+pub struct PyBlock {
+    pub task: Py<PyTask>,
+    pub field: usize,
+    pub attempt: Attempt,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub lent: Mutex<Option<Lent>>,
+}
+
+/// What an open block has lent.
+pub struct Lent {
+    loan: Py<PyLoan>,
+    /// The arrays that can be written to.
+    writable: Vec<Py<PyAny>>,
+}
+
+#[pymethods]
+impl PyBlock {
+    /// The values, with the fractions if the field has any, or `None` if the call is not due.
+    fn __enter__<'py>(&self, py: Python<'py>) -> Result<Option<Bound<'py, PyAny>>> {
+        let (field, attempt, shape) = (self.field, self.attempt, &self.shape[..]);
+        let (status, has_fraction) = self.task.get().session.call(|session| {
+            let status = session.lend(field, self.dtype, attempt)?;
+            let is_slot = matches!(status, couplet::Status::Done(it) if it.fractions.is_some());
+            Ok((status, is_slot && session.producer(field)?.has_fraction()))
+        })?;
+        let Some(memory) = outcome(status, attempt.time)? else {
+            return Ok(None);
+        };
+        let loan = PyLoan {
+            task: self.task.clone_ref(py),
+            field,
+            over: AtomicBool::new(false),
+        };
+        let loan = Bound::new(py, loan)?;
+        let mut arrays =
+            vec![with_dtype!(self.dtype, T => array::<T>(&loan, memory.values, shape))];
+        let fractions = memory.fractions.filter(|_| has_fraction);
+        arrays.extend(fractions.map(|it| array::<f64>(&loan, it, shape)));
+        let given = match &arrays[..] {
+            [values] => values.clone(),
+            both => PyTuple::new(py, both)?.into_any(),
+        };
+        if memory.fractions.is_none() {
+            arrays
+                .drain(..)
+                .try_for_each(|view| make_read_only(&view))?;
+        }
+        let (loan, writable) = (
+            loan.unbind(),
+            arrays.into_iter().map(Bound::unbind).collect(),
+        );
+        // A former loan ends only once the lock is free, since that may wait.
+        let _former = self.lent.lock().replace(Lent { loan, writable });
+        Ok(Some(given))
+    }
+
+    /// A slot is sent unless the block ends by an exception.
+    #[pyo3(signature = (kind, _error, _trace, /))]
+    fn __exit__(
+        &self,
+        kind: &Bound<PyAny>,
+        _error: &Bound<PyAny>,
+        _trace: &Bound<PyAny>,
+    ) -> Result<()> {
+        let Some(Lent { loan, writable }) = self.lent.lock().take() else {
+            return Ok(());
+        };
+        (writable.iter()).try_for_each(|array| make_read_only(array.bind(kind.py())))?;
+        loan.get().end(kind.is_none())
+    }
+}
 
 /// The base object of the arrays that one slot or view lends.
 #[pyclass(frozen, name = "Loan", module = "couplet._core")]
@@ -23,49 +96,26 @@ pub struct PyLoan {
     over: AtomicBool,
 }
 
-impl PyLoan {
-    /// Wraps what a call at `time` has lent of a field.
-    pub fn open<'py>(
-        task: &Bound<'py, PyTask>,
-        field: usize,
-        time: f64,
-        dtype: DType,
-        lent: Status<LoanMemory>,
-    ) -> Result<Borrowed<'py>> {
-        let Some(memory) = outcome(lent, time)? else {
-            return Ok(None);
-        };
-        let loan = Self {
-            task: task.clone().unbind(),
-            field,
-            over: AtomicBool::new(false),
-        };
-        let loan = Bound::new(task.py(), loan)?;
-        let is_slot = memory.fractions.is_some();
-        let mut arrays = vec![with_dtype!(dtype, T => array::<T>(&loan, memory.values, is_slot))];
-        arrays.extend(memory.fractions.map(|it| array::<f64>(&loan, it, true)));
-        Ok(Some((loan, arrays)))
-    }
-}
-
 /// An array that keeps `loan`, and through it the memory, alive.
 #[expect(unsafe_code)]
 fn array<'py, T: numpy::Element>(
     loan: &Bound<'py, PyLoan>,
     lent: LentArray,
-    is_writable: bool,
+    shape: &[usize],
 ) -> Bound<'py, PyAny> {
+    assert_eq!(shape.iter().product::<usize>(), lent.len);
     let first = std::ptr::with_exposed_provenance::<T>(lent.address);
-    // SAFETY: this was a slice of `T`, and any bits are a valid `T`. It stays allocated and in place
+    // SAFETY: this was a slice of so many `T`, and any bits are a valid `T`. It stays allocated and in place
     // while its session lives, which the loan's task holds.
-    let array = unsafe {
-        let elements = ArrayView1::from_shape_ptr(lent.len, first);
-        PyArray1::borrow_from_array(&elements, loan.clone().into_any())
-    };
-    if !is_writable {
-        array.readwrite().make_nonwriteable();
+    unsafe {
+        let elements = ArrayViewD::from_shape_ptr(shape, first);
+        PyArrayDyn::borrow_from_array(&elements, loan.clone().into_any()).into_any()
     }
-    array.into_any()
+}
+
+/// For good: NumPy refuses to make an array writable whose memory it does not know.
+fn make_read_only(array: &Bound<PyAny>) -> PyResult<()> {
+    (array.call_method1(intern!(array.py(), "setflags"), (false,))).map(drop)
 }
 
 #[pymethods]
@@ -75,7 +125,9 @@ impl PyLoan {
     fn over(&self) -> bool {
         self.over.load(Relaxed)
     }
+}
 
+impl PyLoan {
     /// Gives the memory back. A slot is sent only if it is `complete`.
     fn end(&self, complete: bool) -> Result<()> {
         self.task.get().session.call(|session| {

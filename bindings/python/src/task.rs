@@ -16,7 +16,7 @@ use crate::{
     array::{self, AnyArray, ReadArray, WrittenArray},
     error::{Result, outcome},
     grid::{PyGrid, PyTile},
-    loan::{Borrowed, PyLoan},
+    loan::PyBlock,
     shared::SharedSession,
 };
 
@@ -299,20 +299,23 @@ impl PyTask {
         })
     }
 
-    /// Lends a producer's slot, or a consumer's view.
-    fn lend<'py>(
-        this: &Bound<'py, Self>,
+    /// The block that lends a producer's slot, or a consumer's view, as arrays of this shape.
+    fn block(
+        this: &Bound<Self>,
         field: usize,
         time: f64,
-        dtype: &Descr<'py>,
+        dtype: &Descr,
+        shape: Vec<usize>,
         waits: bool,
-    ) -> Result<Borrowed<'py>> {
-        let (dtype, attempt) = (array::from_numpy(dtype)?, Attempt { time, waits });
-        let lent = this
-            .get()
-            .session
-            .call(|it| it.lend(field, dtype, attempt))?;
-        PyLoan::open(this, field, time, dtype, lent)
+    ) -> Result<PyBlock> {
+        Ok(PyBlock {
+            task: this.clone().unbind(),
+            field,
+            attempt: Attempt { time, waits },
+            dtype: array::from_numpy(dtype)?,
+            shape,
+            lent: Default::default(),
+        })
     }
 
     fn is_send_due(&self, producer: usize, time: f64, fraction: bool, waits: bool) -> Result<bool> {
