@@ -17,6 +17,9 @@ from measures import KIB, MIB, one_grid
 from programs import Shape, Team, Work, start
 from results import Row, Table, Target
 
+# Open MPI takes minutes to start so many ranks on a few cores, so that case runs only if it is named.
+USUAL = "^(?!memory/512)"
+
 
 def exchange(case: Case, size: int, network: str, target: float | None) -> Iterator[Row]:
     work, ways = Work("round-trip", one_grid(size)), ("in-place", "copying")
@@ -132,7 +135,7 @@ def suite(tiny: bool) -> Iterator[tuple[Table, Mapping[str, Measure]]]:
             "The memory that a further task adds",
             "The model of `make bench-real-model`, with its tasks dealt to two hosts.",
         ),
-        {str(2 * most): partial(memory, most=most) for most in ([2] if tiny else [64])},
+        {str(2 * most): partial(memory, most=most) for most in ([2] if tiny else [64, 256])},
     )
 
 
@@ -144,7 +147,7 @@ def main() -> None:
     for table, measures in suite(args.check):
         for name, measure in measures.items():
             case = Case(f"{table.name}/{name}", args.check)
-            if re.search(args.only, case.name):
+            if re.search(args.only or USUAL, case.name):
                 print(case.name, file=sys.stderr, flush=True)
                 table.rows += measure(case)
         if table.rows:

@@ -16,7 +16,7 @@ from pathlib import Path
 TARGET = Path(__file__).resolve().parents[2] / os.environ.get("CARGO_TARGET_DIR", "target")
 BENCH = TARGET / "bench"
 MIB = 2**20
-PATIENCE = 300  # seconds
+PATIENCE = 600  # seconds
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,9 @@ def _mpirun(ranks: int, network: str) -> list[str]:
 def _open_mpi(work: Work, *options: str, network: str = "memory") -> list[str]:
     crowded = "--bind-to none --mca mpi_yield_when_idle 1"
     binding = crowded if work.crowded else "--bind-to core:overload-allowed"
-    return [*_mpirun(sum(work.tasks), network), *options, *binding.split()]
+    # Ranks poll while they wait in MPI_Init, and hundreds of them would starve the launcher of the rest.
+    prefix = ["nice", "-n", "19"] if sum(work.tasks) > 128 else []
+    return [*_mpirun(sum(work.tasks), network), *options, *binding.split(), *prefix]
 
 
 def across_hosts(work: Work, network: str, hosts: str = "each") -> list[str]:
