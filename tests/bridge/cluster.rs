@@ -82,6 +82,8 @@ impl Folder {
         let mut command = self.command(words.next().unwrap());
         command.args(words).env("COUPLET_HOSTS", job.hosts);
         command.env("COUPLET_MPI_LIBRARY", job.mpi.shim());
+        // Open MPI's launchers remove the folder that they share while another is about to use it.
+        command.env("OMPI_MCA_orte_tmpdir_base", self.path(""));
         command
     }
 

@@ -334,7 +334,7 @@ fn mpirun_can_start_a_component_or_the_whole_run() {
         .args(mpirun)
         .args(programs)
         .current_dir(trial.path(""));
-    let output = whole
+    let output = (trial.set_apart(&mut whole))
         .env("COUPLET_EXPERIMENT", "x.toml")
         .env("PUPPET", "named")
         .output()

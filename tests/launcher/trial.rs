@@ -43,6 +43,11 @@ impl Trial {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
+    /// Open MPI's launchers remove the folder that they share while another is about to use it.
+    pub fn set_apart<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command.env("OMPI_MCA_orte_tmpdir_base", self.dir.path())
+    }
+
     /// Starts `couplet SUBCOMMAND x.toml FLAGS…` from another folder.
     pub fn start(&self, arguments: &[&str]) -> Launcher<'_> {
         let [out, err] = ["out", "err"]
@@ -52,6 +57,7 @@ impl Trial {
             .arg(arguments[0])
             .arg(self.path("x.toml"))
             .args(&arguments[1..]);
+        self.set_apart(&mut command);
         let child = command.stdout(out).stderr(err).spawn().unwrap();
         Launcher {
             trial: self,
@@ -69,7 +75,11 @@ impl Trial {
         command
             .args(["120", env!("CARGO_BIN_EXE_couplet")])
             .args(words);
-        let output = command.current_dir(&self.dir).output().unwrap();
+        let output = self
+            .set_apart(&mut command)
+            .current_dir(&self.dir)
+            .output()
+            .unwrap();
         let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         let code = output.status.code();
         Ending { code, out, err }
