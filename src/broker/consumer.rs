@@ -589,7 +589,7 @@ enum ViewPlace {
 }
 
 impl ViewLoan {
-    /// Those of the field.
+    /// The field's values.
     #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         match &self.place {
@@ -603,14 +603,11 @@ impl ViewLoan {
 impl Drop for ViewLoan {
     #[inline]
     fn drop(&mut self) {
-        #[inline(never)]
-        fn release(inlet: &mut Inlet) {
-            inlet.release();
-        }
         match self.place {
             _ if self.forks.in_child() => (),
             ViewPlace::Small(small) => self.inlet.release_small(small),
-            _ => release(&mut self.inlet),
+            // This may call MPI.
+            _ => DefaultFloats::around(|| self.inlet.release()),
         }
     }
 }

@@ -147,7 +147,7 @@ impl Producer {
         loan: &mut Option<SlotLoan>,
     ) -> Result<Status> {
         let outlet = match call.patience {
-            Patience::Wait => self.claim_at_once(call.time, dtype),
+            Patience::Wait => self.claim_at_once(call.time, dtype, None),
             Patience::Try => None,
         };
         let Some(mut outlet) = outlet else {
@@ -231,25 +231,23 @@ impl Producer {
     /// The outlet of a small field, with its slot claimed. It does nothing, and gives `None`, if anything
     /// is unusual. The short ways need no particular floating-point environment.
     #[inline(always)]
-    fn claim_at_once(&self, time: f64, dtype: DType) -> Option<Lease<Outlet>> {
+    fn claim_at_once(&self, time: f64, dtype: DType, len: Option<usize>) -> Option<Lease<Outlet>> {
         let is_usual =
             self.bundle.is_none() && dtype == self.format.dtype && self.task.is_usual(time);
         let mut outlet = is_usual.then(|| self.port.lease())??;
-        outlet.claim_at_once(time).then_some(outlet)
+        outlet.claim_at_once(time, len).then_some(outlet)
     }
 
     /// The short way of a send. It tells whether it was taken.
     #[inline(never)]
     fn send_at_once(&self, time: f64, values: Cells) -> bool {
-        let Some(mut outlet) = self.claim_at_once(time, values.dtype) else {
+        let len = Some(values.bytes.len());
+        let Some(mut outlet) = self.claim_at_once(time, values.dtype, len) else {
             return false;
         };
-        let fits = outlet.small_copy == Some(values.bytes.len());
-        if fits {
-            outlet.send_at_once(Some(values.bytes));
-            self.task.exchanged(&self.port.label, time);
-        }
-        fits
+        outlet.send_at_once(Some(values.bytes));
+        self.task.exchanged(&self.port.label, time);
+        true
     }
 
     /// A send from the caller's arrays: waits for room, and copies or reduces them.

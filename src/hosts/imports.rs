@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Links,
     notes::garbled,
-    packed::{Keeping, NeededBytes, Unpacker},
+    packed::{COPIES, Keeping, NeededBytes, Unpacker},
     post::{Move, Owed, Post, read_entry},
     stretches::{Stretches, WalkPosition},
 };
@@ -25,8 +25,6 @@ use crate::{
     shm::{Mirror, MirroredRing, Peer, RingAt, RingReader, RingWriter},
     time::{Demand, Format},
 };
-
-const COPIES: &str = "the samples of other hosts";
 
 /// One reader of a ring.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -75,10 +73,11 @@ pub(super) struct Imports {
 
 #[derive(Default)]
 struct SettingUp {
-    /// Of the rings that have no reader yet.
+    /// What is needed of each ring that is not connected yet.
     wanted: HashMap<u64, NeededBytes>,
+    /// One for all rings with the same needs.
     keepings: HashMap<NeededBytes, Arc<Keeping>>,
-    /// Of the rings that have, each with its producer's seat.
+    /// For each connected ring: its producer's seat, its copy, and what that producer is to be told.
     needs: HashMap<u64, (usize, MirroredRing, RingNeed)>,
     /// About the memory that their slots will take.
     bytes: usize,

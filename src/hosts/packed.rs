@@ -9,7 +9,13 @@ use memmap2::{Advice, MmapMut};
 use parking_lot::Mutex;
 
 use super::stretches::{Stretches, WalkPosition};
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    memory::check_limit,
+};
+
+/// What messages call the memory that is meant here.
+pub(super) const COPIES: &str = "the samples of other hosts";
 
 /// Samples stay packed if that saves this factor in memory. Spreading them out costs a get one more copy.
 const WORTH_PACKING: usize = 4;
@@ -55,8 +61,11 @@ impl Keeping {
     }
 
     fn new_blank(&self) -> Result<MmapMut> {
-        let blank = MmapMut::map_anon(self.needed.slot_bytes)
-            .map_err(|cause| Error::io("map memory for the samples of another host", cause))?;
+        check_limit(self.needed.spanned.resident(), COPIES)?;
+        let blank = MmapMut::map_anon(self.needed.slot_bytes).map_err(|cause| {
+            let message = format!("cannot map memory for {COPIES}: {cause}. Check `ulimit -v`");
+            Error::new(ErrorKind::Memory, message)
+        })?;
         // A kernel without huge pages knows no such advice.
         let _ = blank.advise(Advice::NoHugePage);
         Ok(blank)

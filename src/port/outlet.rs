@@ -81,7 +81,7 @@ pub(crate) struct Outlet {
     /// The same, unless its slots are small: those are filled from `scratch`, in one go.
     lending: Option<usize>,
     /// The bytes of the caller's array, if a send is no more than a copy of that into a small slot.
-    pub small_copy: Option<usize>,
+    small_copy: Option<usize>,
     /// Whether any stream has a window.
     reduces: bool,
     pub ledgers: Vec<Ledger>,
@@ -356,9 +356,11 @@ impl Outlet {
     }
 
     /// Claims the slot of a small field that is due at exactly `time` and has room, and tells whether it did.
+    /// `len` is the bytes of the caller's array, if it has one.
     #[inline(always)]
-    pub fn claim_at_once(&mut self, time: f64) -> bool {
-        let is_due = self.small_copy.is_some() && self.timeline.is_on_time(time);
+    pub fn claim_at_once(&mut self, time: f64, len: Option<usize>) -> bool {
+        let fits = self.small_copy.is_some() && (len.is_none() || len == self.small_copy);
+        let is_due = fits && self.timeline.is_on_time(time);
         let stream = self.streams.first_mut().filter(|it| is_due && it.completes);
         let Some(stream) = stream else { return false };
         stream.writer.claim(stream.retained).is_ok()

@@ -20,7 +20,7 @@ use crate::{
 
 /// When a hash changes, raise the version in `shm-layout` and here too.
 const PINNED: (u32, [(&str, u64); 11]) = (
-    6,
+    7,
     [
         ("declarations", 0x07ec090801a632e0),
         ("fields", 0x34b9ce4a16da3787),

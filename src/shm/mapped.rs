@@ -258,7 +258,7 @@ impl RingReader {
         Ok(self.add(MappedRing::new(arena, at, seat, &arena.read_only)?))
     }
 
-    /// The same for a copy, `at` this place of a mirror. A wait for it names the counters of the `original`.
+    /// Like [`Self::add_ring`], for a copy that a mirror has `at` this place. A wait for it names the counters of the `original`.
     pub(super) fn add_copy_of(
         &mut self,
         original: RingAt,

@@ -19,7 +19,6 @@ mod lock;
 mod mapped;
 #[expect(unsafe_code, reason = "views mapped bytes as atomics")]
 mod mapping;
-mod mirror;
 #[cfg(test)]
 mod models;
 mod pipe;
@@ -34,7 +33,7 @@ mod store;
 )]
 mod streaming;
 
-pub(crate) use arena::{Arena, Peer};
+pub(crate) use arena::{Arena, Mirror, MirroredRing, Peer};
 pub(crate) use directory::Directory;
 pub(crate) use fork::{Child, Forked, fork, live};
 pub(crate) use huge::return_free_memory;
@@ -42,7 +41,6 @@ pub(crate) use in_place::MappedRecord;
 pub(crate) use lock::Forks;
 pub(crate) use mapped::{Blocker, Readiness, RingReader, RingWriter, Unsent};
 pub(crate) use mapping::{Ref, nameless};
-pub(crate) use mirror::{Mirror, MirroredRing};
 pub(crate) use pipe::{Receiver, Sender, pipe};
 pub(crate) use place::{HUGE_PAGE, RingAt, SparesAt};
 pub(crate) use segment::Segment;

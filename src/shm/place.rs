@@ -9,8 +9,9 @@ pub(crate) const HUGE_PAGE: u64 = 2 << 20;
 /// Offsets in the arena, and sizes, of one ring.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct RingAt {
-    /// The head, the count of filled pieces, and a tag for each slot. The two counters are interleaved, so
-    /// that one cache miss brings a reader both values and the first tags.
+    /// The head, the count of filled pieces 8 bytes further on, and a tag for each slot. The two
+    /// [`RingCounter`]s overlap, each with its words in the other's padding. So their values and the first tags
+    /// share a cache line, and one miss brings a reader all of them.
     pub control: u64,
     /// Whether samples are large enough to be published in pieces.
     pub has_pieces: bool,

@@ -286,7 +286,8 @@ impl Slots {
         if self.claimed.is_none() {
             self.claimed = self.free.pop_front().or_else(|| {
                 let &(slot, sample) = self.held.front().filter(|_| self.held.len() > 1)?;
-                let passed = cursors.all(|cursor| cursor.get() > sample);
+                // A spare slot is left to `claim`, which goes back to the planned ones.
+                let passed = slot < self.depth && cursors.all(|cursor| cursor.get() > sample);
                 passed.then(|| self.held.pop_front()).map(|_| slot)
             });
         }

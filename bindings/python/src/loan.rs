@@ -113,7 +113,7 @@ fn array<'py, T: numpy::Element>(
     }
 }
 
-/// For good: NumPy refuses to make an array writable whose memory it does not know.
+/// A program cannot undo this, since NumPy refuses to make an array writable whose memory it does not know.
 fn make_read_only(array: &Bound<PyAny>) -> PyResult<()> {
     (array.call_method1(intern!(array.py(), "setflags"), (false,))).map(drop)
 }
@@ -147,7 +147,7 @@ impl PyLoan {
 }
 
 impl Drop for PyLoan {
-    /// Ctrl-C can come between the making of a loan and the start of its block.
+    /// A block may be entered and never left, as when Ctrl-C comes at its start.
     fn drop(&mut self) {
         if !self.over() {
             drop(self.end(false));

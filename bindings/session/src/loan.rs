@@ -10,7 +10,7 @@ pub struct LentArray {
 }
 
 impl LentArray {
-    /// For the memory of elements that have so many bytes each.
+    /// For the memory of elements that have so many bytes each. That is a power of two, so a shift divides by it.
     #[inline]
     pub(crate) fn new<T>(memory: *const [T], element_bytes: usize) -> Self {
         Self {

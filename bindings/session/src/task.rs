@@ -24,7 +24,7 @@ pub struct Session {
 // are in this one value: bindings declare fields through it, and end a component that leaves at once.
 unsafe impl Send for Session {}
 
-/// A field, after what it has lent.
+/// A field and what it has lent. The loan comes first, so that it is dropped first.
 enum HeldField {
     Producer(Option<SlotLoan>, Producer),
     Consumer(Option<ViewLoan>, Consumer),

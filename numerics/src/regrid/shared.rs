@@ -2,14 +2,18 @@
 
 use std::sync::{
     Arc, Weak,
-    atomic::{AtomicU32, Ordering::Relaxed},
+    atomic::{
+        AtomicU32,
+        Ordering::{Relaxed, SeqCst},
+        fence,
+    },
 };
 
 use parking_lot::{Mutex, MutexGuard};
 
 pub(super) struct WeakCache<T> {
     entries: Mutex<Vec<Weak<T>>>,
-    /// The process that last took the lock.
+    /// The process that last found the lock free.
     holder: AtomicU32,
 }
 
@@ -26,12 +30,17 @@ impl<T> WeakCache<T> {
     fn lock(&self) -> Option<MutexGuard<'_, Vec<Weak<T>>>> {
         let process = std::process::id();
         loop {
-            if let Some(entries) = self.entries.try_lock() {
+            // A thread notes its process before it takes the lock, so whoever sees that taken sees the note.
+            let is_free = !self.entries.is_locked();
+            fence(SeqCst);
+            if is_free {
                 self.holder.store(process, Relaxed);
-                return Some(entries);
-            }
-            if self.holder.load(Relaxed) != process {
+                fence(SeqCst);
+            } else if self.holder.load(Relaxed) != process {
                 return None;
+            }
+            if let Some(entries) = self.entries.try_lock() {
+                return Some(entries);
             }
             std::thread::yield_now();
         }

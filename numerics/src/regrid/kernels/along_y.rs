@@ -206,7 +206,8 @@ fn sum_at<S: Simd>(simd: S, taps: &[Tap], lines: &[f64], column: usize) -> f64x8
     sums
 }
 
-/// Makes a row of results from some lines, whose number is `TAPS` unless that is 0.
+/// Makes a row of results from some lines, whose number is `TAPS` unless that is 0. Without `FINISHES`, the
+/// results are the sums as they are.
 #[inline(always)]
 fn combine<S: Simd, U: Float, const TAPS: usize, const FINISHES: bool>(
     simd: S,
@@ -350,6 +351,7 @@ pub(super) fn combine_lines<U: Float>(
             }
         };
     }
+    // From the number of taps and whether sums stay as they are, to the arguments `TAPS` and `FINISHES`.
     by_taps!(
         (1, true) => 1 false, (2, true) => 2 false,
         (1, _) => 1 true, (2, _) => 2 true, (3, _) => 3 true, (4, _) => 4 true, (5, _) => 5 true, (6, _) => 6 true,

@@ -211,9 +211,8 @@ impl Separable {
     }
 }
 
-/// Reads a value from each page. A masked load leaves the cells outside its set alone, and so never faults in a
-/// page that is all land, but is many times slower on one that is absent. This follows the kernel, which leaves the
-/// other pages in the cache.
+/// Reads a value from each page, so that later calls find all pages mapped. The kernel's masked loads never cause
+/// a page that is all land to be mapped, and are many times slower on one that is not. It is cheapest after the kernel.
 fn map_in<T: Float>(values: &[T]) {
     const SMALLEST_PAGE: usize = 4096;
     let one_of_each = values.iter().step_by(SMALLEST_PAGE / size_of::<T>());

@@ -33,7 +33,7 @@ pub(in crate::regrid) struct Coast {
     partial: Vec<(u32, f64)>,
     /// Those of them that have enough data for a value, unless all cells do.
     present: Option<Vec<u8>>,
-    /// Those and the masked cells, which are the ones that a repair cannot spoil.
+    /// Those and the cells that the grid masks.
     present_or_masked: OnceLock<Vec<u8>>,
     /// The other unmasked cells, if they are to be filled. A fraction may leave more without a value.
     pub holes: Vec<usize>,
@@ -157,12 +157,20 @@ impl Coast {
         }
     }
 
-    /// The same for values in which the masked cells are NaN already.
-    pub fn mark_unmasked_missing(&self, unmasked: &[u8], values: &mut [f64]) {
-        if let Some(present) = &self.present {
-            let either = || Vec::from_iter(present.iter().zip(unmasked).map(|(a, b)| a | !b));
-            bits::replace_outside(self.present_or_masked.get_or_init(either), values, f64::NAN);
-        }
+    /// The same after a repair of values that were marked already. It has written to no cell that the grid masks.
+    pub fn mark_missing_again(&self, at: BlockOnLevel, values: &mut [f64]) {
+        let Some(present) = &self.present else { return };
+        let kept = self.present_or_masked.get_or_init(|| {
+            let mask = at.route.target.mask_level(at.route.tile.level(at.k));
+            let unmasked = at.block.target.unmasked(mask);
+            Vec::from_iter(
+                present
+                    .iter()
+                    .zip(unmasked)
+                    .map(|(present, unmasked)| present | !unmasked),
+            )
+        });
+        bits::replace_outside(kept, values, f64::NAN);
     }
 
     /// Writes each cell's weight, and 0 for a masked one.

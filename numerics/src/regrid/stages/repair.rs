@@ -105,7 +105,7 @@ impl Repairer {
         let (input, levels) = (&mut scratch.input, at.route.vertical.of(at.k));
         let slot = reader.lend(&self.footprint, at.k, input);
         let lent = slot.filter(|it| it.cells.dtype == DType::F64).map(|slot| {
-            bits::keep_valid::<f64>(&mut input.valid, slot.cells.typed(), slot.sentinel);
+            reader.find_gaps(&self.footprint, at.k, slot, &mut input.valid);
             slot.cells.typed()
         });
         if lent.is_none() {
@@ -122,7 +122,7 @@ impl Repairer {
         let pattern = match known.take() {
             Some(pattern) if fits(&pattern) => pattern,
             earlier => {
-                // With another grouping, the next move would have to start anew.
+                // The next move keeps groups only from a pattern that has the same grouping.
                 let grouping = self.repair.grouping(earlier.is_some());
                 match self.patterns.find(|it| it.grouping == grouping && fits(it)) {
                     Some(pattern) => pattern,

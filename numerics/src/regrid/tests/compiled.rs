@@ -231,3 +231,23 @@ fn nearby_terms_give_the_bits_of_scattered_ones() {
         with_each_narrower_level(|| assert_eq!(three_calls(), widest));
     });
 }
+
+#[test]
+fn a_repair_leaves_the_cells_alone_that_a_listed_tile_skips() {
+    let source = Grid::lonlat(&steps(0.0, 1.0, 16), &steps(0.0, 1.0, 4)).unwrap();
+    let target = Grid::lonlat(&steps(0.5, 2.0, 8), &steps(0.5, 2.0, 2)).unwrap();
+    let (parts, threads) = ([Part::plain(Tile::whole(&source))], Threads::new(1));
+    let (tile, options) = (
+        Tile::indices(&[0, 1, 2, 4, 5, 6, 7]),
+        options(|o| o.method = Method::Largest),
+    );
+    let mut transfer = Transfer::new(&source, &parts, &target, &tile, &options, &threads).unwrap();
+    // What lies under the skipped cell fits no `i16`.
+    let values = Vec::from_iter((0..64).map(|cell| if cell % 16 / 2 == 3 { 1e20 } else { 5.0 }));
+    for _ in 0..4 {
+        let mut out = [0_i16; 7];
+        let output = TransferOutput::plain(CellsMut::new(&mut out));
+        (transfer.apply(&|_| PartData::plain(Cells::new(&values)), output, &threads)).unwrap();
+        assert_eq!(out, [5; 7]);
+    }
+}

@@ -239,3 +239,30 @@ fn a_confined_fill_takes_a_nan_that_makes_no_new_hole() {
         .unwrap();
     assert_same_bits(&out, &values[..8]);
 }
+
+/// A later get takes the short way, whose kernel leaves out the cells that have too little for a value.
+#[test]
+fn a_repaired_method_refuses_the_same_nan_in_a_later_get_as_in_the_first() {
+    let source = Grid::lonlat(&steps(0.0, 1.0, 16), &steps(0.0, 1.0, 4)).unwrap();
+    let target = Grid::lonlat(&steps(1.5, 4.0, 4), &steps(0.5, 2.0, 2)).unwrap();
+    let lake = 15;
+    let mask = Vec::from_iter((0..source.len()).map(|cell| cell % 16 < 4 || cell == lake));
+    let source = source.with_mask(&mask).unwrap();
+    let (parts, threads) = ([refusing_nan(&source)], Threads::new(1));
+    for method in [Method::Largest, Method::Conservative2] {
+        let options = options(|o| (o.method, o.min_coverage) = (method, 0.5));
+        for clean_gets in [0, 3] {
+            let tile = Tile::whole(&target);
+            let mut transfer =
+                Transfer::new(&source, &parts, &target, &tile, &options, &threads).unwrap();
+            let mut get = |in_lake| {
+                let (mut values, mut out) = ([1.0; 64], [0.0; 8]);
+                values[lake] = in_lake;
+                let output = TransferOutput::plain(CellsMut::new(&mut out));
+                transfer.apply(&|_| sample(&values, None), output, &threads)
+            };
+            (0..clean_gets).for_each(|_| get(1.0).unwrap());
+            assert!(get(NAN).is_err(), "{method} after {clean_gets} gets");
+        }
+    }
+}

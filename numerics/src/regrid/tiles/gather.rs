@@ -285,6 +285,7 @@ impl Gather {
             match array(from.part) {
                 Some(values) => values.widen(start, Picks { moves, singles }, out),
                 None if is_filled => (),
+                // Filling wipes out the earlier parts, so they are read again.
                 None => {
                     out.fill(absent);
                     (is_filled, rest) = (true, on_level.clone());

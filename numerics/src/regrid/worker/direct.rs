@@ -1,5 +1,5 @@
 //! The short way for a block whose gaps stay where they are: one kernel, compiled for those gaps, from
-//! the producer's slot to the caller's array.
+//! the producer's slot to the caller's array. A repair and `fill` follow, if the block needs them.
 
 use std::{ops::Range, sync::Arc};
 
@@ -59,7 +59,7 @@ pub(super) enum LastCall {
 }
 
 impl Pass<'_, '_> {
-    /// Whether the results are just scaled means of one field, which is all that a kernel can make.
+    /// Whether the results are just scaled means of one field, which is all that the short way can make.
     pub fn is_plain(&self) -> bool {
         let options = &self.route.options;
         let fixes_values = (options.weights.iter()).any(|table| !table.fixed_values().is_empty());
@@ -203,7 +203,7 @@ impl Pass<'_, '_> {
                     Err(error) => break 'stored Err(error),
                 }
                 self.formula.rescale(values);
-                coast.mark_unmasked_missing(at.unmasked, values);
+                coast.mark_missing_again(at, values);
             }
             if !coast.holes.is_empty() {
                 let mut means = Regridded {

@@ -67,7 +67,8 @@ pub(in crate::regrid) trait Repair: Send + Sync {
     /// `masked` tells whether the target has a mask.
     fn is_needed_without_gaps(&self, targets: &[usize], masked: bool) -> bool;
 
-    /// The source cells whose values and gaps count for the mendings of these targets.
+    /// The source cells whose values and gaps count for the mendings of these targets. They include all that
+    /// have a weight in the kernel, since the short way looks for a stray NaN among these alone.
     fn sources(&self, targets: &[usize]) -> CellSet;
 
     fn grouping(&self, have_gaps_moved: bool) -> Grouping {

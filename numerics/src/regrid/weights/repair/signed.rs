@@ -22,8 +22,7 @@ impl Repair for Signed {
     }
 
     fn sources(&self, targets: &[usize]) -> CellSet {
-        let signed = targets.iter().copied().filter(|&cell| self.is_signed(cell));
-        self.links.sources(signed)
+        self.links.sources(targets.iter().copied())
     }
 
     fn mender<'s>(&'s self, situation: &'s Situation<'s>) -> Mender<'s> {

@@ -1,8 +1,8 @@
 //! Mendings that give some targets rows of weights of their own, and that keep means within bounds.
 //!
 //! Neighbouring targets have most sources in common. So [`LANES`] rows form a *bundle* with one list of
-//! sources, and each value is loaded once for all of them. The weights come from far caches, so a source
-//! has only those from the first row that takes it to the last. A row's sum runs over its sources in rising order.
+//! sources, and each value is loaded once for all of them. The weights come from far caches, so the zeros at
+//! either end of a source's vector of weights are not stored. A row's sum runs over its sources in rising order.
 
 use std::ops::Range;
 
@@ -44,7 +44,7 @@ struct Term {
     place: u32,
     /// A bit for each row that takes it.
     lanes: u8,
-    /// How far its vector of weights starts after that of the term before.
+    /// How far its vector of weights starts after that of the term before: from -6 to 8.
     step: i8,
 }
 
@@ -60,7 +60,7 @@ struct Bound {
 struct StoredRows {
     bundles: Vec<Bundle>,
     terms: Vec<Term>,
-    /// The terms' vectors overlap, each where the other has no row.
+    /// The terms' vectors overlap. A term's `lanes` tell its own weights from its neighbours'.
     weights: Vec<f64>,
     bounds: Vec<Bound>,
     bounding_places: Vec<u32>,
@@ -96,7 +96,8 @@ impl Stencils {
             end: 0,
         };
         // This covers what a method notes of each source too.
-        self.growth.add(situation.shares.len(), 48)
+        self.growth
+            .add(situation.shares.len(), size_of::<[f64; LANES]>() + 24)
     }
 
     /// Adds to what the next row takes of a source that has data.

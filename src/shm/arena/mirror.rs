@@ -7,8 +7,10 @@ use std::{
 
 use shm_layout::{LINE, RingCounter};
 
-use super::{Arena, Peer, RingAt, RingReader, RingWriter, SparesAt, mapping::damaged};
-use crate::error::Result;
+use crate::{
+    error::Result,
+    shm::{Arena, Peer, RingAt, RingReader, RingWriter, SparesAt, mapping::damaged},
+};
 
 /// Memory that no other process has, of which only the pages that are touched exist.
 ///

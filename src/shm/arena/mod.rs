@@ -1,5 +1,7 @@
 //! The arena: the mapped part of a run's data file, with its counters and what observers copy from it.
 
+mod mirror;
+
 use std::{
     fs::File,
     io,
@@ -27,6 +29,8 @@ use crate::{
     error::{Error, ErrorKind, Result},
     show,
 };
+
+pub(crate) use mirror::{Mirror, MirroredRing};
 
 /// The part of the data file that holds every ring of the run.
 #[derive(Clone)]
@@ -58,7 +62,7 @@ impl Arena {
     }
 
     /// Memory of the same size that no other process has. Only the pages that are touched exist.
-    pub(super) fn private_twin(&self) -> Result<Self> {
+    fn private_twin(&self) -> Result<Self> {
         let len = self.mapping.extent().1 as u64;
         let map = || {
             let file = nameless_file()?;
