@@ -73,8 +73,9 @@ impl<S> DerefMut for Lease<S> {
 }
 
 impl<S> Drop for Lease<S> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.port.state.set(self.state.take());
+        // The port is empty, which the compiler cannot know.
+        std::mem::forget(self.port.state.replace(self.state.take()));
     }
 }

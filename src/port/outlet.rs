@@ -379,9 +379,9 @@ impl Outlet {
         let values = values.unwrap_or(bytemuck::cast_slice(&self.scratch));
         let stream = &mut self.streams[0];
         (stream.writer).fill(Stores::Cached, |slot| slot.copy(0, values));
-        stream.publish();
-        if !self.retains_for_checkpoint {
-            stream.writer.claim_early();
+        match stream.destination.filter(|_| !self.retains_for_checkpoint) {
+            Some(sample) => stream.writer.publish_and_claim(sample),
+            None => stream.publish(),
         }
         self.timeline.advance_on_time();
         self.prepare();

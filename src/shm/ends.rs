@@ -47,6 +47,8 @@ pub(crate) unsafe trait RingMemory {
     fn seal(&self, slot: usize) -> SlotSeal<'_, Self::Atomics>;
     /// Asks for a slot's cache lines, without reading them.
     fn prefetch(&self, slot: usize);
+    /// Asks for a counter's cache line, which its owner is about to write to.
+    fn prefetch_to_advance(counter: &Self::Counter);
     /// The bytes of a slot that are lent.
     fn sample_bytes(&self) -> usize;
     fn piece_bytes(&self) -> usize;
@@ -161,18 +163,28 @@ impl<M: RingMemory> RingWriter<M> {
         self.memory.sample_bytes()
     }
 
-    /// Claims the next slot now if it is free, so that the next send need not read the cursors. Only for a
-    /// ring in which no sample is kept.
-    #[inline]
-    pub fn claim_early(&mut self) -> Option<usize> {
-        self.slots.claim_early(self.cursors.iter().map(M::signal))
+    /// Publishes a small slot, and claims the next if that is free. Only for a ring in which no sample is kept.
+    ///
+    /// The cursors are read while the slot's cache lines are on their way. A reader that watches takes its cursor's
+    /// line back together with those, so neither end later waits for it.
+    #[inline(always)]
+    pub fn publish_and_claim(&mut self, sample: u64) {
+        let slot = self.slots.claimed().expect("publish follows claim");
+        self.memory.seal(slot).set(sample);
+        let lowest = lowest_of::<M>(&self.cursors);
+        self.publish_sealed(slot, sample);
+        self.slots.claim_early(|| lowest);
     }
 
     /// Takes a few cache lines of the next slot back from its last readers, so that the next send
     /// need not. False if there are none left. Only for a ring in which no sample is kept.
     pub fn warm(&mut self) -> bool {
         let Range { start, end: len } = std::mem::take(&mut self.to_warm);
-        let Some(slot) = (start < len).then(|| self.claim_early()).flatten() else {
+        let lowest = || lowest_of::<M>(&self.cursors);
+        let Some(slot) = (start < len)
+            .then(|| self.slots.claim_early(lowest))
+            .flatten()
+        else {
             return false;
         };
         let end = len.min(start + WARMED_AT_ONCE);
@@ -251,6 +263,12 @@ impl<M: RingMemory> RingWriter<M> {
         if self.is_small() {
             self.memory.seal(slot).set(sample);
         }
+        self.publish_sealed(slot, sample);
+    }
+
+    /// The rest of [`Self::publish`], once the slot has its seal if it needs one.
+    #[inline(always)]
+    fn publish_sealed(&mut self, slot: usize, sample: u64) {
         self.slots.publish(&self.memory.ring(), sample, &self.bell);
         self.memory.stamp(slot).set(sample);
         self.to_warm = 0..self.slot_bytes();
@@ -273,6 +291,11 @@ impl<M: RingMemory> RingWriter<M> {
             (sample, unsafe { slot.as_ref() })
         })
     }
+}
+
+#[inline(always)]
+fn lowest_of<M: RingMemory>(cursors: &[M::Counter]) -> u64 {
+    (cursors.iter()).fold(CLOSED, |lowest, cursor| lowest.min(M::signal(cursor).get()))
 }
 
 /// One cursor, and the rings of a stream that are read through it.
@@ -308,7 +331,7 @@ impl<M: RingMemory> ReadRing<M> {
 
     /// Whether the sample has been found, or up to so many looks find it in the slot whose turn it is.
     #[inline(always)]
-    fn watch(&mut self, sample: u64, looks: usize) -> bool {
+    fn watch(&mut self, sample: u64, looks: usize, cursor: &M::Counter) -> bool {
         if self.found[sample as usize % 2].is_some_and(|(known, _)| known == sample) {
             return true;
         }
@@ -322,6 +345,7 @@ impl<M: RingMemory> ReadRing<M> {
                 std::hint::spin_loop();
             }
             self.memory.prefetch(slot);
+            M::prefetch_to_advance(cursor);
             if seal.shows(sample) {
                 self.note(sample, slot);
                 return true;
@@ -374,7 +398,7 @@ impl<M: RingMemory> RingReader<M> {
         );
         for read in &mut self.rings {
             for sample in samples.clone() {
-                if read.watch(sample, 1) {
+                if read.watch(sample, 1, &self.cursor) {
                     continue;
                 }
                 if read.head < samples.end {
@@ -404,7 +428,7 @@ impl<M: RingMemory> RingReader<M> {
     #[inline(always)]
     pub fn watch(&mut self, ring: usize, sample: u64, looks: usize) -> bool {
         assert!(sample >= self.position, "the cursor holds the sample");
-        self.rings[ring].watch(sample, looks)
+        self.rings[ring].watch(sample, looks, &self.cursor)
     }
 
     /// The slot of a sample that [`Self::find`] or [`Self::watch`] found.

@@ -20,7 +20,7 @@ use super::{
     place::{RingAt, SparesAt},
     ring::{HasSpares, PIECES, RingWords, SlotSeal, SlotStamp, Spares},
     signal::Signal,
-    streaming::prefetch,
+    streaming::{prefetch, prefetch_to_write},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -162,7 +162,7 @@ unsafe impl RingMemory for MappedRing {
         self.filled.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     fn stamp(&self, slot: usize) -> SlotStamp<'_> {
         let (bank, index) = self.locate(slot);
         SlotStamp(&bank.stamps[index])
@@ -173,7 +173,7 @@ unsafe impl RingMemory for MappedRing {
         self.sample_bytes < self.slot_bytes
     }
 
-    #[inline]
+    #[inline(always)]
     fn seal(&self, slot: usize) -> SlotSeal<'_> {
         assert!(self.has_seals());
         let sample = self.slot(slot, Access::Read).cast::<u8>();
@@ -186,6 +186,11 @@ unsafe impl RingMemory for MappedRing {
         prefetch(self.slot(slot, Access::Read));
     }
 
+    #[inline(always)]
+    fn prefetch_to_advance(counter: &Peer) {
+        prefetch_to_write(counter.signal().value);
+    }
+
     #[inline]
     fn sample_bytes(&self) -> usize {
         self.sample_bytes
@@ -195,7 +200,7 @@ unsafe impl RingMemory for MappedRing {
         (self.slot_bytes.div_ceil(PIECES as usize)).next_multiple_of(PIECE)
     }
 
-    #[inline]
+    #[inline(always)]
     fn stretch(&self, slot: usize, bytes: Range<usize>, _: Access) -> NonNull<[u8]> {
         let (bank, index) = self.locate(slot);
         assert!(bytes.start <= bytes.end && bytes.end <= self.sample_bytes);

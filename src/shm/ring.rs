@@ -279,15 +279,13 @@ impl Slots {
 
     /// Claims the slot of the oldest sample ahead of time, if that needs no wait and is not the
     /// newest. Only for a ring in which no sample is kept.
-    pub fn claim_early<'a, A: Atomics>(
-        &mut self,
-        mut cursors: impl Iterator<Item = Signal<'a, A>>,
-    ) -> Option<usize> {
+    #[inline]
+    pub fn claim_early(&mut self, lowest_cursor: impl FnOnce() -> u64) -> Option<usize> {
         if self.claimed.is_none() {
             self.claimed = self.free.pop_front().or_else(|| {
                 let &(slot, sample) = self.held.front().filter(|_| self.held.len() > 1)?;
                 // A spare slot is left to `claim`, which goes back to the planned ones.
-                let passed = slot < self.depth && cursors.all(|cursor| cursor.get() > sample);
+                let passed = slot < self.depth && lowest_cursor() > sample;
                 passed.then(|| self.held.pop_front()).map(|_| slot)
             });
         }

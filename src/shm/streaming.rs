@@ -9,6 +9,7 @@
 use std::{
     cell::RefCell,
     ptr::NonNull,
+    sync::atomic::AtomicU64,
     time::{Duration, Instant},
 };
 
@@ -72,7 +73,7 @@ impl Stores {
 }
 
 /// Asks for the cache lines of some bytes that start on one.
-#[inline]
+#[inline(always)]
 pub(super) fn prefetch(bytes: NonNull<[u8]>) {
     for at in (0..bytes.len()).step_by(LINE) {
         let _line = bytes.cast::<i8>().as_ptr().wrapping_add(at);
@@ -81,6 +82,16 @@ pub(super) fn prefetch(bytes: NonNull<[u8]>) {
         unsafe {
             std::arch::x86_64::_mm_prefetch(_line, std::arch::x86_64::_MM_HINT_T0);
         }
+    }
+}
+
+/// Starts to take a word's cache line from the cores that have read it.
+#[inline(always)]
+pub(super) fn prefetch_to_write(_word: &AtomicU64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the instruction touches no memory, and a processor that lacks it takes it for one that does nothing.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _word, options(nostack, preserves_flags, readonly));
     }
 }
 

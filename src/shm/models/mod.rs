@@ -97,7 +97,10 @@ fn ring<const FLAW: u8>(shape: Shape, readers: usize, samples: &'static [u64]) {
         for &sample in samples {
             claim(&mut writer, shape);
             writer.slot_mut().unwrap().copy_from_slice(&content(sample));
-            writer.publish(sample);
+            match shape.has_seals && sample > 0 {
+                true => writer.publish_and_claim(sample),
+                false => writer.publish(sample),
+            }
             if sample == 2 {
                 writer.warm();
             }
