@@ -17,7 +17,7 @@ from measures import KIB, MIB, one_grid
 from programs import Shape, Team, Work, start
 from results import Row, Table, Target
 
-# Open MPI takes minutes to start so many ranks on a few cores, so that case runs only if it is named.
+# Open MPI takes minutes to start so many ranks on a few cores, so that case runs only if named.
 USUAL = "^(?!memory/512)"
 
 

@@ -98,7 +98,7 @@ def _mpirun(ranks: int, network: str) -> list[str]:
 def _open_mpi(work: Work, *options: str, network: str = "memory") -> list[str]:
     crowded = "--bind-to none --mca mpi_yield_when_idle 1"
     binding = crowded if work.crowded else "--bind-to core:overload-allowed"
-    # Ranks poll while they wait in MPI_Init, and hundreds of them would starve the launcher of the rest.
+    # Ranks poll while they wait in MPI_Init, and hundreds would keep the rest from being started.
     prefix = ["nice", "-n", "19"] if sum(work.tasks) > 128 else []
     return [*_mpirun(sum(work.tasks), network), *options, *binding.split(), *prefix]
 
