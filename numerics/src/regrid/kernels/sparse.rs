@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// A chunk ends after about this many weights, so that its source cells stay in the cache.
-const TERMS: usize = if cfg!(test) { 64 } else { 8192 };
+const TERMS: usize = if cfg!(test) { 64 } else { 16384 };
 
 pub(super) struct Chunk {
     pub source: Patch,
@@ -58,28 +58,15 @@ impl Chunk {
     }
 }
 
-/// How large chunks are. It depends on no instruction set, since `conserve` rounds its sums by chunk.
-struct ChunkSize {
-    /// The target cells that one thread takes at a time, and so the most of a chunk.
-    batch: usize,
-    terms: usize,
-}
-
-impl ChunkSize {
-    fn of(route: &Route) -> Self {
-        let have_rows = [&route.source, &route.target].map(|grid| grid.shape()[1] > 1);
-        // Such weights are quick to list. They are also so quick to apply that going from one small chunk to
-        // the next would take a third of the time.
-        match route.options.weights.is_some() && have_rows == [true; 2] {
-            true => Self {
-                batch: 8 * BATCH,
-                terms: 2 * TERMS,
-            },
-            false => Self {
-                batch: BATCH,
-                terms: TERMS,
-            },
-        }
+/// The target cells that one thread takes at a time, and so the most of a chunk. It depends on no instruction
+/// set, since `conserve` rounds its sums by chunk.
+fn batch_len(route: &Route) -> usize {
+    let have_rows = [&route.source, &route.target].map(|grid| grid.shape()[1] > 1);
+    // Such weights are quick to list. They are also so quick to apply that going from one small chunk to
+    // the next would take a third of the time.
+    match route.options.weights.is_some() && have_rows == [true; 2] {
+        true => 8 * BATCH,
+        false => 2 * BATCH,
     }
 }
 
@@ -101,8 +88,7 @@ pub(super) fn chunks(
         .filter(|_| route.options.bare);
     let bare = bare.map(|table| table.rows()).transpose()?;
     let land = route.source.mask_level(0);
-    let size = ChunkSize::of(route);
-    let batches = Vec::from_iter(cells.chunks(size.batch));
+    let batches = Vec::from_iter(cells.chunks(batch_len(route)));
     let effort = (cells.len() + route.source.surface().len()) * EFFORT;
     let chunks = threads.map(&batches, effort, |cells| {
         // How many weights there will be is not known beforehand, so memory may run out on the way.
@@ -122,7 +108,7 @@ pub(super) fn chunks(
         for end in 1..=cells.len() {
             (terms, rest) = (terms + taps[end - 1].len(), rest - taps[end - 1].len());
             // A small chunk would be over before it had prefetched the next.
-            let is_full = terms >= size.terms && rest >= size.terms / 2;
+            let is_full = terms >= TERMS && rest >= TERMS / 2;
             if is_full && (end - start) % LANES == 0 || end == cells.len() {
                 let cover = &cover[start..end];
                 chunks.push(Chunk::new(
