@@ -22,14 +22,14 @@ test-large: test-build
 test-network: test-build
 	$(CARGO) test --workspace --test bridge -- --ignored network::
 
-# Needs Rust's standard library for that target, from rustup or conda-forge. The emulator does not pass on the
-# advice that keeps memory out of core dumps, so only `make test` checks that.
+# Needs Rust's standard library for that target, from rustup or conda-forge. Two tests are left to
+# `make test`: the emulator drops the advice about core dumps, and an emulated test cannot start itself again.
 test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER = aarch64-linux-gnu-gcc
 test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER = qemu-aarch64 -L /usr/aarch64-linux-gnu
 test-arm:
 	@scripts/packages.sh build arm
 	$(CARGO) test --release --target aarch64-unknown-linux-gnu --no-default-features \
-		-p couplet-numerics -p couplet --lib -- regrid:: shm:: float_environment:: --skip core_dumps
+		-p couplet-numerics -p couplet --lib -- regrid:: shm:: float_environment:: --skip core_dumps --skip helpers_leave_the_one_core
 
 # Kills runs amid checkpoints and archive writes, and restarts them. A round mostly waits for a death to
 # be noticed, so many run at once. Their files are in memory, since a kill loses nothing that was written.
