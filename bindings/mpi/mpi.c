@@ -8,11 +8,15 @@
  * no function returns one. Couplet makes one call at a time for each endpoint.
  */
 #include <mpi.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { VERSION = 3 };
+/* src/mpi/pieces.rs has the lower tags. */
+enum { CLOSING_TAG = 2, CLOSING_PAUSE_MS = 300 };
 enum state { NOT_STARTED, RUNNING, ENDED };
 
 /* A duplicate of a communicator, and its open requests in slots that Couplet numbers. */
@@ -105,6 +109,27 @@ static void at_finalize(void (*call)(void *), void *context) {
     MPI_Comm_free_keyval(&key);
 }
 
+/* With MPICH before 4.2 on UCX, a rank that has closed its connections answers no more, so one that
+ * closes its own later can wait for ever. Over TCP that happens to any program. Here every pair trades
+ * a message, after which neither can close without the other's answer, and the pause keeps a rank
+ * from answering before it has begun to close. */
+static void line_up_for_closing(MPI_Comm comm) {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
+    char library[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length, rank, size;
+    MPI_Get_library_version(library, &length);
+    if (!strstr(library, "ch4:ucx")) return;
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+    for (int step = 1; step < size; step++)
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, (rank + step) % size, CLOSING_TAG, NULL, 0, MPI_BYTE,
+                     (rank + size - step) % size, CLOSING_TAG, comm, MPI_STATUS_IGNORE);
+    poll(NULL, 0, CLOSING_PAUSE_MS);
+#else
+    (void)comm;
+#endif
+}
+
 static void close_endpoint(void *context) {
     struct endpoint *endpoint = context;
     /* A duplication cannot be cancelled. */
@@ -114,6 +139,7 @@ static void close_endpoint(void *context) {
         MPI_Cancel(&endpoint->requests[slot]);
         MPI_Wait(&endpoint->requests[slot], MPI_STATUS_IGNORE);
     }
+    line_up_for_closing(endpoint->comm);
     MPI_Comm_free(&endpoint->comm);
     free(endpoint->requests);
     free(endpoint->statuses);
