@@ -307,7 +307,7 @@ impl Producer {
             let Some(bundle) = &self.bundle else {
                 let status = self.await_slots(&mut call).map_err(explain)?;
                 return Ok(status.map(|mut outlet| {
-                    outlet.lent_mut();
+                    outlet.begin_loan(&self.task.stores);
                     *loan = Some(self.loan(outlet, SlotKind::Plain, time));
                 }));
             };

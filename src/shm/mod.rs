@@ -46,4 +46,4 @@ pub(crate) use place::{HUGE_PAGE, RingAt, SparesAt};
 pub(crate) use segment::Segment;
 pub(crate) use signal::{Signal, sleep_on_any};
 pub(crate) use store::spare_limit;
-pub(crate) use streaming::{StoreChoice, Stores};
+pub(crate) use streaming::{Fill, StoreChoice, Stores};

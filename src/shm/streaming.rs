@@ -5,6 +5,9 @@
 //! Between cores that share one, streaming loses, since the reader must then go to memory; unless the
 //! task's slots are so large that it must anyway. A virtual machine does not tell how its cores lie,
 //! and they move, so a task with fewer slots times both kinds now and then.
+//!
+//! A model that writes a sample in place makes ordinary stores. Streaming then means that it is lent private
+//! memory, which is copied. That is timed apart, together with the model's own writing.
 
 use std::{
     cell::RefCell,
@@ -125,7 +128,20 @@ fn stream(to: &mut [u8], from: &[u8]) {
 
 /// Which stores a task fills its slots with.
 #[derive(Default)]
-pub(crate) struct StoreChoice(RefCell<Trials>);
+pub(crate) struct StoreChoice {
+    copies: RefCell<Trials>,
+    loans: RefCell<Trials>,
+}
+
+/// The filling of one slot, while it is under way.
+#[derive(Default)]
+pub(crate) struct Fill {
+    pub stores: Stores,
+    /// Those of the slot, if there was a choice.
+    bytes: usize,
+    /// Only in a trial.
+    began: Option<Instant>,
+}
 
 /// In a *round*, a task fills as many bytes as one slot of each of its large rings has.
 #[derive(Default)]
@@ -145,12 +161,15 @@ impl StoreChoice {
     /// Takes note of one of the task's rings.
     pub fn add_ring(&self, slot_bytes: usize) {
         if cfg!(target_arch = "x86_64") && slot_bytes >= SMALLEST_STREAMED {
-            self.0.borrow_mut().round_bytes += slot_bytes;
+            self.copies.borrow_mut().round_bytes += slot_bytes;
+            self.loans.borrow_mut().round_bytes += slot_bytes;
         }
     }
 
     pub fn is_streaming(&self) -> bool {
-        self.0.borrow().stores() == Stores::Streaming
+        [&self.copies, &self.loans]
+            .iter()
+            .any(|trials| trials.borrow().stores() == Stores::Streaming)
     }
 
     /// Lets `fill` fill a slot of so many bytes, with the stores that it is given.
@@ -159,15 +178,47 @@ impl StoreChoice {
         if bytes < SMALLEST_STREAMED {
             return fill(Stores::Cached);
         }
-        let mut trials = self.0.borrow_mut();
-        let started = trials.is_trial().then(Instant::now);
-        let outcome = fill(trials.stores());
-        trials.record(bytes, started.map(|at| at.elapsed()).unwrap_or_default());
+        let begun = self.copies.borrow().begin(bytes);
+        let outcome = fill(begun.stores);
+        self.copies.borrow_mut().end(begun);
         outcome
+    }
+
+    /// For a sample that a model writes in place. If it is sent, [`Self::end_loan`] follows.
+    #[inline]
+    pub fn begin_loan(&self, bytes: usize) -> Fill {
+        let trials = self.loans.borrow();
+        // Private memory that outgrows the cache would only add to the traffic.
+        match bytes >= SMALLEST_STREAMED && trials.round_bytes < OUTGROWING {
+            true => trials.begin(bytes),
+            false => Fill::default(),
+        }
+    }
+
+    #[inline]
+    pub fn end_loan(&self, loan: Fill) {
+        if loan.bytes > 0 {
+            self.loans.borrow_mut().end(loan);
+        }
     }
 }
 
 impl Trials {
+    fn begin(&self, bytes: usize) -> Fill {
+        Fill {
+            stores: self.stores(),
+            bytes,
+            began: self.is_trial().then(Instant::now),
+        }
+    }
+
+    fn end(&mut self, fill: Fill) {
+        self.record(
+            fill.bytes,
+            fill.began.map(|at| at.elapsed()).unwrap_or_default(),
+        );
+    }
+
     fn is_trial(&self) -> bool {
         (1..OUTGROWING).contains(&self.round_bytes) && self.round < 2 * TRIAL
     }

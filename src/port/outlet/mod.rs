@@ -1,9 +1,12 @@
 //! The sending side of one tile of one field: its rings, open windows and ledgers.
 
+mod loan;
+
 use std::rc::Rc;
 
 use numerics::Nan;
 
+use self::loan::ScratchLine;
 use super::{Ledger, Timed};
 use crate::{
     element::Cells,
@@ -12,7 +15,7 @@ use crate::{
     hosts::Exports,
     plan::Stream,
     regrid::PartSample,
-    shm::{Blocker, RingWriter, Segment, StoreChoice, Stores},
+    shm::{Blocker, Fill, RingWriter, Segment, StoreChoice, Stores},
     time::{Demand, Format, Reduction, Timeline, WriteToSlot, fraction, refuse_nan},
 };
 
@@ -65,6 +68,17 @@ impl StreamWriter {
     fn publish(&mut self) {
         (self.writer).publish(self.destination.expect("a complete sample has a number"));
     }
+
+    /// Publishes these bytes as the sample. Readers may copy them out `in_pieces` meanwhile.
+    #[inline(always)]
+    fn publish_copy(&mut self, bytes: &[u8], stores: Stores, in_pieces: bool) {
+        let number = self.destination.expect("a complete sample has a number");
+        if in_pieces && self.writer.has_pieces() {
+            return self.writer.publish_copy(number, bytes, stores);
+        }
+        self.writer.fill(stores, |slot| slot.copy(0, bytes));
+        self.writer.publish(number);
+    }
 }
 
 pub(crate) struct Outlet {
@@ -78,8 +92,10 @@ pub(crate) struct Outlet {
     pub streams: Vec<StreamWriter>,
     /// The stream that takes the due send into a slot as it is, if one does.
     unfiltered: Option<usize>,
-    /// The same, unless its slots are small: those are filled from `scratch`, in one go.
+    /// The same, if its slot is what a send in place is lent. Otherwise that is `scratch`.
     lending: Option<usize>,
+    /// How the send in place that is under way fills that stream's slot.
+    loan: Fill,
     /// The bytes of the caller's array, if a send is no more than a copy of that into a small slot.
     small_copy: Option<usize>,
     /// Whether any stream has a window.
@@ -98,8 +114,8 @@ pub(crate) struct Outlet {
     growth_failed: bool,
     /// The stretches between the halos; none if there is no halo.
     rows: Rc<[Run]>,
-    /// Lent in place of a slot for a sample that needs none, or that is small.
-    scratch: Vec<u64>,
+    /// Private memory to lend. Once it has a size it never moves.
+    scratch: Vec<ScratchLine>,
 }
 
 impl Timed for Outlet {
@@ -240,6 +256,7 @@ impl Outlet {
             streams: Vec::new(),
             unfiltered: None,
             lending: None,
+            loan: Fill::default(),
             small_copy: None,
             reduces: false,
             ledgers: Vec::new(),
@@ -301,14 +318,14 @@ impl Outlet {
     /// Works out where the next send goes, so that this is not done while a consumer waits for it.
     #[inline]
     fn prepare(&mut self) {
-        (self.unfiltered, self.lending) = (None, None);
+        self.unfiltered = None;
         for (index, stream) in self.streams.iter_mut().enumerate() {
             stream.prepare(self.timeline.next(), self.retains_for_checkpoint);
             if stream.completes && stream.window.is_none() {
                 self.unfiltered = Some(index);
-                self.lending = (!stream.writer.is_small()).then_some(index);
             }
         }
+        self.lending = self.lendable();
     }
 
     /// Claims every slot that the due send needs. Nothing else changes, so it can be tried again.
@@ -376,7 +393,8 @@ impl Outlet {
     /// Its consumer waits for nothing but the copy: the books are kept afterwards.
     #[inline(always)]
     pub fn send_at_once(&mut self, values: Option<&[u8]>) {
-        let values = values.unwrap_or(bytemuck::cast_slice(&self.scratch));
+        let lent = || &bytemuck::cast_slice(&self.scratch)[..self.small_copy.unwrap_or(0)];
+        let values = values.unwrap_or_else(lent);
         let stream = &mut self.streams[0];
         (stream.writer).fill(Stores::Cached, |slot| slot.copy(0, values));
         match stream.destination.filter(|_| !self.retains_for_checkpoint) {
@@ -393,24 +411,21 @@ impl Outlet {
         let rows = &*self.rows;
         let sent = Sent { sample, rows };
         if let Some(stream) = self.unfiltered.map(|index| &mut self.streams[index]) {
-            let (writer, bytes) = (&mut stream.writer, sample.values.bytes);
-            let number = stream.destination.expect("a complete sample has a number");
+            let bytes = sample.values.bytes;
             let is_packed = rows.is_empty() && sample.fraction.is_none();
             if let Some(exports) = self.exports.as_mut().filter(|_| is_packed) {
+                let number = stream.destination.expect("a complete sample has a number");
                 exports.send_ahead(number, bytes);
             }
             choice.filling(
-                writer.slot_bytes(),
+                stream.writer.slot_bytes(),
                 #[inline(always)]
                 |stores| {
-                    if !is_packed {
-                        sent.copy_to(writer, self.format, self.cells, stores);
-                    } else if self.in_pieces && writer.has_pieces() {
-                        return writer.publish_copy(number, bytes, stores);
-                    } else {
-                        writer.fill(stores, |slot| slot.copy(0, bytes));
+                    if is_packed {
+                        return stream.publish_copy(bytes, stores, self.in_pieces);
                     }
-                    writer.publish(number);
+                    sent.copy_to(&mut stream.writer, self.format, self.cells, stores);
+                    stream.publish();
                 },
             );
         }
@@ -423,61 +438,6 @@ impl Outlet {
         }
         self.advance();
         Ok(())
-    }
-
-    /// The memory to write the due send in, laid out as a slot.
-    #[inline]
-    pub fn lent_mut(&mut self) -> &mut [u8] {
-        match self.lending {
-            Some(index) => (self.streams[index].writer.slot_mut()).expect("the slot was claimed"),
-            None => {
-                let [_, fractions] = self.format.spans(self.cells);
-                self.scratch.resize(fractions.end.div_ceil(8), 0);
-                bytemuck::cast_slice_mut(&mut self.scratch)
-            }
-        }
-    }
-
-    /// The values and fractions in what [`Self::lent_mut`] gave.
-    #[inline]
-    pub fn lent(&self) -> PartSample<'_> {
-        let slot = (self.lending).and_then(|index| self.streams[index].writer.slot());
-        let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
-        sample_in(slot, self.format, self.cells)
-    }
-
-    /// Completes a send that has its slots, from the lent memory.
-    #[inline(always)]
-    pub fn commit(&mut self, choice: &StoreChoice) -> Result<()> {
-        if self.reduces || !self.ledgers.is_empty() {
-            self.take_in_lent(choice)?;
-        }
-        if let Some(index) = self.unfiltered {
-            let (stream, scratch) = (&mut self.streams[index], &self.scratch);
-            if self.lending.is_none() {
-                (stream.writer).fill(Stores::Cached, |slot| {
-                    slot.copy(0, bytemuck::cast_slice(scratch))
-                });
-            }
-            stream.publish();
-        }
-        self.advance();
-        Ok(())
-    }
-
-    /// Enters the lent memory in the ledgers and the windows.
-    fn take_in_lent(&mut self, choice: &StoreChoice) -> Result<()> {
-        let (before, rest) = self.streams.split_at_mut(self.lending.unwrap_or(0));
-        let (stream, after) = rest.split_at_mut(usize::from(self.lending.is_some()));
-        let slot = stream.first().and_then(|stream| stream.writer.slot());
-        let slot = slot.unwrap_or(bytemuck::cast_slice(&self.scratch));
-        let sample = sample_in(slot, self.format, self.cells);
-        let (sent, number) = (Sent { sample, rows: &[] }, self.timeline.next());
-        let runs = || packed_runs(&self.tile, &self.grid);
-        let check_nan = || check_nan(self.nan, sample, self.format, &self.grid, runs());
-        sent.enter_in(&mut self.ledgers, number, self.retains_for_checkpoint);
-        (before.iter_mut().chain(after))
-            .try_for_each(|stream| sent.reduce(number, stream, choice, &check_nan))
     }
 
     fn advance(&mut self) {
@@ -495,28 +455,6 @@ impl Outlet {
         })
     }
 
-    /// Refuses a fraction outside 0 to 1 in the lent memory, which has no halo and no holes.
-    #[inline]
-    pub fn check_lent_fractions(&self) -> Result<()> {
-        match self.format.fraction {
-            true => self.check_packed_fractions(self.lent()),
-            false => Ok(()),
-        }
-    }
-
-    /// The same for other memory that is laid out so.
-    pub fn check_packed_fractions(&self, sample: PartSample) -> Result<()> {
-        sample.fraction.map_or(Ok(()), |fractions| {
-            let (grid, runs) = (&self.grid, packed_runs(&self.tile, &self.grid));
-            fraction::check(fractions, sample.values, self.format.missing, grid, runs)
-        })
-    }
-
-    /// Whether anything is made of the due send. If not, [`Self::commit`] reads no lent memory.
-    pub fn is_read(&self) -> bool {
-        self.unfiltered.is_some() || self.reduces || !self.ledgers.is_empty()
-    }
-
     /// Prepares a little of the next send. False if nothing is left to prepare.
     pub fn warm(&mut self) -> bool {
         !self.retains_for_checkpoint && self.streams.iter_mut().any(|stream| stream.writer.warm())
@@ -529,14 +467,6 @@ impl Outlet {
             .for_each(|stream| stream.writer.close());
         self.forward();
     }
-}
-
-/// A tile's runs in an array that has no halo and no holes.
-fn packed_runs<'t>(tile: &'t Tile, grid: &Grid) -> impl Iterator<Item = Run> + use<'t> {
-    tile.runs(grid).map(|run| Run {
-        array: run.packed,
-        ..run
-    })
 }
 
 fn check_nan(
