@@ -83,8 +83,7 @@ impl Task {
         let is_far = job.is_some() && stalls.iter().any(|it| self.run.is_elsewhere(it.peer.seat));
         if index.spin && !is_far {
             let outlets = self.outlets.borrow();
-            let warms = self.warms.get() && !self.stores.is_streaming();
-            let mut cold = if warms { &outlets[..] } else { &[] };
+            let mut cold = if self.warms.get() { &outlets[..] } else { &[] };
             let spin = self.spinner.until(|| {
                 let over = over();
                 if let ([port, rest @ ..], false) = (cold, over)

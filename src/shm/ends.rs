@@ -176,8 +176,8 @@ impl<M: RingMemory> RingWriter<M> {
         self.slots.claim_early(|| lowest);
     }
 
-    /// Takes a few cache lines of the next slot back from its last readers, so that the next send
-    /// need not. False if there are none left. Only for a ring in which no sample is kept.
+    /// Claims the next slot, and takes a few of its cache lines back from its last readers, so that the next
+    /// send need not. False if there are none left. Only for a ring in which no sample is kept.
     pub fn warm(&mut self) -> bool {
         let Range { start, end: len } = std::mem::take(&mut self.to_warm);
         let lowest = || lowest_of::<M>(&self.cursors);
@@ -187,6 +187,10 @@ impl<M: RingMemory> RingWriter<M> {
         else {
             return false;
         };
+        // A copy of so many bytes overwrites whole lines without fetching them.
+        if len >= SMALLEST_STREAMED {
+            return false;
+        }
         let end = len.min(start + WARMED_AT_ONCE);
         let stretch = self.memory.stretch(slot, start..end, Access::Write);
         for line in (0..(end - start) / 8).step_by(8) {
@@ -243,8 +247,6 @@ impl<M: RingMemory> RingWriter<M> {
             stores.copy(unsafe { target.as_mut() }, piece);
         }
         self.publish(sample);
-        // A reader waits for the first piece alone. The others are copied in while it copies that out.
-        self.to_warm.end = self.to_warm.end.min(size);
     }
 
     /// Publishes the pieces that lie within the first `len` bytes of the claimed slot, which has more. This is

@@ -19,6 +19,8 @@ use std::{
 const LINE: usize = 64;
 /// Smaller slots are always filled with ordinary stores.
 pub(super) const SMALLEST_STREAMED: usize = 32 * 1024;
+/// If a task copies fewer bytes into slots, streaming costs its readers more than it saves the task.
+const FEWEST_COPIED: usize = 128 * 1024;
 /// Shorter stretches have too few whole cache lines.
 const SHORTEST_STREAMED: usize = 512;
 /// With so many bytes in one slot of each ring, the slots alone outgrow the cache that cores share.
@@ -166,16 +168,10 @@ impl StoreChoice {
         }
     }
 
-    pub fn is_streaming(&self) -> bool {
-        [&self.copies, &self.loans]
-            .iter()
-            .any(|trials| trials.borrow().stores() == Stores::Streaming)
-    }
-
     /// Lets `fill` fill a slot of so many bytes, with the stores that it is given.
     #[inline(always)]
     pub fn filling<R>(&self, bytes: usize, fill: impl FnOnce(Stores) -> R) -> R {
-        if bytes < SMALLEST_STREAMED {
+        if bytes < SMALLEST_STREAMED || self.copies.borrow().round_bytes < FEWEST_COPIED {
             return fill(Stores::Cached);
         }
         let begun = self.copies.borrow().begin(bytes);

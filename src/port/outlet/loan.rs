@@ -74,8 +74,10 @@ impl Outlet {
             None => {}
             Some(stream) if self.lending.is_some() => stream.publish(),
             Some(stream) => {
+                // Pieces would slow the copy, and a reader that takes a view has no use for them.
                 let bytes = &cast_slice(&self.scratch)[..len];
-                stream.publish_copy(bytes, loan.stores, self.in_pieces);
+                (stream.writer).fill(loan.stores, |slot| slot.copy(0, bytes));
+                stream.publish();
             }
         }
         self.advance();

@@ -68,17 +68,6 @@ impl StreamWriter {
     fn publish(&mut self) {
         (self.writer).publish(self.destination.expect("a complete sample has a number"));
     }
-
-    /// Publishes these bytes as the sample. Readers may copy them out `in_pieces` meanwhile.
-    #[inline(always)]
-    fn publish_copy(&mut self, bytes: &[u8], stores: Stores, in_pieces: bool) {
-        let number = self.destination.expect("a complete sample has a number");
-        if in_pieces && self.writer.has_pieces() {
-            return self.writer.publish_copy(number, bytes, stores);
-        }
-        self.writer.fill(stores, |slot| slot.copy(0, bytes));
-        self.writer.publish(number);
-    }
 }
 
 pub(crate) struct Outlet {
@@ -411,21 +400,24 @@ impl Outlet {
         let rows = &*self.rows;
         let sent = Sent { sample, rows };
         if let Some(stream) = self.unfiltered.map(|index| &mut self.streams[index]) {
-            let bytes = sample.values.bytes;
+            let (writer, bytes) = (&mut stream.writer, sample.values.bytes);
+            let number = stream.destination.expect("a complete sample has a number");
             let is_packed = rows.is_empty() && sample.fraction.is_none();
             if let Some(exports) = self.exports.as_mut().filter(|_| is_packed) {
-                let number = stream.destination.expect("a complete sample has a number");
                 exports.send_ahead(number, bytes);
             }
             choice.filling(
-                stream.writer.slot_bytes(),
+                writer.slot_bytes(),
                 #[inline(always)]
                 |stores| {
-                    if is_packed {
-                        return stream.publish_copy(bytes, stores, self.in_pieces);
+                    if !is_packed {
+                        sent.copy_to(writer, self.format, self.cells, stores);
+                    } else if self.in_pieces && writer.has_pieces() {
+                        return writer.publish_copy(number, bytes, stores);
+                    } else {
+                        writer.fill(stores, |slot| slot.copy(0, bytes));
                     }
-                    sent.copy_to(&mut stream.writer, self.format, self.cells, stores);
-                    stream.publish();
+                    writer.publish(number);
                 },
             );
         }
