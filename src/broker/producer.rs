@@ -115,7 +115,7 @@ impl Producer {
         self.send_from(Patience::Try.at(time), Cells::new(values), Some(fraction))
     }
 
-    /// Lends the memory that consumers will read, if the field is due at `time`. Fill all of it, and
+    /// Lends memory to write the field in, if the field is due at `time`. Fill all of it, and
     /// [`commit`](Slot::commit) it.
     #[inline]
     pub fn slot<T: Element>(&mut self, time: f64) -> Result<Status<Slot<'_, T>>> {

@@ -1,5 +1,7 @@
 //! What arrives, for every way of splitting, typing and lending a field.
 
+use std::collections::HashSet;
+
 use couplet::{
     Component, Consume, DType, Element, ErrorKind, Grid, Method, Produce, RegridOptions, Regridder,
     Result, Status, Tile, with_dtype,
@@ -331,6 +333,37 @@ fn a_view_is_the_very_memory_that_the_slot_was() {
         Ok((view.to_vec(), place_in_file(&view[0]) == second_row))
     });
     assert_eq!(task.value(), (vec![4.0, 5.0, 6.0, 7.0], true));
+}
+
+/// Now and then, a task tries lending private memory for slots of this size.
+#[test]
+fn a_large_slot_arrives_whole_whichever_memory_was_lent() {
+    let (run, grid, cells) = (Run::new(&["a"]), plane(97, 101), 97 * 101);
+    let task = run.task("a", |task| {
+        let mut out = task.produce("x", &grid, each_step().dtype(DType::F32).fraction(true))?;
+        let mut back = task.consume("x", &grid, Consume::new())?;
+        task.start()?;
+        let (mut got, mut coverage) = (vec![0_f32; cells], vec![0.0; cells]);
+        let mut addresses = HashSet::new();
+        for step in 0..12 {
+            let time = f64::from(step);
+            let sent = Vec::from_iter((0..cells).map(|cell| cell as f32 + 0.25 * step as f32));
+            let part = 0.5_f64.powi(step);
+            out.slot::<f32>(time)?.done().unwrap().fill(-1.0);
+            let mut slot = out.slot::<f32>(time)?.done().unwrap();
+            let (values, fractions) = slot.with_fraction();
+            values.copy_from_slice(&sent);
+            fractions.fill(part);
+            addresses.insert(values.as_ptr().addr());
+            slot.commit()?;
+            back.get_with_coverage(time, &mut got, &mut coverage)?;
+            assert!(got == sent && coverage == vec![part; cells], "step {step}");
+        }
+        Ok(addresses)
+    });
+    let addresses = task.value();
+    assert!(addresses.len() > 1 || cfg!(not(target_arch = "x86_64")));
+    assert!(addresses.iter().all(|address| address % 64 == 0));
 }
 
 #[test]

@@ -564,7 +564,7 @@ int couplet_send_is_due(struct couplet_producer producer,
                         bool has_fraction,
                         bool wait);
 
-// Lends the memory that consumers will read if the field is due at `time`; else `*values` is NULL.
+// Lends memory to write the field in if the field is due at `time`; else `*values` is NULL.
 // It has no halo and holds anything. Fill all of it, and call `couplet_commit`.
 int couplet_slot(struct couplet_producer producer, double time, int dtype, void **values);
 

@@ -138,7 +138,7 @@ pub extern "C" fn couplet_send_is_due(
     exchange(|| producer.with(ask).map(status))
 }
 
-/// Lends the memory that consumers will read if the field is due at `time`; else `*values` is NULL.
+/// Lends memory to write the field in if the field is due at `time`; else `*values` is NULL.
 /// It has no halo and holds anything. Fill all of it, and call `couplet_commit`.
 #[unsafe(no_mangle)]
 pub extern "C" fn couplet_slot(

@@ -79,7 +79,7 @@ class Producer:
         return self._send(t, values, fraction, False)
 
     def slot(self, t: Time) -> AbstractContextManager[Array | None]:
-        """Lends the memory that consumers will read, or None if the field is not due at `t`.
+        """Lends memory to write the field in, or None if the field is not due at `t`.
 
         Fill all of it. It is sent when the block ends, unless that is by an exception.
         """
