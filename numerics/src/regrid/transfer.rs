@@ -45,8 +45,8 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    /// The most fields of one [`Transfer::sum_ahead`]. The sums of more would leave the cache before their gets.
-    pub const COMPANY: usize = LANES / 2;
+    /// The most fields of one [`Transfer::sum_ahead`], which fill a vector.
+    pub const COMPANY: usize = LANES;
 
     /// From `parts` of the source to `tile` of the target.
     pub fn new(

@@ -120,6 +120,8 @@ pub(in crate::regrid) struct Matrix {
     shared_weights: Arc<Vec<CacheLine>>,
     /// Those of the slices that have lost terms to gaps.
     own_weights: Vec<CacheLine>,
+    /// For each [`LANES`] targets in a row, whether none has data. It is empty without a pattern of gaps.
+    is_all_gaps: Vec<bool>,
     /// `None` if the sources are the first cells of the arrays.
     squares: Option<OnceLock<Squares>>,
 }
@@ -184,6 +186,7 @@ impl Matrix {
             places: AnyPlaces::new(&places, sources as u32),
             shared_weights: Arc::new(weights),
             own_weights: Vec::new(),
+            is_all_gaps: Vec::new(),
             squares: None,
         }
     }
@@ -237,6 +240,9 @@ impl Matrix {
             places: AnyPlaces::new(&places, spare.unwrap_or(0) as u32),
             shared_weights: self.shared_weights.clone(),
             own_weights,
+            is_all_gaps: Vec::from_iter(
+                (target_weights.chunks(LANES)).map(|weights| weights.iter().all(|it| it.is_nan())),
+            ),
             squares: Some(OnceLock::new()),
         }
     }
@@ -303,6 +309,7 @@ impl Matrix {
         let mut targets = targets.iter_mut().map(|it| &mut **it);
         to_rows(
             sums,
+            &self.is_all_gaps,
             [(); LANES].map(|()| targets.next().unwrap_or_default()),
         );
     }

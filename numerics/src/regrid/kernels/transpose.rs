@@ -6,7 +6,10 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::{f64x4, f64x8, prelude::*};
 
-use crate::regrid::simd::{Float, LANES, vectorized};
+use crate::regrid::simd::{Float, LANES, prefetch, vectorized};
+
+/// Scattered squares are prefetched so far ahead, since no earlier block has fetched those of the first.
+const SQUARES_AHEAD: usize = 16;
 
 /// One cell of each of so many rows.
 pub(super) trait Column: bytemuck::Pod {
@@ -104,6 +107,10 @@ vectorized! {
         let (mut rows, len) = (rows, rows[0].len());
         each_lane!(i => rows[i] = &rows[i][..len]);
         for (number, out) in columns.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+            if let Some(&later) = starts.and_then(|starts| starts.get(number + SQUARES_AHEAD)) {
+                let last = (later as usize + LANES - 1) * size_of::<T>();
+                each_lane!(i => if i < C::ROWS { prefetch(simd, rows[i].as_ptr().addr() + last) });
+            }
             let at = starts.map_or(number * LANES, |starts| starts[number] as usize);
             let mut square = [[0.0; LANES]; LANES];
             each_lane!(i => if i < C::ROWS {
@@ -117,9 +124,13 @@ vectorized! {
 }
 
 vectorized! {
-    /// Fills each row as far as it goes. The number of columns is a multiple of [`LANES`].
-    pub(super) fn to_rows<C: Column>(simd; columns: &[C], rows: [&mut [f64]; LANES]) {
+    /// Fills each row as far as it goes, apart from the squares that are unwanted. The number of columns is a
+    /// multiple of [`LANES`].
+    pub(super) fn to_rows<C: Column>(simd; columns: &[C], is_unwanted: &[bool], rows: [&mut [f64]; LANES]) {
         for (at, columns) in (0..).step_by(LANES).zip(columns.as_chunks::<LANES>().0) {
+            if is_unwanted.get(at / LANES) == Some(&true) {
+                continue;
+            }
             let (mut square, vectors) = ([[0.0; LANES]; LANES], cast_slice(columns));
             each_lane!(i => if i < C::ROWS { square[i] = vectors[i] });
             let square = transpose::<S, C, false>(simd, &square);

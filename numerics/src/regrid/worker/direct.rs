@@ -306,15 +306,14 @@ pub(super) fn sum_together(
     sums: &mut [f64],
     scratch: &mut Scratch,
 ) -> bool {
-    let settled = |layer: &Layer| {
-        let memo = layer.pass.memo(index, layer.k).lock();
-        memo.coast.clone().filter(|_| memo.wait == Some(0))
-    };
-    let Some(coast) = settled(&layers[0]) else {
+    let Some(coast) = layers[0].pass.memo(index, layers[0].k).lock().coast.clone() else {
         return false;
     };
-    if !(layers[1..].iter()).all(|layer| settled(layer).is_some_and(|it| Arc::ptr_eq(&it, &coast)))
-    {
+    let has_settled_there = |layer: &Layer| {
+        let memo = layer.pass.memo(index, layer.k).lock();
+        memo.is_settled() && (memo.coast.as_ref()).is_some_and(|own| Arc::ptr_eq(own, &coast))
+    };
+    if !layers.iter().all(has_settled_there) {
         return false;
     }
     let mut sources: Vec<Source> = Vec::with_capacity(layers.len());
