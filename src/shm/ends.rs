@@ -47,6 +47,8 @@ pub(crate) unsafe trait RingMemory {
     fn seal(&self, slot: usize) -> SlotSeal<'_, Self::Atomics>;
     /// Asks for a slot's cache lines, without reading them.
     fn prefetch(&self, slot: usize);
+    /// Asks for those and for its seal's, which the writer is about to write to.
+    fn prefetch_to_fill(&self, slot: usize);
     /// Asks for a counter's cache line, which its owner is about to write to.
     fn prefetch_to_advance(counter: &Self::Counter);
     /// The bytes of a slot that are lent.
@@ -147,6 +149,14 @@ impl<M: RingMemory> RingWriter<M> {
     #[inline]
     pub fn is_small(&self) -> bool {
         self.memory.has_seals()
+    }
+
+    /// Starts to take the claimed slot's cache lines from the readers that watch it.
+    #[inline(always)]
+    pub fn prefetch_claimed(&self) {
+        if let Some(slot) = self.slots.claimed() {
+            self.memory.prefetch_to_fill(slot);
+        }
     }
 
     /// The slots in use, spare ones included.

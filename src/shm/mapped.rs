@@ -188,7 +188,13 @@ unsafe impl RingMemory for MappedRing {
 
     #[inline(always)]
     fn prefetch_to_advance(counter: &Peer) {
-        prefetch_to_write(counter.signal().value);
+        prefetch_to_write(counter.signal().value.as_ptr().cast(), 1);
+    }
+
+    #[inline(always)]
+    fn prefetch_to_fill(&self, slot: usize) {
+        let start = self.slot(slot, Access::Write).cast();
+        prefetch_to_write(start.as_ptr(), self.slot_bytes);
     }
 
     #[inline]

@@ -12,7 +12,6 @@
 use std::{
     cell::RefCell,
     ptr::NonNull,
-    sync::atomic::AtomicU64,
     time::{Duration, Instant},
 };
 
@@ -90,13 +89,16 @@ pub(super) fn prefetch(bytes: NonNull<[u8]>) {
     }
 }
 
-/// Starts to take a word's cache line from the cores that have read it.
+/// Starts to take the cache lines of some bytes from the cores that have read them.
 #[inline(always)]
-pub(super) fn prefetch_to_write(_word: &AtomicU64) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the instruction touches no memory, and a processor that lacks it takes it for one that does nothing.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _word, options(nostack, preserves_flags, readonly));
+pub(super) fn prefetch_to_write(start: *const u8, len: usize) {
+    for at in (0..len).step_by(LINE) {
+        let _line = start.wrapping_add(at);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the instruction touches no memory, and a processor that lacks it takes it for one that does nothing.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, preserves_flags, readonly));
+        }
     }
 }
 

@@ -44,7 +44,10 @@ impl couplet_producer {
             }
             Ok(Status::Done(()))
         };
-        send_or_get(|| with_field(self.id, end))
+        send_or_get(
+            #[inline(always)]
+            || with_field(self.id, end),
+        )
     }
 }
 

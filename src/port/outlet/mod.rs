@@ -369,6 +369,10 @@ impl Outlet {
         let is_due = fits && self.timeline.is_on_time(time);
         let stream = self.streams.first_mut().filter(|it| is_due && it.completes);
         let Some(stream) = stream else { return false };
+        if len.is_none() {
+            // They travel while the model writes.
+            stream.writer.prefetch_claimed();
+        }
         stream.writer.claim(stream.retained).is_ok()
     }
 

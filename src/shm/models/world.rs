@@ -228,6 +228,8 @@ unsafe impl<const FLAW: u8> RingMemory for ModelRing<FLAW> {
 
     fn prefetch(&self, _: usize) {}
 
+    fn prefetch_to_fill(&self, _: usize) {}
+
     fn prefetch_to_advance(_: &Self::Counter) {}
 
     fn sample_bytes(&self) -> usize {
