@@ -14,9 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { VERSION = 3 };
-/* src/mpi/pieces.rs has the lower tags. */
-enum { CLOSING_TAG = 2, CLOSING_PAUSE_MS = 300 };
+enum { VERSION = 4 };
 enum state { NOT_STARTED, RUNNING, ENDED };
 
 /* A duplicate of a communicator, and its open requests in slots that Couplet numbers. */
@@ -28,6 +26,8 @@ struct endpoint {
     MPI_Request *requests;
     MPI_Status *statuses;
 };
+
+static int open_endpoints;
 
 struct hook {
     void (*call)(void *);
@@ -113,25 +113,35 @@ static void at_finalize(void (*call)(void *), void *context) {
  * closes its own later can wait for ever. Over TCP that happens to any program. Here every pair trades
  * a message, after which neither can close without the other's answer, and the pause keeps a rank
  * from answering before it has begun to close. */
-static void line_up_for_closing(MPI_Comm comm) {
+static void line_up_for_closing(MPI_Comm comm, int is_last) {
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
+    /* src/mpi/pieces.rs has the lower tags. */
+    const int tag = 2;
+    const double pause_seconds = 0.3;
     char library[MPI_MAX_LIBRARY_VERSION_STRING];
-    int length, rank, size;
+    int length, size;
     MPI_Get_library_version(library, &length);
     if (!strstr(library, "ch4:ucx")) return;
-    MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
-    for (int step = 1; step < size; step++)
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, (rank + step) % size, CLOSING_TAG, NULL, 0, MPI_BYTE,
-                     (rank + size - step) % size, CLOSING_TAG, comm, MPI_STATUS_IGNORE);
-    poll(NULL, 0, CLOSING_PAUSE_MS);
+    MPI_Request *requests = resized(NULL, 2 * (size_t)size * sizeof *requests);
+    for (int rank = 0; rank < size; rank++) {
+        MPI_Irecv(NULL, 0, MPI_BYTE, rank, tag, comm, &requests[2 * rank]);
+        MPI_Isend(NULL, 0, MPI_BYTE, rank, tag, comm, &requests[2 * rank + 1]);
+    }
+    for (int next = 0, is_done; next < 2 * size; next += is_done) {
+        MPI_Test(&requests[next], &is_done, MPI_STATUS_IGNORE);
+        if (!is_done) poll(NULL, 0, 1);
+    }
+    free(requests);
+    for (double end = MPI_Wtime() + pause_seconds; is_last && MPI_Wtime() < end;) poll(NULL, 0, 1);
 #else
-    (void)comm;
+    (void)comm, (void)is_last;
 #endif
 }
 
 static void close_endpoint(void *context) {
     struct endpoint *endpoint = context;
+    open_endpoints--;
     /* A duplication cannot be cancelled. */
     if (endpoint->opening != MPI_REQUEST_NULL) return;
     for (int slot = 0; slot < endpoint->capacity; slot++) {
@@ -139,7 +149,7 @@ static void close_endpoint(void *context) {
         MPI_Cancel(&endpoint->requests[slot]);
         MPI_Wait(&endpoint->requests[slot], MPI_STATUS_IGNORE);
     }
-    line_up_for_closing(endpoint->comm);
+    line_up_for_closing(endpoint->comm, open_endpoints == 0);
     MPI_Comm_free(&endpoint->comm);
     free(endpoint->requests);
     free(endpoint->statuses);
@@ -163,6 +173,7 @@ static struct endpoint *open_endpoint(int handle) {
     struct endpoint *endpoint = resized(NULL, sizeof *endpoint);
     *endpoint = (struct endpoint){.capacity = 0};
     MPI_Comm_idup(MPI_Comm_f2c((MPI_Fint)handle), &endpoint->comm, &endpoint->opening);
+    open_endpoints++;
     at_finalize(close_endpoint, endpoint);
     return endpoint;
 }

@@ -25,7 +25,7 @@ use crate::{
     paths,
 };
 
-const VERSION: c_int = 3;
+const VERSION: c_int = 4;
 const FILE: &str = "libcouplet-mpi.so";
 /// After this long, a process whose `MPI_Abort` has not ended it ends itself.
 const ABORT_PATIENCE: Duration = Duration::from_secs(3);
