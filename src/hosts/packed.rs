@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use memmap2::{Advice, MmapMut};
 use parking_lot::Mutex;
+use shm_layout::LINE;
 
 use super::stretches::{Stretches, WalkPosition};
 use crate::{
@@ -45,7 +46,7 @@ impl Keeping {
         let total = needed.crossing.total();
         let unpacked = needed.spanned.resident().min(needed.slot_bytes);
         Self {
-            is_packed: (1..=unpacked / WORTH_PACKING).contains(&total),
+            is_packed: (1..=unpacked / WORTH_PACKING).contains(&total.next_multiple_of(LINE)),
             total,
             needed,
             free_blanks: Mutex::default(),
