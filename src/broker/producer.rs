@@ -286,8 +286,9 @@ impl Producer {
         sample: PartSample,
         time: f64,
     ) -> Result<()> {
-        (outlet.send(sample, &self.task.stores)).map_err(|error| self.task.give_up(error))?;
-        self.task.exchanged(&self.port.label, time);
+        let (task, label) = (&self.task, &self.port.label);
+        (outlet.send(sample, &task.stores)).map_err(|it| task.give_up_call(label, time, it))?;
+        task.exchanged(label, time);
         Ok(())
     }
 
@@ -494,7 +495,8 @@ impl Task {
     /// Sends the lent memory, which has been checked.
     #[inline(always)]
     pub(super) fn commit(&self, outlet: &mut Lease<Outlet>, time: f64) -> Result<()> {
-        (outlet.commit(&self.stores)).map_err(|error| self.give_up(error))?;
+        (outlet.commit(&self.stores))
+            .map_err(|error| self.give_up_call(&outlet.port.label, time, error))?;
         self.exchanged(&outlet.port.label, time);
         Ok(())
     }

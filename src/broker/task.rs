@@ -265,8 +265,19 @@ impl Task {
 
     /// Fails the run with an error of this task's that it cannot go on from. Returns the run's first.
     pub fn give_up(&self, error: Error) -> Error {
+        self.fail_run(error.context(&self.name))
+    }
+
+    /// The same for a call that was left half done. It returns the error as it came, for that call to explain.
+    #[cold]
+    pub fn give_up_call(&self, label: &Label, time: f64, error: Error) -> Error {
+        self.fail_run(self.explain(label, time, error.clone()));
+        error
+    }
+
+    fn fail_run(&self, error: Error) -> Error {
         self.phase.set(Phase::Over);
-        let first = self.run.fail(error.context(&self.name), None).error;
+        let first = self.run.fail(error, None).error;
         self.announce_failure();
         first
     }

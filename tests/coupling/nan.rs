@@ -51,6 +51,37 @@ fn a_nan_that_would_be_left_out_fails_with_the_field_cell_time_and_option() {
 }
 
 #[test]
+fn other_tasks_hear_of_the_field_and_time_at_which_a_mean_met_a_nan() {
+    for in_place in [false, true] {
+        let run = Run::new(&["sea", "air"]);
+        let sea = run.task("sea", |task| {
+            let mut sst = task.produce("sst", &Grid::named("r4x2")?, Produce::new().every(1))?;
+            task.start()?;
+            if !in_place {
+                return sst.send(0.0, &[f64::NAN; 8]).map(drop);
+            }
+            let mut slot = sst.slot::<f64>(0.0)?.done().expect("it is due");
+            slot.fill(f64::NAN);
+            slot.commit()
+        });
+        let air = run.task("air", |task| {
+            let mean = Consume::new().every(2).time(Filter::Mean).lag(1);
+            let mut sst = task.consume("sst", &Grid::named("r4x2")?, mean)?;
+            task.start()?;
+            for time in [0.0, 2.0] {
+                sst.get(time, &mut [0.0; 8]).map(drop)?;
+            }
+            Ok(())
+        });
+        for task in [sea, air] {
+            let told = task.outcome().unwrap().unwrap_err().to_string();
+            assert!(told.contains("cannot send \"sst\" at t = 0 s"), "{told}");
+            assert_eq!(told.matches("sea[0]").count(), 1, "{told}");
+        }
+    }
+}
+
+#[test]
 fn a_nan_is_a_gap_if_the_producer_or_its_mask_says_so() {
     let source = Grid::named("r4x2").unwrap();
     let mask = Vec::from_iter((0..8).map(|cell| cell != 6));
