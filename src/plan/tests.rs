@@ -242,3 +242,25 @@ fn cells_that_nobody_produces_are_warned_of_only_where_a_fill_hides_them() {
     assert!(warning.starts_with(expected), "{warning}");
     assert_eq!(warnings(Fill::Nearest, 2) + &warnings(Fill::None, 3), "");
 }
+
+#[test]
+fn units_that_only_the_consumer_states_are_warned_of() {
+    let warnings = |own: Option<&str>, wanted: Option<&str>| {
+        let (mut sent, mut got) = (
+            produces("sst", 0..4, 1),
+            consumes("sst", 1, 0, Filter::Instant),
+        );
+        (sent.units, got.units) = (own.map(Into::into), wanted.map(Into::into));
+        let tasks = [task(("sea", 0), [sent], []), task(("air", 0), [], [got])];
+        Plan::new(&tasks, &grids())
+            .unwrap()
+            .warnings(&tasks, &grids())
+            .concat()
+    };
+    let warning = warnings(None, Some("K"));
+    assert!(warning.contains("from sea: it has no `units`"), "{warning}");
+    assert_eq!(
+        warnings(Some("degC"), Some("K")) + &warnings(Some("K"), None) + &warnings(None, None),
+        ""
+    );
+}

@@ -50,7 +50,14 @@ pub(super) fn treatment(
         );
     }
     // Whether a component is turned has been settled above.
-    meaning.unpaired().treat(&request, source, target)
+    let mut treatment = meaning.unpaired().treat(&request, source, target)?;
+    if let (None, Some(units)) = (&field.units, &wanted.units) {
+        treatment.notes.push(format!(
+            "has no `units`, so its values are taken to be in {units:?} already. State the producer's, \
+             in its code or in the experiment file"
+        ));
+    }
+    Ok(treatment)
 }
 
 /// Refuses to regrid a component along a turned grid in a way that leaves it pointing nowhere known.
