@@ -159,6 +159,39 @@ fn hybrid_levels_stay_fit_for_cdo_and_are_not_taken_for_pressures() {
 }
 
 #[test]
+fn levels_that_all_lie_outside_the_source_get_a_note() {
+    let folder = small("float a(z, lat, lon);", "a = 1, 1, 1, 1, 2, 2, 2, 2;");
+    let said = |levels| {
+        let line = format!("in.nc out.nc --to r4x2 --vertical linear --levels {levels}");
+        regrid(&folder, &line)
+    };
+    let note = said("85000,70000");
+    let expected = "a has the levels 1000 to 500, and all of the target's (85000 to 70000) lie";
+    assert!(note.contains(expected), "{note}");
+    assert_eq!(said("850,200"), "");
+}
+
+#[test]
+fn bounds_that_are_left_over_from_a_finer_grid_get_a_note_or_a_remedy() {
+    let with_bounds = |bounds: &str| {
+        let folder = Folder::default();
+        let cdl = format!(
+            "dimensions: lon = 3; lat = 2; n = 2; variables: float lon(lon), lat(lat), b(lon, n), \
+             a(lat, lon); lon:bounds = \"b\"; data: lon = 10, 20, 30; lat = -45, 45; b = {bounds}; \
+             a = 1, 2, 3, 4, 5, 6;"
+        );
+        folder.ncgen("in.nc", &cdl);
+        folder
+    };
+    let line = "in.nc out.nc --to r4x2";
+    let note = regrid(&with_bounds("8, 12, 18, 22, 28, 32"), line);
+    assert!(note.contains("of \"lon\" leave a gap"), "{note}");
+    assert_eq!(regrid(&with_bounds("5, 15, 15, 22, 28, 35"), line), "");
+    let overlapping = attempt(&with_bounds("0, 20, 10, 30, 20, 40"), line);
+    assert_refused(overlapping, "overlap. Without those bounds");
+}
+
+#[test]
 fn level_bounds_need_be_sound_only_for_layers() {
     let folder = small(
         "float a(z, lat, lon), b(z, lon); z:bounds = \"b\";",

@@ -203,7 +203,10 @@ impl Surface {
     pub fn or_inferred(stated: Result<Self>, infer: impl FnOnce() -> Result<Self>) -> Result<Self> {
         stated.or_else(|fault| match infer() {
             Ok(inferred) => Ok(Self {
-                fault: Some(fault),
+                fault: Some(Error::new(
+                    fault.kind(),
+                    format!("{fault}. Without those bounds, the cells would be inferred from their centres"),
+                )),
                 ..inferred
             }),
             Err(_) => Err(fault),

@@ -31,7 +31,7 @@ pub(super) fn lonlat(dataset: &Dataset, axes: [&Array; 2]) -> Result<Surface> {
     };
     let [lon_bounds, lat_bounds]: [Result<_>; 2] = axes.map(edges);
     let stated = lon_bounds.and_then(|lon_bounds| build(lon_bounds, lat_bounds?));
-    Surface::or_inferred(stated.map(Surface::from), || {
+    Surface::or_inferred(stated.map(|grid| noting_gaps(grid, axes)), || {
         build(None, None).map(Surface::from)
     })
 }
@@ -55,7 +55,28 @@ fn split_region(lon: &[f64]) -> Option<Vec<f64>> {
     Some(bounds.into_flattened())
 }
 
-pub(super) fn plane(dataset: &Dataset, [x, y]: [&Array; 2]) -> Result<Grid> {
+/// Notes the axes on which no cell touches the next. Thinning or coarsening a dataset leaves such bounds.
+fn noting_gaps(grid: Grid, axes: [&Array; 2]) -> Surface {
+    let are_apart = |pair: &[[f64; 2]]| {
+        let [a, b] = [pair[0], pair[1]].map(|[from, to]| [from.min(to), from.max(to)]);
+        (b[0] - a[1]).max(a[0] - b[1]) > 0.1 * (a[1] - a[0])
+    };
+    let found = [grid.x_bounds(), grid.y_bounds()]
+        .map(|bounds| bounds.len() > 2 && bounds.windows(2).all(are_apart));
+    let notes = axes.iter().zip(found).filter(|it| it.1).map(|(axis, _)| {
+        format!(
+            "the bounds of {:?} leave a gap between all its cells, and no value is taken to hold \
+             there. If they are left over from a finer grid, drop them",
+            axis.path
+        )
+    });
+    Surface {
+        notes: notes.collect(),
+        ..grid.into()
+    }
+}
+
+pub(super) fn plane(dataset: &Dataset, [x, y]: [&Array; 2]) -> Result<Surface> {
     let (x_bounds, y_bounds) = (bounds(dataset, x)?, bounds(dataset, y)?);
     let (xs, ys) = (dataset.values(x)?, dataset.values(y)?);
     let mut grid = Grid::plane_with_bounds(&xs, &ys, x_bounds.as_deref(), y_bounds.as_deref())?;
@@ -65,7 +86,7 @@ pub(super) fn plane(dataset: &Dataset, [x, y]: [&Array; 2]) -> Result<Grid> {
     if let [period] = y.attributes.numbers("modulo")[..] {
         grid = grid.with_y_period(period)?;
     }
-    Ok(grid.with_units([x, y].map(metres)))
+    Ok(noting_gaps(grid.with_units([x, y].map(metres)), [x, y]))
 }
 
 pub(super) fn rotated(dataset: &Dataset, axes: [&Array; 2], mapping: &Array) -> Result<Surface> {

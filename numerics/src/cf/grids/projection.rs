@@ -69,7 +69,10 @@ pub(super) fn read(dataset: &Dataset, pair: [&Array; 2], mapping: &Array) -> Res
         surface
     } else {
         let plane = axes::plane(dataset, pair)?;
-        raster(&plane, units, crs, mapping)?.into()
+        Surface {
+            grid: raster(&plane.grid, units, crs, mapping)?,
+            ..plane
+        }
     };
     surface.notes.extend(note);
     Ok(surface)
@@ -168,7 +171,7 @@ fn drawn(
     }
     let drawing = match is_raster {
         true => {
-            let plane = axes::plane(dataset, pair)?.with_units(units);
+            let plane = axes::plane(dataset, pair)?.grid.with_units(units);
             Drawing::Raster(Raster::listed(&plane, crs)?)
         }
         false => Drawing::Centres(crs, [x.into(), y.into()]),

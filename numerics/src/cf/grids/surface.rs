@@ -21,7 +21,7 @@ pub(in crate::cf) fn surface(
     let places = found.places(array)?;
     let surface = match *found {
         Horizontal::LonLat(axes) => axes::lonlat(dataset, axes),
-        Horizontal::Plane(axes) => axes::plane(dataset, axes).map(Surface::from),
+        Horizontal::Plane(axes) => axes::plane(dataset, axes),
         Horizontal::Rotated { axes, pole, cells } => {
             let key = Vec::from_iter(axes.into_iter().chain([pole]).chain(cells.map(|it| it[0])));
             dataset.surface(&key, || rotated(dataset, axes, pole, cells))

@@ -98,7 +98,8 @@ impl Meaning {
                  like a mean"
             );
         }
-        let notes = meaning.notes(request, &options, source, moves);
+        let mut notes = meaning.notes(request, &options, source, moves);
+        notes.extend(note_on_levels(&options, source, target));
         Ok(Treatment { options, notes })
     }
 
@@ -169,6 +170,24 @@ impl Meaning {
         }
         notes
     }
+}
+
+/// Levels in other units, such as hPa for Pa, would leave nothing but missing cells.
+fn note_on_levels(options: &RegridOptions, source: &Grid, target: &Grid) -> Option<String> {
+    let range = |grid: &Grid| {
+        let levels = grid.levels()?;
+        Some(match levels {
+            [first, .., last] => format!("{first} to {last}"),
+            _ => levels.first()?.to_string(),
+        })
+    };
+    let (own, wanted) = (range(source)?, range(target)?);
+    options.reaches_no_level(source, target).then(|| {
+        format!(
+            "has the levels {own}, and all of the target's ({wanted}) lie outside them, so every \
+             value is missing. Are they in the same units?"
+        )
+    })
 }
 
 /// Whether a file's two components along `source` are paired and turned without the user's asking.

@@ -81,6 +81,12 @@ impl RegridOptions {
         }
     }
 
+    /// Whether every level of the target lies outside those of the source.
+    pub(crate) fn reaches_no_level(&self, source: &Grid, target: &Grid) -> bool {
+        let weights = Weights::vertical(source, target, self.vertical, 0..target.shape()[0]);
+        weights.is_ok_and(|it| (0..it.len()).all(|level| it.of(level).is_empty()))
+    }
+
     fn for_classes(&self, source: &Grid, target: &Grid) -> Result<Self> {
         let mut options = self.without_weighting();
         let levels = 0..target.shape()[0];
