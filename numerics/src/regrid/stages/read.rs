@@ -311,14 +311,16 @@ impl<'r, 'a> SourceReader<'r, 'a> {
 
     /// The source's level, if a kernel takes the cells of just one as they are.
     fn only_level(&self, footprint: &Footprint, k: usize) -> Option<usize> {
+        // Totals are first divided by their cells' areas.
+        let is_total = self.route.options.quantity == Quantity::Total;
         match (self.route.vertical.of(k), &footprint.poles[..]) {
-            ([level], []) => Some(level.index),
+            ([level], []) if !is_total => Some(level.index),
             _ => None,
         }
     }
 
-    /// The set of a footprint's unmasked cells on the tile's level `k`, unless cells are mixed before the
-    /// kernel.
+    /// The set of a footprint's unmasked cells on the tile's level `k`, unless cells are mixed or scaled
+    /// before the kernel.
     pub fn unmasked<'f>(&self, footprint: &'f Footprint, k: usize) -> Option<&'f [u8]> {
         Some(footprint.unmasked(self.only_level(footprint, k)?))
     }

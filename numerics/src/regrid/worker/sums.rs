@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::{Pass, Scratch};
 use crate::{
     element::DType,
-    quantity::Quantity,
     regrid::{
         kernels::{KernelBlock, KernelScratch, along_y::SourceRows},
         simd::Float,
@@ -38,7 +37,6 @@ impl Pass<'_, '_> {
             targets.extend(others[..planes - 1].iter_mut().map(|it| it.resize(len)));
         }
         if block.reads_in_place()
-            && self.route.options.quantity != Quantity::Total
             && let Some(slot) = self.reader.lend(footprint, levels.start, &mut inputs[0])
         {
             let (memo, valid) = (self.memo(index, levels.start).lock(), &mut inputs[0].valid);
