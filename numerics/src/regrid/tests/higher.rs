@@ -9,6 +9,7 @@ use super::{
     scene::{Scene, pick, tiling},
     *,
 };
+use crate::Quantity;
 use crate::grid::{Tile, sphere::Point};
 
 const HIGHER: [Method; 2] = [Method::Conservative2, Method::Bicubic];
@@ -226,6 +227,18 @@ fn tilings_types_and_threads_change_no_bit_of_any_method() {
         {
             options.method = Method::Conservative;
         }
+        options.quantity = match blends {
+            true => Quantity::Mean,
+            false => pick(
+                random,
+                &[Quantity::Mean, Quantity::Total, Quantity::Direction],
+            ),
+        };
+        let settled = options.settled(&scene.source, &scene.target);
+        match settled.and_then(|it| it.check(&scene.source, &scene.target).map(|()| it)) {
+            Ok(settled) => *options = settled,
+            Err(_) => options.quantity = Quantity::Mean,
+        }
         let (produced, consumed) = (tiling(random, &scene.source), tiling(random, &scene.target));
         let threads = &threads[random.usize(..2)];
         let tiled = scene.exchange(random, &produced, &consumed, threads);
@@ -247,6 +260,30 @@ fn conservative2_delivers_what_first_order_does_whatever_the_masks() {
         let data = scene.data(&[Tile::whole(&scene.source)]);
         let (_, size) = integral(&scene.source, |cell| data[cell].map_or(0.0, |it| it.0));
         assert_close(&[second.integral], &[first.integral], 1e-13 * size);
+    });
+}
+
+#[test]
+fn conservative2_shares_out_totals_like_first_order_in_any_type_and_tiling() {
+    with_seeds(60, |random| {
+        let mut scene = flux_scene(random);
+        if random.u8(..3) == 0 {
+            onto_meshes(&mut scene, random);
+        }
+        (scene.options.quantity, scene.now.fraction, scene.later) = (Quantity::Total, None, None);
+        // As it is settled for all totals.
+        scene.options.normalize = Normalize::Cell;
+        let target = scene.target.clone();
+        // A cell that repeats another has no area.
+        let sum = |values: &[f64]| integral(&target, |cell| values[cell] / target.area(cell)).0;
+        let first = scene.whole(random);
+        (scene.options.method, scene.options.bounded) = (HIGHER[0], random.bool());
+        let second = scene.whole(random);
+        let size = 1000.0 * scene.source.len() as f64;
+        assert_close(&[sum(&second.values)], &[sum(&first.values)], 1e-12 * size);
+        let (produced, consumed) = (tiling(random, &scene.source), tiling(random, &scene.target));
+        let tiled = scene.exchange(random, &produced, &consumed, &Threads::new(1));
+        assert_same_result(&tiled, &second);
     });
 }
 

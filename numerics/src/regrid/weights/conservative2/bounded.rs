@@ -194,6 +194,8 @@ impl<S: DonorShapes> Batcher<'_, S> {
                     && stencil[..WIDTH]
                         .windows(2)
                         .all(|it| it[0].abs_diff(it[1]) == 1)
+                    // Round a circle of two cells, it goes back and forth.
+                    && stencil[0].abs_diff(stencil[WIDTH - 1]) as usize == WIDTH - 1
             };
             if let Some(own) = own.filter(|_| is_square(&profile.stencil)) {
                 growth.add(profile.areas.len() + WIDTH * own[0].len() + 8, 32)?;
