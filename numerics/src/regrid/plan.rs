@@ -58,6 +58,8 @@ impl PreparedTransfer {
         static IN_USE: WeakCache<PreparedTransfer> = WeakCache::new();
         let fits = |other @ Self { route: known, .. }: &Self| {
             (other.vector, &known.options, &known.tile) == (vector, &route.options, &route.tile)
+                // The two zeros are equal, but a reader can tell them apart.
+                && known.options.missing.map(f64::to_bits) == route.options.missing.map(f64::to_bits)
                 && (other.producers.parts.iter().map(|it| &it.part)).eq(parts.iter().copied())
                 && (&known.source, &known.target) == (&route.source, &route.target)
         };
@@ -87,7 +89,7 @@ impl PreparedTransfer {
             Some(Direction::North) => vec![north],
             Some(Direction::East) | None => vec![east],
         };
-        let passes_nan_on = keeps_values && turned.is_none() && route.vertical.is_selection();
+        let passes_nan_on = keeps_values && turned.is_none() && route.selects_levels;
         let copied = passes_nan_on && !options.rescales();
         // Where directions from several places meet, they are vectors with all three planes.
         let meet = source.is_spherical() && !route.same_columns && !options.picks();

@@ -14,6 +14,9 @@ pub(super) struct Route {
     pub options: RegridOptions,
     /// The source's levels for each of the tile's.
     pub vertical: Weights,
+    /// Each level of the target is one of the source's. That is asked of all and not just the tile's, since
+    /// a copy can have other bits than a sum of one term.
+    pub selects_levels: bool,
     /// The grids have the same cells on a level.
     pub same_columns: bool,
     /// The length of the caller's array, and of one level of it.
@@ -27,9 +30,11 @@ impl Route {
         tile.check(target)?;
         let [levels, rows, columns] = tile.shape(target);
         let levels = (0..if tile.is_empty() { 0 } else { levels }).map(|k| tile.level(k));
+        let all_levels = Weights::vertical(source, target, options.vertical, 0..target.shape()[0]);
         Ok(Self {
             source: source.clone(),
             target: target.clone(),
+            selects_levels: all_levels.is_ok_and(|it| it.is_selection()),
             tile: tile.clone(),
             options: options.clone(),
             vertical: Weights::vertical(source, target, options.vertical, levels)?,

@@ -231,6 +231,30 @@ fn the_uncovered_share_leaves_out_masked_targets() {
 }
 
 #[test]
+fn a_tile_whose_levels_need_no_interpolation_gets_the_bits_of_the_whole() {
+    let flat = Grid::named("r4x2").unwrap();
+    let source = flat.clone().with_levels(&[10.0, 30.0]).unwrap();
+    let scene = super::scene::Scene {
+        target: flat.with_levels(&[10.0, 20.0]).unwrap(),
+        options: options(|o| {
+            (o.vertical, o.quantity) = (Vertical::Linear, crate::Quantity::Direction)
+        }),
+        now: super::scene::Field {
+            values: vec![-10.0; source.len()],
+            fraction: None,
+        },
+        source,
+        later: None,
+        north: None,
+    };
+    let (random, whole) = (&mut fastrand::Rng::with_seed(0), Tile::whole(&scene.source));
+    let by_level = [0, 1].map(|level| whole.clone().levels([level]));
+    let tiled = scene.exchange(random, &[whole], &by_level, &Threads::new(1));
+    assert_close(&tiled.values, &[350.0; 16], 1e-12);
+    assert_same_bits(&tiled.values, &scene.whole(random).values);
+}
+
+#[test]
 fn a_level_that_nobody_wants_reaches_nothing() {
     let source = named("r1x1").with_levels(&[1.0, 2.0]).unwrap();
     let target = named("r2x1").with_levels(&[2.0]).unwrap();
