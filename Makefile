@@ -34,17 +34,20 @@ test-arm:
 # Kills runs amid checkpoints and archive writes, and restarts them. A round mostly waits for a death to
 # be noticed, so many run at once. Their files are in memory, since a kill loses nothing that was written.
 # Then fails each call on a file in turn, in every command that writes one.
-# Last, holds SEEDS random runs against a NumPy model.
+# Last, gives the regridder's property tests SEEDS_FACTOR times their seeds, and holds SEEDS random runs
+# against a NumPy model.
 ROUNDS ?= 10000
 AT_ONCE ?= 32
 PROFILE ?= release
 SEEDS ?= 500
+SEEDS_FACTOR ?= 100
 soak: test-packages
 	$(CARGO) build --workspace --profile $(PROFILE) --lib --bins --test coupling --test faults
 	bindings/python/develop.sh $(CARGO_TARGET_DIR)/$(PROFILE:dev=debug)
 	TMPDIR=/dev/shm SOAK_ROUNDS=$(ROUNDS) SOAK_AT_ONCE=$(AT_ONCE) \
 		$(CARGO) test --workspace --profile $(PROFILE) --test coupling soak:: -- --nocapture
 	TMPDIR=/dev/shm ALL_FAULTS=1 $(CARGO) test --workspace --profile $(PROFILE) --test faults -- --nocapture --test-threads 6
+	SEEDS_FACTOR=$(SEEDS_FACTOR) $(CARGO) test --workspace --profile $(PROFILE) --lib regrid::tests::
 	DIFFERENTIAL_SEEDS=$(SEEDS) $(VENV)/pytest bindings/python/tests/differential
 
 check-install: test-packages

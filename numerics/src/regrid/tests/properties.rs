@@ -9,7 +9,7 @@ use super::{
 };
 use crate::grid::Tile;
 
-/// Runs a check with each seed, and says with which one it failed.
+/// Runs a check with each seed, and says with which one it failed. `make soak` multiplies their count.
 pub fn with_seeds(count: u64, check: impl Fn(&mut Rng)) {
     struct Seed(u64);
     impl Drop for Seed {
@@ -19,7 +19,8 @@ pub fn with_seeds(count: u64, check: impl Fn(&mut Rng)) {
             }
         }
     }
-    for seed in (0..count).map(Seed) {
+    let factor = std::env::var("SEEDS_FACTOR").map_or(1, |it| it.parse().unwrap());
+    for seed in (0..count * factor).map(Seed) {
         check(&mut Rng::with_seed(seed.0));
     }
 }

@@ -67,11 +67,8 @@ fn on_a_mesh_a_plume_has_the_radius_asked_for() {
 fn all_of_it_arrives_whatever_the_masks_and_tiles() {
     with_seeds(60, |random| {
         let mut scene = flux_scene(random);
-        if scene
-            .target
-            .mask()
-            .is_some_and(|mask| !mask.contains(&true))
-        {
+        let is_open = |cell| !scene.target.is_masked(cell) && scene.target.area(cell) > 0.0;
+        if !(0..scene.target.len()).any(is_open) {
             return;
         }
         let far = if scene.source.is_lonlat() { 3e3 } else { 30.0 };
