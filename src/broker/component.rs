@@ -19,7 +19,7 @@ use crate::{
     error::{Result, refuse},
     experiment::{ComponentSection, Kind},
     plan::{Configured, Declarations},
-    port::{Patience, Port},
+    port::Patience,
     run::{own_cpus, shared::SharedValues, stopwatch},
     shm,
     time::Origin,
@@ -234,11 +234,7 @@ impl Component {
     /// The checkpoints of `checkpoint_every` need no call.
     pub fn checkpoint(&mut self, time: f64) -> Result<()> {
         self.checkpointing(time, |task| {
-            task.skipping
-                .borrow()
-                .iter()
-                .filter_map(Port::lease)
-                .for_each(|mut inlet| inlet.pass(time));
+            task.skip_to(time);
             let time = match &mut *task.checkpoints.borrow_mut() {
                 Some(checkpoints) => checkpoints.request(task, time)?,
                 None => refuse!("the run has neither `checkpoint_every` nor a `checkpoint_dir`"),

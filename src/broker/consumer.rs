@@ -460,8 +460,7 @@ impl Consumer {
         out: &mut [u8],
     ) -> Result<bool> {
         let mut done = 0;
-        // A `try_` call that would block must leave the array alone.
-        if self.may_spin(call.patience) {
+        if self.may_spin(call.patience) && !call.may_give_up(&self.port.label) {
             // The pieces of another host come only while this task polls.
             let looks = if self.task.job.get().is_none() {
                 self.looks(call.patience)

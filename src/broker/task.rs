@@ -74,8 +74,8 @@ pub(super) struct Task {
     pub stores: StoreChoice,
     pub outlets: RefCell<Vec<Rc<Port<Outlet>>>>,
     pub inlets: RefCell<Vec<Rc<Port<Inlet>>>>,
-    /// The inlets that may pass due times.
-    pub skipping: RefCell<Vec<Rc<Port<Inlet>>>>,
+    /// The inlets that may pass due times, with those of a bundle together.
+    pub skipping: RefCell<Vec<Vec<Rc<Port<Inlet>>>>>,
     pub checkpoints: RefCell<Option<Checkpoints>>,
     /// A call at or after this time concerns the task's other fields too.
     pub attention: Cell<f64>,
@@ -197,13 +197,9 @@ impl Task {
     /// hosts every call comes here, and polls.
     pub fn attend(&self, time: f64, patience: Patience) -> Result<()> {
         let polls = self.job_across_hosts().map(Job::keep_up).is_some();
-        let skipping = self.skipping.borrow();
         // A poll may be for a time that the task has not come to yet.
         if patience == Patience::Wait {
-            skipping
-                .iter()
-                .filter_map(Port::lease)
-                .for_each(|mut inlet| inlet.pass(time));
+            self.skip_to(time);
         }
         let mut next = f64::INFINITY;
         if let Some(checkpoints) = &mut *self.checkpoints.borrow_mut() {
@@ -211,12 +207,21 @@ impl Task {
                 .attend(self, time)
                 .map_err(|error| self.give_up(error))?;
         }
-        self.attention.set(if skipping.is_empty() && !polls {
-            next
-        } else {
-            f64::NEG_INFINITY
-        });
+        self.attention
+            .set(if self.skipping.borrow().is_empty() && !polls {
+                next
+            } else {
+                f64::NEG_INFINITY
+            });
         Ok(())
+    }
+
+    /// Has the skipping consumers give up their gets before `time`, unless they are in use.
+    pub fn skip_to(&self, time: f64) {
+        for members in self.skipping.borrow().iter() {
+            // A view of a bundle holds its first member, and the others must keep in step with that.
+            (members.iter().map_while(Port::lease)).for_each(|mut inlet| inlet.pass(time));
+        }
     }
 
     /// Under `couplet bench`, counts the time until the result is dropped. A call within a call is

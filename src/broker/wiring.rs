@@ -104,7 +104,12 @@ pub(super) fn wire(
         let inlet = wiring.inlet(wanted, planned, transfer);
         port.install(inlet.map_err(|error| name(wanted, error))?);
         if wanted.skip {
-            task.skipping.borrow_mut().push(port.clone());
+            let is_later_member = wanted.member.as_ref().is_some_and(|it| it.position > 0);
+            let mut skipping = task.skipping.borrow_mut();
+            match skipping.last_mut().filter(|_| is_later_member) {
+                Some(members) => members.push(port.clone()),
+                None => skipping.push(vec![port.clone()]),
+            }
         }
     }
     if let Some(restart) = &task.settings.terms.restart {

@@ -106,6 +106,14 @@ impl Patience {
     }
 }
 
+impl OngoingCall {
+    /// Whether it may end without its sample, to be made again. Its array must then be as it was.
+    #[inline]
+    pub fn may_give_up(&self, label: &Label) -> bool {
+        self.patience == Patience::Try || label.timeout.is_some()
+    }
+}
+
 /// Which declaration of a task a call concerns.
 pub(crate) struct Label {
     pub field: String,

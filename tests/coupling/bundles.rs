@@ -440,6 +440,55 @@ fn a_consumer_that_skips_and_never_waits_lets_go_of_every_member() {
 }
 
 #[test]
+fn the_members_of_a_bundle_that_skips_keep_in_step_while_it_is_viewed() {
+    let (run, grid) = (Run::new(&["both"]), plane(1, 1));
+    let task = run.task("both", |task| {
+        let mut sent = task.produce("f", &grid, Produce::new().every(1).bundle(2))?;
+        let mut got = task.consume("f", &grid, Consume::new().bundle(2).skip(true).depth(8))?;
+        task.start()?;
+        sent.send(0.0, &[0.0, 0.5])?;
+        let view = got.view::<f64>(0.0)?;
+        for time in [1.0, 2.0, 3.0] {
+            sent.send(time, &[time, time + 0.5])?;
+        }
+        drop(view);
+        let mut out = [0.0; 2];
+        got.get(1.0, &mut out).map(|_| out)
+    });
+    assert_eq!(task.value(), [1.0, 1.5]);
+}
+
+#[test]
+fn a_get_that_times_out_on_a_later_member_leaves_the_array_alone() {
+    let (run, grid) = (Run::new(&["sea", "ice", "air"]), plane(1, 1));
+    let producers = ["sea", "ice"].map(|name| {
+        run.task(name, |task| {
+            let mut sent = task.produce("f", &grid, Produce::new().every(1))?;
+            task.start()?;
+            if name == "ice" {
+                run.wait_for("timed out");
+            }
+            sent.send(0.0, &[1.0]).map(drop)
+        })
+    });
+    let consumer = run.task("air", |task| {
+        let options = Consume::new().bundle(["sea", "ice"]).timeout(0.3);
+        let mut got = task.consume("f", &grid, options)?;
+        task.start()?;
+        let (mut kept, mut out) = ([7.0; 2], [7.0; 2]);
+        let error = got.get(0.0, &mut kept).unwrap_err();
+        run.announce("timed out");
+        while got
+            .get(0.0, &mut out)
+            .is_err_and(|it| it.kind() == ErrorKind::Timeout)
+        {}
+        Ok((error.kind(), kept, out))
+    });
+    assert_eq!(consumer.value(), (ErrorKind::Timeout, [7.0; 2], [1.0; 2]));
+    values(producers.into());
+}
+
+#[test]
 fn a_restart_is_refused_if_counted_members_would_change_places() {
     let (folder, grid) = (tempfile::tempdir().unwrap(), plane(1, 1));
     let leg = |run: Run, members: [&str; 2]| {

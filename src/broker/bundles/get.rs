@@ -58,15 +58,15 @@ impl ConsumedBundle {
     ) -> Result<Status> {
         let (time, CellsMut { dtype, bytes }) = (call.time, values);
         let mut ended = Vec::new();
-        // A `try_` call that would block must leave the array alone.
-        if call.patience == Patience::Try {
+        let outlasts = self.gap_of_ended.is_some() && call.patience == Patience::Try;
+        if call.may_give_up(&self.members[0].port.label) {
             // With `skip`, all must let go of what lies before `time`, though the first would block.
             let status = self.each(time, |_, member| Ok(member.begin(&call)?.map(drop)))?;
             if !status.is_done() {
                 return Ok(status);
             }
             let status = self.each(time, |position, member| {
-                let may_end = self.gap_of_ended.is_some() && ended.len() + 1 < self.members.len();
+                let may_end = outlasts && ended.len() + 1 < self.members.len();
                 member.begin(&call)?.and_then(|(mut inlet, need)| {
                     match member.await_samples(&mut inlet, need, &mut call) {
                         Err(error) if may_end && error.kind() == ErrorKind::Ended => {
