@@ -36,6 +36,8 @@ pub enum Notice {
     Seated(String),
     /// The job is about to end, for this cause.
     Failed(Error),
+    /// Whether it now uses MPI. A process that exits while it does takes the job with it.
+    UsesMpi(bool),
 }
 
 /// Whether a bridge started this process.
@@ -46,6 +48,10 @@ pub fn is_parent() -> bool {
 /// Tells the bridge, if there is one, the name of this host's run, and waits until it has opened that.
 pub fn seated(run: &str) {
     tell(&Notice::Seated(run.to_owned()));
+}
+
+pub(super) fn tell_of_mpi(is_used: bool) {
+    tell(&Notice::UsesMpi(is_used));
 }
 
 /// Has the bridge, if there is one, print the cause of a failure. It prints only the first.

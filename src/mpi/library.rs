@@ -322,7 +322,11 @@ impl Network {
             pid: std::process::id(),
         });
         let to_drain = network.clone();
-        library.at_finalize(move || to_drain.drain());
+        bridge::tell_of_mpi(true);
+        library.at_finalize(move || {
+            to_drain.drain();
+            bridge::tell_of_mpi(false);
+        });
         // SAFETY: the handler is a plain function. Being later than MPI's own, it runs before them.
         EXIT_HANDLER.call_once(|| _ = unsafe { libc::atexit(at_exit) });
         if place.is_multiple != 0 {

@@ -43,10 +43,19 @@ pub fn a_task_that_dies_is_named_with_the_end_of_its_log_and_no_memory_is_left()
             ("exit", "  | the salt has run out"),
             ("own-mpi exit", "error: air[1] exited with status 3"),
             ("own-mpi finalize", "air[1] ended MPI without finishing"),
+            ("vanish", "air[1] finished, but exited without ending MPI"),
         ] {
             let folder = pair("", deed);
+            let record = folder.path("logs/run.json");
+            fs::create_dir(folder.path("logs")).unwrap();
+            fs::write(&record, "{\"failure\": null}").unwrap();
             fails_once_with(folder.bridge(Job { mpi, ..BY_NAME }), cause);
             folder.frees_its_shared_memory();
+            // A launcher may kill the first rank's bridge before that has written a record.
+            if let Ok(text) = fs::read(&record) {
+                let record: serde_json::Value = serde_json::from_slice(&text).unwrap();
+                assert!(record["failure"].is_string(), "{deed}: {record}");
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The model that these tests launch. Its arguments name its fields, and the experiment file has their
 //! options. It prints a checksum of all that it gets.
 
-use std::{fs, thread::sleep, time::Duration};
+use std::{fs, os::unix::process::CommandExt, process::Command, thread::sleep, time::Duration};
 
 use couplet::{
     Component, Consume, Consumer, DType, ErrorKind, Grid, Produce, Producer, Result, Setup, Status,
@@ -87,6 +87,11 @@ pub fn play(script: &[String]) -> Result<()> {
                     return Ok(());
                 }
                 Act::Deed("leave") if time == 2.0 => return task.finish().map(drop),
+                Act::Deed("vanish") if time == 2.0 && is_last => {
+                    task.finish()?;
+                    // Like `_exit`, this runs no exit handlers.
+                    panic!("{}", Command::new("true").exec());
+                }
                 Act::Deed(deed) if time == 2.0 && is_last => commit(deed),
                 Act::Deed(_) => {}
             }

@@ -28,12 +28,19 @@ use super::{BEFORE_KILL, BEFORE_TERM, ListedTask, RETICENCE, sweeper::Sweeper, t
 use crate::{
     catalog,
     launcher::{self, Ending, spawn},
-    run::{conclude, recorder::Recorder},
+    run::{conclude, record::RunRecord, recorder::Recorder},
 };
 
 /// Between two looks at the run for its record. The other ranks only look for its failure.
 const RECORDING_TICK: Duration = Duration::from_millis(50);
 const TICK: Duration = Duration::from_millis(500);
+
+const LEFT_IN_MPI: &str = "finished, but exited without ending MPI, which ends the whole job. A model \
+    that starts MPI must call MPI_Finalize. Any other must not leave by `_exit`, as a process of \
+    Python's multiprocessing does";
+/// For the record, when the first rank knows no more than that the job was ended.
+const ENDED_BY_LAUNCHER: &str = "the job's launcher ended it, as it does when a rank has failed or it \
+    is told to stop. The job's output has the cause";
 
 struct Bridge<'a> {
     experiment: &'a Experiment,
@@ -46,7 +53,10 @@ struct Bridge<'a> {
     run: Option<HostRun>,
     /// The signal with which the launcher is ending the job.
     stopped_by: Option<i32>,
-    has_told_cause: bool,
+    /// The cause of the failure, once this bridge has printed it.
+    told_cause: Option<String>,
+    /// Whether the task has begun to use MPI, and has not come to its end.
+    is_in_mpi: bool,
     /// When the bridge first saw that the run had failed or stopped, and when it then sent SIGTERM.
     failed_at: Option<Instant>,
     terminated_at: Option<Instant>,
@@ -72,10 +82,14 @@ pub fn serve(mut experiment: Experiment, file: &Path, job_rank: usize) -> Result
         began: Instant::now(),
         run: None,
         stopped_by: None,
-        has_told_cause: false,
+        told_cause: None,
+        is_in_mpi: false,
         failed_at: None,
         terminated_at: None,
     };
+    if is_first {
+        RunRecord::remove(&experiment);
+    }
     let (signals, handle) = launcher::listen()?;
     (handle.add_signal(SIGUSR1)).map_err(|cause| Error::io("listen for signals", cause))?;
     let listener = Listener::new()?;
@@ -93,7 +107,10 @@ pub fn serve(mut experiment: Experiment, file: &Path, job_rank: usize) -> Result
         .as_mut()
         .and_then(|run| Some((run.recorder.take()?, &run.observer)));
     let status = match (recorded, ending) {
-        (Some((recorder, observer)), ending) => {
+        (Some((mut recorder, observer)), ending) => {
+            if let Ending::Failed(_) = ending {
+                recorder.fail(bridge.told_cause.unwrap_or(ENDED_BY_LAUNCHER.into()));
+            }
             conclude(&experiment, recorder, observer.budgets()?, ending)?
         }
         (None, Ending::Failed(status)) => status,
@@ -155,6 +172,7 @@ impl Bridge<'_> {
                 recv(notices) -> notice => match notice {
                     Ok((Notice::Seated(run), _receipt)) => self.open_run(run)?,
                     Ok((Notice::Failed(cause), _receipt)) => self.tell_cause(cause, self.culprit()),
+                    Ok((Notice::UsesMpi(is_used), _receipt)) => self.is_in_mpi = is_used,
                     Err(_) => std::thread::sleep(tick),
                 },
                 recv(signals) -> signal => match signal {
@@ -232,7 +250,8 @@ impl Bridge<'_> {
     }
 
     fn tell_cause(&mut self, cause: impl Display, culprit: Option<PathBuf>) {
-        if !std::mem::replace(&mut self.has_told_cause, true) {
+        if self.told_cause.is_none() {
+            self.told_cause = Some(cause.to_string());
             launcher::tell_failure(cause, culprit.as_deref());
             crate::component::mention_partial_files(self.experiment);
         }
@@ -252,7 +271,8 @@ impl Bridge<'_> {
             .find(|component| component.name == self.task.section.name)
             .and_then(|component| component.tasks.get(self.task.rank))
             .map_or(Stage::Absent, |task| task.stage);
-        let Some(fate) = launch::command::fate(stage, launcher::mishap(status).as_deref()) else {
+        let fate = launch::command::fate(stage, launcher::mishap(status).as_deref());
+        let Some(fate) = fate.or(self.is_in_mpi.then(|| LEFT_IN_MPI.into())) else {
             return Ending::Finished;
         };
         // A task that leaves because the run has failed is not the cause, and one that the launcher
@@ -269,7 +289,7 @@ impl Bridge<'_> {
         };
         let deadline = Instant::now() + patience;
         while self.stopped_by.is_none()
-            && !self.has_told_cause
+            && self.told_cause.is_none()
             && let Ok(signal) = signals.recv_deadline(deadline)
         {
             self.stopped_by = Some(signal).filter(|signal| ![SIGCHLD, SIGUSR1].contains(signal));

@@ -79,6 +79,7 @@ fn supervise(
     under_way: impl FnOnce(),
 ) -> Result<ExitCode> {
     let name = experiment.run.name.as_deref().unwrap_or_default();
+    record::RunRecord::remove(experiment);
     let mut recorder = Recorder::new(experiment, file, name, Instant::now())?;
     let mut under_way = Some(under_way);
     let watch = |failed| {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use couplet::{Error, Filter, Origin, Period, Result, observe::Usage};
+use couplet::{Error, Filter, Origin, Period, Result, experiment::Experiment, observe::Usage};
 use indexmap::IndexMap;
 use numerics::{paths, staged};
 use serde::{Deserialize, Serialize};
@@ -152,6 +152,12 @@ impl RunRecord {
         };
         write()
             .map_err(|cause| Error::io(format_args!("write {}", logs.join(NAME).display()), cause))
+    }
+
+    /// Removes an earlier run's record, which would pass for this one's if its launcher were killed.
+    pub fn remove(experiment: &Experiment) {
+        // A folder that is at fault gets its warning when the new record is written.
+        let _ = fs::remove_file(experiment.run.logs.clone().unwrap_or_default().join(NAME));
     }
 
     /// The record that `place` is, or holds, or holds in its `logs`.

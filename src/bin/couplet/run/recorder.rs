@@ -114,6 +114,13 @@ impl Recorder {
         });
     }
 
+    /// Notes why the run failed, unless it knows that itself. It may not, if the cause is on another host.
+    pub fn fail(&mut self, cause: String) {
+        self.look();
+        self.record.failure.get_or_insert(cause);
+        self.frozen = true;
+    }
+
     /// The record, once no task is left.
     pub fn finish(mut self, budgets: &[Budget]) -> RunRecord {
         self.look();
