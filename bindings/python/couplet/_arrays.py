@@ -37,12 +37,21 @@ def check_shape(array: Array, shape: Shape, what: str) -> None:
 def numbers(given: ArrayLike, what: str) -> Array:
     """An array of real numbers, with its mask if it has one."""
     try:
+        if isinstance(given, list | tuple) and _has_mask(given):
+            given = np.ma.stack([numbers(item, what) for item in given])
         array = given if isinstance(given, np.ma.MaskedArray) else np.asarray(given)
     except ValueError as cause:
         raise InvalidError(f"{what} is no array: {cause}") from None
     if array.dtype.kind not in "biuf":
         raise InvalidError(f"{what} must hold real numbers, not {array.dtype}")
     return array
+
+
+def _has_mask(given: object) -> bool:
+    """Whether it is a masked array, or lists one. NumPy would drop the masks of those."""
+    if isinstance(given, list | tuple):
+        return any(map(_has_mask, given))
+    return isinstance(given, np.ma.MaskedArray)
 
 
 def take(

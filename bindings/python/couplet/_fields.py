@@ -152,8 +152,7 @@ class Consumer:
         self.bundle = task.consumer_bundle(self._number)
         self.shape = _shaped(shape, grid, tile, self.bundle)
         self.name, self._task = name, task
-        self._has_halo = any(tile._halo)
-        self._interior = tile.interior if self._has_halo else ...
+        self._written = tile._written
         self._dtype: np.dtype[Any] | None = None
         self._who = f'{_who(task)} cannot get "{name}"'
         self._out, self._coverage = f"{self._who}: `out`", f"{self._who}: `coverage`"
@@ -238,19 +237,20 @@ class Consumer:
     ) -> Array | None:
         as_number = out is None and not self.shape and not masked
         if out is None:
-            out = staged = (np.zeros if self._has_halo else np.empty)(self.shape, self._new_dtype())
+            new = np.empty if self._written is ... else np.zeros
+            out = staged = new(self.shape, self._new_dtype())
         else:
             staged = stage(out, self.shape, self._out)
         covered = stage_coverage(coverage, self.shape, self._coverage)
         if not self._task.get(self._number, seconds(t), staged, covered, wait):
             return None
         if masked and not isinstance(out, np.ma.MaskedArray):
-            deliver(staged, out, None, self._interior)
-            out = np.ma.MaskedArray(out, gaps(staged, self._missing, self._interior))
+            deliver(staged, out, None, self._written)
+            out = np.ma.MaskedArray(out, gaps(staged, self._missing, self._written))
         else:
-            deliver(staged, out, self._missing, self._interior)
+            deliver(staged, out, self._missing, self._written)
         if covered is not None and coverage is not None:
-            deliver(covered, coverage, None, self._interior)
+            deliver(covered, coverage, None, self._written)
         return out.item() if as_number else out
 
 

@@ -63,6 +63,15 @@ class Tile:
         rows = count(widths[0], "a halo") if self.cells is None else 0
         return rows, count(widths[1], "a halo")
 
+    @property
+    def _written(self) -> tuple[Any, ...] | EllipsisType:
+        """The index of the elements that a get writes: all but the halo and the holes."""
+        if self.cells is not None and not isinstance(self.cells, slice):
+            has_cell = cell_list(self.cells, "a tile's cells") >= 0
+            if not has_cell.all():
+                return ..., self._halo[1] + np.flatnonzero(has_cell)
+        return self.interior if any(self._halo) else ...
+
     def _window(self, grid: Grid) -> tuple[range, range] | None:
         """The rows and columns, if the task's array is just that rectangle."""
         _, rows, columns = grid._raw.shape

@@ -179,3 +179,32 @@ def test_a_masked_get_masks_the_gaps_and_not_the_halo(loop, missing):
     got = consumer.get(0, masked=True)
     assert_array_equal(np.argwhere(got.mask), [[2, 3]])
     assert got.sum() == np.nansum(values)
+
+
+@pytest.mark.parametrize("halo", [0, 1])
+def test_holes_are_left_alone_in_any_array_and_are_zero_in_a_new_one(loop, halo):
+    producer, consumer = loop(tile=couplet.Tile(cells=[7, -1, 3, -1], halo=halo))
+
+    def padded(values, rim):
+        return [rim] * halo + values + [rim] * halo
+
+    size = 4 + 2 * halo
+    strided, coverage = np.full(2 * size, -5.0)[::2], np.full(size, -5, np.float32)
+    producer.send(0, FIELD)
+    consumer.get(0, strided, coverage=coverage)
+    assert strided.tolist() == padded([7, -5, 3, -5], -5)
+    assert coverage.tolist() == padded([1, -5, 1, -5], -5)
+    producer.send(1, FIELD)
+    assert consumer.get(1, np.ma.masked_all(size)).tolist() == padded([7, None, 3, None], None)
+    producer.send(2, FIELD)
+    np.full(size, 666.0)  # for the new array to inherit, if it is not cleared
+    assert consumer.get(2).tolist() == padded([7, 0, 3, 0], 0)
+
+
+def test_a_list_of_masked_rows_keeps_its_masks(loop):
+    producer, consumer = loop()
+    rows = [np.ma.masked_equal([1, 1e20, 3, 4], 1e20), [5, 6, np.ma.masked, 8]]
+    expected = [[1, np.nan, 3, 4], [5, 6, np.nan, 8]]
+    producer.send(0, rows)
+    assert_array_equal(consumer.get(0), expected)
+    assert_array_equal(np.ma.filled(couplet.Regridder("r4x2", "r4x2")(rows), np.nan), expected)
