@@ -51,6 +51,15 @@ pub(super) fn treatment(
     }
     // Whether a component is turned has been settled above.
     let mut treatment = meaning.unpaired().treat(&request, source, target)?;
+    if merges
+        && meaning.quantity == Quantity::Total
+        && treatment.options.quantity != Quantity::Total
+    {
+        refuse!(
+            "it {meaning}, and those of a list of sources are added up only on cells and by a \
+             conservative method; with quantity = \"mean\" they are averaged"
+        );
+    }
     if let (None, Some(units)) = (&field.units, &wanted.units) {
         treatment.notes.push(format!(
             "has no `units`, so its values are taken to be in {units:?} already. State the producer's, \

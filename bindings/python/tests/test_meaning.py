@@ -314,3 +314,41 @@ def test_a_restart_may_gain_a_quantity_and_change_nan(run, tmp_path):
     assert leg({"quantity": "difference", "nan": "error"}, 2, restart=latest()) == 1
     with pytest.raises(couplet.Error, match="quantity was difference"):
         leg({}, 4, restart=latest())
+
+
+@pytest.mark.parametrize("options", [{}, {"fill": "nearest"}, {"normalize": "cell"}])
+def test_a_missing_layer_of_a_total_counts_the_same_on_equal_grids_as_on_others(options):
+    flat = couplet.Grid.named("r4x2")
+    source = flat.with_levels([5, 15], [0, 10, 20])
+    amounts = np.full(source.shape, 8.0)
+    amounts[1, 0] = np.nan
+    for lat, rows in [(flat.lat, [4, 8]), (flat.lat[::-1], [8, 4])]:
+        target = couplet.Grid.lonlat(flat.lon, lat).with_levels([10], [0, 20])
+        regrid = couplet.Regridder(
+            source, target, quantity="total", vertical="conservative", **options
+        )
+        np.testing.assert_allclose(regrid(amounts)[0, :, 0], rows)
+
+
+@pytest.mark.parametrize("options", [{}, {"normalize": "cell"}, {"conserve": "global"}])
+def test_the_largest_of_three_equal_directions_is_one_of_them(loop, options):
+    produce = {"quantity": "direction"}
+    producer, consumer = loop("r3x1", "r1x1", produce, method="largest", **options)
+    producer.send(0, [[10.0, 170.0, 270.0]])
+    assert consumer.get(0).item() == 10
+
+
+def test_the_largest_of_directions_that_are_interpolated_is_refused(run):
+    with pytest.raises(couplet.Error, match="cannot pick among directions"), run.alone() as task:
+        task.produce("f", "r3x1", every=2, quantity="direction")
+        task.consume("f", "r1x1", every=1, time="linear", method="largest")
+        task.start()
+
+
+def test_totals_on_points_are_not_averaged_by_a_merge(run):
+    points = couplet.Grid.points([0, 10], [0, 10])
+    with pytest.raises(couplet.Error, match="added up only on cells"), run.alone() as task:
+        for name in "fg":
+            task.produce(name, points, every=1, quantity="total")
+        task.consume("sum", points, source=["a", "a"], field=["f", "g"])
+        task.start()

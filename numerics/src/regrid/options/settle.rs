@@ -15,16 +15,13 @@ impl RegridOptions {
         let stays = self.keeps_columns(source, target);
         let is_idle = match self.quantity {
             Quantity::Total => stays && !self.reads_everything(),
-            Quantity::Direction => {
-                (stays || self.picks())
-                    && self.vertical == Vertical::None
-                    && self.fill != Fill::Creep
-                    && self.conserve == Conserve::None
-                    && self.normalize == Normalize::Valid
-            }
+            Quantity::Direction => (stays || self.picks()) && self.fill != Fill::Creep,
             _ => false,
         };
-        match is_idle {
+        match is_idle && self.vertical == Vertical::None {
+            true if self.quantity == Quantity::Direction => {
+                Ok(self.without_weighting().for_means())
+            }
             true => Ok(self.for_means()),
             false => self.settled_for_arithmetic(source, target),
         }
@@ -54,6 +51,13 @@ impl RegridOptions {
             }
             Quantity::Class if self.picks() || method == Some(Method::default()) => {
                 self.for_classes(source, target)
+            }
+            // The sine and the cosine would each have a winner of their own.
+            Quantity::Direction if self.is_for_classes() && !self.keeps_columns(source, target) => {
+                refuse!(
+                    "method = \"largest\" cannot pick among directions that are also combined, in \
+                     time, between levels or by `fill`; take \"nearest\""
+                )
             }
             Quantity::Direction if !self.is_runoff() => Ok(self.without_weighting()),
             _ => Ok(self.for_means()),
