@@ -245,3 +245,57 @@ fn a_missing_variable_is_one_fault() {
     let check = folder.experiment(&text).couplet("check");
     check.fails_with(&["found a fault:", "unknown variable \"w\""]);
 }
+
+/// Makes a file whose variable `v` has this type and these attributes, and a value in each of two records.
+fn two_records(
+    folder: &Folder,
+    name: &str,
+    [dtype, attributes]: [&str; 2],
+    days: &str,
+    v: [&str; 2],
+) {
+    let cells = v.map(|value| [value; 4].join(", ")).join(", ");
+    let cdl = format!(
+        "dimensions: time = 2; lat = 2; lon = 2; variables: double time(time), lat(lat), lon(lon); \
+         time:units = {DAYS:?}; {dtype} v(time, lat, lon); {attributes} \
+         data: lat = -45, 45; lon = 0, 180; time = {days}; v = {cells};"
+    );
+    folder.ncgen(name, &cdl);
+}
+
+#[test]
+fn a_further_missing_value_is_found_in_single_precision_that_is_sent_as_double() {
+    let folder = Folder::default();
+    two_records(&folder, "in.nc", ["float", ""], "0, 1", ["1", "1e20"]);
+    let found = sent(&folder, "", "missing = 1e20\ndtype = 'f64'");
+    assert_close(&found, &[1.0, f64::NAN], 0.0);
+}
+
+#[test]
+fn an_interpolated_integer_that_would_pass_for_missing_is_refused() {
+    let folder = Folder::default();
+    two_records(
+        &folder,
+        "in.nc",
+        ["short", "v:_FillValue = 0s;"],
+        "0, 1",
+        ["-1", "1"],
+    );
+    let run = folder
+        .experiment(&copy("", "every = '12h'", ""))
+        .couplet("run");
+    run.fails_with(&["0 would pass for missing"]);
+}
+
+#[test]
+fn files_of_means_and_of_sums_make_no_series_unless_the_method_is_stated() {
+    let folder = Folder::default();
+    for (name, method, days) in [("a.nc", "mean", "0, 1"), ("b.nc", "sum", "2, 3")] {
+        let attribute = format!("v:cell_methods = \"time: {method}\";");
+        two_records(&folder, name, ["float", &attribute], days, ["1", "2"]);
+    }
+    let files = "file = ['a.nc', 'b.nc']";
+    refused(&folder, "", files, &["over time are \"mean\" and \"sum\""]);
+    let stated = format!("{files}\nattributes.cell_methods = 'time: point'");
+    assert_eq!(sent(&folder, "", &stated), [1.0, 2.0, 1.0, 2.0]);
+}

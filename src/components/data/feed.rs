@@ -104,7 +104,7 @@ pub struct Sources {
     pub values: TileSeries,
     pub fractions: Option<Fractions>,
     pub mixing: Mixing,
-    /// What marks a missing integer: as it is read, and as it is sent.
+    /// What marks a missing cell, other than NaN: as it is read, and as it is sent.
     pub gaps: [Option<f64>; 2],
 }
 
@@ -271,6 +271,9 @@ fn sendable<T: Element>(value: f64, gap: Option<f64>) -> Result<T> {
             "the interpolated value {value} does not fit {}; use dtype = \"f64\"",
             T::DTYPE
         );
+    }
+    if gap == Some(whole) && !value.is_nan() {
+        refuse!("the interpolated value {value} would pass for missing; use dtype = \"f64\"");
     }
     Ok(T::cast_f64(whole))
 }

@@ -17,7 +17,7 @@ use crate::{
     broker::Component,
     cf::details::*,
     cf::{Attributes, MemberSearch, Variable, meaning::Meaning},
-    element::DType,
+    element::{DType, stored_sentinel},
     error::{Result, refuse},
     experiment::{ComponentSection, Produce, Records},
     grid::GridKind,
@@ -110,7 +110,12 @@ fn declare(
     declared.attributes = Some(description(&variable, meaning));
     declared.span = Some(span);
     declared.bundle = bundle;
-    let gaps = [declared.missing, options.missing.or(declared.missing)];
+    let further = options.missing.filter(|_| dtype.is_float());
+    let as_read = further.map(|it| stored_sentinel(Some(it), variable.dtype));
+    let gaps = [
+        declared.missing.or(as_read),
+        options.missing.or(declared.missing),
+    ];
     let producer = component.produce(name, grid, declared)?;
 
     let fractions = match (&options.fraction_variable, options.fraction) {

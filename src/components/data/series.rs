@@ -56,7 +56,7 @@ fn candidates(paths: &[PathBuf]) -> Result<Vec<NamedFile>> {
     Ok(all)
 }
 
-/// An axis that cannot be empty has one record without a time in its place.
+/// In an unfinished or an older archive, an axis that cannot be empty may have one record without a time.
 fn has_records(variable: &Variable) -> bool {
     let axis = variable.time.as_ref();
     axis.is_none_or(|axis| axis.stamps.iter().any(|stamp| !stamp.time.is_nan()))
@@ -92,7 +92,7 @@ impl ForcingSeries {
     ) -> Result<Self> {
         let (mut timelines, mut is_archived, mut chunk) = (Vec::new(), true, None);
         let candidates = candidates(paths)?;
-        let (count, mut passed_over) = (candidates.len(), 0);
+        let (count, mut passed_over, mut first_method) = (candidates.len(), 0, None);
         let mut describe = |NamedFile { path, is_of_series }| {
             let file = files.open(&path)?;
             // A period may have no record of a variable. If none has, the last says what is wrong.
@@ -108,6 +108,18 @@ impl ForcingSeries {
             is_archived &= source.is_some_and(|it| it.starts_with(ARCHIVE_SOURCE));
             chunk = chunk.or(reader.compressed_chunk());
             let variable = reader.variable().clone();
+            let axis = variable.dates().map_or("", |axis| &axis.name);
+            let method = series::method_over_time(&variable.attributes, axis);
+            if let Some(own) = method.filter(|_| !stated.contains_key("cell_methods")) {
+                let (other, theirs) = first_method.get_or_insert((path.clone(), own.clone()));
+                if own != *theirs {
+                    let (other, path) = (other.display(), path.display());
+                    refuse!(
+                        "{other} and {path} disagree on {name:?}: its cell_methods over time are \
+                         {theirs:?} and {own:?}. If one is wrong, give attributes.cell_methods"
+                    );
+                }
+            }
             timelines.push(decode(&variable).map_err(|error| error.context(path.display())));
             Ok(Some((path, variable)))
         };
