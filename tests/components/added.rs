@@ -126,3 +126,35 @@ fn a_latest_checkpoint_that_is_older_than_an_earlier_one_gets_a_notice() {
     let said = leg(&folder, 6, DAILY);
     assert!(said.contains("172800 was written later"), "{said}");
 }
+
+#[test]
+fn a_change_that_would_leave_a_gap_in_a_variable_needs_a_new_file() {
+    let folder = Folder::default();
+    folder.days(20);
+    let archive = |options| format!("file = 'a.nc'\nconsume.v = {{ every = '2d', {options} }}");
+    leg(&folder, 4, &archive("time = 'mean'"));
+    for changed in ["time = 'max'", "time = 'mean', field = 'w'"] {
+        start(&folder, 8, &archive(changed)).fails_with(&["its next record cannot be made"]);
+        assert_eq!(first_cells(&folder, "a.nc", "v"), [0.5, 2.5]);
+    }
+    leg(&folder, 8, &archive("time = 'mean'"));
+    assert_eq!(first_cells(&folder, "a.nc", "v"), [0.5, 2.5, 4.5, 6.5]);
+}
+
+#[test]
+fn a_mean_that_has_no_record_yet_is_left_out_of_the_file_until_a_later_job_makes_one() {
+    let archive = format!("{DAILY}\nconsume.w = {{ every = '6d', time = 'mean' }}");
+    let [chain, unbroken] = [&[2, 4, 7][..], &[7]].map(|legs| {
+        let folder = Folder::default();
+        folder.days(20);
+        for &days in legs {
+            leg(&folder, days, &archive);
+            let file = couplet::cf::File::open(&folder.path("a.nc")).unwrap();
+            assert_eq!(file.reader("w").is_ok(), days > 6);
+            assert_eq!(first_cells(&folder, "a.nc", "v").len(), days as usize + 1);
+        }
+        assert_eq!(first_cells(&folder, "a.nc", "w"), [2.5]);
+        std::fs::read(folder.path("a.nc")).unwrap()
+    });
+    assert!(chain == unbroken);
+}

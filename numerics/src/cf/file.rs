@@ -144,6 +144,9 @@ pub trait FileDetails: Sized {
     /// Its arrays, once they are in CF's terms.
     fn dataset(&self) -> &Dataset;
 
+    /// Whether it has an array of the name under which a writer stores this variable.
+    fn stores(&self, variable: &Variable) -> bool;
+
     /// Whether any variable lies on a grid that can be read.
     fn has_coordinates(&self) -> bool;
 
@@ -184,6 +187,10 @@ impl FileDetails for File {
     fn new(mut dataset: Dataset) -> Self {
         conventions::translate(&mut dataset);
         Self(Arc::new(dataset))
+    }
+
+    fn stores(&self, variable: &Variable) -> bool {
+        self.0.index(&variable.stored_name()).is_some()
     }
 
     fn dataset(&self) -> &Dataset {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{
     attributes::{Attributes, Value},
     dataset::zeros,
-    details::{ReaderDetails, VariableDetails},
+    details::{FileDetails, ReaderDetails, VariableDetails},
     disk::{ClassicFile, unwritable},
     file::File,
     reader::Reader,
@@ -103,6 +103,10 @@ impl Writer {
             let mut kept = Vec::new();
             for (index, (variable, field)) in variables.iter().zip(&schema.fields).enumerate() {
                 let Some(clock) = field.clock else { continue };
+                let may_lack = schema.clocks[clock].capacity.is_some();
+                if may_lack && !old.stores(variable) {
+                    continue;
+                }
                 let reader = old.predecessor(variable)?;
                 let stamps = reader
                     .variable()
@@ -230,7 +234,8 @@ impl Writer {
     }
 
     /// Completes the file and gives it its name. A variable that has fewer records than others
-    /// on its axis is missing in the rest. Nothing is copied, whatever the file's size.
+    /// on its axis is missing in the rest. A further time axis without a record is left out with its
+    /// variables, since only one can be empty. Nothing is copied, whatever the file's size.
     pub fn finish(self) -> Result<()> {
         finish_after(self, |_| Ok(()))
     }

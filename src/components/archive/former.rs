@@ -112,6 +112,9 @@ impl Holdings {
             let Some(extent) = array.dimensions.first().and_then(|it| axes.get(&it.name)) else {
                 continue;
             };
+            if extent.records == 0 {
+                continue;
+            }
             let names = match archived_members(&file, array)? {
                 Some(members) => {
                     (members.iter().map(|it| format!("{}[{it}]", array.path))).collect()

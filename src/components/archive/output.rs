@@ -102,6 +102,10 @@ impl Draft {
     /// Starts writing, in a run that has started and may take `checkpoints`.
     pub fn open(self, component: &mut Component, checkpoints: Option<Cadence>) -> Result<Output> {
         let (is_series, plan) = (self.plan.pattern.is_some(), self.plan);
+        for (&date, old) in &self.old {
+            let first_data = |at: usize| component.first_time_with_data(&plan.variables[at].field);
+            old.check_unbroken(&plan.file(date)?, plan.start, first_data)?;
+        }
         let checkpoints = checkpoints.map(|cadence| {
             let logs = Rc::new(RefCell::new(DigestLogs::new(component.name(), is_series)));
             let shared = logs.clone();

@@ -106,6 +106,35 @@ pub fn find(
 }
 
 impl OldFile {
+    /// Refuses to go on with a variable whose consumer is new at the restart, and so cannot make its next
+    /// record. `first_data` gives the time at which a variable, by its index in the archive, first has data.
+    pub fn check_unbroken(
+        &self,
+        plan: &FilePlan,
+        start: f64,
+        first_data: impl Fn(usize) -> Option<f64>,
+    ) -> Result<()> {
+        for (place, timing) in plan.timings.iter().enumerate() {
+            let next = timing.gets.since(start);
+            let Some(first) = first_data(plan.indices[place]).map(|it| timing.gets.since(it))
+            else {
+                continue;
+            };
+            let has_had_data = self.lasts[place].is_finite()
+                && self.ends[place].is_infinite()
+                && !timing.reaches_before(next - 1, self.begun);
+            if has_had_data && first > next && !timing.reaches_before(first, start) {
+                refuse!(
+                    "cannot continue {}: {:?} now has another `field`, `time` or `lag`, so its next \
+                     record cannot be made. To begin a new file at the restart, give it another name",
+                    plan.path.display(),
+                    plan.variables[place].name
+                );
+            }
+        }
+        Ok(())
+    }
+
     fn open(path: &Path, plan: &FilePlan, start: f64, origin: Option<Origin>) -> Result<Self> {
         let file = File::open(path)?;
         let number = |name, index: usize| match file.attributes().get(name)? {
@@ -122,8 +151,10 @@ impl OldFile {
         let (mut lasts, mut ends, mut digests) = (Vec::new(), Vec::new(), Vec::new());
         let mut records = Vec::new();
         for ((variable, timing), gets) in plan.variables.iter().zip(&plan.timings).zip(&plan.gets) {
-            let reader = file.predecessor(variable)?;
-            let stamps = reader.variable().time.iter().flat_map(|axis| &axis.stamps);
+            // A finished file may lack a variable that has no record.
+            let reader = (file.stores(variable).then(|| file.predecessor(variable))).transpose()?;
+            let axis = reader.iter().flat_map(|it| &it.variable().time);
+            let stamps = axis.flat_map(|axis| &axis.stamps);
             records.push(stamps.clone().filter(|it| !it.time.is_nan()).count());
             let mut stamps = stamps.peekable();
             let end = number(ENDED_AT, ends.len()).filter(|end| *end < start);
@@ -149,7 +180,10 @@ impl OldFile {
             }
             lasts.push(last);
             ends.push(end.unwrap_or(f64::INFINITY));
-            digests.push(with_dtype!(variable.dtype, T => digest::<T>(&reader, sent))?);
+            digests.push(match &reader {
+                Some(reader) => with_dtype!(variable.dtype, T => digest::<T>(reader, sent))?,
+                None => Digest::default(),
+            });
         }
         Ok(Self {
             file,

@@ -226,11 +226,12 @@ impl ClassicHeader {
     }
 
     /// Cuts down a dimension that is the first of all its arrays. What they lose stays as unused room.
+    /// Only the unlimited dimension can be empty, so at a length of 0 they go altogether.
     pub fn shorten(&mut self, dimension: &str, len: usize) {
         let index = self.dimension_index(dimension).expect("it was added");
         let known = &mut self.dimensions[index].len;
-        // Only the unlimited dimension can be empty.
         *known = len.max(1).min(*known);
+        (self.arrays).retain(|_, array| len > 0 || !array.dimensions.contains(&index));
     }
 
     /// Adds an array along dimensions that the header has.
