@@ -132,6 +132,8 @@ fn a_change_that_would_leave_a_gap_in_a_variable_needs_a_new_file() {
     let folder = Folder::default();
     folder.days(20);
     let archive = |options| format!("file = 'a.nc'\nconsume.v = {{ every = '2d', {options} }}");
+    leg(&folder, 1, &archive("time = 'mean'"));
+    start(&folder, 8, &archive("time = 'max'")).fails_with(&["its next record cannot be made"]);
     leg(&folder, 4, &archive("time = 'mean'"));
     for changed in ["time = 'max'", "time = 'mean', field = 'w'"] {
         start(&folder, 8, &archive(changed)).fails_with(&["its next record cannot be made"]);
@@ -157,4 +159,22 @@ fn a_mean_that_has_no_record_yet_is_left_out_of_the_file_until_a_later_job_makes
         std::fs::read(folder.path("a.nc")).unwrap()
     });
     assert!(chain == unbroken);
+}
+
+#[test]
+fn a_chain_goes_on_when_no_mean_has_a_record_after_its_first_job() {
+    let (folder, mean) = (Folder::default(), |days| {
+        format!("{{ every = '{days}d', time = 'mean' }}")
+    });
+    folder.days(20);
+    let archive = format!(
+        "file = 'a.nc'\nconsume.v = {}\nconsume.w = {}",
+        mean(6),
+        mean(3)
+    );
+    for days in [1, 4, 7] {
+        leg(&folder, days, &archive);
+    }
+    assert_eq!(first_cells(&folder, "a.nc", "v"), [2.5]);
+    assert_eq!(first_cells(&folder, "a.nc", "w"), [1.0, 4.0]);
 }

@@ -144,8 +144,8 @@ pub trait FileDetails: Sized {
     /// Its arrays, once they are in CF's terms.
     fn dataset(&self) -> &Dataset;
 
-    /// Whether it has an array of the name under which a writer stores this variable.
-    fn stores(&self, variable: &Variable) -> bool;
+    /// Whether it lacks both the variable and its time axis, as it does if that had no record at the finish.
+    fn has_left_out(&self, variable: &Variable) -> bool;
 
     /// Whether any variable lies on a grid that can be read.
     fn has_coordinates(&self) -> bool;
@@ -189,8 +189,9 @@ impl FileDetails for File {
         Self(Arc::new(dataset))
     }
 
-    fn stores(&self, variable: &Variable) -> bool {
-        self.0.index(&variable.stored_name()).is_some()
+    fn has_left_out(&self, variable: &Variable) -> bool {
+        let lacks = |name: &str| self.0.index(name).is_none();
+        lacks(&variable.stored_name()) && variable.time.as_ref().is_some_and(|it| lacks(&it.name))
     }
 
     fn dataset(&self) -> &Dataset {

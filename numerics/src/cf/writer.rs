@@ -103,8 +103,7 @@ impl Writer {
             let mut kept = Vec::new();
             for (index, (variable, field)) in variables.iter().zip(&schema.fields).enumerate() {
                 let Some(clock) = field.clock else { continue };
-                let may_lack = schema.clocks[clock].capacity.is_some();
-                if may_lack && !old.stores(variable) {
+                if old.has_left_out(variable) {
                     continue;
                 }
                 let reader = old.predecessor(variable)?;

@@ -120,10 +120,11 @@ impl OldFile {
             else {
                 continue;
             };
-            let has_had_data = self.lasts[place].is_finite()
+            // In a series, one without a record may have been added before this file began.
+            let is_due = (self.lasts[place].is_finite() || !plan.is_of_series)
                 && self.ends[place].is_infinite()
-                && !timing.reaches_before(next - 1, self.begun);
-            if has_had_data && first > next && !timing.reaches_before(first, start) {
+                && !timing.reaches_before(next, self.begun);
+            if is_due && first > next && !timing.reaches_before(first, start) {
                 refuse!(
                     "cannot continue {}: {:?} now has another `field`, `time` or `lag`, so its next \
                      record cannot be made. To begin a new file at the restart, give it another name",
@@ -151,8 +152,8 @@ impl OldFile {
         let (mut lasts, mut ends, mut digests) = (Vec::new(), Vec::new(), Vec::new());
         let mut records = Vec::new();
         for ((variable, timing), gets) in plan.variables.iter().zip(&plan.timings).zip(&plan.gets) {
-            // A finished file may lack a variable that has no record.
-            let reader = (file.stores(variable).then(|| file.predecessor(variable))).transpose()?;
+            let reader = (!file.has_left_out(variable)).then(|| file.predecessor(variable));
+            let reader = reader.transpose()?;
             let axis = reader.iter().flat_map(|it| &it.variable().time);
             let stamps = axis.flat_map(|axis| &axis.stamps);
             records.push(stamps.clone().filter(|it| !it.time.is_nan()).count());
