@@ -176,6 +176,26 @@ produce.delta = {{ operation = 'divergence', var = 'U,V' }}
 }
 
 #[test]
+fn a_scale_on_a_wind_in_other_units_is_refused_unless_the_units_are_given() {
+    let folder = winds();
+    let check = |options: &str| {
+        let winds = WINDS.replace("U = {", "U = { units = 'cm/s',");
+        let text = format!(
+            "{winds}
+[component.spin]
+kind = 'analysis'
+produce.zeta = {{ operation = 'vorticity', var = 'U,V' }}
+consume.U = {{ {options} }}
+{}",
+            archive(&["zeta"])
+        );
+        folder.experiment(&text).couplet("check")
+    };
+    check("scale = -1").fails_with(&["its wind is in \"cm/s\""]);
+    check("scale = -1, units = 'm/s'").succeeds();
+}
+
+#[test]
 fn analyses_of_each_other_fail_and_do_not_hang() {
     let text = "
 [component.a]

@@ -440,3 +440,18 @@ fn integer_sums_are_sent_as_floats_if_any_send_splits_a_record() {
     let run = "start = '2008-01-01'\ncalendar = 'standard'\nduration = '3mo'";
     assert_got(&folder, [run, "", ""], &[1.0, 14.5, 3.0]);
 }
+
+#[test]
+fn a_mean_over_time_weighs_by_the_bounds_in_any_order_and_gives_no_record_a_gap() {
+    for (bounds, expected) in [
+        ([[0.0, 10.0], [10.0, 20.0], [24.0, 29.0]], 1.8),
+        ([[20.0, 30.0], [10.0, 20.0], [5.0, 10.0]], 1.8),
+        ([[0.0, 30.0], [30.0, 40.0], [40.0, 40.0]], 1.25),
+        // These end on their last day.
+        ([[0.0, 9.0], [10.0, 19.0], [20.0, 24.0]], 1.8),
+    ] {
+        let folder = records(MEANS, 0.5, &bounds, &[1.0, 2.0, 3.0]);
+        analyze(&folder, "dim_avg --dim time");
+        assert_close(&first_cells(&folder, "v"), &[expected], 1e-12);
+    }
+}

@@ -17,6 +17,7 @@ use crate::{
     grid::{Grid, GridKind},
     regrid::task_core_count,
     time::Filter,
+    units,
 };
 use stage::AnalysisStage;
 
@@ -77,9 +78,18 @@ struct AnalysedField {
 impl AnalysedField {
     /// Those in which it is got.
     fn units(&self) -> Option<&str> {
-        let rescaled = self.wishes.scale.or(self.wishes.offset).is_some();
-        let offered = self.offer.units.as_deref().filter(|_| !rescaled);
+        let offered = self.offer.units.as_deref().filter(|_| !self.is_rescaled());
         self.wishes.units.as_deref().or(offered)
+    }
+
+    fn is_rescaled(&self) -> bool {
+        self.wishes.scale.or(self.wishes.offset).is_some()
+    }
+
+    /// Its units, if they are those of a speed other than metres a second.
+    fn other_speed(&self) -> Option<&str> {
+        let differs = |own: &&str| units::conversion(own, "m s-1").is_ok_and(|it| it.scale != 1.0);
+        self.offer.units.as_deref().filter(differs)
     }
 
     fn attribute(&self, name: &str) -> Option<&str> {
@@ -109,6 +119,16 @@ fn declare(
     };
     if let Some(other) = periods.find(|&other| other != every) {
         refuse!("it and its fields must have one `every`, not {every} and {other}");
+    }
+    if operation.takes_vector()
+        && inputs.iter().all(|it| it.wishes.units.is_none())
+        && inputs.iter().any(AnalysedField::is_rescaled)
+        && let Some(units) = inputs.iter().find_map(AnalysedField::other_speed)
+    {
+        refuse!(
+            "its wind is in {units:?}, and a `scale` or `offset` may or may not be meant to convert \
+             that. Give the `units` to get it in, which are applied first"
+        );
     }
     let mut units = inputs.iter().filter_map(|it| it.wishes.units.as_deref());
     let wanted = units.next().or(first.units());

@@ -225,11 +225,17 @@ fn unequal_lengths(variable: &Variable) -> Option<Vec<f64>> {
         return None;
     }
     let stamps = (time.seconds()).map_or_else(|_| time.stamps.clone(), |(_, stamps)| stamps);
-    let lengths = Vec::from_iter(
-        series::intervals(&stamps)?
-            .iter()
-            .map(|[start, end]| end - start),
-    );
+    let own = Option::<Vec<_>>::from_iter(stamps.iter().map(|it| it.bounds))?;
+    let mut lengths = Vec::from_iter(own.iter().map(|[a, b]| (b - a).abs()));
+    let mut lasting = Vec::from_iter((0..stamps.len()).filter(|&record| lengths[record] > 0.0));
+    lasting.sort_by(|&a, &b| stamps[a].time.total_cmp(&stamps[b].time));
+    let intervals = series::intervals(&Vec::from_iter(lasting.iter().map(|&it| stamps[it])))?;
+    for (record, [start, end]) in lasting.into_iter().zip(intervals) {
+        // Bounds such as 1 and 31 January leave out a last day. A longer gap is no part of the record.
+        if end - start - lengths[record] <= 86_400.0 * (1.0 + series::SLACK) {
+            lengths[record] = end - start;
+        }
+    }
     let differs = |length: &f64| (length - lengths[0]).abs() > series::SLACK * lengths[0];
     lengths.iter().any(differs).then_some(lengths)
 }
