@@ -47,7 +47,7 @@ soak: test-packages
 	TMPDIR=/dev/shm SOAK_ROUNDS=$(ROUNDS) SOAK_AT_ONCE=$(AT_ONCE) \
 		$(CARGO) test --workspace --profile $(PROFILE) --test coupling soak:: -- --nocapture
 	TMPDIR=/dev/shm ALL_FAULTS=1 $(CARGO) test --workspace --profile $(PROFILE) --test faults -- --nocapture --test-threads 6
-	SEEDS_FACTOR=$(SEEDS_FACTOR) $(CARGO) test --workspace --profile $(PROFILE) --lib regrid::tests::
+	SEEDS_FACTOR=$(SEEDS_FACTOR) $(CARGO) test -p couplet-numerics --profile $(PROFILE) --lib regrid::tests::
 	DIFFERENTIAL_SEEDS=$(SEEDS) $(VENV)/pytest bindings/python/tests/differential
 
 check-install: test-packages
