@@ -151,7 +151,7 @@ fn a_mean_that_has_no_record_yet_is_left_out_of_the_file_until_a_later_job_makes
         folder.days(20);
         for &days in legs {
             leg(&folder, days, &archive);
-            let file = couplet::cf::File::open(&folder.path("a.nc")).unwrap();
+            let file = couplet::cf::File::open(folder.path("a.nc")).unwrap();
             assert_eq!(file.reader("w").is_ok(), days > 6);
             assert_eq!(first_cells(&folder, "a.nc", "v").len(), days as usize + 1);
         }
